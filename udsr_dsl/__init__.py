@@ -1,0 +1,1 @@
+"""Find a formula in data when you already know some physics."""

@@ -1,0 +1,1 @@
+"""Tables in, named float64 columns out."""

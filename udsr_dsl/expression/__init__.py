@@ -1,0 +1,1 @@
+"""Operators, formula trees and their printed forms."""

@@ -1,0 +1,104 @@
+"""Formulas as immutable trees: what a spec writes and what a result prints. The search uses flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from udsr_dsl.errors import Span
+from udsr_dsl.expression.operators import OPERATORS
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A named leaf: an input, a feature, a const, a def's parameter, or `pi`."""
+
+    name: str
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Apply:
+    """A built-in operator or a def, applied. Unary minus is `neg` and a power is `^`."""
+
+    name: str
+    args: tuple[Expr, ...]
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+
+Expr = Number | Symbol | Apply
+
+PI = Symbol("pi")
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What a name stands for. A def has parameters; a feature or a const has none."""
+
+    parameters: tuple[str, ...]
+    body: Expr
+
+
+def call(name: str, *args: Expr) -> Apply:
+    return Apply(name, args)
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    """Every node, in pre-order."""
+    pending = [expr]
+    while pending:
+        node = pending.pop()
+        yield node
+        if isinstance(node, Apply):
+            pending.extend(reversed(node.args))
+
+
+def size(expr: Expr) -> int:
+    return sum(1 for _ in walk(expr))
+
+
+def substitute(expr: Expr, values: Mapping[str, Expr]) -> Expr:
+    if isinstance(expr, Apply):
+        return Apply(expr.name, tuple(substitute(arg, values) for arg in expr.args), expr.span)
+    return values.get(expr.name, expr) if isinstance(expr, Symbol) else expr
+
+
+def write_out(expr: Expr, definitions: Mapping[str, Definition]) -> Expr:
+    """Replace defs, features and consts by their bodies, which must already be written out."""
+    if isinstance(expr, Symbol) and expr.name in definitions:
+        return definitions[expr.name].body
+    if not isinstance(expr, Apply):
+        return expr
+    args = tuple(write_out(arg, definitions) for arg in expr.args)
+    if definition := definitions.get(expr.name):
+        return substitute(definition.body, dict(zip(definition.parameters, args, strict=True)))
+    return Apply(expr.name, args, expr.span)
+
+
+def evaluate(expr: Expr, columns: Mapping[str, Any]) -> Any:
+    """The value of a written-out formula, by NumPy. A formula without inputs gives a scalar."""
+
+    def value(node: Expr) -> Any:
+        if isinstance(node, Apply):
+            return OPERATORS[node.name].apply(*map(value, node.args))
+        if isinstance(node, Number):
+            return np.float64(node.value)
+        return np.float64(np.pi) if node == PI else columns[node.name]
+
+    with np.errstate(all="ignore"):
+        return value(expr)
+
+
+def number_name(value: float) -> str:
+    """The shortest text that reads back as `value`. It is also the name of a literal token."""
+    value = float(value)
+    return str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(value)

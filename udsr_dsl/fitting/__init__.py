@@ -1,0 +1,1 @@
+"""Compiled evaluation, and the fitting of CONST and LINEAR."""

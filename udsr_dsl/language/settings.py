@@ -1,0 +1,52 @@
+"""The components that `pipeline` can name, their settings, and the limits of `stop`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def _setting(default: float, low: float, high: float) -> Any:
+    """A numeric setting and its inclusive range. One with an `int` default takes whole numbers only."""
+    return field(default=default, metadata={"range": (low, high)})
+
+
+@dataclass(frozen=True)
+class DsrSettings:
+    batch: int = _setting(500, 2, 100_000)
+    objective: str = field(default="risk", metadata={"choices": ("risk", "pqt")})
+    epsilon: float = _setting(0.02, 1e-6, 1.0)
+    queue: int = _setting(10, 1, 1_000)
+    learning_rate: float = _setting(0.0025, 0.0, 1.0)
+    entropy: float = _setting(0.03, 0.0, 100.0)
+    entropy_decay: float = _setting(0.7, 0.0, 1.0)
+    hidden: int = _setting(32, 1, 1_024)
+
+
+@dataclass(frozen=True)
+class GpSettings:
+    population: int = _setting(500, 2, 100_000)
+    generations: int = _setting(25, 1, 100_000)
+    tournament: int = _setting(5, 1, 1_000)
+    crossover: float = _setting(0.5, 0.0, 1.0)
+    mutation: float = _setting(0.5, 0.0, 1.0)
+    elite: int = _setting(50, 0, 100_000)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """Each field is a component; None means that the spec leaves it out."""
+
+    dsr: DsrSettings | None = None
+    gp: GpSettings | None = None
+
+
+COMPONENTS: dict[str, type] = {"dsr": DsrSettings, "gp": GpSettings}
+
+
+@dataclass(frozen=True)
+class Stop:
+    """At least one limit is set."""
+
+    seconds: float | None = None
+    evaluations: int | None = None

@@ -1,0 +1,1 @@
+"""From fitted candidates to tidy formulas, a front and one choice."""
