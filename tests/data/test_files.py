@@ -85,6 +85,7 @@ def test_numbers_round_trip(read):
         ("Run 5\nx\ty\n1\t2\n", 2, "remove any title"),
         ("Run 5,,\nx,y,z\n1,2,3\n", 2, "remove any title"),
         ("run,y\na,1\nb,2\nTotal,3\n", 4, "seems to sum up the others"),
+        ("# Run 5\n# Oslo\nx,y\n1,2\n", 3, "remove any title or comment"),
         ("x y\n1 2\n", 2, "divided by spaces"),
         ("m, kg;l, m\n1,5;2,5\n", 1, "commas or semicolons"),
         ('x,note\n1,"open\n2,b\n', 2, "unclosed quote"),
@@ -132,6 +133,7 @@ def test_a_bad_cell_is_underlined(read, content, place, message):
     [
         *("1|2|oops", "1|||", "1|NA|n/a|-", "1,5|2,5", "1.234,5", "12 %", "1 200", "1'200.5", "$5", "−3"),
         *("<0.1", "(12)", "1.0D+03", "1.2×10^3", "1.5 ± 0.1", "1/2", "9.8 m/s^2", "300K|310K", "inf", "2j"),
+        "０．５",
     ],
 )
 def test_faulty_numbers_are_numeric_and_fail_only_when_asked_for(read, cells):

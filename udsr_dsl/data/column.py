@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -42,6 +43,14 @@ class Flaw(Enum):
         self.cause, self.hint = cause, hint
 
 
+_SPELLINGS = (
+    (_MISSING, Flaw.MISSING),
+    (_COMMA, Flaw.COMMA),
+    (_COMPLEX, Flaw.COMPLEX),
+    (_DECORATED, Flaw.DECORATED),
+)
+
+
 @dataclass(frozen=True)
 class BadCell:
     """`row` counts data rows from 1. Data in memory have no span."""
@@ -62,13 +71,8 @@ def flaw_of(text: str) -> Flaw | None:
     try:
         value = float(text)
     except ValueError:
-        spellings = (
-            (_MISSING, Flaw.MISSING),
-            (_COMMA, Flaw.COMMA),
-            (_COMPLEX, Flaw.COMPLEX),
-            (_DECORATED, Flaw.DECORATED),
-        )
-        return next((flaw for pattern, flaw in spellings if pattern.fullmatch(text)), Flaw.TEXT)
+        plain = unicodedata.normalize("NFKC", text)
+        return next((flaw for pattern, flaw in _SPELLINGS if pattern.fullmatch(plain)), Flaw.TEXT)
     if math.isfinite(value):
         return None
     return Flaw.MISSING if math.isnan(value) else Flaw.INFINITE

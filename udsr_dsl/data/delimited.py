@@ -43,7 +43,7 @@ def _columns(records: Iterator[Record], path: str) -> dict[str, Column]:
     while chunk := list(islice(rows, max(64, _CELLS_AT_ONCE // len(names)))):
         for record in chunk:
             if len(record.cells) != len(names):
-                _check_width(record, len(names), header, is_first=False)
+                _check_width(record, len(names), header)
         for index, cells in enumerate(islice(zip(*(row.cells for row in chunk), strict=False), len(names))):
             columns[index].add_cells(cells, partial(_locate, chunk, index))
         last = chunk[-1]
@@ -80,7 +80,7 @@ def _check_header(names: list[str], header: Record, first: Record) -> None:
             message = "the cells seem to be divided by spaces or bars"
             hint = "divide them by commas, tabs or semicolons"
             raise DataError(Diagnostic("separator", message, first.span(), hint))
-    _check_width(first, len(names), header, is_first=True)
+    _check_width(first, len(names), header)
     seen: dict[str, int] = {}
     for index, name in enumerate(names):
         if name and seen.setdefault(name, index) != index:
@@ -97,18 +97,18 @@ def _check_not_summary(last: Record) -> None:
         raise DataError(Diagnostic("summary-row", message, last.span(index), hint))
 
 
-def _check_width(record: Record, width: int, header: Record, is_first: bool) -> None:
+def _check_width(record: Record, width: int, header: Record) -> None:
     count = len(record.cells)
     if count < width:
-        hint = "give each row one cell for each column, and remove notes between or below the rows"
-    elif any(map(str.strip, record.cells[width:])):
+        hint = "give each row one cell for each column, and remove any title or notes"
+    elif not any(map(str.strip, record.cells[width:])):
+        return
+    elif not any(map(_is_number, record.cells)):
+        hint = _HEADER_FIRST
+    else:
         hint = "give each column a header"
         if record.separator == ",":
             hint += ", write decimals with a point, and put quotes around text that holds a comma"
-    else:
-        return
     message = f"this row has {count} cell{'s' * (count != 1)}, but the header has {width}"
-    if is_first and not any(map(_is_number, record.cells)):
-        hint = _HEADER_FIRST
     related = (("this line is read as the header", header.span()),)
     raise DataError(Diagnostic("ragged-row", message, record.span(), hint, related))
