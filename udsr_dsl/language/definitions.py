@@ -1,0 +1,160 @@
+"""Consts, features and defs: checked, and written out to operators and inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from udsr_dsl.errors import Span
+from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.tree import (
+    PI,
+    Apply,
+    Definition,
+    Expr,
+    Number,
+    Symbol,
+    evaluate,
+    substitute,
+    walk,
+    write_out,
+)
+from udsr_dsl.language.faults import AlreadyReported, fault
+from udsr_dsl.language.limits import MAX_ARITY, MAX_DEPTH, MAX_SIZE
+from udsr_dsl.language.parser import too_deep
+from udsr_dsl.language.scope import RESERVED, Role, Scope
+from udsr_dsl.language.syntax import FormulaLine
+
+
+class Extent(NamedTuple):
+    size: int
+    depth: int
+
+    def check(self, span: Span | None) -> None:
+        if self.depth > MAX_DEPTH:
+            raise too_deep(span)
+        if self.size > MAX_SIZE:
+            message = f"written out in full, this formula has more than {MAX_SIZE:,} tokens"
+            hint = "a def repeats its argument wherever the parameter occurs, so nest fewer of them"
+            raise fault("too-large", message, span, hint)
+
+
+class _Shape(NamedTuple):
+    """A written-out body: its extent, and for each parameter how often and how deep it occurs."""
+
+    extent: Extent
+    uses: tuple[Extent, ...]
+
+
+def _shape(definition: Definition) -> _Shape:
+    uses = dict.fromkeys(definition.parameters, Extent(0, 0))
+    size = deepest = 0
+    pending = [(definition.body, 1)]
+    while pending:
+        node, depth = pending.pop()
+        size, deepest = size + 1, max(deepest, depth)
+        if isinstance(node, Apply):
+            pending += [(arg, depth + 1) for arg in node.args]
+        elif isinstance(node, Symbol) and node.name in uses:
+            uses[node.name] = Extent(uses[node.name].size + 1, max(uses[node.name].depth, depth))
+    return _Shape(Extent(size, deepest), tuple(uses.values()))
+
+
+class Definitions:
+    """`written` grows as lines are added, each after the ones it uses."""
+
+    def __init__(self, scope: Scope, written: Mapping[str, Definition]) -> None:
+        self.written = dict(written)
+        self._scope = scope
+        self._shapes = {name: _shape(definition) for name, definition in written.items()}
+
+    def extent(self, expr: Expr) -> Extent:
+        """Of a formula with checked names once it is written out, found without writing it out."""
+        if isinstance(expr, Number):
+            return Extent(1, 1)
+        args = [self.extent(arg) for arg in expr.args] if isinstance(expr, Apply) else []
+        if expr.name in OPERATORS:
+            return Extent(1 + sum(arg.size for arg in args), 1 + max(arg.depth for arg in args))
+        if self._scope.roles.get(expr.name) not in (Role.CONST, Role.FEATURE, Role.DEF):
+            return Extent(1, 1)
+        if expr.name not in self._shapes:
+            raise AlreadyReported
+        (size, depth), uses = self._shapes[expr.name]
+        for use, arg in zip(uses, args, strict=True):
+            size, depth = size + use.size * (arg.size - 1), max(depth, use.depth + arg.depth - 1)
+        return Extent(size, depth)
+
+    def constant(self, expr: Expr, what: str, span: Span | None) -> float:
+        """The value of a formula that must not depend on the data."""
+        self._scope.check(expr, leaves=_constant_leaves(expr, self._scope))
+        self.extent(expr).check(span)
+        body = write_out(expr, self.written)
+        if inputs := _inputs_of(body):
+            hint = "use numbers, `pi` and consts; a quantity that varies with the data is a `feature`"
+            raise fault("not-constant", f"{what} depends on the input `{inputs[0]}`", span, hint)
+        value = float(evaluate(body, {}))
+        if not math.isfinite(value):
+            hint = "look for a division by zero, an overflow, or a root or log of a negative number"
+            raise fault("bad-number", f"{what} is not a finite number", span, hint)
+        return value
+
+    def add(self, line: FormulaLine) -> None:
+        name, span = line.name
+        given = [parameter.text for parameter in line.parameters]
+        _check_parameters(line)
+        if line.keyword == "const":
+            self.constant(line.body, f"the const `{name}`", span)
+        self._scope.check(line.body, local=given)
+        parameters = _renamed(given, self._scope.roles)
+        body = substitute(line.body, {old: Symbol(new) for old, new in zip(given, parameters, strict=True)})
+        self.extent(body).check(span)
+        body = write_out(body, self.written)
+        if line.keyword == "feature" and not _inputs_of(body):
+            message = f"the feature `{name}` depends on no input"
+            raise fault("bad-formula", message, span, f"a fixed number is a const: `const {name} = ...`")
+        self.written[name] = Definition(parameters, body)
+        self._shapes[name] = _shape(self.written[name])
+
+
+def _constant_leaves(expr: Expr, scope: Scope) -> tuple[Role, ...]:
+    """Inputs pass the check of names only if the formula has some, so that no hint proposes one."""
+    varying = (Role.INPUT, Role.FEATURE)
+    varies = any(isinstance(node, Symbol) and scope.roles.get(node.name) in varying for node in walk(expr))
+    return (Role.CONST, Role.PI, *(varying if varies else ()))
+
+
+def _inputs_of(written: Expr) -> list[str]:
+    return [node.name for node in walk(written) if isinstance(node, Symbol) and node != PI]
+
+
+def _check_parameters(line: FormulaLine) -> None:
+    if len(line.parameters) > MAX_ARITY:
+        message = f"a def takes at most {MAX_ARITY} parameters"
+        hint = "its body can name inputs, features and consts directly"
+        raise fault("too-large", message, line.parameters[MAX_ARITY].span, hint)
+    used = {node.name for node in walk(line.body) if not isinstance(node, Number)}
+    seen = set()
+    for name, span in line.parameters:
+        if name in RESERVED:
+            message = f"`{name}` is reserved: it is {RESERVED[name].value}"
+            raise fault("reserved-name", message, span, "choose another name")
+        if name in seen:
+            raise fault("duplicate", f"the parameter `{name}` is named twice", span, "rename one of them")
+        if name not in used:
+            hint = "use it in the body or remove it; a formula of the inputs alone is a `feature`"
+            raise fault(
+                "unused-parameter", f"`{line.name.text}` never uses its parameter `{name}`", span, hint
+            )
+        seen.add(name)
+
+
+def _renamed(parameters: list[str], taken: Collection[str]) -> tuple[str, ...]:
+    """Names that cannot capture an input which a feature or another def brings into the body."""
+    names: list[str] = []
+    for parameter in parameters:
+        name = parameter
+        while name in taken or name in names or (name != parameter and name in parameters):
+            name += "_"
+        names.append(name)
+    return tuple(names)

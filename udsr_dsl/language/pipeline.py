@@ -1,0 +1,81 @@
+"""The `pipeline` block: reading its lines against the settings' metadata, and merging the blocks."""
+
+from __future__ import annotations
+
+from dataclasses import Field, fields, replace
+from typing import Any
+
+from udsr_dsl.expression.tree import number_name
+from udsr_dsl.language import notation
+from udsr_dsl.language.faults import Faults, each, fault, listing, suggestion, unsupported
+from udsr_dsl.language.parser import Node
+from udsr_dsl.language.scanner import STRING
+from udsr_dsl.language.settings import COMPONENTS, Pipeline
+from udsr_dsl.language.syntax import Block, ComponentLine, Program
+
+_LATER_COMPONENTS = ("aif", "pretrained")
+
+
+def read_line(line: Node) -> list[ComponentLine]:
+    node = line.children[0]
+    name = notation.word(node.children[0] if node.kind == "call" else node)
+    if name.text not in (*COMPONENTS, *_LATER_COMPONENTS):
+        hint = f"{suggestion(name.text, COMPONENTS)}The components are: {listing(COMPONENTS)}"
+        raise fault("unknown-name", f"unknown component `{name.text}`", name.span, hint)
+    if node.kind != "call" or name.text not in COMPONENTS:
+        return [ComponentLine(name, ())]
+    known = {field.name: field for field in fields(COMPONENTS[name.text])}
+    plain, settings = notation.arguments(node, known)
+    if plain:
+        hint = f"write `name = value`, with one of: {listing(known)}"
+        raise fault("bad-setting", "this setting has no name", plain[0].span, hint)
+    values = each(lambda key: _value(known[key], notation.value_of(settings[key])), settings)
+    return [ComponentLine(name, tuple(zip(settings, values, strict=True)))]
+
+
+def _value(setting: Field[Any], node: Node) -> float | str:
+    if choices := setting.metadata.get("choices"):
+        choice = notation.unquoted(node) if node.kind == STRING else node.span.text
+        if choice not in choices:
+            hint = f"{suggestion(choice, choices)}The choices are: {listing(choices)}"
+            raise fault("bad-setting", f"`{setting.name}` cannot be `{choice}`", node.span, hint)
+        return choice
+    low, high = setting.metadata["range"]
+    if isinstance(setting.default, int):
+        return notation.whole_number(node, f"`{setting.name}`", low, high)
+    value = notation.number(node)
+    if not low <= value <= high:
+        hint = f"give a number from {number_name(low)} to {number_name(high)}"
+        raise fault("bad-number", f"`{setting.name}` cannot be {number_name(value)}", node.span, hint)
+    return value
+
+
+def merge_pipeline(program: Program, faults: Faults) -> Pipeline:
+    present: dict[str, Any] = {}
+    for block in program.blocks("pipeline"):
+        if not block.change:
+            present.clear()
+        seen: set[str] = set()
+        for line in block.items:
+            assert isinstance(line, ComponentLine)
+            name, span = line.name
+            with faults.gathering():
+                if name in seen:
+                    raise fault("duplicate", f"`{name}` is listed twice", span, "merge the two lines")
+                seen.add(name)
+                _apply(line, block, present, program)
+    return Pipeline(**present)
+
+
+def _apply(line: ComponentLine, block: Block, present: dict[str, Any], program: Program) -> None:
+    name, span = line.name
+    if block.change != "-=":
+        if name not in COMPONENTS:
+            raise unsupported(f"`{name}`", span, f"the components are: {listing(COMPONENTS)}")
+        present[name] = replace(present.get(name) or COMPONENTS[name](), **dict(line.settings))
+    elif line.settings:
+        hint = f"write `pipeline -= {{ {name} }}`, or change settings with `+=`"
+        raise fault("bad-setting", "`-=` removes a whole component and takes no settings", span, hint)
+    elif name in COMPONENTS and present.pop(name, None) is None and name not in program.unread:
+        message = f"cannot remove `{name}`: it is not in the pipeline"
+        raise fault("not-there", message, span, f"the pipeline holds: {listing(present)}")

@@ -1,0 +1,128 @@
+"""Following `use`: from one file to the statements of all the files it starts from."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from udsr_dsl.errors import Span, SpecError
+from udsr_dsl.language.faults import Faults, fault, listing, suggestion, unsupported
+from udsr_dsl.language.limits import MAX_CHARACTERS, MAX_FILES
+from udsr_dsl.language.parser import grammar_folder
+from udsr_dsl.language.scanner import scan
+from udsr_dsl.language.statements import StatementReader
+from udsr_dsl.language.syntax import Block, Program, Statement, Use
+
+_LATER_FILES = ("kernels", "matrices")
+
+
+def read_text(path: Path, span: Span | None = None) -> str:
+    """`span` is the `use` that asks for the file."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(MAX_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise fault("unreadable", f"{path} is not UTF-8 text", span, "save the spec as UTF-8") from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise fault("unreadable", f"cannot read {path}: {reason}", span, "check the path") from None
+
+
+def read_program(text: str, path: Path | None, faults: Faults) -> Program:
+    loader = _Loader(faults)
+    own = loader.load(text, path, chain=())
+    if loader.lacks_a_file:
+        # Any name could have come from the missing file, so further checks would mislead.
+        faults.raise_any()
+    start = next(scan(text, _file_name(path))).span
+    return Program(tuple(loader.inherited), tuple(own), frozenset(loader.reader.unread), start)
+
+
+def _file_name(path: Path | None) -> str:
+    return "<spec>" if path is None else str(path)
+
+
+def _identity(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+class _Loader:
+    """Takes each file once, however many others use it."""
+
+    def __init__(self, faults: Faults) -> None:
+        self.reader = StatementReader(faults)
+        self.inherited: list[Statement] = []
+        self.lacks_a_file = False
+        self._faults = faults
+        self._taken: set[Path] = set()
+        self._characters = 0
+
+    def load(self, text: str, path: Path | None, chain: tuple[Path, ...]) -> list[Statement]:
+        """The file's own statements. What it starts from goes into `inherited`."""
+        self._characters += len(text)
+        if self._characters > MAX_CHARACTERS:
+            message = f"{_file_name(path)} is too long: a spec and the files it uses may hold"
+            hint = "check that this is the spec and not the data"
+            raise fault("too-large", f"{message} {MAX_CHARACTERS:,} characters", None, hint)
+        statements = self.reader.read(text, _file_name(path))
+        uses = [line for line in statements if isinstance(line, Use)]
+        own: list[Statement] = [line for line in statements if not isinstance(line, Use)]
+        for position, use in enumerate(uses):
+            if statements[position] is not use:
+                hint = "move it to the top of the file"
+                self._faults.add(fault("misplaced-use", "`use` must come first", use.span, hint))
+            try:
+                self._follow(use, path, (*chain, path) if path else chain)
+            except SpecError as error:
+                self.lacks_a_file = True
+                self._faults.add(error)
+        is_built_in = path is not None and _identity(path).parent == _identity(grammar_folder())
+        if not uses and not is_built_in and not self.inherited:
+            self._start_from_standard(own)
+        return own
+
+    def _start_from_standard(self, own: list[Statement]) -> None:
+        path = grammar_folder() / "standard.sr"
+        standard = self.load(read_text(path), path, chain=())
+        if any(isinstance(line, Block) and (line.keyword, line.change) == ("library", "") for line in own):
+            kept = ("pipeline", "stop")
+            standard = [line for line in standard if isinstance(line, Block) and line.keyword in kept]
+        self.inherited += standard
+
+    def _follow(self, use: Use, user: Path | None, chain: tuple[Path, ...]) -> None:
+        path = _user_file(use, user) if use.is_file else _built_in_file(use)
+        if _identity(path) in map(_identity, chain):
+            circle = " uses ".join(link.name for link in (*chain, path))
+            raise fault("cycle", f"these files use each other: {circle}", use.span, "remove one `use`")
+        if _identity(path) in self._taken:
+            return
+        if len(self._taken) == MAX_FILES:
+            raise fault("too-large", f"a spec may use {MAX_FILES} files", use.span, "merge some of them")
+        self._taken.add(_identity(path))
+        statements = self.load(read_text(path, use.span), path, chain)
+        self.inherited += statements
+
+
+def _user_file(use: Use, user: Path | None) -> Path:
+    path = user.parent / use.source if user else Path(use.source)
+    if not os.path.isfile(path):
+        hint = f"the path is relative to {'this file' if user else 'the working directory'}"
+        if use.source in _built_in_names():
+            hint = f"for the built-in file, write `use {use.source}` without quotes"
+        raise fault("unreadable", f"there is no file {path}", use.span, hint)
+    return path
+
+
+def _built_in_names() -> list[str]:
+    return sorted(path.stem for path in grammar_folder().glob("*.sr"))
+
+
+def _built_in_file(use: Use) -> Path:
+    names = _built_in_names()
+    if use.source in names:
+        return grammar_folder() / f"{use.source}.sr"
+    hint = f'The built-in files are {listing(names)}; name your own in quotes, as in `use "base.sr"`'
+    if use.source in _LATER_FILES:
+        raise unsupported(f"`use {use.source}`", use.span, hint)
+    message = f"there is no built-in file `{use.source}`"
+    raise fault("unknown-name", message, use.span, suggestion(use.source, names) + hint)

@@ -1,0 +1,148 @@
+"""Why a line does not parse, in the user's words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from udsr_dsl.errors import Span, SpecError, closest
+from udsr_dsl.language.faults import fault, unsupported
+from udsr_dsl.language.parser import END, Node, Stuck, parse
+from udsr_dsl.language.scanner import (
+    NAME,
+    NUMBER,
+    SIGN,
+    STRING,
+    Lexeme,
+    covering,
+    touching,
+    unclosed_brackets,
+)
+
+# Parts of the language that later releases bring, by the kind of line and the words that open it.
+_LATER_OPENINGS = {
+    "statement": ("noise", "unit", "param", "grammar", "model", "hole", "guess", "require"),
+    "columns": ("sigma", "weight", "group"),
+    "rule": ("constants carry units",),
+}
+# The same for what can follow within a line, by the kind of line and the lexeme that stops the parser.
+_LATER_CLAUSES = {
+    ("columns", ":"): "a unit after `:`",
+    ("statement", ":"): "a unit after `:`",
+    ("columns", "in"): "a range such as `in low..high`",
+    ("statement", "?"): "a hole such as `?f(x)`",
+    ("formula", "?"): "a hole such as `?f(x)`",
+}
+
+_STATEMENT_EXAMPLES = {
+    "use": 'write `use standard`, or `use "base.sr"` for a file of your own',
+    "const": "a const reads like `const g = 9.81`",
+    "feature": "a feature reads like `feature ratio = a / b`",
+    "def": "a def reads like `def bump(u) = exp(-u^2)`",
+    "set": "a set reads like `set growth = exp, square`",
+    "basis": "a basis reads like `basis b = [1, x, sin(x)]` or `basis b = monomials(inputs, degree = 2)`",
+    "data": "a data block reads like `data { target y; input a, b }`",
+    "library": "write `library { + * sin }`, or amend it with `library += { cos }` or `-=`",
+    "constraints": "write `constraints { length 1..20 }`, or remove rules with `constraints -= { ... }`",
+    "pipeline": "write `pipeline { dsr; gp }`, or amend it with `pipeline += { ... }` or `-=`",
+    "stop": "write `stop { time 30 s }`, or amend it with `stop += { ... }` or `-=`",
+}
+_LINE_EXAMPLES = {
+    "statement": f"a statement starts with one of: {', '.join(_STATEMENT_EXAMPLES)}",
+    "columns": 'lines of `data` read like `target y`, `input a, b` or `ignore id = "Sample no."`',
+    "tokens": "tokens are separated by spaces, as in `library { + * sin CONST LINEAR(b, terms = 3) }`",
+    "rule": "rules read like `length 1..20`, `at most 2 CONST` or `no sin, cos under exp`, one to a line",
+    "component": "components read like `dsr` or `gp(generations = 10)`, with `;` or a line break between",
+    "limit": "limits read like `time 30 s` or `evaluations 100000`, with `;` or a line break between",
+    "formula": "a formula reads like `2 * sin(x) + x^2`",
+}
+_KINDS = {NAME: "a name", NUMBER: "a number", STRING: "text in double quotes", END: "the end of the line"}
+_OPERATORS = frozenset({"+", "-", "*", "/", "^", "**"})
+
+
+def parse_or_explain(lexemes: Sequence[Lexeme], start: str) -> Node:
+    outcome = parse(lexemes, start)
+    if isinstance(outcome, Node):
+        return outcome
+    raise (
+        _later_release(lexemes, start, outcome)
+        or _misspelt_keyword(lexemes, start, outcome)
+        or _unclosed(lexemes, outcome)
+        or _unexpected(lexemes, start, outcome)
+    )
+
+
+def _later_release(lexemes: Sequence[Lexeme], start: str, stuck: Stuck) -> SpecError | None:
+    for opening in _LATER_OPENINGS.get(start, ()):
+        first = lexemes[: len(opening.split())]
+        if [lexeme.text for lexeme in first] == opening.split():
+            return unsupported(f"`{opening}`", covering(first[0].span, first[-1].span), "leave it out")
+    if stuck.position == len(lexemes):
+        return None
+    culprit = lexemes[stuck.position]
+    clause = _LATER_CLAUSES.get((start, culprit.text))
+    if clause and (END in stuck.expected or culprit.text == "?"):
+        return unsupported(clause, covering(culprit.span, lexemes[-1].span), "leave it out")
+    return None
+
+
+def _misspelt_keyword(lexemes: Sequence[Lexeme], start: str, stuck: Stuck) -> SpecError | None:
+    # Where a name may stand, a misspelt keyword passes as one and the parser stops a word later.
+    for position in (stuck.position, stuck.position - 1):
+        if not 0 <= position < len(lexemes) or lexemes[position].kind != NAME:
+            continue
+        word = lexemes[position]
+        there = parse([*lexemes[:position], Lexeme(SIGN, "", word.span)], start)
+        assert isinstance(there, Stuck)
+        keyword = closest(word.text, filter(str.islower, there.expected))
+        if keyword is None or keyword == word.text:
+            continue
+        mended = parse([*lexemes[:position], replace(word, text=keyword), *lexemes[position + 1 :]], start)
+        if isinstance(mended, Node) or mended.position > stuck.position:
+            return fault("syntax", f"unknown word `{word.text}`", word.span, f"did you mean `{keyword}`?")
+    return None
+
+
+def _unclosed(lexemes: Sequence[Lexeme], stuck: Stuck) -> SpecError | None:
+    if stuck.position < len(lexemes) or not (unclosed := unclosed_brackets(lexemes)):
+        return None
+    opener = lexemes[unclosed[-1]]
+    closer = ")" if opener.text == "(" else "]"
+    return fault("syntax", f"this `{opener.text}` is never closed", opener.span, f"add its `{closer}`")
+
+
+def _unexpected(lexemes: Sequence[Lexeme], start: str, stuck: Stuck) -> SpecError:
+    hint = _LINE_EXAMPLES[start]
+    if start == "statement":
+        hint = _STATEMENT_EXAMPLES.get(lexemes[0].text, hint)
+    wanted = "a statement" if (start, stuck.position) == ("statement", 0) else _wanted(stuck.expected)
+    if stuck.position == len(lexemes):
+        return fault("syntax", f"expected {wanted}, but the line ends", _after(lexemes[-1].span), hint)
+    culprit = lexemes[stuck.position]
+    if culprit.text == '"':
+        return fault("syntax", "this quotation mark is never closed", culprit.span, "close it on this line")
+    shown = f"`{culprit.text[:40]}`" if culprit.text.isprintable() else ascii(culprit.text[:40])
+    previous = lexemes[stuck.position - 1] if stuck.position else None
+    if culprit.text == "." and previous and previous.kind == NUMBER and touching(previous.span, culprit.span):
+        hint = f"a number never ends in a dot: write `{previous.text}`, and a range as `1..15`"
+    elif culprit.text in ("'", "“", "”", "‘", "’"):
+        hint = 'text stands in straight double quotes, as in "Period (s)"'
+    elif {"*", "^"} <= stuck.expected and NAME not in stuck.expected and culprit.kind in (NAME, NUMBER):
+        hint = "write `*` for a product, as in `2 * x`, and start a new statement on a new line"
+    return fault("syntax", f"expected {wanted}, but found {shown}", culprit.span, hint)
+
+
+def _wanted(expected: frozenset[str]) -> str:
+    if {NAME, "(", "["} <= expected:
+        return "a number, a name or `(`"
+    if {NAME, *_OPERATORS} <= expected:
+        return "a rule" if "length" in expected and "no" in expected else "a token or a set"
+    options = [f"`{word}`" for word in sorted(expected - _OPERATORS - set(_KINDS))]
+    if "*" in expected:
+        options = ["an operator", *(option for option in options if option not in ("`(`", "`=`"))]
+    options += [words for kind, words in _KINDS.items() if kind in expected]
+    return " or ".join(filter(None, [", ".join(options[:-1]), options[-1]]))
+
+
+def _after(span: Span) -> Span:
+    return replace(span, column=span.end, end=span.end + 1)
