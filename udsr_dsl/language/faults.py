@@ -81,7 +81,7 @@ def listing(items: Iterable[str], separator: str = ", ") -> str:
     return separator.join(shown) or "none"
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """The opening of a hint: a question about the likely spelling, or nothing."""
+def suggest(word: str, known: Iterable[str], advice: str) -> str:
+    """A hint: the likely spelling of `word` if there is one, then `advice`."""
     match = closest(word, known)
-    return f"did you mean `{match}`? " if match else ""
+    return f"did you mean `{match}`? {advice[0].upper()}{advice[1:]}" if match else advice

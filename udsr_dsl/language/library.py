@@ -6,14 +6,15 @@ from dataclasses import replace
 from itertools import pairwise
 
 from udsr_dsl.errors import Span, SpecError
+from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Symbol
 from udsr_dsl.language import notation
 from udsr_dsl.language.bound import Kind, Token
 from udsr_dsl.language.declarations import Declared
-from udsr_dsl.language.faults import AlreadyReported, Faults, each, fault, listing, suggestion, unsupported
+from udsr_dsl.language.faults import AlreadyReported, Faults, each, fault, listing, suggest, unsupported
 from udsr_dsl.language.limits import MAX_TERMS
 from udsr_dsl.language.parser import Node
-from udsr_dsl.language.scanner import NUMBER, covering, touching
+from udsr_dsl.language.scanner import NAME, NUMBER, covering, touching
 from udsr_dsl.language.scope import Role, is_literal
 from udsr_dsl.language.syntax import Item, Linear, Monomials, Program, Word
 
@@ -47,8 +48,9 @@ def _item(node: Node) -> Word | Linear:
         return _linear(node, [], {}) if node.text == "LINEAR" else notation.word(node)
     name = node.children[0]
     if name.text not in ("CONST", "LINEAR"):
-        hint = "List an operator by its name alone, and declare a fixed expression as a `feature`"
-        hint = suggestion(name.text, ["CONST", "LINEAR"] * (len(name.text) > 4)) + hint
+        hint = "list an operator by its name alone, and declare a fixed expression as a `feature`"
+        if name.text not in OPERATORS:
+            hint = suggest(name.text, ("CONST", "LINEAR"), hint)
         raise fault("bad-setting", f"`{name.text}` takes no arguments in the library", node.span, hint)
     plain, settings = notation.arguments(node, ("terms", "range") if name.text == "LINEAR" else ("range",))
     if "range" in settings:
@@ -90,7 +92,7 @@ class _Library:
         assert isinstance(item, Word)
         for name in self._declared.scope.tokens([item]):
             if name == "LINEAR":
-                self.add(_linear(Node("NAME", item.span), [], {}))
+                self.add(_linear(Node(NAME, item.span), [], {}))
             elif self._declared.scope.roles.get(name) not in _ALWAYS_LEAVES:
                 self._names.setdefault(name, item.span)
 
@@ -117,7 +119,8 @@ class _Library:
         return same_limit and set(terms(removed.basis)) == set(terms(present.basis))
 
     def _absent(self, name: str, span: Span) -> SpecError:
-        if (role := self._declared.scope.roles.get(name)) in _ALWAYS_LEAVES and role:
+        role = self._declared.scope.roles.get(name)
+        if role and role in _ALWAYS_LEAVES:
             message = f"`{name}` is {role.value}, and so always in the library"
             return fault("not-there", message, span, f"keep it out with `constraints {{ at most 0 {name} }}`")
         if not self._complete:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 from udsr_dsl.errors import Span
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name
-from udsr_dsl.language.faults import fault, listing, suggestion
+from udsr_dsl.language.faults import fault, listing, suggest
 from udsr_dsl.language.limits import MAX_POWER, MAX_TERMS
 from udsr_dsl.language.parser import Node
 from udsr_dsl.language.scanner import NAME, NUMBER, STRING, covering
@@ -83,7 +83,7 @@ def arguments(call: Node, known: Collection[str]) -> tuple[list[Node], dict[str,
     for setting in (node for node in given if node.kind == "setting"):
         name = setting.children[0]
         if name.text not in known:
-            hint = f"{suggestion(name.text, known)}Its settings are: {listing(known)}"
+            hint = suggest(name.text, known, f"its settings are: {listing(known)}")
             raise fault("unknown-setting", f"`{owner.text}` has no setting `{name.text}`", name.span, hint)
         if name.text in settings:
             raise fault("duplicate", f"`{name.text}` is set twice", name.span, "keep one of the two")
@@ -110,7 +110,7 @@ def basis(node: Node) -> Basis:
     builders: dict[str, Callable[[Node], Basis]] = {"monomials": _monomials, "fourier": _fourier}
     name = node.children[0].text if node.kind == "call" else ""
     if name not in builders:
-        raise fault("bad-basis", "this is not a basis", node.span, suggestion(name, builders) + _BASIS_FORMS)
+        raise fault("bad-basis", "this is not a basis", node.span, suggest(name, builders, _BASIS_FORMS))
     return builders[name](node)
 
 

@@ -77,9 +77,7 @@ def parse(lexemes: Sequence[Lexeme], start: str) -> Node | Stuck:
         outcome, doubtful = _attempt(lexemes, start, names)
         if not isinstance(outcome, Stuck):
             return _node(outcome, lexemes, depth=0)
-        if outcome.position == furthest.position:
-            furthest = Stuck(outcome.position, outcome.expected | furthest.expected)
-        elif outcome.position > furthest.position:
+        if outcome.position > furthest.position:
             furthest = outcome
         readings += [names | {position} for position in doubtful if position > max(names, default=-1)]
     return furthest

@@ -7,7 +7,7 @@ from typing import Any
 
 from udsr_dsl.expression.tree import number_name
 from udsr_dsl.language import notation
-from udsr_dsl.language.faults import Faults, each, fault, listing, suggestion, unsupported
+from udsr_dsl.language.faults import Faults, each, fault, listing, suggest, unsupported
 from udsr_dsl.language.parser import Node
 from udsr_dsl.language.scanner import STRING
 from udsr_dsl.language.settings import COMPONENTS, Pipeline
@@ -20,7 +20,7 @@ def read_line(line: Node) -> list[ComponentLine]:
     node = line.children[0]
     name = notation.word(node.children[0] if node.kind == "call" else node)
     if name.text not in (*COMPONENTS, *_LATER_COMPONENTS):
-        hint = f"{suggestion(name.text, COMPONENTS)}The components are: {listing(COMPONENTS)}"
+        hint = suggest(name.text, COMPONENTS, f"the components are: {listing(COMPONENTS)}")
         raise fault("unknown-name", f"unknown component `{name.text}`", name.span, hint)
     if node.kind != "call" or name.text not in COMPONENTS:
         return [ComponentLine(name, ())]
@@ -37,7 +37,7 @@ def _value(setting: Field[Any], node: Node) -> float | str:
     if choices := setting.metadata.get("choices"):
         choice = notation.unquoted(node) if node.kind == STRING else node.span.text
         if choice not in choices:
-            hint = f"{suggestion(choice, choices)}The choices are: {listing(choices)}"
+            hint = suggest(choice, choices, f"the choices are: {listing(choices)}")
             raise fault("bad-setting", f"`{setting.name}` cannot be `{choice}`", node.span, hint)
         return choice
     low, high = setting.metadata["range"]

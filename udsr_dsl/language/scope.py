@@ -9,7 +9,7 @@ from enum import Enum
 from udsr_dsl.errors import Span, SpecError
 from udsr_dsl.expression.operators import OPERATORS, TRIG
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, walk
-from udsr_dsl.language.faults import AlreadyReported, Faults, each, fault, listing, suggestion
+from udsr_dsl.language.faults import AlreadyReported, Faults, each, fault, listing, suggest
 from udsr_dsl.language.limits import MAX_DECLARATIONS
 from udsr_dsl.language.syntax import ColumnLine, Declaration, FormulaLine, Program, SetLine, Word
 
@@ -94,15 +94,15 @@ class Scope:
     def _unknown(self, name: str, span: Span | None, roles: Collection[Role]) -> SpecError:
         known = self.named(*roles)
         if Role.BASIS in roles:
-            hint = f"Declare it, as in `basis {name} = [1, x]`"
+            hint = f"declare it, as in `basis {name} = [1, x]`"
         elif Role.INPUT in roles:
-            hint = f"The inputs are: {listing(self.named(Role.INPUT))}"
+            hint = f"the inputs are: {listing(self.named(Role.INPUT))}"
         elif Role.DEF in roles:
-            hint = f"Define it with `def`, or use one of: {listing(filter(str.isidentifier, known))}"
+            hint = f"define it with `def`, or use one of: {listing(filter(str.isidentifier, known))}"
         else:
-            hint = f"Declare it, as in `const {name} = 1.5`"
+            hint = f"declare it, as in `const {name} = 1.5`"
         spelt = _OTHER_SPELLINGS.get(name, name)
-        return fault("unknown-name", f"unknown name `{name}`", span, suggestion(spelt, known) + hint)
+        return fault("unknown-name", f"unknown name `{name}`", span, suggest(spelt, known, hint))
 
     def tokens(self, words: Iterable[Word]) -> tuple[str, ...]:
         """The names of the tokens that these tokens and sets stand for, in order."""

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from udsr_dsl.errors import Span, SpecError
-from udsr_dsl.language.faults import Faults, fault, listing, suggestion, unsupported
+from udsr_dsl.language.faults import Faults, fault, listing, suggest, unsupported
 from udsr_dsl.language.limits import MAX_CHARACTERS, MAX_FILES
 from udsr_dsl.language.parser import grammar_folder
 from udsr_dsl.language.scanner import scan
@@ -121,8 +121,8 @@ def _built_in_file(use: Use) -> Path:
     names = _built_in_names()
     if use.source in names:
         return grammar_folder() / f"{use.source}.sr"
-    hint = f'The built-in files are {listing(names)}; name your own in quotes, as in `use "base.sr"`'
+    hint = f'the built-in files are {listing(names)}; name your own in quotes, as in `use "base.sr"`'
     if use.source in _LATER_FILES:
         raise unsupported(f"`use {use.source}`", use.span, hint)
     message = f"there is no built-in file `{use.source}`"
-    raise fault("unknown-name", message, use.span, suggestion(use.source, names) + hint)
+    raise fault("unknown-name", message, use.span, suggest(use.source, names, hint))

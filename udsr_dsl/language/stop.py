@@ -5,14 +5,14 @@ from __future__ import annotations
 from udsr_dsl.errors import closest
 from udsr_dsl.expression.tree import number_name
 from udsr_dsl.language import notation
-from udsr_dsl.language.faults import Faults, fault, listing, suggestion
+from udsr_dsl.language.faults import Faults, fault, listing, suggest
 from udsr_dsl.language.parser import Node
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.syntax import LimitLine, Program
 
 _EXAMPLES = {"time": "`time 30 s`", "evaluations": "`evaluations 100000`"}
 _SECONDS = {"s": 1, "min": 60, "h": 3600}
-_SPELT_OUT = {"sec": "s", "seconds": "s", "m": "min", "minutes": "min", "hr": "h", "hours": "h"}
+_SPELLINGS = {"sec": "s", "seconds": "s", "min": "min", "minutes": "min", "hr": "h", "hours": "h"}
 _MAX_SECONDS = 10**9
 _MAX_EVALUATIONS = 10**15
 
@@ -20,7 +20,7 @@ _MAX_EVALUATIONS = 10**15
 def read_line(line: Node) -> list[LimitLine]:
     name, *rest = line.children
     if name.text not in _EXAMPLES:
-        hint = f"{suggestion(name.text, _EXAMPLES)}Write {listing(_EXAMPLES.values(), ' or ')}"
+        hint = suggest(name.text, _EXAMPLES, f"write {listing(_EXAMPLES.values(), ' or ')}")
         raise fault("unknown-name", f"unknown limit `{name.text}`", name.span, hint)
     value = None
     if rest and name.text == "time":
@@ -33,12 +33,12 @@ def read_line(line: Node) -> list[LimitLine]:
 
 
 def _seconds(amount: Node, unit: Node | None = None) -> float:
-    units = f"The units of time are: {listing(_SECONDS)}"
+    units = f"the units of time are: {listing(_SECONDS)}"
     if unit is None:
-        raise fault("syntax", "this time has no unit", amount.span, f"write `{amount.span.text} s`. {units}")
+        raise fault("syntax", "this time has no unit", amount.span, f"write `{amount.span.text} s`; {units}")
     if unit.text not in _SECONDS:
-        match = closest(unit.text, [*_SECONDS, *_SPELT_OUT]) if unit.text != "ms" else None
-        hint = f"did you mean `{_SPELT_OUT.get(match, match)}`? {units}" if match else units
+        match = closest(unit.text, _SPELLINGS)
+        hint = suggest(_SPELLINGS[match], _SECONDS, units) if match else units
         raise fault("unknown-name", f"unknown unit of time `{unit.text}`", unit.span, hint)
     seconds = notation.number(amount) * _SECONDS[unit.text]
     if not 0 < seconds <= _MAX_SECONDS:
@@ -70,7 +70,7 @@ def merge_stop(program: Program, faults: Faults) -> Stop:
                 else:
                     present[name] = line.value
     if not present and not program.unread:
-        hint = f"give `stop` {listing(_EXAMPLES.values(), ' or ')}"
+        hint = f"put {listing(_EXAMPLES.values(), ' or ')} in the `stop` block"
         faults.add(fault("no-limit", "the search has no limit and might never end", last, hint))
     return Stop(present.get("time"), int(present["evaluations"]) if "evaluations" in present else None)
 

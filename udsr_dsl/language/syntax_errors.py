@@ -115,6 +115,8 @@ def _unexpected(lexemes: Sequence[Lexeme], start: str, stuck: Stuck) -> SpecErro
     hint = _LINE_EXAMPLES[start]
     if start == "statement":
         hint = _STATEMENT_EXAMPLES.get(lexemes[0].text, hint)
+    if start == "rule" and stuck.position == 1 and stuck.expected <= {",", "only"}:
+        return fault("syntax", "this is not a rule", covering(lexemes[0].span, lexemes[-1].span), hint)
     wanted = "a statement" if (start, stuck.position) == ("statement", 0) else _wanted(stuck.expected)
     if stuck.position == len(lexemes):
         return fault("syntax", f"expected {wanted}, but the line ends", _after(lexemes[-1].span), hint)

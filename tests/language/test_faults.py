@@ -1,0 +1,256 @@
+"""Invalid specs. In each, «» marks what the diagnostic must underline."""
+
+import random
+import re
+
+import pytest
+
+from udsr_dsl.errors import SpecError, UdsrError
+from udsr_dsl.language.binding import bind, read_formula
+from udsr_dsl.language.limits import MAX_DECLARATIONS, MAX_DEPTH, MAX_FAULTS
+from udsr_dsl.language.spec import read_spec
+
+PRELUDE = """data { target y; input x, speed; ignore n }
+library { + sin CONST }; constraints { length 1..9 }; pipeline { dsr }; stop { time 1 s }
+"""
+
+INVALID = [
+    ("«librery» { + }", "did you mean `library`?"),
+    ("«42»", "expected a statement"),
+    ("use «udsr»", "must come first"),
+    ("data { «inptu» z }", "did you mean `input`?"),
+    ("data { input wind «gust» }", "expected `,`, `=` or the end of the line"),
+    ("data { input z = «'»z' }", "double quotes"),
+    ('data { input z = «"»z }', "never closed"),
+    ("data { input «pi» }", 'input pi_ = "pi"'),
+    ("data { input «x» }", "declared twice"),
+    ("data { ignore «x» }", "declared twice"),
+    ('data { input «z = "x"» }', 'the column "x" is declared twice'),
+    ("data { target «z» }", "one target"),
+    ("library «{» +", "never closed"),
+    ("«}»", "closes no block"),
+    ("const k = «(»1 + 2\nconst j = 1", "never closed"),
+    ("const k = 1 +« »\n", "but the line ends"),
+    ("const k = 2«pi»", "write `*`"),
+    ("const k = 2«.»", "never ends in a dot"),
+    ("const k = 2 «$» 3", "found `$`"),
+    ("const k = «1e999»", "too large"),
+    ("const k = «inf»", "can only end a range"),
+    ("const k = «[1]»", "a list cannot stand"),
+    ("const «k» = 1 / 0", "not a finite number"),
+    ("const «k» = 2 * x", "depends on the input `x`"),
+    ("const «sin» = 1", "reserved"),
+    ("const «x» = 1", "declared twice"),
+    ("const «a» = b; const b = a; feature z = a * x", "a uses b uses a"),
+    ("feature z = «sped» * 2; def f(u) = u * z", "did you mean `speed`?"),
+    ("feature z = «y»", "is the target"),
+    ("feature z = «n»", "an ignored column"),
+    ("feature z = «ln»(x)", "did you mean `log`?"),
+    ("feature z = «sin»", "give it an argument"),
+    ("feature z = «x»(1 + x)", "for a product write `*`"),
+    ("feature z = «sin»(x, x)", "takes 1 argument, not 2"),
+    ("feature «z» = 2", "depends on no input"),
+    ("def «f»(u) = f(u)", "in terms of itself"),
+    ("def f(u, «v») = u", "never uses"),
+    ("def f(u, «u») = u", "named twice"),
+    ("def f(«pi») = pi", "reserved"),
+    ("def f(a, b, c, d, «e») = a + b + c + d + e", "at most 4"),
+    ("def f(u) = u + «CONST»", "belong in the library"),
+    ("set «s» = s", "in terms of itself"),
+    ("set s = «sinn»; constraints { no nested s }", "did you mean `sin`?"),
+    ("basis b = «x»", "not a basis"),
+    ("basis b = «[1] - [x]»", "not a basis"),
+    ("basis b = «monomial(x)»", "did you mean `monomials`?"),
+    ("basis «b» = b * [x]", "in terms of itself"),
+    ("basis b = [«0»]", "cannot be 0"),
+    ("basis b = monomials(x, «degre» = 2)", "did you mean `degree`?"),
+    ("basis b = monomials(x, degree = «1.5»)", "whole number"),
+    ("basis b = monomials(x, «2»)", "not a variable"),
+    ("basis b = monomials(«trig», degree = 2)", "not a variable"),
+    ("basis b = monomials(x, «powers = 2..1»)", "empty"),
+    ("basis b = «fourier(x, order = 2)»", "`period`"),
+    ("basis b = fourier(x, period = «0», order = 2)", "above 0"),
+    ("basis b = fourier(x, period = «speed», order = 2)", "depends on the input"),
+    ("library { +«,» * }", "separated by spaces"),
+    ("library { «1/»2 }", "separated by spaces"),
+    ("library { «sqr» }", "did you mean `sqrt`?"),
+    ("library { «sin(x)» }", "takes no arguments"),
+    ("library { LINEAR(«poly») }", "basis poly ="),
+    ("library { LINEAR([x], terms = «0») }", "whole number from 1"),
+    ("library { LINEAR(«monomials(inputs, sin(x), powers = -50..50)») }", "1,030,301 terms"),
+    ("basis b = monomials(x, speed, degree = 30); library { LINEAR(«b * b») }", "246,016 terms"),
+    ("library -= { «cos» }", "holds: + sin CONST"),
+    ("library -= { «LINEAR» }", "not in the library"),
+    ("library -= { «x» }", "at most 0 x"),
+    ("constraints { «lenght» 1..5 }", "did you mean `length`?"),
+    ("constraints { no «nestd» trig }", "did you mean `nested`?"),
+    ("constraints { no sin «undr» cos }", "did you mean `under`?"),
+    ("constraints { «maximum 3 CONST» }", "not a rule"),
+    ("constraints { length «0»..5 }", "from 1 to 200"),
+    ("constraints { length 1..«201» }", "from 1 to 200"),
+    ("constraints { depth «5..2» }", "`2..5`"),
+    ("constraints { at most «-1» x }", "whole number"),
+    ("constraints { at most 1 «LINAER» }", "did you mean `LINEAR`?"),
+    ("constraints { «exclusive trig» }", "two or more"),
+    ("constraints { exclusive trig, «sin» }", "two sides"),
+    ("constraints { prefer sin by «0» }", "above 0"),
+    ("constraints -= { «length 1..8» }", "the rules so far are: length 1..9"),
+    ("pipeline { «dsrr» }", "did you mean `dsr`?"),
+    ("pipeline { dsr«,» gp }", "`;`"),
+    ("pipeline { gp; «gp» }", "twice"),
+    ("pipeline { gp(«generation» = 3) }", "did you mean `generations`?"),
+    ("pipeline { gp(generations = «2.5») }", "whole number"),
+    ("pipeline { gp(generations = «many») }", "expected a number"),
+    ("pipeline { gp(crossover = «2») }", "from 0 to 1"),
+    ("pipeline { gp(«3») }", "no name"),
+    ("pipeline { dsr(objective = «riks») }", "did you mean `risk`?"),
+    ("pipeline -= { «gp» }", "holds: dsr"),
+    ("pipeline -= { «dsr»(batch = 5) }", "whole component"),
+    ("stop { time 3 «minutes» }", "did you mean `min`?"),
+    ("stop { time «3» }", "no unit"),
+    ("stop { time «0» s }", "above 0"),
+    ("stop { «time» }", "needs a value"),
+    ("stop { «evaluation» 5 }", "did you mean `evaluations`?"),
+    ("stop { evaluations «1.5» }", "whole number"),
+    ("«stop» { }", "no limit"),
+    ("«stop» -= { time }", "no limit"),
+    ("stop -= { «evaluations» }", "so far are: time 1 s"),
+]
+
+LATER = [
+    "data { input L «: J/(mol*K) in 0.1..5» }; feature z = L",
+    "data { input L «in 0..inf» }",
+    "data { «sigma» dy }",
+    "data { «weight» w }",
+    "data { «group» run }",
+    "const g = 9.8 «: m/s^2»; feature z = g * x",
+    "«noise» gaussian",
+    "«unit» Msun = 1.989e30 kg",
+    "«param» k = 10 +- 1 : ? per group; constraints { at most 1 k }",
+    "«grammar» {\n G -> G M' + G\n | exp(G) .* G\n}",
+    "«model» y^2 = x * ?f(x)",
+    "«hole» f { library { + }; constraints { length 1..3 } }",
+    "«guess» y = x",
+    "«require» { y > 0; y -> 0 as x -> inf }",
+    "constraints { «constants carry units» }",
+    "library { CONST(«range = 0..1») }",
+    "library { LINEAR([x], terms = 1, «range = 0..inf») }",
+    "pipeline { «aif»; dsr }",
+    "pipeline += { «pretrained»(beams = 3) }",
+]
+
+
+def diagnostics(text):
+    with pytest.raises(SpecError) as caught:
+        read_spec(re.sub("[«»]", "", text))
+    return caught.value.diagnostics
+
+
+def marks(text):
+    """Line, column and text of each marked stretch."""
+    return [
+        (number, match.start() + 1 - 2 * count, match[1])
+        for number, line in enumerate(text.split("\n"), start=1)
+        for count, match in enumerate(re.finditer("«(.*?)»", line))
+    ]
+
+
+def places(found):
+    return [(fault.span.line, fault.span.column, fault.span.text) for fault in found]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [(PRELUDE + text, words) for text, words in INVALID]
+    + [(PRELUDE + text, "not supported in this release") for text in LATER]
+    + [
+        ("use «kernels»; library += { SE }", "not supported in this release"),
+        ("use «matrices»", "not supported in this release"),
+        ("use «standrad»", "did you mean `standard`?"),
+        ('use «"udsr"»', "without quotes"),
+        ("feature z = «sinn»(anything)", "did you mean `sin`?"),
+    ],
+    ids=lambda value: value.removeprefix(PRELUDE)[:40],
+)
+def test_one_fault_gives_one_diagnostic_at_its_place(text, words):
+    found = diagnostics(text)
+    assert places(found) == marks(text)
+    assert words in str(found[0])
+    assert found[0].hint
+
+
+def test_faults_of_every_stage_come_together_and_in_order():
+    text = """
+        data { target y; input x; «sigma» dy }
+        feature z = «w» + «v»
+        const k = 1 «2»
+        «librery» { + }
+        constraints { no nested «trigg»; at «mots» 1 x; at most 1 k }
+        pipeline «{» dsr
+        stop { time 3 «days» }
+    """
+    assert places(diagnostics(text)) == marks(text)
+
+
+def test_the_list_of_faults_is_cut_short():
+    assert len(diagnostics("1,2,3\n" * 1000)) == MAX_FAULTS
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("const k = " + " + ".join(["1"] * (MAX_DEPTH + 1)), "levels deep"),
+        ("const k = " + " + ".join(["1"] * 3000), "levels deep"),
+        ("const k = " + "sin(" * 3000 + "1" + ")" * 3000, "levels deep"),
+        ("const k = " + "-" * 3000 + "pi", "levels deep"),
+        ("basis b = " + " * ".join(["[1]"] * 2000), "levels deep"),
+        ("const k0 = 1" + "".join(f"; const k{i + 1} = sin(k{i})" for i in range(200)), "levels deep"),
+        ("def f0(u) = u * u" + "".join(f"; def f{i + 1}(u) = f{i}(f{i}(u))" for i in range(50)), "tokens"),
+        ("".join(f"const k{i} = 1;" for i in range(MAX_DECLARATIONS + 1)), "may declare"),
+        ("#" * 200_000, "too long"),
+        ("data {" * 3000, "never closed"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_oversized_specs_are_refused(text, words):
+    assert words in diagnostics(text)[0].message
+
+
+def test_specs_at_the_limits_are_read():
+    read_spec("const k = " + " + ".join(["1"] * MAX_DEPTH))
+    read_spec("const k = " + "(" * 3000 + "1" + ")" * 3000)
+    chain = "".join(f"; basis b{i} = b{i + 1}" for i in range(MAX_DECLARATIONS - 1))
+    read_spec(f"library {{ LINEAR(b0) }}{chain}; basis b{MAX_DECLARATIONS - 1} = [1]")
+
+
+RICH = """use udsr
+data { target y = "Y"; input x, t; ignore n }
+const k = 2 * pi; feature z = x / k; def f(u, v) = exp(-u^2) * v; set s = sin, f, -1
+basis b = monomials(inputs, degree = 2) * [1, f(x, t)] + fourier(t, period = k, order = 2)
+library += { f ^ -1 LINEAR(b + monomials(x, powers = -1..1), terms = 3) }
+library -= { cos }
+constraints { depth 1..inf; no s directly under *; x only under s; exclusive s, log; prefer + by 2 }
+constraints -= { no nested trig }
+pipeline += { dsr(objective = pqt, batch = 10) }; pipeline -= { gp }
+stop { time 3 s; evaluations 1e3 }
+"""
+
+
+def test_mangled_specs_fail_only_with_diagnostics():
+    generator = random.Random(0)
+    pieces = re.findall(r"\w+|\s+|.", RICH)
+    spares = [*pieces, "0", "1e999", "inf", "CONST", "trig", "y", "**", *"?:|é\x00'#"]
+    table = dict.fromkeys(["Y", "x", "t", "n"], True)
+    bind(read_spec(RICH), table)
+    for _ in range(200):
+        mangled = list(pieces)
+        for _ in range(generator.randint(1, 3)):
+            at = generator.randrange(len(mangled))
+            mangled[at : at + generator.randint(0, 2)] = generator.sample(spares, generator.randint(0, 2))
+        text = "".join(mangled).replace("input x, t", generator.choice(["input x, t", ""]))
+        try:
+            spec = bind(read_spec(text), generator.choice([table, None]))
+            read_formula("".join(generator.sample(spares, 4)), spec)
+        except UdsrError as error:
+            assert error.diagnostics, text
+            assert not re.search(r"\$END|__ANON|[LR](PAR|BRACE|SQB)", str(error))
