@@ -42,6 +42,7 @@ NAMES = [
     ("if_", "if_", "if_"),
     ("Float", "Float", "Float_"),
     ("sign", "sign", "sign_"),
+    ("e", "e", "e_"),
     ("\u00b5", "\u00b5", "\u03bc_2"),
     ("\u03bc", "\u03bc", "\u03bc"),
     ("v\u0304", "v\u0304", "v_"),

@@ -16,9 +16,9 @@ from udsr_dsl.language.limits import MAX_FAULTS
 from udsr_dsl.language.scope import RESERVED, role_of
 from udsr_dsl.language.syntax import ColumnLine, Declaration, Program
 
-# What SymPy's parser, or the code that `lambdify` writes, needs for itself.
+# What SymPy's parser, or the code that `lambdify` writes, needs for itself. There `exp(1)` becomes `e`.
 _UNSAFE_SYMBOLS = frozenset(
-    {*keyword.kwlist, *RESERVED, "__debug__", "arcsin", "arccos", "arctan"}
+    {*keyword.kwlist, *RESERVED, "__debug__", "e", "arcsin", "arccos", "arctan"}
     | {"Abs", "sign", "Symbol", "Integer", "Float", "Rational", "Function"}
 )
 
