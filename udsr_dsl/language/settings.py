@@ -31,6 +31,8 @@ class GpSettings:
     crossover: float = _setting(0.5, 0.0, 1.0)
     mutation: float = _setting(0.5, 0.0, 1.0)
     elite: int = _setting(50, 0, 100_000)
+    parsimony: float = _setting(0.0, 0.0, 100.0)
+    memory: float = _setting(0.0, 0.0, 1.0)
 
 
 @dataclass(frozen=True)

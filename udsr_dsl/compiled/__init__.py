@@ -1,0 +1,1 @@
+"""What every numba kernel builds on: the decorators, vector arithmetic and random numbers."""

@@ -1,0 +1,78 @@
+"""How kernels are compiled, and where they are cached.
+
+Kernels allocate nothing and hold no lock: callers pass every buffer, and threads run them side by side.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+from platformdirs import user_cache_path
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Without numba's runtime there is no reference counting, which otherwise dominates small helpers.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+# Modules without kernels, whose constants are compiled into some.
+_READ_BY_KERNELS = ("jit.py", "operators.py", "automaton.py")
+
+
+@cache
+def cache_folder() -> Path:
+    """numba notices edits to a kernel's own file only, so the folder is named after all kernel sources."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        source = path.read_bytes()
+        if path.name in _READ_BY_KERNELS or re.search(rb"^@(kernel|helper|inlined|intrinsic)", source, re.M):
+            digest.update(source)
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("udsr")) / digest.hexdigest()[:16]
+
+
+def kernel(function: F) -> F:
+    """A compiled function that Python calls."""
+    # numba reads this setting once, while decorating; other users of numba keep their own.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    try:
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def helper(function: F) -> F:
+    """A compiled function that only kernels call."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def inlined(function: F) -> F:
+    """A helper whose arguments would cost more to pass than its body does to run."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+class _FirstCompile(event.Listener):
+    def __init__(self, notify: Callable[[], None]) -> None:
+        self._announce: Callable[[], None] | None = notify
+
+    def on_start(self, _: object) -> None:
+        if self._announce:
+            self._announce()
+        self._announce = None
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@contextmanager
+def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
+    """Call `notify` once if anything inside has to be compiled because the cache lacks it."""
+    with event.install_listener("numba:compile", _FirstCompile(notify)):
+        yield

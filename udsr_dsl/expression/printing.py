@@ -1,0 +1,49 @@
+"""Formulas as text that SymPy and Python read back with the same order of operations."""
+
+from __future__ import annotations
+
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, number_name
+
+_SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(5)
+_INFIX = {"+": (" + ", _SUM), "-": (" - ", _SUM), "*": ("*", _PRODUCT), "/": ("/", _PRODUCT)}
+
+
+def spelled_out(expr: Expr) -> Expr:
+    """The same formula in the operators that are printed: no `square`, `cube` or `inv`."""
+    if not isinstance(expr, Apply):
+        return expr
+    args = tuple(map(spelled_out, expr.args))
+    if expr.name in ("square", "cube"):
+        return call("^", args[0], Number(2 if expr.name == "square" else 3))
+    return call("/", Number(1), args[0]) if expr.name == "inv" else Apply(expr.name, args)
+
+
+def to_text(expr: Expr, digits: int | None = None) -> str:
+    """Numbers are printed in full unless `digits` limits their significant digits."""
+    return _text(spelled_out(expr), digits)[0]
+
+
+def _text(expr: Expr, digits: int | None) -> tuple[str, int]:
+    """The text, and how tightly it binds."""
+
+    def operand(arg: Expr, least: int, leading: bool = True) -> str:
+        text, binding = _text(arg, digits)
+        return f"({text})" if binding < least or (text.startswith("-") and not leading) else text
+
+    match expr:
+        case Number(value):
+            text = number_name(value) if digits is None else f"{value:.{digits}g}"
+            return text, _SIGN if value < 0 else _ATOM
+        case Symbol(name):
+            return name, _ATOM
+        case Apply(name, (left, right)) if name in _INFIX:
+            sign, binding = _INFIX[name]
+            return operand(left, binding) + sign + operand(right, binding + 1, leading=False), binding
+        case Apply("^", (base, exponent)):
+            return f"{operand(base, _ATOM)}**{operand(exponent, _ATOM)}", _POWER
+        case Apply("neg", (arg,)):
+            return f"-{operand(arg, _PRODUCT, leading=False)}", _PRODUCT
+        case Apply("cbrt", (arg,)):  # SymPy's own `cbrt` is complex for a negative number
+            return f"sign({operand(arg, _SUM)})*Abs({operand(arg, _SUM)})**(1/3)", _PRODUCT
+    name = "Abs" if expr.name == "abs" else expr.name
+    return f"{name}({', '.join(operand(arg, _SUM) for arg in expr.args)})", _ATOM

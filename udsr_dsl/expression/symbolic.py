@@ -1,0 +1,95 @@
+"""Formulas to SymPy and back. SymPy objects are built directly; no text is parsed."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import sympy as sp
+
+from udsr_dsl.expression.printing import spelled_out
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call
+
+_FUNCTIONS = {name: getattr(sp, name) for name in ("exp", "log", "sin", "cos", "tan", "tanh", "asin", "acos", "atan")}
+_FUNCTIONS["abs"] = sp.Abs
+_NAMES = {function: name for name, function in _FUNCTIONS.items()}
+_BUILD: dict[str, Callable[..., Any]] = _FUNCTIONS | {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": operator.pow,
+    "neg": operator.neg,
+    "sqrt": sp.sqrt,
+    "cbrt": lambda u: sp.sign(u) * sp.Abs(u) ** sp.Rational(1, 3),
+}
+
+
+class NotAFormula(Exception):
+    """A SymPy expression holds something that our operators cannot state, such as the imaginary unit."""
+
+
+def plain_leaf(leaf: Number | Symbol) -> Any:
+    if isinstance(leaf, Symbol):
+        return sp.Symbol(leaf.name)
+    whole = float(leaf.value).is_integer() and abs(leaf.value) < 1e15
+    return sp.Integer(int(leaf.value)) if whole else sp.Float(leaf.value, 17)
+
+
+def to_sympy(expr: Expr, leaf: Callable[[Number | Symbol], Any] = plain_leaf) -> Any:
+    def build(node: Expr) -> Any:
+        if isinstance(node, Apply):
+            return _BUILD[node.name](*map(build, node.args))
+        return sp.pi if node == PI else leaf(node)
+
+    return build(spelled_out(expr))
+
+
+def from_sympy(expr: Any, leaf: Callable[[Any], Expr]) -> Expr:
+    """Written as one would by hand, with differences, quotients and roots. `leaf` reads symbols and floats."""
+    if expr.is_Symbol or expr.is_Float:
+        return leaf(expr)
+    if expr.is_Integer:
+        return Number(float(expr))
+    if expr is sp.pi or expr is sp.E:
+        return PI if expr is sp.pi else call("exp", Number(1))
+    if expr.is_Add:
+        terms = sorted(expr.as_ordered_terms(), key=_is_negative)
+        total = from_sympy(terms[0], leaf)
+        for term in terms[1:]:
+            negative = _is_negative(term)
+            total = call("-" if negative else "+", total, from_sympy(-term if negative else term, leaf))
+        return total
+    if expr.is_Mul or expr.is_Rational or (expr.is_Pow and _is_negative(expr.exp)):
+        return _quotient(expr, leaf)
+    if expr.is_Pow:
+        base = from_sympy(expr.base, leaf)
+        return call("sqrt", base) if expr.exp is sp.S.Half else call("^", base, from_sympy(expr.exp, leaf))
+    if expr.func in _NAMES:
+        return call(_NAMES[expr.func], from_sympy(expr.args[0], leaf))
+    raise NotAFormula
+
+
+def _is_negative(expr: Any) -> bool:
+    return bool(expr.as_coeff_Mul()[0].is_negative)
+
+
+def _quotient(expr: Any, leaf: Callable[[Any], Expr]) -> Expr:
+    number, rest = expr.as_coeff_Mul()
+    top, bottom = ([sp.Integer(number.p)], [sp.Integer(number.q)]) if number.is_Rational else ([number], [])
+    for factor in rest.as_ordered_factors():
+        if factor.is_Pow and _is_negative(factor.exp):
+            bottom.append(sp.Pow(factor.base, -factor.exp))
+        else:
+            top.append(factor)
+    negated = top[0] is sp.S.NegativeOne and rest is not sp.S.One and len(top) > 1
+
+    def product(factors: list[Any]) -> Expr:
+        parts = [from_sympy(factor, leaf) for factor in factors if factor is not sp.S.One]
+        return reduce(lambda a, b: call("*", a, b), parts) if parts else Number(1)
+
+    above, below = product(top[negated:]), product(bottom)
+    quotient = above if below == Number(1) else call("/", above, below)
+    return call("neg", quotient) if negated else quotient

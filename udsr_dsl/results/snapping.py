@@ -1,0 +1,96 @@
+"""Replace fitted numbers by 0, integers, fractions, multiples of pi or roots, where the data allow it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from udsr_dsl.expression.tree import PI, Expr, Number, call, evaluate, substitute
+from udsr_dsl.fitting.formula import Fit, Formula, Refitter
+from udsr_dsl.results.description import number_bits, residual_bits
+
+_THREE_SIGMA_BITS = 9 / 2 / math.log(2)  # no snap may worsen the fit by more, whatever it saves
+_DENOMINATORS = (1, 2, 3, 4, 6, 12, 100)
+_DECIMAL_DIGITS = 8
+
+
+def snap(fit: Fit, refitter: Refitter, in_time: Callable[[], bool]) -> Fit:
+    """Snap one number at a time, best saving first, and refit the others after each."""
+    rows, floor = refitter.data.rows, refitter.yardstick.floor
+    failed: set[tuple[str, Expr]] = set()
+    while True:
+        for name, nice, allowance in _proposals(fit, rows, floor):
+            if not in_time():
+                return fit
+            if (name, nice) in failed:
+                continue
+            trial = refitter.refit(fit.formula.with_expr(substitute(fit.formula.expr, {name: nice})), steps=25)
+            if residual_bits(trial.loss, rows, floor) - residual_bits(fit.loss, rows, floor) < allowance:
+                fit = trial
+                break
+            failed.add((name, nice))
+        else:
+            return fit
+
+
+def shorten(fit: Fit, refitter: Refitter) -> Fit:
+    """In an exact fit, 0.5030000000000001 becomes 0.503 if that is exact too."""
+    for name in fit.formula.values if fit.loss <= refitter.yardstick.floor else ():
+        value = fit.formula.values[name]
+        short = float(f"{value:.{_DECIMAL_DIGITS}g}")
+        if abs(short - value) <= 1e-11 * abs(value):
+            trial = refitter.refit(Formula(fit.formula.expr, {**fit.formula.values, name: short}), steps=0)
+            fit = trial if trial.loss <= refitter.yardstick.floor else fit
+    return fit
+
+
+def _proposals(fit: Fit, rows: int, floor: float) -> list[tuple[str, Expr, float]]:
+    """Snaps that the curvature says are affordable, each with the bits that it may cost in residuals."""
+    lengths = np.sqrt(np.diag(fit.curvature))
+    if not len(lengths) or not np.isfinite(fit.curvature).all():
+        return []
+    lengths[lengths == 0] = 1.0
+    strengths, directions = np.linalg.eigh(fit.curvature / lengths / lengths[:, None])
+    # How far each number can move, the others following, for a unit of loss. One that another can wholly
+    # make up for has no limit.
+    give = np.sqrt(directions**2 @ (1 / np.where(strengths > 1e-14, strengths, 1e-40))) / lengths
+    now, ranked = residual_bits(fit.loss, rows, floor), []
+    for (name, value), slack, bits in zip(fit.formula.values.items(), give, number_bits(fit, rows, floor), strict=True):
+        for nice, price in dict(_nice_numbers(value)).items():
+            shift = min(1e100, abs(float(evaluate(nice, {})) - value) / float(slack))
+            harm = residual_bits(fit.loss + shift**2, rows, floor) - now
+            allowance = min(bits - price, _THREE_SIGMA_BITS)
+            if harm < allowance:
+                ranked.append((price + harm, name, nice, allowance))
+    return [proposal[1:] for proposal in sorted(ranked, key=lambda proposal: round(proposal[0], 3))]
+
+
+def _nice_numbers(value: float) -> Iterator[tuple[Expr, float]]:
+    """Simple numbers near `value`, each with its price in bits."""
+    sign = math.copysign(1, value)
+    yield Number(0), 0.0
+    yield Number(sign), 1.0
+    if not 1e-4 < abs(value) < 1e5:
+        return
+    families = [(0, False, 0), (1, False, 5), (-1, False, 6), (2, False, 9), (-2, False, 9)]
+    for power, root, surcharge in [*families, (0, True, 8), (1, True, 11), (-1, True, 11)]:
+        rest = Fraction(abs(value) ** (1 + root) / math.pi**power)
+        for fraction in {rest.limit_denominator(largest) for largest in _DENOMINATORS} - {0}:
+            price = 1 + surcharge + 2.5 * math.log2(fraction.numerator * fraction.denominator)
+            nice = _times_pi(fraction, power)
+            nice = call("sqrt", nice) if root else nice
+            if sign < 0:
+                nice = Number(-nice.value) if isinstance(nice, Number) else call("neg", nice)
+            yield nice, price
+
+
+def _times_pi(fraction: Fraction, power: int) -> Expr:
+    def part(whole: int, has_pi: bool) -> Expr:
+        pi = PI if abs(power) == 1 else call("^", PI, Number(2))
+        return Number(whole) if not has_pi else pi if whole == 1 else call("*", Number(whole), pi)
+
+    top, bottom = part(fraction.numerator, power > 0), part(fraction.denominator, power < 0)
+    return top if bottom == Number(1) else call("/", top, bottom)

@@ -1,0 +1,81 @@
+"""Genetic programming, seeded from the controller's batch.
+
+deap's generate-and-update algorithm runs the generations. Its own operators handle one Python tree at a
+time, which costs more than fitting it, so the toolbox holds operators on a whole generation instead.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from deap import algorithms, base
+
+from udsr_dsl.expression.population import Population
+from udsr_dsl.language.settings import GpSettings
+from udsr_dsl.search import variation
+from udsr_dsl.search.scored import Scored
+from udsr_dsl.space.space import Space
+
+
+class _Cost(base.Fitness):
+    weights = (-1.0,)
+
+
+@dataclass
+class _Generation:
+    """What deap sees as one individual. The scores of the `changed` members are out of date."""
+
+    members: Scored
+    changed: np.ndarray
+    fitness: _Cost = field(default_factory=_Cost)
+
+
+class Evolution:
+    def __init__(
+        self, space: Space, settings: GpSettings, score: Callable[[Population], Scored], rng: np.random.Generator
+    ) -> None:
+        self._settings, self._score, self._rng = settings, score, rng
+        kit = variation.new_kit(space, rng)
+        self._toolbox = base.Toolbox()
+        self._toolbox.register("select", self._tournaments)
+        self._toolbox.register("mate", variation.cross, space.rules, kit)
+        self._toolbox.register("mutate", variation.mutate, space.rules, kit)
+        self._toolbox.register("generate", self._generate)
+        self._toolbox.register("evaluate", self._evaluate)
+        self._toolbox.register("update", self._update)
+
+    def evolve(self, batch: Scored, veterans: Scored | None) -> Scored:
+        """Evolve from the batch and any veterans, and return the best distinct expressions met on the way."""
+        seeds = batch.take(self._rng.permutation(batch.size)[: self._settings.population])
+        self._parents = Scored.join(seeds, veterans) if veterans else seeds
+        self._history = [self._parents]
+        algorithms.eaGenerateUpdate(self._toolbox, self._settings.generations, verbose=False)
+        return Scored.join(*self._history).best(self._settings.elite, self._settings.parsimony)
+
+    def vary(self, population: Population) -> np.ndarray:
+        """Cross and mutate in place, and flag the expressions that were touched."""
+        changed = np.zeros(population.size, bool)
+        self._toolbox.mate(population, float(self._settings.crossover), changed)
+        self._toolbox.mutate(population, float(self._settings.mutation), changed)
+        return changed
+
+    def _tournaments(self, parents: Scored) -> Scored:
+        entrants = self._rng.integers(parents.size, size=(self._settings.population, self._settings.tournament))
+        winners = parents.costs(self._settings.parsimony)[entrants].argmin(axis=1)
+        return parents.take(entrants[np.arange(len(entrants)), winners])
+
+    def _generate(self) -> list[_Generation]:
+        children = self._toolbox.select(self._parents)
+        return [_Generation(children, self.vary(children.population))]
+
+    def _evaluate(self, generation: _Generation) -> tuple[float]:
+        members, changed = generation.members, generation.changed
+        scored = self._score(members.population.take(changed))
+        members.losses[changed], members.sizes[changed], members.keys[changed] = scored.losses, scored.sizes, scored.keys
+        return (members.losses.min(),)
+
+    def _update(self, generations: list[_Generation]) -> None:
+        self._parents = generations[0].members
+        self._history.append(self._parents.best(self._settings.elite, self._settings.parsimony))
