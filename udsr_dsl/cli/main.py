@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import json
 import sys
@@ -33,6 +35,10 @@ _SAMPLES_AT_A_TIME = 10_000
 @app.callback()
 def _main() -> None:
     """Find a formula in data when you already know some physics."""
+    # Importing torch, numba and SymPy makes a million lasting objects. Scanning them for garbage, again and
+    # again and once more at exit, would take most of a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 

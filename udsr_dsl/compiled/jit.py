@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,12 +50,25 @@ def kernel(function: F) -> F:
 
 def helper(function: F) -> F:
     """A compiled function that only kernels call."""
-    return register_jitable(**_OPTIONS)(function)
+    return register_jitable(forceinline=False, **_OPTIONS)(function)  # else it is inherited from the caller
 
 
 def inlined(function: F) -> F:
     """A helper whose arguments would cost more to pass than its body does to run."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def _keep_apart(_: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.function.attributes.update(("noinline", "optsize"))
+        return context.get_dummy_value()
+
+    return numba.types.none(), lower
+
+
+# A large helper calls this first. Otherwise LLVM unrolls its loops and copies it into every caller, at
+# every level of calls, which makes compiling several times slower and running no faster.
+keep_apart: Any = intrinsic(_keep_apart)
 
 
 class _FirstCompile(event.Listener):

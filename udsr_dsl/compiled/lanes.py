@@ -87,11 +87,12 @@ def _llvm(name: str, arity: int) -> Any:
     return _primitive(arity, _lanes, build)
 
 
-def _on_bits(build: Callable[..., Any]) -> Any:
-    def on_bits(builder: Any, value: Any) -> Any:
-        return builder.bitcast(build(builder, builder.bitcast(value, _INTEGERS)), _FLOATS)
+def _on_bits(build: Callable[..., Any], arity: int = 1) -> Any:
+    def on_bits(builder: Any, *values: Any) -> Any:
+        bits = [builder.bitcast(value, _INTEGERS) for value in values]
+        return builder.bitcast(build(builder, *bits), _FLOATS)
 
-    return _primitive(1, _lanes, on_bits)
+    return _primitive(arity, _lanes, on_bits)
 
 
 def _sum(builder: Any, value: Any) -> Any:
@@ -122,9 +123,7 @@ copysign = _llvm("copysign", 2)
 slow_sin, slow_cos, slow_pow = _llvm("sin", 1), _llvm("cos", 1), _llvm("pow", 2)
 
 low_bits_to_exponent = _on_bits(lambda builder, bits: builder.shl(bits, _each(52)))
-lowest_bit_to_sign = _on_bits(
-    lambda builder, bits: builder.or_(builder.shl(bits, _each(63)), _each(1023 << 52))
-)
+negate_if_odd = _on_bits(lambda builder, bits, count: builder.xor(bits, builder.shl(count, _each(63))), 2)
 exponent_plus_2_52 = _on_bits(
     lambda builder, bits: builder.or_(builder.lshr(bits, _each(52)), _each(1075 << 52))
 )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.compiled.jit import helper, inlined, kernel
+from udsr_dsl.compiled.jit import helper, inlined, kernel, keep_apart
 from udsr_dsl.compiled.random import uniform
 from udsr_dsl.expression import operators as op
 from udsr_dsl.expression.population import Population
@@ -55,6 +55,7 @@ class Scores(NamedTuple):
 @helper
 def _replace_terms(work: Work, linear: int, count: int) -> None:
     """Give a LINEAR the `count` picked terms, moving the coefficients of the later ones."""
+    keep_apart()
     start, end = work.linear_start[linear], work.linear_start[linear + 1]
     shift = count - (end - start)
     for i in range(work.count - end):
@@ -67,8 +68,9 @@ def _replace_terms(work: Work, linear: int, count: int) -> None:
     work.count += shift
 
 
-@inlined
+@helper
 def _choose_terms(work: Work, library: Library, bench: Bench, effort: Effort, linear: int, by_inverse: bool) -> bool:
+    keep_apart()
     if by_inverse:
         posed = invert(work, bench.sample, bench.scratch)
     else:
@@ -105,6 +107,7 @@ def _start(work: Work, library: Library, at_random: bool) -> bool:
 
 @helper
 def _keep(work: Work) -> None:
+    keep_apart()
     for k in range(work.count):
         work.kept_parameters[k], work.kept_term[k] = work.parameters[k], work.term[k]
     for linear in range(work.linears + 1):
@@ -113,6 +116,7 @@ def _keep(work: Work) -> None:
 
 @helper
 def _restore(work: Work) -> None:
+    keep_apart()
     work.count = work.kept_start[work.linears]
     for k in range(work.count):
         work.parameters[k], work.term[k] = work.kept_parameters[k], work.kept_term[k]
@@ -123,6 +127,7 @@ def _restore(work: Work) -> None:
 @helper
 def _try_integer_exponents(work: Work, sample: np.ndarray, effort: Effort, best: float) -> float:
     """An exponent over a negative base has no derivative, so it is searched among the integers."""
+    keep_apart()
     for i in range(work.size):
         exponent = work.right[i]
         if work.code[i] != op.POW or exponent < 0 or work.code[exponent] != PARAMETER:
@@ -142,9 +147,10 @@ def _try_integer_exponents(work: Work, sample: np.ndarray, effort: Effort, best:
     return best
 
 
-@inlined
+@helper
 def _fit(work: Work, library: Library, bench: Bench, effort: Effort) -> float:
     """Fit the assembled program, leave its best parameters in the workspace, and return its loss."""
+    keep_apart()
     if work.constants + work.linears == 0:
         return loss(work, bench.sample)
     best, starts, attempt = math.inf, 0, 0
@@ -190,6 +196,7 @@ def score(
     out: Scores,
 ) -> None:
     """Score the given rows. Random starts come from `out.keys`, so no result depends on the thread."""
+    keep_apart()
     work = works[0]
     for i in rows:
         tokens = population.tokens[i, : population.lengths[i]]

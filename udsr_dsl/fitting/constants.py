@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from udsr_dsl.compiled import lanes as v
-from udsr_dsl.compiled.jit import helper
+from udsr_dsl.compiled.jit import helper, keep_apart
 from udsr_dsl.compiled.lanes import LANES, load, row_of, store
 from udsr_dsl.fitting.machine import differentiate, dot, forward, loss, residuals
 from udsr_dsl.fitting.workspace import TILE, Work, mark_dependents
@@ -19,6 +19,7 @@ def normal_equations(work: Work, sample: np.ndarray) -> None:
 
     A row whose derivative is not finite, such as sqrt at 0, adds nothing, and the parameter is marked stuck.
     """
+    keep_apart()
     count, residual = work.count, row_of(work.spare, 1, 0)
     for j in range(count):
         work.gradient[j], work.stuck[j] = 0.0, False
@@ -43,6 +44,7 @@ def normal_equations(work: Work, sample: np.ndarray) -> None:
 @helper
 def _damped_step(work: Work, damping: float) -> float:
     """Solve for `work.step` by Cholesky on the scaled equations, and return the gain that it predicts."""
+    keep_apart()
     count, factor, scale, step = work.count, work.factor, work.scale, work.step
     for j in range(count):
         for k in range(j + 1):
@@ -70,6 +72,7 @@ def minimise(work: Work, sample: np.ndarray, steps: int, tolerance: float) -> fl
     Columns are scaled to unit length at every step, so no parameter's magnitude matters. It stops after
     `steps` trials, or when the share of the loss that a step could still remove is below `tolerance`.
     """
+    keep_apart()
     best = loss(work, sample)
     if work.count == 0 or best == math.inf:
         return best

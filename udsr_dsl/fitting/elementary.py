@@ -1,6 +1,6 @@
 """Transcendental functions on lanes, within a few units in the last place of NumPy's.
 
-Each reduces its argument to a small interval and sums a Taylor series there. NaN, infinities, zeros and
+Each reduces its argument to a small interval and sums a polynomial there. NaN, infinities, zeros and
 arguments outside the domain give what NumPy gives.
 """
 
@@ -16,15 +16,32 @@ from udsr_dsl.compiled.lanes import Lanes
 _ROUNDER = 1.5 * 2.0**52
 
 # Constants as sums of float64 values, for argument reduction without cancellation.
-_PI = (math.pi, 1.2246467991473532e-16, -2.9947698097183397e-33)
+_PI = (math.pi, 1.2246467991473532e-16)
 _LN2 = (math.log(2), 2.3190468138462996e-17)
-_REDUCIBLE = 1e12
+REDUCIBLE = 1e12  # `sin` and `cos` need arguments smaller than this
 
-# Series coefficients, highest power first.
-_SIN = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, 0, -1))
-_EXPM1 = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
-_ATANH = tuple(1 / (2 * k + 1) for k in range(9, 0, -1))
-_ATAN = tuple((-1) ** k / (2 * k + 1) for k in range(19, 0, -1))
+# What is left of each series after its leading terms, fitted at Chebyshev nodes on the reduced interval
+# (mpmath's `chebyfit`), highest power first. With s = r^2:
+# fmt: off
+_SIN = (  # (sin(r)/r - 1)/s
+    2.731344277439919e-15, -7.643962232442654e-13, 1.6058977059718268e-10, -2.5052107613095433e-08,
+    2.7557319219132584e-06, -0.0001984126984125486, 0.008333333333333316, -0.16666666666666666,
+)
+_EXPM1 = (  # (exp(r) - 1 - r)/s, in powers of r
+    2.5100375843159697e-08, 2.762007588016947e-07, 2.755726848028461e-06, 2.4801521322368302e-05,
+    0.00019841269863040564, 0.0013888888917196719, 0.008333333333330065, 0.041666666666624164,
+    0.16666666666666669, 0.5000000000000001,
+)
+_ATANH = (  # (atanh(r)/r - 1)/s
+    0.07308224842521703, 0.07665860800278021, 0.09091444562630861, 0.1111110556739754,
+    0.14285714312987743, 0.19999999999949752, 0.3333333333333335,
+)
+_ATAN = (  # (atan(r)/r - 1)/s
+    -0.01917688711906226, 0.03923165829558719, -0.0508544973794026, 0.0585814891280221,
+    -0.06664511447381948, 0.07692183190826087, -0.09090904578123903, 0.11111111015256361,
+    -0.14285714284666542, 0.1999999999999552, -0.3333333333333333,
+)
+# fmt: on
 
 
 @inlined
@@ -45,25 +62,31 @@ def _clip(x: Lanes, low: float, high: float) -> Lanes:
 @inlined
 def _sine_after(x: Lanes, half_turns: Lanes) -> Lanes:
     """sin(x - half_turns * pi), for a difference of at most pi/2."""
-    r = v.fma(half_turns, -_PI[2], v.fma(half_turns, -_PI[1], v.fma(half_turns, -_PI[0], x)))
+    r = v.fma(half_turns, -_PI[1], v.fma(half_turns, -_PI[0], x))
     square = r * r
     return r * v.fma(square, _series(square, _SIN), 1.0)
 
 
 @inlined
 def sin(x: Lanes) -> Lanes:
-    if not v.every(v.fabs(x) < _REDUCIBLE):
-        return v.slow_sin(x)
     turns = v.fma(x, 1 / math.pi, _ROUNDER)
-    return _clip(_sine_after(x, turns - _ROUNDER) * v.lowest_bit_to_sign(turns), -1.0, 1.0)
+    return _clip(v.negate_if_odd(_sine_after(x, turns - _ROUNDER), turns), -1.0, 1.0)
 
 
 @inlined
 def cos(x: Lanes) -> Lanes:
-    if not v.every(v.fabs(x) < _REDUCIBLE):
-        return v.slow_cos(x)
     turns = v.fma(x, 1 / math.pi, 0.5) + _ROUNDER
-    return _clip(_sine_after(x, turns - _ROUNDER - 0.5) * v.lowest_bit_to_sign(turns), -1.0, 1.0)
+    return _clip(v.negate_if_odd(_sine_after(x, turns - _ROUNDER - 0.5), turns), -1.0, 1.0)
+
+
+@inlined
+def any_sin(x: Lanes) -> Lanes:
+    return sin(x) if v.every(v.fabs(x) < REDUCIBLE) else v.slow_sin(x)
+
+
+@inlined
+def any_cos(x: Lanes) -> Lanes:
+    return cos(x) if v.every(v.fabs(x) < REDUCIBLE) else v.slow_cos(x)
 
 
 @inlined

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from udsr_dsl.compiled import lanes as v
-from udsr_dsl.compiled.jit import helper
+from udsr_dsl.compiled.jit import helper, keep_apart
 from udsr_dsl.compiled.lanes import LANES, Row, load, row_of, store
 from udsr_dsl.expression import operators as op
 from udsr_dsl.fitting.machine import apply, backward, forward, residuals, slope
@@ -37,6 +37,7 @@ def is_invertible(work: Work) -> bool:
 @helper
 def _undo(code: int, side: int, known: Row, value: Row, out: Row, width: int) -> None:
     """`out` = the operand `side` that gives `value`, or NaN where there is none."""
+    keep_apart()
     if code == op.ADD or code == op.MUL:
         apply(op.SUB if code == op.ADD else op.DIV, value, known, out, width)
     elif code == op.SUB or code == op.DIV:
@@ -74,6 +75,7 @@ def invert(work: Work, sample: np.ndarray, scratch: np.ndarray) -> bool:
     A row's weight is the path's derivative there, so that to first order the linear fit minimises the
     true loss. Returns whether enough rows could be inverted.
     """
+    keep_apart()
     local, weight = row_of(work.spare, 0, 0), row_of(work.spare, 1, 0)
     dropped = 0.0
     for start in range(0, sample.shape[1], TILE):
@@ -96,6 +98,7 @@ def invert(work: Work, sample: np.ndarray, scratch: np.ndarray) -> bool:
 @helper
 def linearise(work: Work, sample: np.ndarray, scratch: np.ndarray, at: int) -> bool:
     """Like `invert` where no inverse exists: a Gauss-Newton step from the present value of instruction `at`."""
+    keep_apart()
     goal, weight = row_of(work.spare, 1, 0), row_of(work.adjoints, at, 0)
     dropped = 0.0
     for start in range(0, sample.shape[1], TILE):

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from udsr_dsl.compiled import lanes as v
-from udsr_dsl.compiled.jit import helper, inlined
+from udsr_dsl.compiled.jit import helper, inlined, keep_apart
 from udsr_dsl.compiled.lanes import LANES, Row, load, row_of, store
 from udsr_dsl.expression import operators as op
 from udsr_dsl.fitting import elementary
@@ -24,13 +24,13 @@ from udsr_dsl.fitting.workspace import (
 )
 
 
-@helper
+@inlined
 def fill(out: Row, value: float, width: int) -> None:
     for r in range(0, width, LANES):
         store(out, r, v.spread(value))
 
 
-@helper
+@inlined
 def dot(a: Row, b: Row, width: int) -> float:
     sums = v.spread(0.0)
     for r in range(0, width, LANES):
@@ -38,13 +38,13 @@ def dot(a: Row, b: Row, width: int) -> float:
     return v.total(sums)
 
 
-@helper
+@inlined
 def add_multiple(out: Row, factor: float, a: Row, width: int) -> None:
     for r in range(0, width, LANES):
         store(out, r, v.fma(load(a, r), factor, load(out, r)))
 
 
-@helper
+@inlined
 def apply(code: int, a: Row, b: Row, out: Row, width: int) -> None:
     """`out = code(a, b)`. A unary operator ignores `b`, and `out` may be either operand."""
     rows = range(0, width, LANES)
@@ -60,7 +60,24 @@ def apply(code: int, a: Row, b: Row, out: Row, width: int) -> None:
     elif code == op.DIV:
         for r in rows:
             store(out, r, load(a, r) / load(b, r))
-    elif code == op.SQRT:
+    else:
+        _apply_function(code, a, b, out, width)
+
+
+@inlined
+def _reducible(angles: Row, width: int) -> bool:
+    """Asked once for a tile: a call to the C library inside the loop would cost it its registers."""
+    sizes = v.spread(0.0)
+    for r in range(0, width, LANES):
+        sizes = sizes + v.fabs(load(angles, r))
+    return v.every(sizes < elementary.REDUCIBLE)
+
+
+@helper
+def _apply_function(code: int, a: Row, b: Row, out: Row, width: int) -> None:
+    keep_apart()
+    rows = range(0, width, LANES)
+    if code == op.SQRT:
         for r in rows:
             store(out, r, v.sqrt(load(a, r)))
     elif code == op.SQUARE:
@@ -72,15 +89,21 @@ def apply(code: int, a: Row, b: Row, out: Row, width: int) -> None:
     elif code == op.LOG:
         for r in rows:
             store(out, r, elementary.log(load(a, r)))
-    elif code == op.SIN:
+    elif code == op.SIN and _reducible(a, width):
         for r in rows:
             store(out, r, elementary.sin(load(a, r)))
-    elif code == op.COS:
+    elif code == op.COS and _reducible(a, width):
         for r in rows:
             store(out, r, elementary.cos(load(a, r)))
     else:
-        for r in rows:
-            store(out, r, _rarer(code, load(a, r), load(b, r)))
+        _apply_rarer(code, a, b, out, width)
+
+
+@helper
+def _apply_rarer(code: int, a: Row, b: Row, out: Row, width: int) -> None:
+    keep_apart()
+    for r in range(0, width, LANES):
+        store(out, r, _rarer(code, load(a, r), load(b, r)))
 
 
 @inlined
@@ -97,8 +120,10 @@ def _rarer(code: int, x: v.Lanes, y: v.Lanes) -> v.Lanes:
         return elementary.power(x, y)
     if code == op.CBRT:
         return elementary.cbrt(x)
-    if code == op.TAN:
-        return elementary.sin(x) / elementary.cos(x)
+    if code == op.SIN or code == op.TAN:
+        return elementary.any_sin(x) / (elementary.any_cos(x) if code == op.TAN else v.spread(1.0))
+    if code == op.COS:
+        return elementary.any_cos(x)
     if code == op.TANH:
         return elementary.tanh(x)
     if code == op.ASIN:
@@ -111,6 +136,7 @@ def _rarer(code: int, x: v.Lanes, y: v.Lanes) -> v.Lanes:
 @helper
 def slope(code: int, side: int, a: Row, b: Row, value: Row, out: Row, width: int) -> None:
     """`out` = the derivative of `value = code(a, b)` by operand `side`. `out` is none of the others."""
+    keep_apart()
     if code == op.SIN or code == op.COS:
         apply(op.SIN + op.COS - code, a, a, out, width)
     elif code == op.POW and side == 0:
@@ -161,6 +187,7 @@ def _slope(code: int, side: int, x: v.Lanes, y: v.Lanes, value: v.Lanes, prepare
 @helper
 def forward(work: Work, sample: np.ndarray, start: int, width: int, fixed_only: bool) -> None:
     """Fill `work.values` for one tile; with `fixed_only`, skip the instructions flagged in `work.varies`."""
+    keep_apart()
     for i in range(work.size):
         if fixed_only and work.varies[i]:
             continue
@@ -179,6 +206,7 @@ def forward(work: Work, sample: np.ndarray, start: int, width: int, fixed_only: 
 @helper
 def backward(work: Work, sample: np.ndarray, start: int, width: int) -> None:
     """After `forward`, fill `work.adjoints` with the weighted derivative by each flagged instruction."""
+    keep_apart()
     local, weights = row_of(work.spare, 0, 0), row_of(sample, WEIGHT, start)
     for i in range(work.size):
         work.reached[i] = False
@@ -205,6 +233,7 @@ def backward(work: Work, sample: np.ndarray, start: int, width: int) -> None:
 @helper
 def differentiate(work: Work, sample: np.ndarray, start: int, width: int) -> None:
     """After `forward`, fill `work.jacobian` with the weighted derivative by each parameter."""
+    keep_apart()
     backward(work, sample, start, width)
     for k in range(work.constants):
         fill(row_of(work.jacobian, k, 0), 0.0, width)
@@ -233,6 +262,7 @@ def residuals(work: Work, sample: np.ndarray, start: int, width: int, out: Row) 
 @helper
 def loss(work: Work, sample: np.ndarray) -> float:
     """The weighted sum of squared residuals; infinite if the value is not finite on some row."""
+    keep_apart()
     squares = 0.0
     for start in range(0, sample.shape[1], TILE):
         width = min(TILE, sample.shape[1] - start)

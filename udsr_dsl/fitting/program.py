@@ -64,14 +64,21 @@ class Library(NamedTuple):
     choices: np.ndarray  # [choice, (start, end, limit)], into `terms`
     terms: np.ndarray  # rows of the sample
     sizes: np.ndarray  # [row of the sample]: what a term adds to the printed formula
+    ready: np.ndarray  # [token, row of a leaf]: the row that holds this function of that leaf, or 0
 
 
 def compile_library(space: Space) -> tuple[Library, list[Expr]]:
     """The library's tables, and the formulas whose values fill a sample from row `FIRST_LEAF` on."""
     spec = space.spec
     leaves = [Symbol(token.name) for token in spec.tokens if token.kind in (Kind.INPUT, Kind.FEATURE)]
-    columns = list(dict.fromkeys([*leaves, *(term for token in spec.tokens for term in token.basis)]))
+    functions = {t: token.name for t, token in enumerate(spec.tokens) if token.arity == 1}
+    applied = {(t, leaf): call(name, leaf) for t, name in functions.items() for leaf in leaves}
+    basis = [term for token in spec.tokens for term in token.basis]
+    columns = list(dict.fromkeys([*leaves, *basis, *applied.values()]))
     row = {column: FIRST_LEAF + i for i, column in enumerate(columns)}
+    ready = np.zeros((len(spec.tokens), FIRST_LEAF + len(leaves)), np.int64)
+    for (t, leaf), column in applied.items():
+        ready[t, row[leaf]] = row[column]
     written = [write_out(column, spec.definitions) for column in columns]
     tokens: list[tuple[int, ...]] = []
     instructions: list[tuple[int, int, int]] = []
@@ -93,6 +100,7 @@ def compile_library(space: Space) -> tuple[Library, list[Expr]]:
         np.array([(*ends[i : i + 2], choice.limit) for i, choice in enumerate(choices)], np.int64).reshape(-1, 3),
         np.array([term for group in terms for term in group], np.int64),
         np.array([0] * FIRST_LEAF + [2 if isinstance(c, Number) else size(c) + 3 for c in written], np.int64),
+        ready,
     )
     return library, written
 
@@ -148,6 +156,10 @@ def assemble(work: Work, library: Library, tokens: np.ndarray) -> bool:
     count = top = work.constants = work.linears = 0
     for t in range(len(tokens) - 1, -1, -1):
         token, base = tokens[t], count
+        leaf = ~work.stack[top - 1] if top else -1
+        if 0 <= leaf < library.ready.shape[1] and library.ready[token, leaf]:
+            work.stack[top - 1] = ~library.ready[token, leaf]
+            continue
         for k in range(library.tokens[token, _START], library.tokens[token, _END]):
             if count == MAX_INSTRUCTIONS or work.constants > MAX_PARAMETERS // 2:
                 return False

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from udsr_dsl.compiled import lanes as v
-from udsr_dsl.compiled.jit import helper
+from udsr_dsl.compiled.jit import helper, keep_apart
 from udsr_dsl.compiled.lanes import LANES, load, row_of, store
 from udsr_dsl.expression import operators as op
 from udsr_dsl.fitting.machine import add_multiple, apply, dot, fill
@@ -40,6 +40,7 @@ def new_scratch(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @helper
 def _best_column(sample: np.ndarray, terms: np.ndarray, scratch: np.ndarray, norms: np.ndarray, fresh: bool) -> int:
     """The term that removes most of the residual, after taking the latest direction out of each norm."""
+    keep_apart()
     probe, latest = row_of(scratch, _PROBE, 0), row_of(scratch, _LATEST, 0)
     best, best_gain = -1, -1.0
     for j in range(len(terms)):
@@ -66,6 +67,7 @@ def _best_column(sample: np.ndarray, terms: np.ndarray, scratch: np.ndarray, nor
 @helper
 def _add_direction(work: Work, sample: np.ndarray, term: int, scratch: np.ndarray, m: int) -> bool:
     """Orthogonalise a term against the m before it, and extend the inverse of the triangular factor."""
+    keep_apart()
     width, new = sample.shape[1], row_of(scratch, _DIRECTIONS + m, 0)
     apply(op.MUL, row_of(sample, term, 0), row_of(scratch, WEIGHT, 0), new, width)
     whole = left = dot(new, new, width)
@@ -97,6 +99,7 @@ def _add_direction(work: Work, sample: np.ndarray, term: int, scratch: np.ndarra
 @helper
 def _pick(work: Work, count: int, directions: int) -> None:
     """Take the first `count` chosen terms, with their coefficients, as the answer so far."""
+    keep_apart()
     for i in range(count):
         value = 0.0
         for k in range(directions):
@@ -107,6 +110,7 @@ def _pick(work: Work, count: int, directions: int) -> None:
 @helper
 def _drop_weakest(work: Work, count: int, directions: int) -> float:
     """Remove the chosen term that is missed least, and return the rise in the loss."""
+    keep_apart()
     inverse, weakest, rise, length = work.inverse, 0, math.inf, 1.0
     for i in range(count):
         value, square = 0.0, 0.0
@@ -135,6 +139,7 @@ def select_terms(
 
     Returns how many were picked, 0 if none is usable; they stand in `work.picked_term` and `picked_value`.
     """
+    keep_apart()
     width, rows = sample.shape[1], limits.rows
     weight, residual = row_of(scratch, WEIGHT, 0), row_of(scratch, _RESIDUAL, 0)
     probe, latest = row_of(scratch, _PROBE, 0), row_of(scratch, _LATEST, 0)

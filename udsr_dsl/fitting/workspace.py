@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from udsr_dsl.compiled.jit import helper, inlined
+from udsr_dsl.compiled.jit import helper, inlined, keep_apart
 from udsr_dsl.compiled.lanes import Row, row_of
 
 Work = Any
@@ -105,6 +105,7 @@ def varies(work: Work, index: int) -> bool:
 @helper
 def mark_dependents(work: Work, source: int) -> None:
     """Flag what depends on instruction `source`, or on any parameter if `source` is negative."""
+    keep_apart()
     for i in range(work.size):
         if work.code[i] < 0:
             work.varies[i] = i == source if source >= 0 else work.code[i] != NUMBER
