@@ -133,8 +133,12 @@ def search(
     jobs: int | None,
     watch: Callable[[Progress], None] | None = None,
 ) -> Result:
-    if stop.seconds is not None and not (isinstance(stop.seconds, numbers.Real) and 0 < stop.seconds < math.inf):
-        raise SpecError(Diagnostic("bad-option", f"time must be a positive number of seconds, not {stop.seconds!r}"))
+    if stop.seconds is not None and not (
+        isinstance(stop.seconds, numbers.Real) and 0 < stop.seconds < math.inf
+    ):
+        raise SpecError(
+            Diagnostic("bad-option", f"time must be a positive number of seconds, not {stop.seconds!r}")
+        )
     if stop.evaluations is not None:
         _require_whole("evaluations", stop.evaluations, 1)
     if jobs is not None:

@@ -38,12 +38,19 @@ class Progress:
 
 
 def run(
-    space: Space, data: Dataset, stop: Stop, seed: int, jobs: int, watch: Callable[[Progress], None] | None = None
+    space: Space,
+    data: Dataset,
+    stop: Stop,
+    seed: int,
+    jobs: int,
+    watch: Callable[[Progress], None] | None = None,
 ) -> Result:
     rng = np.random.default_rng(seed)
     with closing(Scorer(space, data, rng, jobs)) as scorer:
         final = Refitter(data, scorer.yardstick)
-        trial = Refitter(data.subset(_TRIAL_ROWS, rng), scorer.yardstick) if data.rows > _TRIAL_ROWS else final
+        trial = (
+            Refitter(data.subset(_TRIAL_ROWS, rng), scorer.yardstick) if data.rows > _TRIAL_ROWS else final
+        )
         search = Search(scorer, trial, rng)
         search.load_kernels()
         start, seconds = time.perf_counter(), stop.seconds or math.inf
@@ -55,14 +62,18 @@ def run(
     members = Finisher(space.nesting, trial, final, start + seconds).front(search.archive.front)
     if not members:
         message = f"none of the {search.evaluations:,} formulas tried is defined on every row"
-        hint = "operators are not protected: allow a longer search, or check the rules against the data's range"
+        hint = (
+            "operators are not protected: allow a longer search, or check the rules against the data's range"
+        )
         raise SearchError(Diagnostic("no-formula", message, hint=hint))
     front = tuple(_model(member, space, scorer.yardstick.spread) for member in members)
     best = front[min(range(len(members)), key=lambda i: members[i].bits)]
     assert space.spec.target is not None
     variables = {column.symbol: column.header for column in space.spec.inputs}
     elapsed = time.perf_counter() - start
-    return Result(best, front, space.spec.target.symbol, variables, search.evaluations, elapsed, seed, stopped)
+    return Result(
+        best, front, space.spec.target.symbol, variables, search.evaluations, elapsed, seed, stopped
+    )
 
 
 def _in_symbols(expr: Expr, spec: BoundSpec) -> Expr:
@@ -73,7 +84,9 @@ def _progress(search: Search, spec: BoundSpec, seconds: float) -> Progress:
     if not search.archive.front:
         return Progress(seconds, search.evaluations, "", math.nan)
     best = search.archive.front[-1]
-    return Progress(seconds, search.evaluations, to_text(_in_symbols(best.formula.filled(), spec), 4), 1 - best.loss)
+    return Progress(
+        seconds, search.evaluations, to_text(_in_symbols(best.formula.filled(), spec), 4), 1 - best.loss
+    )
 
 
 def _model(member: Member, space: Space, spread: float) -> Model:
@@ -81,4 +94,6 @@ def _model(member: Member, space: Space, spread: float) -> Model:
     tokens = tuple(space.names[token] for token in member.tokens)
     headers = {column.symbol: column.header for column in space.spec.inputs}
     rmse = math.sqrt(member.loss) * spread
-    return Model(to_text(expr), tokens, member.complexity, 1 - member.loss, rmse, expr, headers, member.digits)
+    return Model(
+        to_text(expr), tokens, member.complexity, 1 - member.loss, rmse, expr, headers, member.digits
+    )

@@ -25,7 +25,9 @@ _REASONS = {"exact": "an exact fit", "time": "the time limit", "evaluations": "t
 def live_progress() -> Iterator[Callable[[Progress], None]]:
     """One line that is redrawn in a terminal, and a new line every few seconds in a log."""
     console = Console(stderr=True)
-    live = Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
+    live = Live(
+        console=console, transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False
+    )
     shown = 0.0
 
     def watch(progress: Progress) -> None:
@@ -64,8 +66,18 @@ def print_result(result: Result) -> None:
         cells = (">" * chosen, str(model.complexity), _r2(model.r2), f"{model.rmse:.3g}", str(model))
         table.add_row(*map(Text, cells), style="bold" if chosen else None)
     console.print(table)
-    notes = [f'{symbol} is the column "{header}".' for symbol, header in result.variables.items() if symbol != header]
+    notes = [
+        f'{symbol} is the column "{header}".'
+        for symbol, header in result.variables.items()
+        if symbol != header
+    ]
     effort = f"{result.evaluations:,} evaluations in {result.seconds:.1f} s with seed {result.seed}"
-    lines = ["", f"{effort}; stopped at {_REASONS[result.stopped]}.", *notes, "Chosen by description length:", ""]
+    lines = [
+        "",
+        f"{effort}; stopped at {_REASONS[result.stopped]}.",
+        *notes,
+        "Chosen by description length:",
+        "",
+    ]
     console.print(Text("\n".join(lines)), soft_wrap=True)
     console.print(Text(str(result), style="bold"), soft_wrap=True)

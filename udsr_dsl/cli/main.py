@@ -21,11 +21,14 @@ from udsr_dsl.language.binding import read_formula
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import load_spec
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="A .sr file.")]
 OptionalData = Annotated[
-    Path | None, typer.Argument(metavar="[DATA]", help="A CSV file, for the inputs that the spec does not name.")
+    Path | None,
+    typer.Argument(metavar="[DATA]", help="A CSV file, for the inputs that the spec does not name."),
 ]
 Seed = Annotated[int | None, typer.Option(min=0, help="Seed of the random numbers. [default: a new one]")]
 
@@ -56,11 +59,17 @@ def _reporting_faults() -> Iterator[None]:
 def run(
     spec: SpecFile,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A CSV file with a header line.")],
-    time: Annotated[float | None, typer.Option(help="Seconds for search and tidying; replaces `stop`.")] = None,
-    evaluations: Annotated[int | None, typer.Option(min=1, help="Candidates to score; replaces `stop`.")] = None,
+    time: Annotated[
+        float | None, typer.Option(help="Seconds for search and tidying; replaces `stop`.")
+    ] = None,
+    evaluations: Annotated[
+        int | None, typer.Option(min=1, help="Candidates to score; replaces `stop`.")
+    ] = None,
     seed: Seed = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Threads. [default: one per core]")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one JSON object instead of a table.")
+    ] = False,
 ) -> None:
     """Search for a formula."""
     from udsr_dsl.cli import display

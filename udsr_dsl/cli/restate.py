@@ -32,7 +32,9 @@ def restate(space: Space, data: Dataset | None) -> str:
         "Size of the space": [_size(space)],
         "Samples": [sketch(space, drawn.expression(i)) for i in range(drawn.size)],
     }
-    return "\n".join(f"{title}\n" + "".join(f"  {line}\n" for line in lines) for title, lines in sections.items())[:-1]
+    return "\n".join(
+        f"{title}\n" + "".join(f"  {line}\n" for line in lines) for title, lines in sections.items()
+    )[:-1]
 
 
 def sketch(space: Space, tokens: Sequence[int]) -> str:
@@ -41,7 +43,9 @@ def sketch(space: Space, tokens: Sequence[int]) -> str:
     for token in (space.spec.tokens[i] for i in reversed(tokens)):
         args = tuple(stack.pop() for _ in range(token.arity))
         negative = token.name.startswith("-") and not args
-        stack.append(Apply(token.name, args) if args else Symbol(f"({token.name})" if negative else token.name))
+        stack.append(
+            Apply(token.name, args) if args else Symbol(f"({token.name})" if negative else token.name)
+        )
     return to_text(stack[0])
 
 
@@ -99,4 +103,8 @@ def _size(space: Space) -> str:
         return f"{round(10**logarithm):,} expressions" if round(10**logarithm) > 1 else "1 expression"
     if logarithm < 0:
         return "too tightly constrained to estimate"
-    return f"about {float(f'{10**logarithm:.1g}'):,.0f} expressions" if logarithm < 7 else f"about 1e{logarithm:.0f} expressions"
+    return (
+        f"about {float(f'{10**logarithm:.1g}'):,.0f} expressions"
+        if logarithm < 7
+        else f"about 1e{logarithm:.0f} expressions"
+    )

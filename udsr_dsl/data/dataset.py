@@ -46,7 +46,9 @@ def read_dataset(spec: BoundSpec, table: Table) -> Dataset:
     about = f'the target "{spec.target.header}" in {table.name}'
     if target.min() == target.max():
         message = f"{about} is {target[0]:g} in every row" if data.rows > 1 else f"{about} has only one row"
-        faults.append(Diagnostic("constant-target", message, spec.target.span, "a search needs values that vary"))
+        faults.append(
+            Diagnostic("constant-target", message, spec.target.span, "a search needs values that vary")
+        )
     elif not _SMALLEST < np.abs(target).max() < _LARGEST:
         message = f"the size of {about} is outside {_SMALLEST:g} to {_LARGEST:g}"
         faults.append(Diagnostic("target-size", message, spec.target.span, "give it in another unit"))
@@ -54,8 +56,12 @@ def read_dataset(spec: BoundSpec, table: Table) -> Dataset:
         if token.kind is Kind.FEATURE:
             finite = np.isfinite(evaluate(spec.definitions[token.name].body, data.inputs))
             if not finite.all():
-                message = f"feature `{token.name}` is undefined on data row {np.argmin(finite) + 1} of {table.name}"
-                hint = "operators are not protected: change the feature, or remove the rows outside its domain"
+                message = (
+                    f"feature `{token.name}` is undefined on data row {np.argmin(finite) + 1} of {table.name}"
+                )
+                hint = (
+                    "operators are not protected: change the feature, or remove the rows outside its domain"
+                )
                 faults.append(Diagnostic("undefined-feature", message, token.span, hint))
     if faults:
         raise DataError(*faults)

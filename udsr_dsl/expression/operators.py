@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,10 @@ NEG, INV, SQUARE, CUBE, SQRT, CBRT, EXP, LOG, SIN, COS, TAN, TANH, ASIN, ACOS, A
 
 @dataclass(frozen=True)
 class Operator:
-    """`invertible`: an operand follows from the result and the other operand. `undoes`: its inverse pair."""
+    """`invertible`: an operand follows from the result and the other operand. `undoes`: its inverse pair.
+
+    `unit_powers` gives the result's unit as powers of the operands'. Without it, all are dimensionless.
+    """
 
     name: str
     code: int
@@ -23,22 +27,23 @@ class Operator:
     apply: Callable[..., Any]
     invertible: bool
     undoes: str | None = None
+    unit_powers: tuple[Fraction | int, ...] | None = None
 
 
 OPERATORS: dict[str, Operator] = {
     operator.name: operator
     for operator in (
-        Operator("+", ADD, 2, np.add, True),
-        Operator("-", SUB, 2, np.subtract, True),
-        Operator("*", MUL, 2, np.multiply, True),
-        Operator("/", DIV, 2, np.divide, True),
+        Operator("+", ADD, 2, np.add, True, unit_powers=(1, 0)),
+        Operator("-", SUB, 2, np.subtract, True, unit_powers=(1, 0)),
+        Operator("*", MUL, 2, np.multiply, True, unit_powers=(1, 1)),
+        Operator("/", DIV, 2, np.divide, True, unit_powers=(1, -1)),
         Operator("^", POW, 2, np.power, False),
-        Operator("neg", NEG, 1, np.negative, True, "neg"),
-        Operator("inv", INV, 1, np.reciprocal, True, "inv"),
-        Operator("square", SQUARE, 1, np.square, False, "sqrt"),
-        Operator("cube", CUBE, 1, lambda u: u * u * u, True, "cbrt"),
-        Operator("sqrt", SQRT, 1, np.sqrt, True, "square"),
-        Operator("cbrt", CBRT, 1, np.cbrt, True, "cube"),
+        Operator("neg", NEG, 1, np.negative, True, "neg", unit_powers=(1,)),
+        Operator("inv", INV, 1, np.reciprocal, True, "inv", unit_powers=(-1,)),
+        Operator("square", SQUARE, 1, np.square, False, "sqrt", unit_powers=(2,)),
+        Operator("cube", CUBE, 1, lambda u: u * u * u, True, "cbrt", unit_powers=(3,)),
+        Operator("sqrt", SQRT, 1, np.sqrt, True, "square", unit_powers=(Fraction(1, 2),)),
+        Operator("cbrt", CBRT, 1, np.cbrt, True, "cube", unit_powers=(Fraction(1, 3),)),
         Operator("exp", EXP, 1, np.exp, True, "log"),
         Operator("log", LOG, 1, np.log, True, "exp"),
         Operator("sin", SIN, 1, np.sin, False, "asin"),
@@ -48,7 +53,7 @@ OPERATORS: dict[str, Operator] = {
         Operator("asin", ASIN, 1, np.arcsin, True, "sin"),
         Operator("acos", ACOS, 1, np.arccos, True, "cos"),
         Operator("atan", ATAN, 1, np.arctan, True, "tan"),
-        Operator("abs", ABS, 1, np.abs, False),
+        Operator("abs", ABS, 1, np.abs, False, unit_powers=(1,)),
     )
 }
 

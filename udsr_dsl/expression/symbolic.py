@@ -12,7 +12,9 @@ import sympy as sp
 from udsr_dsl.expression.printing import spelled_out
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call
 
-_FUNCTIONS = {name: getattr(sp, name) for name in ("exp", "log", "sin", "cos", "tan", "tanh", "asin", "acos", "atan")}
+_FUNCTIONS = {
+    name: getattr(sp, name) for name in ("exp", "log", "sin", "cos", "tan", "tanh", "asin", "acos", "atan")
+}
 _FUNCTIONS["abs"] = sp.Abs
 _NAMES = {function: name for name, function in _FUNCTIONS.items()}
 _BUILD: dict[str, Callable[..., Any]] = _FUNCTIONS | {

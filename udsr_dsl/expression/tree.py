@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.errors import Span
+from udsr_dsl.expression.dimensions import Dimension
 from udsr_dsl.expression.operators import OPERATORS
 
 
 @dataclass(frozen=True)
 class Number:
+    """One that stands for a const, or for a unit, has a `dimension`."""
+
     value: float
     span: Span | None = field(default=None, compare=False, repr=False)
+    dimension: Dimension | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,14 @@ def walk(expr: Expr) -> Iterator[Expr]:
 
 def size(expr: Expr) -> int:
     return sum(1 for _ in walk(expr))
+
+
+def is_numeric(expr: Expr) -> bool:
+    """Whether this is built from numbers, `pi` and built-in operators alone."""
+    return all(
+        node == PI or isinstance(node, Number) or (isinstance(node, Apply) and node.name in OPERATORS)
+        for node in walk(expr)
+    )
 
 
 def substitute(expr: Expr, values: Mapping[str, Expr]) -> Expr:

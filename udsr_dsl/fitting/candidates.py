@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.compiled.jit import helper, inlined, kernel, keep_apart
+from udsr_dsl.compiled.jit import helper, inlined, keep_apart, kernel
 from udsr_dsl.compiled.random import uniform
 from udsr_dsl.expression import operators as op
 from udsr_dsl.expression.population import Population
@@ -69,7 +69,9 @@ def _replace_terms(work: Work, linear: int, count: int) -> None:
 
 
 @helper
-def _choose_terms(work: Work, library: Library, bench: Bench, effort: Effort, linear: int, by_inverse: bool) -> bool:
+def _choose_terms(
+    work: Work, library: Library, bench: Bench, effort: Effort, linear: int, by_inverse: bool
+) -> bool:
     keep_apart()
     if by_inverse:
         posed = invert(work, bench.sample, bench.scratch)
@@ -81,7 +83,9 @@ def _choose_terms(work: Work, library: Library, bench: Bench, effort: Effort, li
     room = min(MAX_TERMS, (MAX_PARAMETERS - work.constants) // work.linears, max(1, bench.rows - 1))
     keep = min(choice[2], effort.terms, room)
     limits = Selection(keep, min(keep + effort.extra_terms, room), bench.rows, bench.floor * 1e-3)
-    count = select_terms(work, bench.sample, library.terms[choice[0] : choice[1]], bench.scratch, bench.norms, limits)
+    count = select_terms(
+        work, bench.sample, library.terms[choice[0] : choice[1]], bench.scratch, bench.norms, limits
+    )
     if count:
         _replace_terms(work, linear, count)
     return count > 0
@@ -100,7 +104,10 @@ def _start(work: Work, library: Library, at_random: bool) -> bool:
         choice = library.choices[work.linear_choice[linear]]
         if choice[0] == choice[1]:
             return False
-        work.linear_start[linear], work.term[work.constants + linear] = work.constants + linear, library.terms[choice[0]]
+        work.linear_start[linear], work.term[work.constants + linear] = (
+            work.constants + linear,
+            library.terms[choice[0]],
+        )
     work.linear_start[work.linears] = work.count
     return True
 

@@ -106,7 +106,9 @@ class Refitter:
         if size > MAX_INSTRUCTIONS:
             return Fit(formula, self.loss(formula.filled()), np.zeros((count, count)))
         work["size"], work["root"], work["constants"], work["count"] = size, root, count, count
-        work["code"][:size], work["left"][:size], work["right"][:size] = np.reshape(snippet.instructions, (-1, 3)).T
+        work["code"][:size], work["left"][:size], work["right"][:size] = np.reshape(
+            snippet.instructions, (-1, 3)
+        ).T
         work["number"][:size] = snippet.numbers
         work["parameters"][:count] = list(formula.values.values())
         work["fixed"][:count] = [name in fixed for name in formula.values]

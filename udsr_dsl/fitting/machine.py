@@ -243,7 +243,9 @@ def differentiate(work: Work, sample: np.ndarray, start: int, width: int) -> Non
             add_multiple(row_of(work.jacobian, left, 0), 1.0, adjoint, width)
         elif work.code[i] == LINEAR:
             for k in range(work.linear_start[left], work.linear_start[left + 1]):
-                apply(op.MUL, adjoint, row_of(sample, work.term[k], start), row_of(work.jacobian, k, 0), width)
+                apply(
+                    op.MUL, adjoint, row_of(sample, work.term[k], start), row_of(work.jacobian, k, 0), width
+                )
 
 
 @helper

@@ -86,7 +86,9 @@ def compile_library(space: Space) -> tuple[Library, list[Expr]]:
     for token in spec.tokens:
         snippet, result, printed = _snippet(token, space, {leaf.name: ~row[leaf] for leaf in leaves})
         stretch = len(instructions), len(instructions) + len(snippet.instructions)
-        tokens.append((token.arity, printed, token.name in ("+", "*"), *stretch, result, token.kind is Kind.LINEAR))
+        tokens.append(
+            (token.arity, printed, token.name in ("+", "*"), *stretch, result, token.kind is Kind.LINEAR)
+        )
         instructions += snippet.instructions
         numbers += snippet.numbers
     table, choices = space.term_choices
@@ -97,7 +99,9 @@ def compile_library(space: Space) -> tuple[Library, list[Expr]]:
         np.array(instructions, np.int64).reshape(-1, 3),
         np.array(numbers, np.float64),
         np.stack([space.rules.first, space.rules.following, table], axis=-1),
-        np.array([(*ends[i : i + 2], choice.limit) for i, choice in enumerate(choices)], np.int64).reshape(-1, 3),
+        np.array([(*ends[i : i + 2], choice.limit) for i, choice in enumerate(choices)], np.int64).reshape(
+            -1, 3
+        ),
         np.array([term for group in terms for term in group], np.int64),
         np.array([0] * FIRST_LEAF + [2 if isinstance(c, Number) else size(c) + 3 for c in written], np.int64),
         ready,
@@ -112,7 +116,11 @@ def _snippet(token: Token, space: Space, leaves: dict[str, int]) -> tuple[Snippe
     snippet = Snippet(leaves | {name: _ARGUMENT + i for i, name in enumerate(parameters)})
     match token.kind:
         case Kind.OPERATOR:
-            return snippet, snippet.emit(OPERATORS[token.name].code, _ARGUMENT, _ARGUMENT + token.arity - 1), 1
+            return (
+                snippet,
+                snippet.emit(OPERATORS[token.name].code, _ARGUMENT, _ARGUMENT + token.arity - 1),
+                1,
+            )
         case Kind.DEF if definition:
             return snippet, snippet.add(definition.body), max(1, size(definition.body) - token.arity)
         case Kind.KNOWN:

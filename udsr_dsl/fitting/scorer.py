@@ -67,7 +67,9 @@ class Scorer:
     def _blank_scores(self, population: Population) -> Scores:
         count = population.size
         scores = Scores(np.empty(count), np.empty(count, np.int64), np.empty(count, np.uint64))
-        memo.hash_expressions(self._library.tokens, population, np.empty(self.space.width, np.uint64), scores.keys)
+        memo.hash_expressions(
+            self._library.tokens, population, np.empty(self.space.width, np.uint64), scores.keys
+        )
         return scores
 
     def screen(self, population: Population) -> tuple[Scores, np.ndarray]:
@@ -106,4 +108,6 @@ class Scorer:
             for i in reversed(range(work["linears"]))
         ]
         constants = values[: work["constants"]][::-1].tolist()
-        return Candidate(tokens, tuple(constants), tuple(linears), float(scores.losses[0]), int(scores.sizes[0]))
+        return Candidate(
+            tokens, tuple(constants), tuple(linears), float(scores.losses[0]), int(scores.sizes[0])
+        )

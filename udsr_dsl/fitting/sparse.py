@@ -38,7 +38,9 @@ def new_scratch(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @helper
-def _best_column(sample: np.ndarray, terms: np.ndarray, scratch: np.ndarray, norms: np.ndarray, fresh: bool) -> int:
+def _best_column(
+    sample: np.ndarray, terms: np.ndarray, scratch: np.ndarray, norms: np.ndarray, fresh: bool
+) -> int:
     """The term that removes most of the residual, after taking the latest direction out of each norm."""
     keep_apart()
     probe, latest = row_of(scratch, _PROBE, 0), row_of(scratch, _LATEST, 0)
@@ -133,7 +135,12 @@ def _drop_weakest(work: Work, count: int, directions: int) -> float:
 
 @helper
 def select_terms(
-    work: Work, sample: np.ndarray, terms: np.ndarray, scratch: np.ndarray, norms: np.ndarray, limits: Selection
+    work: Work,
+    sample: np.ndarray,
+    terms: np.ndarray,
+    scratch: np.ndarray,
+    norms: np.ndarray,
+    limits: Selection,
 ) -> int:
     """Fit `scratch[TARGET]` with a few of the sample's rows `terms`, weighted by `scratch[WEIGHT]`.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from udsr_dsl.language.bound import BoundSpec, Column
+from udsr_dsl.language.bound import BoundSpec, Column, Hole
 from udsr_dsl.language.columns import check_columns, declared_columns, with_symbols
 from udsr_dsl.language.constraints import merge_rules
 from udsr_dsl.language.declarations import resolve_declarations
@@ -28,10 +28,8 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
     return BoundSpec(
         target=columns[-1] if len(columns) > len(inputs) else None,
         inputs=tuple(columns[: len(inputs)]),
-        tokens=tokens,
+        holes=(Hole("?", tokens, declared.definitions.written, rules, library_span),),
         definitions=declared.definitions.written,
-        rules=rules,
         pipeline=pipeline,
         stop=stop,
-        library_span=library_span,
     )

@@ -100,6 +100,11 @@ class NoConstantOperands(Rule):
 
 
 @dataclass(frozen=True)
+class ConstantsCarryUnits(Rule):
+    """CONST and the coefficients of LINEAR take whatever unit their place needs."""
+
+
+@dataclass(frozen=True)
 class PreferLength(Rule):
     length: int
 

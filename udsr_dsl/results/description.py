@@ -16,7 +16,9 @@ _REAL_BITS = 8.0  # for the sign and magnitude of a fitted number, before its di
 def structure_bits(expr: Expr) -> float:
     """A whole number costs more the larger it is. Other known numbers came with the spec, and are leaves."""
     numbers = [abs(node.value) for node in walk(expr) if isinstance(node, Number)]
-    whole = sum(math.log2(max(1, number)) for number in numbers if float(number).is_integer() and number < 1e6)
+    whole = sum(
+        math.log2(max(1, number)) for number in numbers if float(number).is_integer() and number < 1e6
+    )
     return _NODE_BITS * sum(1 for _ in walk(expr)) + whole
 
 

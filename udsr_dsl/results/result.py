@@ -72,7 +72,13 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """What `udsr run --json` prints."""
         front = [
-            {"expression": m.text, "tokens": list(m.tokens), "complexity": m.complexity, "r2": m.r2, "rmse": m.rmse}
+            {
+                "expression": m.text,
+                "tokens": list(m.tokens),
+                "complexity": m.complexity,
+                "r2": m.r2,
+                "rmse": m.rmse,
+            }
             for m in self.front
         ]
         return {

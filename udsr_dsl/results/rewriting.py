@@ -95,7 +95,9 @@ def _one_fraction(expr: Any) -> Any:
     # As opaque symbols, functions and roots keep the factorisation purely polynomial.
     opaque = [atom for atom in sp.preorder_traversal(joined) if atom.is_Function or _is_root(atom)]
     stand_ins = {atom: sp.Symbol(f"#{i}") for i, atom in enumerate(dict.fromkeys(opaque))}
-    return sp.factor(joined.xreplace(stand_ins)).xreplace({symbol: atom for atom, symbol in stand_ins.items()})
+    return sp.factor(joined.xreplace(stand_ins)).xreplace(
+        {symbol: atom for atom, symbol in stand_ins.items()}
+    )
 
 
 def _merged_logs_and_powers(expr: Any) -> Any:

@@ -27,7 +27,9 @@ def snap(fit: Fit, refitter: Refitter, in_time: Callable[[], bool]) -> Fit:
                 return fit
             if (name, nice) in failed:
                 continue
-            trial = refitter.refit(fit.formula.with_expr(substitute(fit.formula.expr, {name: nice})), steps=25)
+            trial = refitter.refit(
+                fit.formula.with_expr(substitute(fit.formula.expr, {name: nice})), steps=25
+            )
             if residual_bits(trial.loss, rows, floor) - residual_bits(fit.loss, rows, floor) < allowance:
                 fit = trial
                 break
@@ -58,7 +60,9 @@ def _proposals(fit: Fit, rows: int, floor: float) -> list[tuple[str, Expr, float
     # make up for has no limit.
     give = np.sqrt(directions**2 @ (1 / np.where(strengths > 1e-14, strengths, 1e-40))) / lengths
     now, ranked = residual_bits(fit.loss, rows, floor), []
-    for (name, value), slack, bits in zip(fit.formula.values.items(), give, number_bits(fit, rows, floor), strict=True):
+    for (name, value), slack, bits in zip(
+        fit.formula.values.items(), give, number_bits(fit, rows, floor), strict=True
+    ):
         for nice, price in dict(_nice_numbers(value)).items():
             shift = min(1e100, abs(float(evaluate(nice, {})) - value) / float(slack))
             harm = residual_bits(fit.loss + shift**2, rows, floor) - now

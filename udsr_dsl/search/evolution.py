@@ -34,7 +34,11 @@ class _Generation:
 
 class Evolution:
     def __init__(
-        self, space: Space, settings: GpSettings, score: Callable[[Population], Scored], rng: np.random.Generator
+        self,
+        space: Space,
+        settings: GpSettings,
+        score: Callable[[Population], Scored],
+        rng: np.random.Generator,
     ) -> None:
         self._settings, self._score, self._rng = settings, score, rng
         kit = variation.new_kit(space, rng)
@@ -62,7 +66,9 @@ class Evolution:
         return changed
 
     def _tournaments(self, parents: Scored) -> Scored:
-        entrants = self._rng.integers(parents.size, size=(self._settings.population, self._settings.tournament))
+        entrants = self._rng.integers(
+            parents.size, size=(self._settings.population, self._settings.tournament)
+        )
         winners = parents.costs(self._settings.parsimony)[entrants].argmin(axis=1)
         return parents.take(entrants[np.arange(len(entrants)), winners])
 
@@ -73,7 +79,11 @@ class Evolution:
     def _evaluate(self, generation: _Generation) -> tuple[float]:
         members, changed = generation.members, generation.changed
         scored = self._score(members.population.take(changed))
-        members.losses[changed], members.sizes[changed], members.keys[changed] = scored.losses, scored.sizes, scored.keys
+        members.losses[changed], members.sizes[changed], members.keys[changed] = (
+            scored.losses,
+            scored.sizes,
+            scored.keys,
+        )
         return (members.losses.min(),)
 
     def _update(self, generations: list[_Generation]) -> None:

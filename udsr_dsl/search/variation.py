@@ -69,7 +69,10 @@ def cross(rules: Automaton, kit: Kit, population: Population, chance: float, cha
             continue
         for _ in range(_ATTEMPTS):
             cuts = 1 + below(kit.stream, lengths[i] - 1), 1 + below(kit.stream, lengths[i + 1] - 1)
-            ends = _subtree_end(rules.arity, tokens[i], cuts[0]), _subtree_end(rules.arity, tokens[i + 1], cuts[1])
+            ends = (
+                _subtree_end(rules.arity, tokens[i], cuts[0]),
+                _subtree_end(rules.arity, tokens[i + 1], cuts[1]),
+            )
             for k in range(2):
                 at = _append(kit.children[k], 0, tokens[i + k], 0, cuts[k])
                 at = _append(kit.children[k], at, tokens[i + 1 - k], cuts[1 - k], ends[1 - k])

@@ -119,7 +119,9 @@ class _Transitions:
     def __init__(self, first: np.ndarray, following: np.ndarray) -> None:
         self.allowed, self.first, self.following = first >= 0, np.maximum(first, 0), following
 
-    def _settle(self, start: int, none: int, step: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
+    def _settle(
+        self, start: int, none: int, step: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
         values = np.full(len(self.first), start)
         values[0] = none
         while True:
@@ -175,7 +177,9 @@ def _usable(member: np.ndarray, counters: np.ndarray, rivals: np.ndarray) -> np.
     usable = ~member[:, counters[:, HIGH] < np.maximum(1, counters[:, LOW])].any(axis=1)
     for one, other in (*rivals, *rivals[:, ::-1]):
         usable &= ~(member[:, one] & member[:, other])
-        if any(not (member[:, c] & usable & ~member[:, other]).any() for c in np.flatnonzero(counters[:, LOW])):
+        if any(
+            not (member[:, c] & usable & ~member[:, other]).any() for c in np.flatnonzero(counters[:, LOW])
+        ):
             usable &= ~member[:, one]  # it would shut out every token that some rule asks for
     return usable
 

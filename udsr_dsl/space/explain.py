@@ -42,17 +42,19 @@ def explain(space: Space, formula: Expr) -> Verdict:
     readings = reader.readings(formula)
     if not readings:
         lacking = ", ".join(dict.fromkeys(reader.lacking(formula)))
-        return Verdict((), ((f"the library has no token for {lacking}", space.spec.library_span),))
+        return Verdict((), ((f"the library has no token for {lacking}", space.spec.holes[0].library_span),))
     for reading in readings:
         if _obeys(space, reading):
             return Verdict(tuple(space.names[token] for token, _ in reading), ())
     alone = [(rule, space.under([rule], r.MAX_LENGTH)) for rule in hard_rules(space.spec)]
 
     def judge(reading: Reading) -> Verdict:
-        objections = [(f"`{rule.text}` forbids it", rule.span) for rule, only in alone if not _obeys(only, reading)]
+        objections = [
+            (f"`{rule.text}` forbids it", rule.span) for rule, only in alone if not _obeys(only, reading)
+        ]
         if len(reading) > space.width and not any(isinstance(rule, r.Length) for rule, _ in alone):
             limit = f"it has {len(reading)} tokens, and with no `length` rule the limit is {space.width}"
-            objections.append((limit, space.spec.library_span))
+            objections.append((limit, space.spec.holes[0].library_span))
         return Verdict(tuple(space.names[token] for token, _ in reading), tuple(objections))
 
     return min(map(judge, readings), key=lambda verdict: len(verdict.objections))
@@ -65,7 +67,9 @@ def _obeys(space: Space, reading: Reading) -> bool:
     contexts = [ROOT]
     for token, terms in reading:
         context = contexts.pop()
-        contexts += [c for c in (space.rules.following[context, token], space.rules.first[context, token]) if c]
+        contexts += [
+            c for c in (space.rules.following[context, token], space.rules.first[context, token]) if c
+        ]
         if terms:
             table, choices = space.term_choices
             choice = choices[table[context, token]]

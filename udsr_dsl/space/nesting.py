@@ -43,7 +43,9 @@ class Nesting:
         return {
             (i, name)
             for i, ban in self._judged
-            if in_force >> i & 1 and name in ban.names and isinstance(ban.rule, r.NotUnder | r.NotDirectlyUnder)
+            if in_force >> i & 1
+            and name in ban.names
+            and isinstance(ban.rule, r.NotUnder | r.NotDirectlyUnder)
         }
 
     def _breaches(self, node: Expr, in_force: int, numbers: bool) -> Iterator[Breach]:

@@ -103,7 +103,9 @@ def _draw_step(
     return remaining
 
 
-def draw(rules: Automaton, priors: Priors, count: int, stream: np.ndarray, policy: Policy | None) -> Population:
+def draw(
+    rules: Automaton, priors: Priors, count: int, stream: np.ndarray, policy: Policy | None
+) -> Population:
     """Try `count` expressions, and return those that met no dead end."""
     tokens = len(rules.arity)
     drawn, states = Population.empty(count, rules.limits[MAX_LENGTH]), new_states(rules, count)

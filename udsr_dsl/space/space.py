@@ -54,7 +54,9 @@ class Space:
         stepper.check(self.rules, stepper.new_states(self.rules, 1)[0], *expressions, out)
         return out
 
-    def sample(self, count: int, rng: np.random.Generator, policy: sampling.Policy | None = None) -> Population:
+    def sample(
+        self, count: int, rng: np.random.Generator, policy: sampling.Policy | None = None
+    ) -> Population:
         """Draw `count` legal expressions, redrawing dead ends. Fewer only if nearly every draw is one."""
         parts, missing, barren, stream = [Population.empty(0, self.width)], count, 0, new_stream(rng)
         while missing and barren < _BARREN_BATCHES:
@@ -113,7 +115,9 @@ class Space:
 
     def under(self, rules: Iterable[r.Rule], default_length: int = r.DEFAULT_LENGTH) -> Space:
         """The same library under other rules."""
-        return Space(replace(self.spec, rules=tuple(rules)), default_length)
+        return Space(
+            replace(self.spec, holes=(replace(self.spec.holes[0], rules=tuple(rules)),)), default_length
+        )
 
 
 def compile_space(spec: BoundSpec) -> Space:
@@ -140,7 +144,9 @@ def _yields(space: Space) -> bool:
 
 def _impossible(space: Space, clash: Sequence[r.Rule]) -> Diagnostic:
     if not clash:
-        return Diagnostic("impossible-rules", "the library has no leaf", space.spec.library_span, "add an input")
+        return Diagnostic(
+            "impossible-rules", "the library has no leaf", space.spec.holes[0].library_span, "add an input"
+        )
     *others, last = clash
     listed = " and ".join(f"`{rule.text}`" for rule in clash)
     hint = "loosen or remove one of these rules" if others else "loosen this rule"

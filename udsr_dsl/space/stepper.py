@@ -66,14 +66,19 @@ def _can_get_deep(rules: Automaton, state: np.ndarray, row: int, spare: int) -> 
     while row != _EMPTY:
         context, missing = state[row, _CONTEXT], rules.limits[a.MIN_DEPTH] - state[row, _DEPTH]
         forced = rules.reach[context, a.SHORTEST] - rules.reach[context, a.SLOTS]
-        if rules.reach[context, a.DEEPEST] > missing and missing * rules.limits[a.NARROWEST] - forced <= spare:
+        if (
+            rules.reach[context, a.DEEPEST] > missing
+            and missing * rules.limits[a.NARROWEST] - forced <= spare
+        ):
             return True
         row = state[row, _BELOW]
     return False
 
 
 @inlined
-def _can_supply(rules: Automaton, state: np.ndarray, row: int, counter: int, missing: int, spare: int) -> bool:
+def _can_supply(
+    rules: Automaton, state: np.ndarray, row: int, counter: int, missing: int, spare: int
+) -> bool:
     most, detour = 0, FAR
     while row != _EMPTY:
         most += rules.most[state[row, _CONTEXT], counter]
@@ -107,7 +112,9 @@ def _counts_can_hold(rules: Automaton, state: np.ndarray, now: int, room: int) -
         branches = max(1, rules.limits[a.WIDEST] - 1)
         operators += (leaves - most + branches - 1) // branches
     leaves = max(leaves, fewest)
-    return max(wanted, leaves + operators) <= room and (leaves <= capacity or not rules.limits[a.LEAVES_CAPPED])
+    return max(wanted, leaves + operators) <= room and (
+        leaves <= capacity or not rules.limits[a.LEAVES_CAPPED]
+    )
 
 
 @inlined
@@ -163,13 +170,17 @@ def is_legal(rules: Automaton, state: np.ndarray, tokens: np.ndarray, length: in
 
 
 @kernel
-def check(rules: Automaton, state: np.ndarray, tokens: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
+def check(
+    rules: Automaton, state: np.ndarray, tokens: np.ndarray, lengths: np.ndarray, out: np.ndarray
+) -> None:
     for i in range(len(lengths)):
         out[i] = is_legal(rules, state, tokens[i], lengths[i])
 
 
 @kernel
-def masks(rules: Automaton, state: np.ndarray, tokens: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
+def masks(
+    rules: Automaton, state: np.ndarray, tokens: np.ndarray, lengths: np.ndarray, out: np.ndarray
+) -> None:
     """For each prefix, which tokens may come next. `out` starts as all false."""
     for i in range(len(lengths)):
         begin(rules, state)
