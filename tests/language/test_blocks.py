@@ -150,7 +150,7 @@ def test_no_use_means_standard():
 def test_an_own_library_without_use_inherits_only_pipeline_and_stop():
     own, standard = bound("library { + sin CONST }"), bound("use standard")
     assert (own.rules, own.pipeline, own.stop) == ((), standard.pipeline, standard.stop)
-    assert own.library_span.file == "<spec>"
+    assert own.holes[0].library_span.file == "<spec>"
     assert bound("use standard; library { + sin CONST }").rules
 
 
