@@ -96,9 +96,8 @@ def main():
     print(f"{population.size} expressions, {options.rows} rows; errors agree within 1% on {agree:.1%}")
     print(f"udsr (float64)     {rates[0]:10,.0f} expressions/s")
     print(f"pyoperon (float32) {rates[1]:10,.0f} expressions/s")
-    print(
-        f"ratio {statistics.median(ratios):.2f} (median of {len(ratios)} rounds, {ratios[0]:.2f} to {ratios[-1]:.2f})"
-    )
+    extent = f"{ratios[0]:.2f} to {ratios[-1]:.2f}"
+    print(f"ratio {statistics.median(ratios):.2f} (median of {len(ratios)} rounds, {extent})")
 
 
 if __name__ == "__main__":
