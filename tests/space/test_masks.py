@@ -102,6 +102,13 @@ def test_dead_ends_are_rare():
     assert np.mean(chances) < 0.05
 
 
+@pytest.mark.parametrize("count", [4, 6, 8])
+def test_several_needed_tokens_that_each_cost_a_detour_can_be_drawn(count):
+    rules = [f"length 1..{3 * count}", f"at least {count} x", "x only under sin", "only inputs under sin"]
+    assert not broken(from_tokens("+ sin x " * (count - 1) + "sin x"), rules)
+    assert len(udsr_dsl.compile(spec_text("+ sin exp", rules)).space().sample(200, seed=0)) == 200
+
+
 @pytest.mark.parametrize("base", ["udsr", "standard"])
 def test_the_shipped_rules_lead_into_no_dead_end(base):
     spec = udsr_dsl.compile(f"use {base}; data {{ target y; input x }}; constraints {{ length 1..5 }}")
