@@ -1,0 +1,1 @@
+"""Judging the lines of a `require` block against fitted formulas."""
