@@ -1,5 +1,8 @@
 """Each row is a formula, a property, the ranges, and the verdict. `holds` is proved or sampled."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from shape.formulas import filling, formula, penalty, requirements
@@ -29,6 +32,18 @@ x^2/(1-cos(x))                | y > 0               | x 0..3       | holds
 x^3/(exp(x)-1)                | y >= 0              | x 0..inf     | holds
 exp(x)/(1+exp(x))             | y in 0..1           | x -inf..inf  | holds
 x*z/(x+z)                     | y >= 0              | x 0..1, z 0..1 | proved
+sin(x)/x                      | y > 0               | x 0..3       | holds
+atan(1/x)                     | y < 0               | x -1..0      | holds
+x/(1+x)                       | y < 1               | x 0..1e20    | holds
+1/(x - 1e9)                   | y > 0               | x 1e9..1000000001 | holds
+1/(x - 3e-20)^2               | y > 0               | x 1e-30..1e30 | fails
+1/(x - 1000000000.5)^2        | y > 0               | x 1e9..1000000001 | fails
+1/(1 - x)^2                   | y > 0               | x 0..1.00000001 | fails
+x - 0.1                       | y > 0               | x 0.1..5     | fails
+x*z                           | y > 0               | x 0..1, z 1..2 | fails
+x/z                           | y > 0               | x 0..1, z 0..2 | fails
+x + z                         | y > 0               | x 0..1, z 0..2 | fails
+x^-2 + 1/(x - z)^2            | y > 0               | x 0..1, z 0..1 | fails
 x                             | y > 0               | x 0..1       | fails
 1 - cos(x)                    | y > 0               | x 0..1       | fails
 x - x                         | y > 0               | x 0..1       | fails
@@ -46,6 +61,8 @@ sqrt(x*x - 2.6*x + 1.689999)  | y >= 0              | x 0..20      | fails
 1 - 2*exp(-1e10*(x-1.2345)^2) | y > 0               | x 0..20      | fails
 tan(x)^2                      | y >= 0              | x 0..2       | fails
 sin(x)/x                      | y > 0               | x -1..1      | fails
+exp(x)/(1+exp(x))             | y > 0               | x 0..1000    | fails
+1/(1+exp(-x))                 | y > 0               | x 0..1000    | proved
 asin(x)                       | y >= 0              | x 0..1.0001  | fails
 x/z                           | y >= 0              | x 0..1, z 0..0 | fails
 3.99 - x - z - u - v          | y > 0               | x 0..1, z 0..1, u 0..1, v 0..1 | fails
@@ -69,6 +86,11 @@ abs(x-1)                      | y convex in x       | x 0..3       | sampled
 cbrt(x)                       | y increasing in x   | x -1..1      | sampled
 x*log(x)                      | y convex in x       | x 0..2       | proved
 (1-exp(-x))/x                 | y decreasing in x   | x 0..50      | holds
+x/sqrt(1-x^2)                 | y increasing in x   | x 0..1       | holds
+2.5*x/(1+0.3*x+1e-4*x^2)      | y increasing in x   | x 0..99      | proved
+1+0.9*x-0.31*x^2+0.04*x^3     | y increasing in x   | x 0..inf     | proved
+4*x/(1+2*x) + 0.3*x/(1+0.1*x) | y concave in x      | x 0..100     | proved
+2.5*x/(1+0.3*x+1e-4*x^2)      | y increasing in x   | x 0..100.01  | fails
 1/(x-1.2345)                  | y decreasing in x   | x 0..20      | fails
 1e-12/(x-1.2345) - x          | y decreasing in x   | x 0..20      | fails
 exp(-x) + 1e-9*x              | y decreasing in x   | x 0..21      | fails
@@ -175,3 +197,22 @@ def test_verdicts_come_in_order_and_say_where():
 def test_a_pole_is_located(text):
     (verdict,) = requirements(["y decreasing in x"], "x 0..inf").verify(filling(formula(text)), prove=False)
     assert verdict.where == {"x": pytest.approx(1.2345)}
+
+
+def test_many_inputs():
+    names = [f"x{i}" for i in range(40)]
+    lines = ["y > 0", "y increasing in x7", f"y depends on {', '.join(names)}", "y < 39.99"]
+    required = requirements(lines, ", ".join(f"{name} 0.1..1" for name in names))
+    verdicts = required.verify(filling(formula(" + ".join(names))))
+    assert [verdict.method for verdict in verdicts[:3]] == ["proved"] * 3
+    assert verdicts[3].where == dict.fromkeys(names, 1)
+    assert len(required.points["x0"]) <= 256
+
+
+def test_the_examples_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs" / "require.md").read_text(encoding="utf-8")
+    examples = re.findall(r"^\| `(.+)` \| `(.+)` \| `(.+)` \| (holds|fails) \|$", manual, re.MULTILINE)
+    assert len(examples) == 6
+    for text, ends, line, expected in examples:
+        (verdict,) = requirements([line], f"x {ends}").verify(filling(formula(text)))
+        assert verdict.holds == (expected == "holds"), text

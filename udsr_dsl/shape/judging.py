@@ -30,6 +30,9 @@ from udsr_dsl.shape.proofs import Prover
 from udsr_dsl.shape.region import Region
 from udsr_dsl.shape.rounding import Points, point_at, values_and_errors, values_at
 
+_EFFORT = 48_000  # boxes times operators, for all the proofs about one formula
+_LEAST_EFFORT = 12_000  # for one proof, however much those before it have spent
+
 
 @dataclass
 class Broken(Exception):
@@ -49,6 +52,7 @@ class Judge:
     def __init__(self, region: Region, fill: Callable[[Expr], Expr], prove: bool) -> None:
         self.region, self.prove, self._fill = region, prove, fill
         self.rounds = 6 if prove else 3
+        self._effort = _EFFORT
         self._filled: dict[Expr, Expr] = {}
         self._gaps: dict[tuple[Expr, Region], Where | None] = {}
 
@@ -92,8 +96,10 @@ class Judge:
     def _proof(self, argument: Callable[[Prover], bool]) -> bool:
         if not self.prove:
             return False
-        prover = Prover(self.region)
+        effort = max(self._effort * 2 // 3, _LEAST_EFFORT)
+        prover = Prover(self.region, effort)
         proved = argument(prover)
+        self._effort -= effort - max(prover.effort, 0)
         _refuse(prover.counterexample)
         return proved
 
@@ -146,7 +152,7 @@ class Judge:
         values, errors = values_and_errors(difference, region.cloud)
         if (apart := abs(values) > errors).any():
             raise Broken(point_at(region.cloud, apart.argmax()))
-        if self.prove and Prover(region).vanishes(difference):
+        if self.prove and Prover(region, _LEAST_EFFORT).vanishes(difference):
             return True
         if self.prove:
             _refuse(find_negative(signed(call("abs", difference), -1), region, 3))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Expr
+from udsr_dsl.expression.tree import Apply, Expr
 from udsr_dsl.shape.canonical import simplified
 from udsr_dsl.shape.derivatives import ZERO, derivative
 from udsr_dsl.shape.folding import inputs_of, nodes
@@ -18,15 +18,14 @@ from udsr_dsl.shape.rounding import Points, point_at, values_and_errors
 _BOXES = 256  # in one round
 _ROUNDS = 6
 _OVERHEAD = 128  # a pass over a formula costs as much as this many boxes, however few it has
-_EFFORT = 70_000  # boxes times operators, for one property
 
 
 class Prover:
-    """Works on one property, within a fixed effort. `counterexample` is set if it meets one."""
+    """Works on one property. `effort` counts boxes times operators; `counterexample` is any it meets."""
 
-    def __init__(self, region: Region) -> None:
+    def __init__(self, region: Region, effort: int) -> None:
         self.region = region
-        self.effort = _EFFORT
+        self.effort = effort
         self.counterexample: Where | None = None
 
     def defined(self, expr: Expr) -> bool:
@@ -94,7 +93,7 @@ class Prover:
         """Once the effort is spent, an interval that settles nothing."""
         count = box_count(boxes)
         if self.effort > 0:
-            self.effort -= (count + _OVERHEAD) * sum(hasattr(node, "args") for node in nodes(expr))
+            self.effort -= (count + _OVERHEAD) * sum(isinstance(node, Apply) for node in nodes(expr))
         if self.effort <= 0:
             return Interval(np.full((2, count), np.nan), False, False)
         return enclose(expr, boxes, inner)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from udsr_dsl.shape.intervals import Boxes
-from udsr_dsl.shape.rounding import Points
+from udsr_dsl.shape.rounding import ROUNDING, Points
 
 Range = tuple[float, float]
 
@@ -45,7 +45,8 @@ class Axis:
             values = np.sign(low) * abs(low) ** (1 - fractions) * abs(high) ** fractions
         else:
             values = low * (1 - fractions) + high * fractions
-        return np.where(fractions == 0, low, np.where(fractions == 1, high, np.clip(values, low, high)))
+        top = high or -0.0  # so that 1/x has the sign that it has just inside the range
+        return np.where(fractions == 0, low, np.where(fractions == 1, top, np.clip(values, low, high)))
 
     @cached_property
     def grid(self) -> np.ndarray:
@@ -170,7 +171,8 @@ class Region:
         for name in self.varying(names):
             axis = self.axes[name]
             for end in filter(math.isfinite, (axis.low, axis.high)):
-                result |= abs(points[name] - end) <= _NEAR_AN_END * min(abs(end), axis.high - axis.low)
+                near = max(_NEAR_AN_END * min(abs(end), axis.high - axis.low), 4 * ROUNDING * abs(end))
+                result |= abs(points[name] - end) <= near
         return result
 
     def tiling(self, names: Sequence[str]) -> Boxes:
