@@ -19,7 +19,7 @@ INVALID = [
     ("«42»", "expected a statement"),
     ("use «udsr»", "must come first"),
     ("data { «inptu» z }", "did you mean `input`?"),
-    ("data { input wind «gust» }", "expected `,`, `=` or the end of the line"),
+    ("data { input wind «gust» }", "`=`, `in` or the end of the line"),
     ("data { input z = «'»z' }", "double quotes"),
     ('data { input z = «"»z }', "never closed"),
     ("data { input «pi» }", 'input pi_ = "pi"'),
@@ -118,23 +118,6 @@ INVALID = [
 ]
 
 LATER = [
-    "data { input L «: J/(mol*K) in 0.1..5» }; feature z = L",
-    "data { input L «in 0..inf» }",
-    "data { «sigma» dy }",
-    "data { «weight» w }",
-    "data { «group» run }",
-    "const g = 9.8 «: m/s^2»; feature z = g * x",
-    "«noise» gaussian",
-    "«unit» Msun = 1.989e30 kg",
-    "«param» k = 10 +- 1 : ? per group; constraints { at most 1 k }",
-    "«grammar» {\n G -> G M' + G\n | exp(G) .* G\n}",
-    "«model» y^2 = x * ?f(x)",
-    "«hole» f { library { + }; constraints { length 1..3 } }",
-    "«guess» y = x",
-    "«require» { y > 0; y -> 0 as x -> inf }",
-    "constraints { «constants carry units» }",
-    "library { CONST(«range = 0..1») }",
-    "library { LINEAR([x], terms = 1, «range = 0..inf») }",
     "pipeline { «aif»; dsr }",
     "pipeline += { «pretrained»(beams = 3) }",
 ]
@@ -181,7 +164,7 @@ def test_one_fault_gives_one_diagnostic_at_its_place(text, words):
 
 def test_faults_of_every_stage_come_together_and_in_order():
     text = """
-        data { target y; input x; «sigma» dy }
+        data { target y; input x; «sigam» dy }
         feature z = «w» + «v»
         const k = 1 «2»
         «librery» { + }

@@ -10,7 +10,20 @@ from udsr_dsl.language.columns import distinct_names, names_in
 from udsr_dsl.language.declarations import formulas_of
 from udsr_dsl.language.faults import Faults, fault
 from udsr_dsl.language.scope import LEAVES, RESERVED, TOKENS_AND_SETS, Role, role_of
-from udsr_dsl.language.syntax import BasisLine, Block, FormulaLine, Linear, Program, RuleLine, SetLine, Word
+from udsr_dsl.language.syntax import (
+    Alternative,
+    BasisLine,
+    Block,
+    Equation,
+    FormulaLine,
+    HoleBlock,
+    Linear,
+    Program,
+    PropertyLine,
+    RuleLine,
+    SetLine,
+    Word,
+)
 
 
 def assume_inputs(program: Program, fallback: Iterable[str]) -> list[Column]:
@@ -39,6 +52,7 @@ def check_near_misses(program: Program, inputs: Iterable[Column], faults: Faults
 
 def _mentions(program: Program) -> Iterator[tuple[Word, bool]]:
     """Each name in a place that an input could take, and whether it stands in a formula."""
+    nonterminals = _nonterminals(program)
     for line in program.statements:
         if isinstance(line, FormulaLine) and line.keyword != "const":
             local = {parameter.text for parameter in line.parameters}
@@ -47,14 +61,43 @@ def _mentions(program: Program) -> Iterator[tuple[Word, bool]]:
             yield from ((word, False) for word in line.members)
         elif isinstance(line, BasisLine):
             yield from _leaves(formulas_of(line.basis))
-        elif isinstance(line, Block):
-            for item in line.items:
-                if isinstance(item, Linear):
-                    yield from _leaves(formulas_of(item.basis))
-                elif isinstance(item, RuleLine):
-                    yield from ((word, False) for side in item.sides for word in side)
-                elif isinstance(item, Word) and line.change != "-=":
-                    yield item, False
+        elif isinstance(line, Equation):
+            yield from _leaves([line.left, line.right])
+            for linear in line.linears.values():
+                yield from _leaves(formulas_of(linear.basis))
+        elif isinstance(line, Block | HoleBlock):
+            for block in line.blocks if isinstance(line, HoleBlock) else (line,):
+                yield from (
+                    found
+                    for found in _in_block(block)
+                    if found[0].text not in nonterminals or block.keyword != "grammar"
+                )
+
+
+def _nonterminals(program: Program) -> set[str]:
+    blocks = [
+        *program.blocks("grammar"),
+        *(block for line in program.each(HoleBlock) for block in line.blocks),
+    ]
+    return {item.left.text for block in blocks for item in block.items if isinstance(item, Alternative)}
+
+
+def _in_block(block: Block) -> Iterator[tuple[Word, bool]]:
+    for item in block.items:
+        if isinstance(item, Linear):
+            yield from _leaves(formulas_of(item.basis))
+        elif isinstance(item, RuleLine):
+            yield from ((word, False) for side in item.sides for word in side)
+        elif isinstance(item, Word) and block.change != "-=":
+            yield item, False
+        elif isinstance(item, Alternative):
+            yield from _leaves([item.right])
+            for linear in (entry for entry in item.items.values() if isinstance(entry, Linear)):
+                yield from _leaves(formulas_of(linear.basis))
+        elif isinstance(item, PropertyLine):
+            values = [value.expr for value in (item.subject, *item.values)]
+            yield from _leaves(value for value in values if value != Symbol("finite"))
+            yield from ((word, True) for word in item.names)
 
 
 def _leaves(formulas: Iterable[Expr]) -> Iterator[tuple[Word, bool]]:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, walk
 from udsr_dsl.language.definitions import Definitions, Extent
 from udsr_dsl.language.faults import AlreadyReported, each, fault
 from udsr_dsl.language.limits import MAX_POWER, MAX_TERMS, MAX_TERMS_IN_ALL
 from udsr_dsl.language.scope import LEAVES, Role, Scope
-from udsr_dsl.language.syntax import Basis, BasisLine, Combination, Fourier, Monomials, Terms, Word
+from udsr_dsl.language.syntax import Basis, BasisLine, Combination, Fourier, Monomials, Terms, Value, Word
 
 # A product of powers, as sorted (factor's number, exponent) pairs, so that equal products compare equal.
 Term = tuple[tuple[int, float], ...]
@@ -53,7 +53,10 @@ def _simplest_first(terms: Iterable[Term]) -> list[Term]:
 class Bases:
     """Every basis is checked, but only those that the final library uses are built."""
 
-    def __init__(self, scope: Scope, definitions: Definitions) -> None:
+    def __init__(
+        self, scope: Scope, definitions: Definitions, local: Callable[[Expr], Expr] = lambda expr: expr
+    ) -> None:
+        self._local = local
         self._scope = scope
         self._definitions = definitions
         self._declared: dict[str, Basis] = {}
@@ -61,6 +64,12 @@ class Bases:
         self._spent = 0
         self._factors: list[tuple[Expr, Extent]] = []
         self._numbers: dict[Expr, int] = {}
+
+    def within(self, scope: Scope, local: Callable[[Expr], Expr]) -> Bases:
+        """The same bases for a hole. `local` names the parts of a formula that are its arguments."""
+        bases = Bases(scope, self._definitions, local)
+        bases._declared = self._declared
+        return bases
 
     def add(self, line: BasisLine) -> None:
         """Declare a basis, after the ones it names."""
@@ -77,7 +86,10 @@ class Bases:
                 raise AlreadyReported
             return
         if isinstance(part, Fourier):
-            if self._definitions.constant(part.period, "the period", part.period.span) <= 0:
+            if self._is_fitted(part.period):
+                self._scope.check(part.period, leaves=(Role.PARAM, Role.CONST, Role.PI))
+                self._definitions.extent(part.period).check(part.period.span)
+            elif self._definitions.constant(part.period, "the period", part.period.span) <= 0:
                 hint = "give the length of one cycle, in the variable's own unit"
                 raise fault("bad-number", "the period must be above 0", part.period.span, hint)
             formulas = [part.variable]
@@ -88,6 +100,11 @@ class Bases:
             self._definitions.extent(formula).check(formula.span)
             if formula == Number(0):
                 raise fault("bad-basis", "a term cannot be 0", formula.span, "the constant term is `1`")
+
+    def _is_fitted(self, period: Expr) -> bool:
+        return any(
+            isinstance(n, Symbol) and self._scope.roles.get(n.name) is Role.PARAM for n in walk(period)
+        )
 
     def _variables(self, monomials: Monomials) -> list[Expr]:
         variables: list[Expr] = []
@@ -133,7 +150,7 @@ class Bases:
         if isinstance(basis, Word):
             return self._built[basis.text]
         if isinstance(basis, Terms):
-            return list(dict.fromkeys(map(self._term, basis.terms)))
+            return list(dict.fromkeys(self._term(self._local(term)) for term in basis.terms))
         if isinstance(basis, Monomials):
             return self._monomials(basis)
         if isinstance(basis, Fourier):
@@ -146,7 +163,7 @@ class Bases:
         return _simplest_first(_times(one, other) for one in left for other in right)
 
     def _monomials(self, basis: Monomials) -> list[Term]:
-        variables = [self._term(variable) for variable in self._variables(basis)]
+        variables = [self._term(self._local(variable)) for variable in self._variables(basis)]
         terms: list[Term] = [()]
         if basis.powers:
             exponents = sorted(range(basis.powers[0], basis.powers[1] + 1), key=lambda k: (abs(k), -k))
@@ -163,16 +180,29 @@ class Bases:
 
     def _fourier(self, basis: Fourier) -> list[Term]:
         self._spend(2 * basis.order + 1, basis.span)
-        period = self._definitions.constant(basis.period, "the period", basis.period.span)
+        variable, period = self._local(basis.variable), self._period(basis)
+        pure = not self._is_fitted(period) and not self._definitions.has_units(period)
+        pure = pure and not (isinstance(period, Number) and period.dimension)
+        length = self._definitions.constant(period, "the period", basis.span) if pure else None
         terms: list[Term] = [()]
         for k in range(1, basis.order + 1):
-            if period == math.tau:
-                angle = call("*", Number(float(k)), basis.variable) if k > 1 else basis.variable
+            if length == math.tau:
+                angle = call("*", Number(float(k)), variable) if k > 1 else variable
             else:
-                angle = call("*", call("*", Number(2.0 * k), PI), basis.variable)
-                angle = angle if period == 1 else call("/", angle, basis.period)
+                angle = call("*", call("*", Number(2.0 * k), PI), variable)
+                angle = angle if length == 1 else call("/", angle, period)
             terms += [self._factor(call("sin", angle)), self._factor(call("cos", angle))]
         return terms
+
+    def _period(self, basis: Fourier) -> Expr:
+        """A plain number is in the declared unit of the variable."""
+        measures = self._definitions.measures
+        unit = measures.unit_of(self._definitions.write_out(basis.variable, basis.span))
+        if not unit.factors or self._is_fitted(basis.period):
+            return basis.period
+        conversion = measures.system.conversion(unit).without_offset()
+        length = self._definitions.quantity(Value(basis.period, basis.span), conversion, "the period")
+        return Number(length, dimension=unit.dimension)
 
     def _term(self, expr: Expr) -> Term:
         """A positive number as a factor is dropped, since the term's coefficient absorbs it."""

@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from udsr_dsl.expression.operators import OPERATORS
-from udsr_dsl.expression.tree import Apply, Expr, Symbol
+from udsr_dsl.expression.tree import Apply, Expr, Symbol, is_numeric
 from udsr_dsl.language import notation
 from udsr_dsl.language.assumed_inputs import assume_inputs, check_near_misses
-from udsr_dsl.language.bound import BoundSpec, Kind
+from udsr_dsl.language.bound import BoundSpec, Column, Param
 from udsr_dsl.language.columns import automatic_inputs, check_table, declared_columns
 from udsr_dsl.language.definitions import Definitions
 from udsr_dsl.language.faults import Faults, fault
 from udsr_dsl.language.limits import MAX_CHARACTERS
+from udsr_dsl.language.measures import Measures
+from udsr_dsl.language.parser import Node
 from udsr_dsl.language.resolution import resolve
 from udsr_dsl.language.scanner import BREAK, scan
 from udsr_dsl.language.scope import RESERVED, Role, Scope
@@ -39,36 +41,51 @@ def bind(spec: CheckedSpec, columns: Mapping[str, bool] | None) -> BoundSpec:
 
 
 def read_formula(text: str, bound: BoundSpec) -> Expr:
-    """The formula as written, with defs, features and consts still named and inputs under their names."""
+    """The formula as written, with defs, features and consts still named and inputs under their names.
+
+    Its left side, if it has one, is the target or the left side of the model.
+    """
     if len(text) > MAX_CHARACTERS:
         raise fault("too-large", f"a formula may have {MAX_CHARACTERS:,} characters", None, "shorten it")
     lexemes = [lexeme for lexeme in scan(text, "<formula>") if lexeme.kind != BREAK]
     if not lexemes:
         raise fault("syntax", "the formula is empty", None, "a formula reads like `2 * sin(x) + x^2`")
     *left, right = parse_or_explain(lexemes, "formula").children
-    target = bound.target
-    if left and target and left[0].text not in ("target", target.name, target.symbol):
-        hint = f"write `{target.name} = ...`, or only the right side"
-        raise fault("misused-name", f"`{left[0].text}` is not the target", left[0].span, hint)
     scope = _scope_of(bound)
-    by_symbol = {column.symbol: column.name for column in bound.inputs if column.symbol not in scope.roles}
-    formula = _respelt(notation.formula(right), by_symbol, {} if "Abs" in scope.arities else {"Abs": "abs"})
+    named: list[Column | Param] = [*bound.inputs, *bound.params]
+    by_symbol = {one.symbol: one.name for one in named if one.symbol not in scope.roles}
+    functions = {} if "Abs" in scope.arities else {"Abs": "abs"}
+    if left:
+        _check_left(left[0], _respelt(notation.formula(left[0]), by_symbol, functions), bound)
+    formula = _respelt(notation.formula(right), by_symbol, functions)
     scope.check(formula, local=("CONST", "LINEAR"))
-    Definitions(scope, bound.definitions).extent(formula).check(right.span)
+    Definitions(scope, bound.definitions, Measures()).extent(formula).check(right.span)
     return formula
+
+
+def _check_left(node: Node, left: Expr, bound: BoundSpec) -> None:
+    target = bound.target
+    if target and left != bound.stated_left and node.text not in ("target", target.name, target.symbol):
+        hint = f"write `{target.name} = ...`, or only the right side"
+        raise fault("misused-name", f"`{node.span.text}` is not the target", node.span, hint)
 
 
 def _scope_of(bound: BoundSpec) -> Scope:
     roles = dict.fromkeys((column.name for column in bound.inputs), Role.INPUT) | RESERVED
     arities = {name: operator.arity for name, operator in OPERATORS.items()}
-    features = {token.name for token in bound.tokens if token.kind is Kind.FEATURE}
     for name, definition in bound.definitions.items():
         if definition.parameters:
             roles[name], arities[name] = Role.DEF, len(definition.parameters)
         else:
-            roles[name] = Role.FEATURE if name in features else Role.CONST
-    if bound.target:
-        roles[bound.target.name] = Role.TARGET
+            roles[name] = Role.CONST if is_numeric(definition.body) else Role.FEATURE
+    roles |= dict.fromkeys((param.name for param in bound.params), Role.PARAM)
+    others = {
+        Role.TARGET: bound.target,
+        Role.SIGMA: bound.sigma,
+        Role.WEIGHT: bound.weight,
+        Role.GROUP: bound.group,
+    }
+    roles |= {column.name: role for role, column in others.items() if column}
     return Scope(roles, arities)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 
@@ -18,6 +18,7 @@ from udsr_dsl.expression.tree import Apply, Definition, Expr
 from udsr_dsl.language.properties import Property
 from udsr_dsl.language.rules import Rule
 from udsr_dsl.language.settings import Pipeline, Stop
+from udsr_dsl.language.unit import Unit
 
 Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
@@ -34,13 +35,19 @@ def argument(position: int) -> str:
 class Conversion:
     """A declared unit, as written. A value in it is `scale * value + offset` in working units.
 
-    `scale` is exactly 1 wherever the declared unit is the working one.
+    `scale` is exactly 1 wherever the declared unit is the working one. `in_si` says for a reader what
+    the unit was taken to be, such as `1000 m`.
     """
 
     text: str = ""
     dimension: Dimension = DIMENSIONLESS
     scale: float = 1.0
     offset: float = 0.0
+    in_si: str = field(default="", compare=False)
+
+    def without_offset(self) -> Conversion:
+        """The unit of a difference, such as a standard deviation."""
+        return replace(self, offset=0.0, in_si=self.in_si.partition(",")[0])
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class Column:
     header: str
     symbol: str
     span: Span | None = None
-    unit: Conversion = Conversion()  # noqa: RUF009 (it is frozen)
+    unit: Conversion = Conversion()
     range: Range | None = None
 
 
@@ -69,7 +76,7 @@ class Param:
     prior: float | None = None
     range: Range = UNBOUNDED
     per_group: bool = False
-    unit: Conversion = Conversion()  # noqa: RUF009 (it is frozen)
+    unit: Conversion = Conversion()
     infer_unit: bool = False
     span: Span | None = None
 
@@ -152,17 +159,19 @@ class Units:
 
     `relations` are the forms, over holes and `?` params, that the model needs to vanish; they are
     consistent. `system` holds independent declared units that are exactly working units, and that span
-    every declared dimension. `span` is the target's unit.
+    every declared dimension. `span` is the target's unit. `coherent` holds the units from which
+    `unit_system.describe` names a dimension.
     """
 
     relations: tuple[Dimension, ...]
     system: tuple[Conversion, ...]
     span: Span
+    coherent: tuple[Unit, ...] = ()
 
 
 @dataclass(frozen=True)
 class Guess:
-    """`written` names defs, features and consts as the user did; `expr` is the target's value, written out."""
+    """`written` names defs, features and consts as the user did; `expr` is the target, written out."""
 
     written: Expr
     expr: Expr
@@ -176,7 +185,8 @@ class BoundSpec:
 
     The arguments of a hole hold no hole. In `model` and in a guess, each `Symbol("CONST")` is a fitted
     number of its own. A number that stands for a const keeps its dimension. `stated_model` is the right
-    side as the user wrote it, and None if there is no `model` statement.
+    side as the user wrote it, and None if there is no `model` statement. `stated_left` is its
+    left side.
 
     `definitions` holds the defs, features and consts, written out. `notes` are things that a result must
     say, each a sentence. `target` is None, and `assumed_inputs` true, only when no table was given and the
@@ -202,6 +212,7 @@ class BoundSpec:
     properties: tuple[Property, ...] = ()
     guesses: tuple[Guess, ...] = ()
     notes: tuple[str, ...] = ()
+    stated_left: Expr | None = None
 
     @cached_property
     def tokens(self) -> tuple[Token, ...]:

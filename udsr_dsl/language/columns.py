@@ -7,7 +7,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from udsr_dsl.errors import DataError, Diagnostic, closest
 from udsr_dsl.language.bound import Column
@@ -21,12 +20,18 @@ _UNSAFE_SYMBOLS = frozenset(
     {*keyword.kwlist, *RESERVED, "__debug__", "e", "arcsin", "arccos", "arctan"}
     | {"Abs", "sign", "Symbol", "Integer", "Float", "Rational", "Function"}
 )
+_ONLY_ONE = {
+    "target": "fit each target in a run of its own, and `ignore` the others",
+    "sigma": "`sigma` is the standard deviation of the target; `ignore` the others",
+    "weight": "multiply them into one column",
+    "group": "join the labels into one column",
+}
 
 
 def check_columns(program: Program, faults: Faults) -> None:
     by_header: dict[str, ColumnLine] = {}
     by_name: dict[str, ColumnLine] = {}
-    target = None
+    single: dict[str, ColumnLine] = {}
     for line in program.columns:
         same_name = by_name.setdefault(line.name.text, line)
         same_header = by_header.setdefault(line.header, line)
@@ -39,12 +44,11 @@ def check_columns(program: Program, faults: Faults) -> None:
             faults.add(
                 fault("duplicate", f"{what} is declared twice", line.span, "keep one of them", related)
             )
-        elif line.role == "target" and target:
-            hint = "fit each target in a run of its own, and `ignore` the others"
-            related = ("the first target", target.span)
-            faults.add(fault("duplicate", "a spec has one target", line.span, hint, related))
-        elif line.role == "target":
-            target = line
+        elif line.role in _ONLY_ONE and single.setdefault(line.role, line) is not line:
+            related = (f"the first {line.role}", single[line.role].span)
+            faults.add(
+                fault("duplicate", f"a spec has one {line.role}", line.span, _ONLY_ONE[line.role], related)
+            )
 
 
 def declared_columns(program: Program, role: str) -> list[Column]:
@@ -111,9 +115,9 @@ def _clash(line: Declaration) -> Diagnostic:
     )
 
 
-def with_symbols(columns: Sequence[Column]) -> list[Column]:
-    symbols = distinct_names([column.name for column in columns], _symbol, _UNSAFE_SYMBOLS, ())
-    return [replace(column, symbol=symbol) for column, symbol in zip(columns, symbols, strict=True)]
+def symbols_for(names: Sequence[str]) -> dict[str, str]:
+    """The distinct, printable symbol of each column and param."""
+    return dict(zip(names, distinct_names(names, _symbol, _UNSAFE_SYMBOLS, ()), strict=True))
 
 
 def distinct_names(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields, replace
 
 from udsr_dsl.errors import SpecError
@@ -11,7 +11,7 @@ from udsr_dsl.language.faults import AlreadyReported, Faults, each, fault, listi
 from udsr_dsl.language.parser import Node
 from udsr_dsl.language.rules import MAX_LENGTH, Rule
 from udsr_dsl.language.scope import Scope
-from udsr_dsl.language.syntax import Program, RuleLine
+from udsr_dsl.language.syntax import Block, RuleLine
 
 _KINDS: dict[str, type[Rule]] = {
     "length": rules.Length,
@@ -29,6 +29,7 @@ _KINDS: dict[str, type[Rule]] = {
     "invertible_above": rules.InvertibleAbove,
     "no_inverse_pairs": rules.NoInversePairs,
     "no_constant_operands": rules.NoConstantOperands,
+    "constants_carry_units": rules.ConstantsCarryUnits,
     "prefer_length": rules.PreferLength,
     "prefer_uniform_arity": rules.PreferUniformArity,
     "prefer_tokens": rules.PreferTokens,
@@ -92,7 +93,7 @@ def _meaning(rule: Rule) -> Rule:
     return rule
 
 
-def _concerns(rule: Rule, library: Collection[str]) -> bool:
+def concerns(rule: Rule, library: Collection[str]) -> bool:
     """Whether every side of the rule has a token in the library."""
     if isinstance(rule, rules.Exclusive):
         return sum(not group.isdisjoint(library) for group in rule.groups) > 1
@@ -100,28 +101,29 @@ def _concerns(rule: Rule, library: Collection[str]) -> bool:
     return all(not value.isdisjoint(library) for value in values if isinstance(value, frozenset))
 
 
-def _absent(rule: Rule, present: Collection[Rule], program: Program) -> SpecError:
-    if program.unread:
+def _absent(rule: Rule, present: Collection[Rule], scope: Scope) -> SpecError:
+    if scope.unread:
         return AlreadyReported()
     hint = f"the rules so far are: {listing((rule.text for rule in present), '; ')}"
     if not present:
-        hint = "there are no rules so far; a spec with its own `library` and no `use` inherits none"
+        hint = (
+            "there are no rules so far; a spec with its own `library` or `grammar` and no `use` inherits none"
+        )
     return fault("not-there", f"cannot remove `{rule.text}`: there is no such rule", rule.span, hint)
 
 
-def merge_rules(program: Program, scope: Scope, library: Collection[str], faults: Faults) -> tuple[Rule, ...]:
+def merge_rules(blocks: Sequence[Block], scope: Scope, faults: Faults) -> tuple[Rule, ...]:
     present: dict[Rule, Rule] = {}
-    for block in program.blocks("constraints"):
+    for block in blocks:
         for line in block.items:
             assert isinstance(line, RuleLine)
             with faults.gathering():
                 rule = _resolved(line, scope)
                 if block.change == "-=":
                     if present.pop(_meaning(rule), None) is None:
-                        raise _absent(rule, present.values(), program)
+                        raise _absent(rule, present.values(), scope)
                     continue
                 if isinstance(rule, _REPLACED_BY_LATER):
                     present = {key: kept for key, kept in present.items() if type(kept) is not type(rule)}
                 present[_meaning(rule)] = rule
-    own_file = program.start.file
-    return tuple(rule for rule in present.values() if rule.span.file == own_file or _concerns(rule, library))
+    return tuple(present.values())

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
 
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, walk
 from udsr_dsl.language.basis import Bases, parts
+from udsr_dsl.language.consistency import Analysis
 from udsr_dsl.language.definitions import Definitions
-from udsr_dsl.language.faults import Faults, fault
+from udsr_dsl.language.faults import Faults
+from udsr_dsl.language.measures import resolve_measures
+from udsr_dsl.language.ordering import without_cycles
 from udsr_dsl.language.scope import Scope, declare
 from udsr_dsl.language.syntax import (
     Basis,
@@ -37,15 +39,18 @@ class Declared:
 
 def resolve_declarations(program: Program, inputs: Sequence[str], faults: Faults) -> Declared:
     scope, lines = declare(program, inputs, faults)
-    definitions = Definitions(scope, {})
+    definitions = Definitions(scope, {}, resolve_measures(program, faults))
     bases = Bases(scope, definitions)
     for line in _in_order_of_use(lines, faults):
         with faults.gathering():
             if isinstance(line, FormulaLine):
                 definitions.add(line)
+                Analysis(definitions.measures, scope).definition(
+                    definitions.written[line.name.text], line.name.span
+                )
             elif isinstance(line, SetLine):
                 scope.sets[line.name.text] = scope.tokens(line.members)
-            else:
+            elif isinstance(line, BasisLine):
                 bases.add(line)
     return Declared(scope, lines, definitions, bases)
 
@@ -66,6 +71,7 @@ def _used(line: Declaration) -> list[str]:
         return [member.text for member in line.members]
     if isinstance(line, BasisLine):
         return [part.text for part in parts(line.basis) if isinstance(part, Word)]
+    assert isinstance(line, FormulaLine)
     local = {parameter.text for parameter in line.parameters}
     return [n.name for n in walk(line.body) if isinstance(n, Symbol | Apply) and n.name not in local]
 
@@ -76,18 +82,8 @@ def _in_order_of_use(lines: Mapping[str, Declaration], faults: Faults) -> list[D
     for kind in (FormulaLine, SetLine, BasisLine):
         names = [name for name, line in lines.items() if isinstance(line, kind)]
         graph = {name: [used for used in _used(lines[name]) if used in names] for name in names}
-        order += [lines[name] for name in _without_cycles(graph, lines, faults)]
+        order += [
+            lines[name]
+            for name in without_cycles(graph, {name: lines[name].name.span for name in names}, faults)
+        ]
     return order
-
-
-def _without_cycles(
-    graph: dict[str, list[str]], lines: Mapping[str, Declaration], faults: Faults
-) -> list[str]:
-    while True:
-        try:
-            return [name for name in TopologicalSorter(graph).static_order() if name in graph]
-        except CycleError as error:
-            circle = error.args[1][::-1]
-        message = f"`{circle[0]}` is defined in terms of itself: {' uses '.join(circle)}"
-        faults.add(fault("cycle", message, lines[circle[0]].name.span, "a declaration cannot be recursive"))
-        graph = {name: used for name, used in graph.items() if name not in circle}

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.analysis import dimension_of
+from udsr_dsl.expression.dimensions import DIMENSIONLESS
 from udsr_dsl.expression.tree import (
     PI,
     Apply,
@@ -20,11 +22,14 @@ from udsr_dsl.expression.tree import (
     walk,
     write_out,
 )
-from udsr_dsl.language.faults import AlreadyReported, fault
+from udsr_dsl.language.bound import Conversion, Range
+from udsr_dsl.language.faults import AlreadyReported, each, fault
 from udsr_dsl.language.limits import MAX_ARITY, MAX_DEPTH, MAX_SIZE
+from udsr_dsl.language.measures import Measures
 from udsr_dsl.language.parser import too_deep
 from udsr_dsl.language.scope import RESERVED, Role, Scope
-from udsr_dsl.language.syntax import FormulaLine
+from udsr_dsl.language.syntax import FormulaLine, Interval, Value
+from udsr_dsl.language.unit_system import in_words
 
 
 class Extent(NamedTuple):
@@ -64,8 +69,10 @@ def _shape(definition: Definition) -> _Shape:
 class Definitions:
     """`written` grows as lines are added, each after the ones it uses."""
 
-    def __init__(self, scope: Scope, written: Mapping[str, Definition]) -> None:
+    def __init__(self, scope: Scope, written: Mapping[str, Definition], measures: Measures) -> None:
         self.written = dict(written)
+        self.measures = measures
+        self._with_units: set[str] = set()
         self._scope = scope
         self._shapes = {name: _shape(definition) for name, definition in written.items()}
 
@@ -74,10 +81,8 @@ class Definitions:
         if isinstance(expr, Number):
             return Extent(1, 1)
         args = [self.extent(arg) for arg in expr.args] if isinstance(expr, Apply) else []
-        if expr.name in OPERATORS:
-            return Extent(1 + sum(arg.size for arg in args), 1 + max(arg.depth for arg in args))
         if self._scope.roles.get(expr.name) not in (Role.CONST, Role.FEATURE, Role.DEF):
-            return Extent(1, 1)
+            return Extent(1 + sum(arg.size for arg in args), 1 + max((arg.depth for arg in args), default=0))
         if expr.name not in self._shapes:
             raise AlreadyReported
         (size, depth), uses = self._shapes[expr.name]
@@ -85,14 +90,48 @@ class Definitions:
             size, depth = size + use.size * (arg.size - 1), max(depth, use.depth + arg.depth - 1)
         return Extent(size, depth)
 
+    def write_out(self, expr: Expr, span: Span | None) -> Expr:
+        self.extent(expr).check(span)
+        return write_out(expr, self.written)
+
+    def has_units(self, expr: Expr) -> bool:
+        """Whether it uses a const with a declared unit, and so is in working units already."""
+        return any(not isinstance(node, Number) and node.name in self._with_units for node in walk(expr))
+
+    def quantity(self, value: Value, unit: Conversion, what: str) -> float:
+        """A constant in working units. One that uses no const with a unit is taken to be in `unit`."""
+        number = self.constant(value.expr, what, value.span)
+        if self.has_units(value.expr):
+            found = dimension_of(
+                write_out(value.expr, self.written), lambda _: DIMENSIONLESS, lambda *_: None
+            )
+            if unit.text and found != unit.dimension:
+                message = f"the units clash: {what} is {in_words(found)}, not {in_words(unit.dimension)}"
+                raise fault("unit-clash", message, value.span, f"a plain number here is read in {unit.text}")
+            return number
+        if not math.isfinite(number := unit.scale * number + unit.offset):
+            message = f"{what} is too large once it is converted from {unit.text}"
+            raise fault("bad-number", message, value.span, "numbers end near 1.8e308")
+        return number
+
+    def interval(self, interval: Interval, unit: Conversion) -> Range:
+        ends = interval.low, interval.high
+        low, high = each(lambda end: infinity(end.expr) or self.quantity(end, unit, "this end"), ends)
+        if low >= high:
+            hint = f"put the lower end first: `{ends[1].span.text}..{ends[0].span.text}`"
+            raise fault(
+                "bad-number", "this range is empty", interval.span, hint if low > high else "widen it"
+            )
+        return low, high
+
     def constant(self, expr: Expr, what: str, span: Span | None) -> float:
         """The value of a formula that must not depend on the data."""
         self._scope.check(expr, leaves=_constant_leaves(expr, self._scope))
-        self.extent(expr).check(span)
-        body = write_out(expr, self.written)
+        body = self.write_out(expr, span)
         if inputs := _inputs_of(body):
             hint = "use numbers, `pi` and consts; a quantity that varies with the data is a `feature`"
-            raise fault("not-constant", f"{what} depends on the input `{inputs[0]}`", span, hint)
+            kind = "param" if self._scope.roles.get(inputs[0]) is Role.PARAM else "input"
+            raise fault("not-constant", f"{what} depends on the {kind} `{inputs[0]}`", span, hint)
         value = float(evaluate(body, {}))
         if not math.isfinite(value):
             hint = "look for a division by zero, an overflow, or a root or log of a negative number"
@@ -108,13 +147,26 @@ class Definitions:
         self._scope.check(line.body, local=given)
         parameters = _renamed(given, self._scope.roles)
         body = substitute(line.body, {old: Symbol(new) for old, new in zip(given, parameters, strict=True)})
-        self.extent(body).check(span)
-        body = write_out(body, self.written)
+        body = self.write_out(body, span)
+        if line.unit:
+            unit = self.measures.conversion(name)
+            body = Number(
+                self.quantity(Value(line.body, span), unit, f"the const `{name}`"), span, unit.dimension
+            )
+        elif line.keyword == "const" and isinstance(body, Number) and body.dimension is None:
+            body = replace(body, dimension=DIMENSIONLESS)
+        if line.unit or self.has_units(line.body):
+            self._with_units.add(name)
         if line.keyword == "feature" and not _inputs_of(body):
             message = f"the feature `{name}` depends on no input"
             raise fault("bad-formula", message, span, f"a fixed number is a const: `const {name} = ...`")
         self.written[name] = Definition(parameters, body)
         self._shapes[name] = _shape(self.written[name])
+
+
+def infinity(expr: Expr) -> float | None:
+    """The value of `inf` or `-inf`."""
+    return {Symbol("inf"): math.inf, Apply("neg", (Symbol("inf"),)): -math.inf}.get(expr)
 
 
 def _constant_leaves(expr: Expr, scope: Scope) -> tuple[Role, ...]:

@@ -21,10 +21,11 @@ class AlreadyReported(SpecError):
 
 class Faults:
     def __init__(self) -> None:
-        self._found: dict[Diagnostic, None] = {}
+        self._found: dict[tuple[Span | None, str], Diagnostic] = {}
 
     def add(self, error: SpecError) -> None:
-        self._found.update(dict.fromkeys(error.diagnostics))
+        for found in error.diagnostics:
+            self._found.setdefault((found.span, found.message), found)
         if len(self._found) >= MAX_FAULTS:
             self.raise_any()
 
@@ -40,12 +41,12 @@ class Faults:
         """Raise what was gathered, each file's faults in the order of its lines."""
         if not self._found:
             return
-        files = [found.span.file for found in self._found if found.span]
+        files = [found.span.file for found in self._found.values() if found.span]
 
         def place(found: Diagnostic) -> tuple[int, ...]:
             return (files.index(found.span.file), found.span.line, found.span.column) if found.span else ()
 
-        raise SpecError(*sorted(self._found, key=place)[:MAX_FAULTS]) from None
+        raise SpecError(*sorted(self._found.values(), key=place)[:MAX_FAULTS]) from None
 
 
 def each(step: Callable[[_Item], _Outcome], items: Iterable[_Item]) -> list[_Outcome]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,26 +10,28 @@ from udsr_dsl.errors import Span, SpecError
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Symbol
 from udsr_dsl.language import notation
-from udsr_dsl.language.bound import Kind, Token
-from udsr_dsl.language.declarations import Declared
-from udsr_dsl.language.faults import AlreadyReported, Faults, each, fault, listing, suggest, unsupported
+from udsr_dsl.language.bound import UNBOUNDED, Conversion, Kind, Range, Token
+from udsr_dsl.language.faults import AlreadyReported, Faults, each, fault, listing, suggest
+from udsr_dsl.language.frames import ALWAYS_LEAVES, Frame
 from udsr_dsl.language.limits import MAX_TERMS
 from udsr_dsl.language.parser import Node
 from udsr_dsl.language.scanner import NAME, NUMBER, covering, touching
 from udsr_dsl.language.scope import Role, is_literal
-from udsr_dsl.language.syntax import Item, Linear, Monomials, Program, Word
+from udsr_dsl.language.syntax import Block, Const, Interval, Linear, Monomials, Program, Word
 
-_ALWAYS_LEAVES = (Role.INPUT, Role.FEATURE, Role.CONST)
+Entry = Word | Const | Linear
+
 _KINDS = {
     Role.OPERATOR: Kind.OPERATOR,
     Role.DEF: Kind.DEF,
     Role.INPUT: Kind.INPUT,
     Role.FEATURE: Kind.FEATURE,
+    Role.PARAM: Kind.PARAM,
     Role.FITTED: Kind.CONST,
 }
 
 
-def read_line(line: Node) -> list[Word | Linear]:
+def read_line(line: Node) -> list[Entry]:
     nodes: list[Node] = []
     for node in line.children:
         if node.kind == NUMBER and nodes and nodes[-1].text == "-" and touching(nodes[-1].span, node.span):
@@ -40,10 +43,10 @@ def read_line(line: Node) -> list[Word | Linear]:
             hint = "put a space between them; a number such as 1/2 is written `0.5` or declared as a `const`"
             span = covering(left.span, right.span)
             raise fault("syntax", "library tokens are separated by spaces", span, hint)
-    return each(_item, nodes)
+    return each(read_item, nodes)
 
 
-def _item(node: Node) -> Word | Linear:
+def read_item(node: Node) -> Entry:
     if node.kind != "call":
         return _linear(node, [], {}) if node.text == "LINEAR" else notation.word(node)
     name = node.children[0]
@@ -53,14 +56,22 @@ def _item(node: Node) -> Word | Linear:
             hint = suggest(name.text, ("CONST", "LINEAR"), hint)
         raise fault("bad-setting", f"`{name.text}` takes no arguments in the library", node.span, hint)
     plain, settings = notation.arguments(node, ("terms", "range") if name.text == "LINEAR" else ("range",))
-    if "range" in settings:
-        raise unsupported("`range =`", settings["range"].span, "leave it out")
     if name.text == "LINEAR":
         return _linear(node, plain, settings)
     if plain:
         hint = "write `CONST` for a fitted number, or declare a known one with `const`"
         raise fault("bad-setting", "`CONST` takes no value", plain[0].span, hint)
-    return notation.word(name)
+    interval = _interval(settings)
+    return Const(interval, node.span) if interval else notation.word(name)
+
+
+def _interval(settings: dict[str, Node]) -> Interval | None:
+    if "range" not in settings:
+        return None
+    if len(settings["range"].children) < 3:
+        hint = "write both ends, as in `range = 0..1` or `range = 0..inf`"
+        raise fault("bad-setting", "`range` takes a range", settings["range"].span, hint)
+    return notation.interval(settings["range"])
 
 
 def _linear(node: Node, plain: list[Node], settings: dict[str, Node]) -> Linear:
@@ -71,102 +82,157 @@ def _linear(node: Node, plain: list[Node], settings: dict[str, Node]) -> Linear:
     max_terms = None
     if "terms" in settings:
         max_terms = notation.whole_number(notation.value_of(settings["terms"]), "`terms`", 1, MAX_TERMS)
-    return Linear(notation.basis(plain[0]) if plain else default, max_terms, node.kind != "call", node.span)
+    return Linear(
+        notation.basis(plain[0]) if plain else default,
+        max_terms,
+        node.kind != "call",
+        node.span,
+        _interval(settings),
+    )
 
 
-class _Library:
-    def __init__(self, declared: Declared, complete: bool) -> None:
-        self._declared = declared
+def outside_hole(name: str, span: Span) -> SpecError:
+    hint = "a hole sees only its arguments, so pass it what it needs in the model"
+    return fault(
+        "bad-hole", f"`{name}` is not among this hole's arguments, or needs an input that is not", span, hint
+    )
+
+
+class Library:
+    """`span` is the statement that last replaced it. It is `complete` if no line of the spec went unread."""
+
+    def __init__(self, frame: Frame, span: Span, complete: bool) -> None:
+        self.frame = frame
+        self.span = span
         self._complete = complete
         self._names: dict[str, Span] = {}
-        self._linears: list[Linear] = []
+        self._fitted: list[Const | Linear] = []
 
-    def clear(self) -> None:
-        self._names, self._linears = {}, []
+    def clear(self, span: Span) -> None:
+        self._names, self._fitted, self.span = {}, [], span
 
-    def add(self, item: Item) -> None:
+    def forget(self, file: str | None) -> None:
+        """Drop the entries that came from this file."""
+        self._names = {name: span for name, span in self._names.items() if span.file != file}
+        self._fitted = [item for item in self._fitted if item.span.file != file]
+
+    def check(self, item: Entry) -> None:
         if isinstance(item, Linear):
-            self._declared.bases.check(item.basis)
-            self._linears.append(item)
+            self.frame.bases.check(item.basis)
+        if not isinstance(item, Word):
+            self._range(item)
+
+    def _range(self, item: Const | Linear) -> Range:
+        return self.frame.declared.definitions.interval(item.range, Conversion()) if item.range else UNBOUNDED
+
+    def _is_variable(self, name: str) -> bool:
+        return self.frame.scope.roles.get(name) in (*ALWAYS_LEAVES, Role.ARGUMENT)
+
+    def add(self, item: Entry, strict: bool = False) -> None:
+        """If `strict`, it is a fault to name what the frame would leave out."""
+        self.check(item)
+        if not isinstance(item, Word):
+            self._fitted.append(item)
             return
-        assert isinstance(item, Word)
-        for name in self._declared.scope.tokens([item]):
+        names = self.frame.scope.tokens([item])
+        is_stray = self._is_variable(item.text) and item.text not in self.frame.leaves
+        if strict and (is_stray or not self.frame.sees(item.text)):
+            raise outside_hole(*item)
+        for name in names:
             if name == "LINEAR":
                 self.add(_linear(Node(NAME, item.span), [], {}))
-            elif self._declared.scope.roles.get(name) not in _ALWAYS_LEAVES:
-                self._names.setdefault(name, item.span)
+            elif not self._is_variable(name):
+                self._names[name] = item.span
 
-    def remove(self, item: Item) -> None:
-        before = len(self._names) + len(self._linears)
-        if isinstance(item, Linear):
-            self._declared.bases.check(item.basis)
-            self._linears = [linear for linear in self._linears if not self._covers(item, linear)]
-            name, span = "LINEAR" if item.bare else item.span.text, item.span
-        else:
-            assert isinstance(item, Word)
-            name, span = item
-            names = self._declared.scope.tokens([item])
+    def remove(self, item: Entry) -> None:
+        self.check(item)
+        before = len(self._names) + len(self._fitted)
+        if isinstance(item, Word):
+            names = self.frame.scope.tokens([item])
             self._names = {name: span for name, span in self._names.items() if name not in names}
-            self._linears = [] if "LINEAR" in names else self._linears
-        if len(self._names) + len(self._linears) == before:
-            raise self._absent(name, span)
+            self._fitted = [other for other in self._fitted if _name(other) not in names]
+        else:
+            self._fitted = [other for other in self._fitted if not self._covers(item, other)]
+        if len(self._names) + len(self._fitted) == before:
+            raise self._absent(item.text if isinstance(item, Word) else item.span.text, item.span)
 
-    def _covers(self, removed: Linear, present: Linear) -> bool:
-        if removed.bare:
+    def _covers(self, removed: Const | Linear, present: Const | Linear) -> bool:
+        if _name(removed) != _name(present) or (
+            removed.range and self._range(removed) != self._range(present)
+        ):
+            return False
+        if isinstance(removed, Const) or isinstance(present, Const) or removed.bare:
             return True
-        terms = self._declared.bases.terms
+        terms = self.frame.bases.terms
         same_limit = removed.max_terms in (None, present.max_terms)
         return same_limit and set(terms(removed.basis)) == set(terms(present.basis))
 
     def _absent(self, name: str, span: Span) -> SpecError:
-        role = self._declared.scope.roles.get(name)
-        if role and role in _ALWAYS_LEAVES:
-            message = f"`{name}` is {role.value}, and so always in the library"
+        if self._is_variable(name):
+            message = f"`{name}` is {self.frame.scope.roles[name].value}, and so always in the library"
             return fault("not-there", message, span, f"keep it out with `constraints {{ at most 0 {name} }}`")
         if not self._complete:
             return AlreadyReported()
-        present = [*self._names, *(linear.span.text for linear in self._linears)]
+        present = [*self._names, *(item.span.text for item in self._fitted)]
         hint = f"the library holds: {listing(present, ' ')}"
         return fault("not-there", f"cannot remove `{name}`: it is not in the library", span, hint)
 
     def tokens(self) -> list[Token]:
-        listed = [self._token(name, span) for name, span in self._names.items()]
-        linears: dict[Token, Span] = {}
-        for linear in self._linears:
-            terms = self._declared.bases.terms(linear.basis)
-            linears.setdefault(
-                Token("LINEAR", Kind.LINEAR, basis=terms, max_terms=linear.max_terms), linear.span
-            )
-        lines = self._declared.lines
-        leaves = [
-            self._token(name, lines[name].name.span if name in lines else None)
-            for role in _ALWAYS_LEAVES
-            for name in self._declared.scope.named(role)
+        listed = [self._token(name, span) for name, span in self._names.items() if self.frame.sees(name)]
+        distinct: dict[Token, Token] = {}
+        for token in (*listed, *(token for item in self._fitted for token in self.tokens_of(item))):
+            distinct.setdefault(replace(token, span=None), token)
+        return [
+            *distinct.values(),
+            *(self._token(name, self._declared_at(name)) for name in self.frame.leaves),
         ]
-        return [*listed, *(replace(token, span=span) for token, span in linears.items()), *leaves]
+
+    def _declared_at(self, name: str) -> Span | None:
+        if name in self.frame.arguments:
+            return self.frame.arguments[name].span
+        lines = self.frame.declared.lines
+        return lines[name].name.span if name in lines else None
+
+    def tokens_of(self, item: Entry) -> list[Token]:
+        """What one checked entry stands for, less what the frame cannot see."""
+        if isinstance(item, Const):
+            return [Token("CONST", Kind.CONST, range=self._range(item), span=item.span)]
+        if isinstance(item, Linear):
+            terms = self.frame.usable(self.frame.bases.terms(item.basis))
+            token = Token("LINEAR", Kind.LINEAR, 0, 0.0, terms, item.max_terms, self._range(item), item.span)
+            return [token] if terms else []
+        names = [name for name in self.frame.scope.tokens([item]) if self.frame.sees(name)]
+        linear = self.tokens_of(_linear(Node(NAME, item.span), [], {})) if "LINEAR" in names else []
+        return [*(self._token(name, item.span) for name in names if name != "LINEAR"), *linear]
 
     def _token(self, name: str, span: Span | None) -> Token:
+        if name in self.frame.arguments:
+            return Token(name, Kind.ARGUMENT, span=self._declared_at(name))
         if is_literal(name):
             return Token(name, Kind.KNOWN, value=float(name), span=span)
-        scope = self._declared.scope
+        scope, definitions = self.frame.scope, self.frame.declared.definitions
         if scope.roles[name] in _KINDS:
             return Token(name, _KINDS[scope.roles[name]], scope.arities.get(name, 0), span=span)
-        return Token(
-            name, Kind.KNOWN, value=self._declared.definitions.constant(Symbol(name), name, span), span=span
-        )
+        return Token(name, Kind.KNOWN, value=definitions.constant(Symbol(name), name, span), span=span)
 
 
-def merge_library(program: Program, declared: Declared, faults: Faults) -> tuple[tuple[Token, ...], Span]:
-    """The tokens, and the statement that last replaced the library."""
-    library = _Library(declared, complete=not program.unread)
-    span = program.start
-    for block in program.blocks("library"):
+def _name(item: Const | Linear) -> str:
+    return "CONST" if isinstance(item, Const) else "LINEAR"
+
+
+def merge_library(
+    shared: Sequence[Block], own: Sequence[Block], frame: Frame, program: Program, faults: Faults
+) -> Library:
+    """`own` are the blocks for one hole alone, which apply last."""
+    library = Library(frame, program.start, complete=not program.unread)
+    for position, block in enumerate((*shared, *own)):
         if not block.change:
-            library.clear()
-            span = block.span
+            library.clear(block.span)
         for item in block.items:
+            assert isinstance(item, Entry)
             with faults.gathering():
-                (library.remove if block.change == "-=" else library.add)(item)
-    with faults.gathering():
-        return tuple(library.tokens()), span
-    return (), span
+                if block.change == "-=":
+                    library.remove(item)
+                else:
+                    library.add(item, strict=position >= len(shared))
+    return library

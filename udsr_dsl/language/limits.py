@@ -4,6 +4,7 @@ MAX_CHARACTERS = 100_000
 MAX_FILES = 20
 MAX_DECLARATIONS = 500
 MAX_ARITY = 4
+MAX_HOLES = 32
 
 # Of one formula, with its defs, features and consts written out. The depth keeps recursive
 # walks of a tree well inside Python's stack.
@@ -13,5 +14,11 @@ MAX_SIZE = 2_000
 MAX_TERMS = 50_000
 MAX_TERMS_IN_ALL = 200_000
 MAX_POWER = 100
+
+# Of a grammar with one token to a production.
+MAX_NONTERMINALS = 200
+MAX_PRODUCTIONS = 2_000
+
+MAX_LOG_SIZE = 346  # of a unit in SI, which allows 1e-150 to 1e150
 
 MAX_FAULTS = 25

@@ -6,12 +6,22 @@ import math
 from collections.abc import Callable, Collection
 
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name, walk
 from udsr_dsl.language.faults import fault, listing, suggest
 from udsr_dsl.language.limits import MAX_POWER, MAX_TERMS
 from udsr_dsl.language.parser import Node
-from udsr_dsl.language.scanner import NAME, NUMBER, STRING, covering
-from udsr_dsl.language.syntax import Basis, Combination, Fourier, Monomials, Terms, Word
+from udsr_dsl.language.scanner import HOLE, NAME, NUMBER, STRING, covering
+from udsr_dsl.language.syntax import (
+    Basis,
+    Combination,
+    Fourier,
+    Interval,
+    Monomials,
+    Terms,
+    UnitText,
+    Value,
+    Word,
+)
 
 DEFAULT_DEGREE = 3
 
@@ -55,25 +65,57 @@ def ordered(low: int, high: int, span: Span) -> tuple[int, int]:
     return low, high
 
 
-def formula(node: Node) -> Expr:
-    """A minus sign directly on a number is part of that number."""
-    if node.kind == NAME:
+def through(first: Node, last: Node) -> Span:
+    return covering(first.span, last.span)
+
+
+def formula(node: Node, fitted: Callable[[Node], Expr] | None = None) -> Expr:
+    """A minus sign directly on a number is part of that number. `fitted` reads CONST and LINEAR."""
+    head = node.children[0] if node.kind == "call" else node
+    if fitted and head.kind == NAME and head.text in ("CONST", "LINEAR"):
+        return fitted(node)
+    if head.kind == HOLE and head.text.startswith("?LINEAR"):
+        raise fault("reserved-name", f"`{head.text}` is reserved", head.span, "choose another name")
+    if node.kind in (NAME, HOLE):
         return Symbol(node.text, node.span)
+    if node.kind == "unit_sign":
+        return Symbol("".join(child.text for child in node.children), node.span)
     if node.kind == NUMBER or (node.kind == "unary" and node.children[1].kind == NUMBER):
         return Number(number(node), node.span)
     if node.kind == "unary":
-        sign, operand = node.children
-        return Apply("neg", (formula(operand),), sign.span) if sign.text == "-" else formula(operand)
+        sign, operand = node.children[0], formula(node.children[1], fitted)
+        return Apply("neg", (operand,), sign.span) if sign.text == "-" else operand
     if node.kind == "binary":
         left, operator, right = node.children
-        return Apply(word(operator).text, (formula(left), formula(right)), operator.span)
+        return Apply(word(operator).text, (formula(left, fitted), formula(right, fitted)), operator.span)
     if node.kind == "call":
-        name, *arguments = node.children
-        return Apply(name.text, tuple(map(formula, arguments)), name.span)
+        return Apply(head.text, tuple(formula(argument, fitted) for argument in node.children[1:]), head.span)
     if node.kind == "list":
         hint = "group with `( )`; square brackets make a basis"
         raise fault("bad-formula", "a list cannot stand in a formula", node.span, hint)
     raise fault("bad-formula", "a setting cannot stand here", node.span, "give the value without a name")
+
+
+def value(node: Node) -> Value:
+    return Value(formula(node), node.span)
+
+
+def interval(node: Node) -> Interval:
+    """Of a node that ends in the two ends of a range."""
+    low, high = node.children[-2:]
+    return Interval(value(low), value(high), node.span if node.kind == "interval" else through(low, high))
+
+
+def unit(node: Node) -> UnitText:
+    if not node.children:
+        return UnitText(None, "?", node.span)
+    expr = formula(node.children[0])
+    for part in walk(expr):
+        match part:
+            case Apply("/", (Apply("^") | Apply("*" | "/", (_, Apply("^"))), Number())):
+                hint = "put a fractional power in parentheses, as in `m^(1/2)`, and any factor first"
+                raise fault("bad-unit", "this divides the unit by a number", node.span, hint)
+    return UnitText(expr, "".join(node.span.text.split()), node.span)
 
 
 def arguments(call: Node, known: Collection[str]) -> tuple[list[Node], dict[str, Node]]:

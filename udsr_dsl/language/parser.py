@@ -14,12 +14,24 @@ from lark.lexer import Lexer
 from udsr_dsl.errors import Span, SpecError
 from udsr_dsl.language.faults import fault
 from udsr_dsl.language.limits import MAX_DEPTH
-from udsr_dsl.language.scanner import NAME, NUMBER, STRING, Lexeme, covering
+from udsr_dsl.language.scanner import HOLE, NAME, NUMBER, STRING, Lexeme, covering
 
 END = "$END"
 
-_STARTS = ["statement", "columns", "tokens", "rule", "component", "limit", "formula"]
-_MEANINGFUL_SIGNS = frozenset({"+", "-", "*", "/", "^", "**", "+=", "-="})
+_STARTS = [
+    "statement",
+    "columns",
+    "tokens",
+    "rule",
+    "component",
+    "limit",
+    "production",
+    "property",
+    "formula",
+]
+_MEANINGFUL_SIGNS = frozenset(
+    {"+", "-", "*", "/", "^", "**", "+=", "-=", "<", "<=", "≤", ">", ">=", "≥", "%", "°"}
+)
 # The nodes that can stand above a formula, such as a statement, a call of LINEAR and a list.
 _ENCLOSING_LEVELS = 5
 
@@ -118,7 +130,7 @@ def _node(tree: Tree | Token, lexemes: Sequence[Lexeme], depth: int) -> Node:
 
 
 def _meaningful(child: Tree | Token) -> bool:
-    return isinstance(child, Tree) or child.type in (NAME, NUMBER, STRING) or child in _MEANINGFUL_SIGNS
+    return isinstance(child, Tree) or child.type in (NAME, NUMBER, STRING, HOLE) or child in _MEANINGFUL_SIGNS
 
 
 def _edge(tree: Tree | Token, lexemes: Sequence[Lexeme], side: int) -> Span:

@@ -3,33 +3,118 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from udsr_dsl.language.bound import BoundSpec, Column, Hole
-from udsr_dsl.language.columns import check_columns, declared_columns, with_symbols
+from udsr_dsl.expression.dimensions import unknown
+from udsr_dsl.expression.tree import Apply, Symbol, walk
+from udsr_dsl.language.bound import WHOLE, BoundSpec, Column, Conversion, Guess, Hole, Param, Units
+from udsr_dsl.language.columns import check_columns, symbols_for
+from udsr_dsl.language.consistency import Analysis
 from udsr_dsl.language.constraints import merge_rules
-from udsr_dsl.language.declarations import resolve_declarations
+from udsr_dsl.language.declarations import Declared, resolve_declarations
 from udsr_dsl.language.faults import Faults
-from udsr_dsl.language.library import merge_library
+from udsr_dsl.language.holes import check_hole_names, check_shared_blocks, model_holes, whole_formula
+from udsr_dsl.language.model import Model, model_line, resolve_guess, resolve_model
+from udsr_dsl.language.observations import measured_columns, resolve_noise
+from udsr_dsl.language.params import resolve_params
 from udsr_dsl.language.pipeline import merge_pipeline
+from udsr_dsl.language.reach import check_reach
+from udsr_dsl.language.requirements import merge_properties, range_of_target
+from udsr_dsl.language.rules import ConstantsCarryUnits
+from udsr_dsl.language.scope import Role, is_hole, is_standing_linear
 from udsr_dsl.language.stop import merge_stop
-from udsr_dsl.language.syntax import Program
+from udsr_dsl.language.syntax import Equation, Program
+
+_SINGLE_ROLES = ("target", "sigma", "weight", "group")
 
 
 def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> BoundSpec:
     """Raises with the faults found here and any that `faults` already holds."""
     check_columns(program, faults)
     declared = resolve_declarations(program, [column.name for column in inputs], faults)
-    tokens, library_span = merge_library(program, declared, faults)
-    rules = merge_rules(program, declared.scope, {token.name for token in tokens}, faults)
+    measured = measured_columns(program, declared.definitions, faults)
+    single = {line.role: measured.get(line.name.text) for line in program.columns}
+    target = single.get("target")
+    noise, noise_notes = resolve_noise(program, target, faults)
+    params = resolve_params(program, declared, faults)
+    model, holes, analysis = _form(program, declared, faults)
+    properties = merge_properties(program, declared, model.calls if model else {}, analysis, faults)
+    guesses = _guesses(program, declared, analysis, faults)
     pipeline = merge_pipeline(program, faults)
     stop = merge_stop(program, faults)
     faults.raise_any()
-    columns = with_symbols([*inputs, *declared_columns(program, "target")])
+
+    units = None
+    if span := analysis.measures.span:
+        holes = [replace(hole, arguments=analysis.arguments(hole.name)) for hole in holes]
+        spans = [(model and model.calls[hole.name].span) or span for hole in holes]
+        check_reach(holes, spans, analysis, faults)
+        faults.raise_any()
+        units = Units(analysis.relations, analysis.measures.system.chosen, span, analysis.measures.coherent)
+
+    columns = [measured.get(column.name, column) for column in inputs]
+    others = {role: column for role in _SINGLE_ROLES if (column := single.get(role))}
+    symbols = symbols_for([named.name for named in (*columns, *others.values())] + [p.name for p in params])
+    others = {role: replace(column, symbol=symbols[column.name]) for role, column in others.items()}
     return BoundSpec(
-        target=columns[-1] if len(columns) > len(inputs) else None,
-        inputs=tuple(columns[: len(inputs)]),
-        holes=(Hole("?", tokens, declared.definitions.written, rules, library_span),),
+        target=others.get("target"),
+        inputs=tuple(replace(column, symbol=symbols[column.name]) for column in columns),
+        holes=tuple(holes),
         definitions=declared.definitions.written,
         pipeline=pipeline,
         stop=stop,
+        model=model.value if model else WHOLE,
+        stated_model=model.line.right if model else None,
+        stated_left=model.line.left if model else None,
+        model_span=model.line.span if model else None,
+        params=tuple(_settled(param, symbols[param.name], analysis) for param in params),
+        sigma=others.get("sigma"),
+        weight=others.get("weight"),
+        group=others.get("group"),
+        noise=noise,
+        units=units,
+        properties=tuple(dict.fromkeys([*range_of_target(program, target), *properties])),
+        guesses=tuple(guesses),
+        notes=tuple(dict.fromkeys([*analysis.notes, *noise_notes])),
     )
+
+
+def _form(program: Program, declared: Declared, faults: Faults) -> tuple[Model | None, list[Hole], Analysis]:
+    """The model, the trees to search for, and what they imply about dimensions."""
+    measures = declared.definitions.measures
+    rules = merge_rules(program.blocks("constraints"), declared.scope, faults)
+    analysis = Analysis(
+        measures, declared.scope, any(isinstance(rule, ConstantsCarryUnits) for rule in rules)
+    )
+    line = model_line(program, faults)
+    if line is None:
+        check_hole_names(program, (), faults)
+        if measures.span:
+            target = (
+                Symbol(declared.scope.named(Role.TARGET)[0]) if declared.scope.named(Role.TARGET) else WHOLE
+            )
+            analysis.equal(target, WHOLE, measures.span, ("the target", "the formula"))
+        return None, [whole_formula(program, declared, faults)], analysis
+    called = {node.name: None for node in walk(line.right) if isinstance(node, Symbol | Apply)}
+    check_hole_names(program, [n for n in called if is_hole(n) and not is_standing_linear(n)], faults)
+    check_shared_blocks(program, declared, faults)
+    with faults.gathering():
+        model = resolve_model(line, declared, analysis)
+        return model, model_holes(model, program, declared, rules, faults), analysis
+    declared.scope.excused.update(filter(is_hole, called))
+    return None, [], analysis
+
+
+def _guesses(program: Program, declared: Declared, analysis: Analysis, faults: Faults) -> list[Guess]:
+    guesses = []
+    for line in (line for line in program.each(Equation) if line.keyword == "guess"):
+        with faults.gathering():
+            own = analysis.fork()
+            guesses.append(resolve_guess(line, declared, own))
+            analysis.notes += own.notes
+    return guesses
+
+
+def _settled(param: Param, symbol: str, analysis: Analysis) -> Param:
+    unit = Conversion(dimension=analysis.resolve(unknown(param.name))) if param.infer_unit else param.unit
+    return replace(param, symbol=symbol, unit=unit)

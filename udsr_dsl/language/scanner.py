@@ -10,12 +10,13 @@ from udsr_dsl.errors import Span
 from udsr_dsl.language.faults import Faults, fault
 
 NAME, NUMBER, STRING, SIGN, BREAK = "NAME", "NUMBER", "STRING", "SIGN", "BREAK"
+HOLE = "QUERY"  # Lark takes the name HOLE for the keyword `hole`
 
 _LEXEME = re.compile(
     r"""(?P<SPACE>\s+|\#.*)
       | (?P<NUMBER>(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
       | (?P<STRING>"(?:[^"]|"")*+")
-      | (?P<SIGN>\*\*|\.\.|\+=|-=|.)""",
+      | (?P<SIGN>\*\*|\.\.|\+=|-=|->|<=|>=|.)""",
     re.VERBOSE,
 )
 _OPENER_OF = {")": "(", "]": "["}
@@ -65,11 +66,12 @@ def scan(text: str, file: str) -> Iterator[Lexeme]:
 
 def _next_lexeme(line: str, start: int) -> tuple[str, int]:
     # `\w` is not Python's idea of an identifier: it takes ² and leaves out combining accents.
-    if line[start].isidentifier():
+    is_hole = line[start] == "?" and line[start + 1 : start + 2].isidentifier()
+    if is_hole or line[start].isidentifier():
         end = start + 1
         while end < len(line) and f"_{line[end]}".isidentifier():
             end += 1
-        return NAME, end
+        return HOLE if is_hole else NAME, end
     match = _LEXEME.match(line, start)
     assert match and match.lastgroup
     return match.lastgroup, match.end()

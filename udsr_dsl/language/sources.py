@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from udsr_dsl.errors import Span, SpecError
+from udsr_dsl.expression.tree import Symbol
 from udsr_dsl.language.faults import Faults, fault, listing, suggest, unsupported
 from udsr_dsl.language.limits import MAX_CHARACTERS, MAX_FILES
 from udsr_dsl.language.parser import grammar_folder
 from udsr_dsl.language.scanner import scan
 from udsr_dsl.language.statements import StatementReader
-from udsr_dsl.language.syntax import Block, Program, Statement, Use
+from udsr_dsl.language.syntax import Block, ColumnLine, Equation, Program, Statement, Use, Word, starts_afresh
 
 _LATER_FILES = ("kernels", "matrices")
 
@@ -35,7 +37,19 @@ def read_program(text: str, path: Path | None, faults: Faults) -> Program:
         # Any name could have come from the missing file, so further checks would mislead.
         faults.raise_any()
     start = next(scan(text, _file_name(path))).span
-    return Program(tuple(loader.inherited), tuple(own), frozenset(loader.reader.unread), start)
+    program = Program(
+        tuple(loader.inherited), tuple(own), frozenset(loader.reader.unread), start, loader.implied
+    )
+    return replace(program, own=(*program.own, *_implied_target(program)))
+
+
+def _implied_target(program: Program) -> list[ColumnLine]:
+    """Without a `target` line, the name on the left of the model is the target."""
+    models = [line for line in program.each(Equation) if line.keyword == "model"]
+    if not models or "target" in program.unread or any(line.role == "target" for line in program.columns):
+        return []
+    left, span = models[-1].left, models[-1].left_span
+    return [ColumnLine("target", Word(left.name, span), left.name, span)] if isinstance(left, Symbol) else []
 
 
 def _file_name(path: Path | None) -> str:
@@ -53,6 +67,7 @@ class _Loader:
         self.reader = StatementReader(faults)
         self.inherited: list[Statement] = []
         self.lacks_a_file = False
+        self.implied: str | None = None
         self._faults = faults
         self._taken: set[Path] = set()
         self._characters = 0
@@ -84,7 +99,8 @@ class _Loader:
     def _start_from_standard(self, own: list[Statement]) -> None:
         path = grammar_folder() / "standard.sr"
         standard = self.load(read_text(path), path, chain=())
-        if any(isinstance(line, Block) and (line.keyword, line.change) == ("library", "") for line in own):
+        self.implied = _file_name(path)
+        if any(map(starts_afresh, own)):
             kept = ("pipeline", "stop")
             standard = [line for line in standard if isinstance(line, Block) and line.keyword in kept]
         self.inherited += standard

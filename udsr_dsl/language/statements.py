@@ -6,11 +6,28 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from udsr_dsl.errors import SpecError
-from udsr_dsl.language import constraints, library, notation, pipeline, stop
-from udsr_dsl.language.faults import Faults, fault
+from udsr_dsl.expression.tree import Apply, Expr
+from udsr_dsl.language import constraints, grammar, library, notation, pipeline, requirements, stop
+from udsr_dsl.language.faults import Faults, fault, suggest
+from udsr_dsl.language.model import read_equation
+from udsr_dsl.language.observations import read_columns, read_noise
+from udsr_dsl.language.params import read_params
 from udsr_dsl.language.parser import Node
-from udsr_dsl.language.scanner import NAME, STRING, Line, outline
-from udsr_dsl.language.syntax import BasisLine, Block, ColumnLine, FormulaLine, Item, SetLine, Statement, Use
+from udsr_dsl.language.scanner import NAME, SIGN, Lexeme, Line, covering, outline, touching
+from udsr_dsl.language.syntax import (
+    BasisLine,
+    Block,
+    ColumnLine,
+    FormulaLine,
+    HoleBlock,
+    Item,
+    SetLine,
+    Statement,
+    UnitLine,
+    UnitText,
+    Use,
+    Word,
+)
 from udsr_dsl.language.syntax_errors import parse_or_explain
 
 # For each block: the grammar's name for its lines, and what turns such a line into items.
@@ -19,7 +36,10 @@ _BLOCKS: dict[str, tuple[str, Callable[[Node], Sequence[Item]]]] = {
     "constraints": ("rule", constraints.read_line),
     "pipeline": ("component", pipeline.read_line),
     "stop": ("limit", stop.read_line),
+    "grammar": ("production", grammar.read_line),
+    "require": ("property", requirements.read_line),
 }
+_IN_A_HOLE = ("library", "constraints", "grammar")
 
 
 class StatementReader:
@@ -47,12 +67,14 @@ class StatementReader:
         try:
             yield
         except SpecError as error:
-            for part in (line, *line.body):
+            parts = [line]
+            for part in parts:
+                parts += part.body
                 self.unread.update(lexeme.text for lexeme in part.lexemes)
             self._faults.add(error)
 
     def _statement(self, line: Line) -> Sequence[Statement]:
-        node = parse_or_explain(line.lexemes, "statement")
+        node = parse_or_explain(_with_priors(line.lexemes), "statement")
         if not line.closed:
             raise fault("syntax", "this `{` is never closed", line.lexemes[-1].span, "end the block with `}`")
         if node.kind == "data":
@@ -60,7 +82,22 @@ class StatementReader:
         if node.kind in _BLOCKS:
             change = node.children[0].text if node.children else ""
             return [Block(node.kind, change, self._items(node.kind, line.body), line.lexemes[0].span)]
-        return [_simple_statement(node)]
+        if node.kind == "hole":
+            name, span = notation.word(node.children[0])
+            return [HoleBlock(Word("?" + name.removeprefix("?"), span), self._hole_blocks(line.body))]
+        return read_params(node) if node.kind == "params" else [_simple_statement(node)]
+
+    def _hole_blocks(self, body: list[Line]) -> tuple[Block, ...]:
+        blocks: list[Block] = []
+        for line in body:
+            with self._reading(line):
+                first = line.lexemes[0]
+                if first.text not in _IN_A_HOLE:
+                    message = "a `hole` block holds only `library`, `constraints` and `grammar`"
+                    hint = suggest(first.text, _IN_A_HOLE, "write `hole f { constraints { length 1..9 } }`")
+                    raise fault("syntax", message, first.span, hint)
+                blocks += [block for block in self._statement(line) if isinstance(block, Block)]
+        return tuple(blocks)
 
     def _items(self, keyword: str, body: list[Line]) -> tuple[Item, ...]:
         start, read_line = _BLOCKS[keyword]
@@ -74,20 +111,47 @@ class StatementReader:
         columns: list[ColumnLine] = []
         for line in body:
             with self._reading(line):
-                node = parse_or_explain(line.lexemes, "columns")
-                for column in node.children:
-                    name, last = column.children[0], column.children[-1]
-                    header = notation.unquoted(last) if last.kind == STRING else name.text
-                    columns.append(ColumnLine(node.kind, notation.word(name), header, column.span))
+                columns += read_columns(parse_or_explain(line.lexemes, "columns"))
         return columns
 
 
+def _with_priors(lexemes: Sequence[Lexeme]) -> list[Lexeme]:
+    """`+-` is one sign in a `param` line. Anywhere else it adds a negative number."""
+    joined: list[Lexeme] = []
+    for lexeme in lexemes:
+        last = joined[-1] if joined and joined[0].text == "param" else None
+        if last and (last.text, lexeme.text) == ("+", "-") and touching(last.span, lexeme.span):
+            joined[-1] = Lexeme(SIGN, "+-", covering(last.span, lexeme.span))
+        else:
+            joined.append(lexeme)
+    return joined
+
+
+def _stated_unit(node: Node) -> tuple[UnitText, Expr]:
+    unit = notation.unit(node)
+    if unit.expr is None:
+        hint = "state the unit; `1` is a pure number"
+        raise fault("bad-unit", "only a param can have the unit `?`", unit.span, hint)
+    return unit, unit.expr
+
+
 def _simple_statement(node: Node) -> Statement:
+    if node.kind in ("model", "guess"):
+        return read_equation(node)
+    if node.kind == "noise":
+        return read_noise(node)
     first, last = node.children[0], node.children[-1]
     if node.kind == "use":
         is_file = first.kind != NAME
         return Use(notation.unquoted(first) if is_file else first.text, is_file, first.span)
     name = notation.word(first)
+    if node.kind == "unit_definition":
+        _, body = _stated_unit(last)
+        for factor in node.children[1:-1]:
+            body = Apply("*", (notation.formula(factor), body))
+        return UnitLine(name, body)
+    if last.kind == "unit":
+        return FormulaLine(node.kind, name, (), notation.formula(node.children[1]), _stated_unit(last)[0])
     if node.kind == "set":
         return SetLine(name, tuple(map(notation.word, last.children)))
     if node.kind == "basis":

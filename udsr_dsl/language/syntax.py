@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from udsr_dsl.errors import Span
 from udsr_dsl.expression.tree import Expr
@@ -13,6 +14,27 @@ from udsr_dsl.language.rules import Rule
 class Word(NamedTuple):
     """A name, an operator or a literal. `**` is spelt `^` here, and a literal as `number_name` gives it."""
 
+    text: str
+    span: Span
+
+
+class Value(NamedTuple):
+    """A formula and all of its text."""
+
+    expr: Expr
+    span: Span
+
+
+class Interval(NamedTuple):
+    low: Value
+    high: Value
+    span: Span
+
+
+class UnitText(NamedTuple):
+    """`expr` holds names of units, numbers, `*`, `/` and `^`. It is None for the unit `?`."""
+
+    expr: Expr | None
     text: str
     span: Span
 
@@ -59,6 +81,12 @@ class ColumnLine(NamedTuple):
     name: Word
     header: str
     span: Span
+    unit: UnitText | None = None
+    range: Interval | None = None
+
+    @property
+    def keyword(self) -> str:
+        return self.role
 
 
 class FormulaLine(NamedTuple):
@@ -68,6 +96,31 @@ class FormulaLine(NamedTuple):
     name: Word
     parameters: tuple[Word, ...]
     body: Expr
+    unit: UnitText | None = None
+
+
+class ParamLine(NamedTuple):
+    """`per_group` is the place of those words."""
+
+    name: Word
+    start: Value | None
+    prior: Value | None
+    unit: UnitText | None
+    range: Interval | None
+    per_group: Span | None
+
+    @property
+    def keyword(self) -> str:
+        return "param"
+
+
+class UnitLine(NamedTuple):
+    name: Word
+    body: Expr
+
+
+class NoiseLine(NamedTuple):
+    name: Word
 
 
 class SetLine(NamedTuple):
@@ -80,7 +133,7 @@ class BasisLine(NamedTuple):
     basis: Basis
 
 
-Declaration = FormulaLine | SetLine | BasisLine
+Declaration = FormulaLine | ParamLine | SetLine | BasisLine
 
 
 class Linear(NamedTuple):
@@ -89,6 +142,45 @@ class Linear(NamedTuple):
     basis: Basis
     max_terms: int | None
     bare: bool
+    span: Span
+    range: Interval | None = None
+
+
+class Const(NamedTuple):
+    """`CONST(range = ...)`."""
+
+    range: Interval
+    span: Span
+
+
+class Equation(NamedTuple):
+    """A `model` or a `guess`. `right` calls each of `linears` by its name, as a hole without arguments."""
+
+    keyword: str
+    left: Expr
+    right: Expr
+    linears: Mapping[str, Linear]
+    left_span: Span
+    span: Span
+
+
+class Alternative(NamedTuple):
+    """One right side of a production rule. Each CONST and LINEAR in it is a symbol that `items` explains."""
+
+    left: Word
+    right: Expr
+    items: Mapping[str, Word | Const | Linear]
+    span: Span
+
+
+class PropertyLine(NamedTuple):
+    """`values` and `names` follow the subject in the order written. A point gives one of each."""
+
+    kind: str
+    subject: Value
+    values: tuple[Value, ...]
+    names: tuple[Word, ...]
+    text: str
     span: Span
 
 
@@ -114,11 +206,11 @@ class LimitLine(NamedTuple):
     value: float | None
 
 
-Item = Word | Linear | RuleLine | ComponentLine | LimitLine
+Item = Word | Const | Linear | Alternative | PropertyLine | RuleLine | ComponentLine | LimitLine
 
 
 class Block(NamedTuple):
-    """A `library`, `constraints`, `pipeline` or `stop`. `change` is `+=`, `-=` or empty."""
+    """A statement such as `library { }`. `change` is `+=`, `-=` or empty."""
 
     keyword: str
     change: str
@@ -126,7 +218,23 @@ class Block(NamedTuple):
     span: Span
 
 
-Statement = Use | ColumnLine | Declaration | Block
+class HoleBlock(NamedTuple):
+    """`name` starts with `?`."""
+
+    name: Word
+    blocks: tuple[Block, ...]
+
+
+Statement = Use | ColumnLine | Declaration | UnitLine | NoiseLine | Equation | Block | HoleBlock
+
+_Line = TypeVar("_Line")
+
+
+def starts_afresh(line: Statement) -> bool:
+    """Whether this statement declines the library and rules that a spec without `use` would get."""
+    return isinstance(line, Block) and (
+        line.keyword == "grammar" or (line.keyword, line.change) == ("library", "")
+    )
 
 
 @dataclass(frozen=True)
@@ -134,13 +242,15 @@ class Program:
     """The statements of a spec and, before them, of the files it starts from.
 
     `unread` holds the words of lines that had faults. Whatever such a line would have declared is missing,
-    and that is not reported as a further fault. `start` is the first line of the spec itself.
+    and that is not reported as a further fault. `start` is the first line of the spec itself. `implied` is
+    the file that was taken for want of a `use`.
     """
 
     inherited: tuple[Statement, ...]
     own: tuple[Statement, ...]
     unread: frozenset[str]
     start: Span
+    implied: str | None = None
 
     @property
     def statements(self) -> tuple[Statement, ...]:
@@ -153,6 +263,9 @@ class Program:
     @property
     def declarations(self) -> list[Declaration]:
         return [line for line in self.statements if isinstance(line, Declaration)]
+
+    def each(self, kind: type[_Line]) -> list[_Line]:
+        return [line for line in self.statements if isinstance(line, kind)]
 
     def blocks(self, keyword: str) -> list[Block]:
         return [line for line in self.statements if isinstance(line, Block) and line.keyword == keyword]

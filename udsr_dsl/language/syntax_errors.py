@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from udsr_dsl.errors import Span, SpecError, closest
-from udsr_dsl.language.faults import fault, unsupported
+from udsr_dsl.language.faults import fault
 from udsr_dsl.language.parser import END, Node, Stuck, parse
 from udsr_dsl.language.scanner import (
+    HOLE,
     NAME,
     NUMBER,
     SIGN,
@@ -19,24 +20,17 @@ from udsr_dsl.language.scanner import (
     unclosed_brackets,
 )
 
-# Parts of the language that later releases bring, by the kind of line and the words that open it.
-_LATER_OPENINGS = {
-    "statement": ("noise", "unit", "param", "grammar", "model", "hole", "guess", "require"),
-    "columns": ("sigma", "weight", "group"),
-    "rule": ("constants carry units",),
-}
-# The same for what can follow within a line, by the kind of line and the lexeme that stops the parser.
-_LATER_CLAUSES = {
-    ("columns", ":"): "a unit after `:`",
-    ("statement", ":"): "a unit after `:`",
-    ("columns", "in"): "a range such as `in low..high`",
-    ("statement", "?"): "a hole such as `?f(x)`",
-    ("formula", "?"): "a hole such as `?f(x)`",
-}
-
 _STATEMENT_EXAMPLES = {
     "use": 'write `use standard`, or `use "base.sr"` for a file of your own',
-    "const": "a const reads like `const g = 9.81`",
+    "const": "a const reads like `const g = 9.81`, or `const g = 9.81 : m/s^2`",
+    "param": "a param reads like `param k`, or in full `param k = 2 +- 0.5 : 1/s in 0..10 per group`",
+    "unit": "a unit reads like `unit furlong = 201.168 m`",
+    "noise": "write `noise gaussian`, `noise relative` or `noise poisson`",
+    "model": "a model reads like `model y = k * x + ?f(z)`",
+    "guess": "a guess reads like `guess y = k * x^2`",
+    "hole": "write `hole f { library { + * CONST }; constraints { length 1..9 } }`",
+    "grammar": "a grammar reads like `grammar { S -> x | CONST * S | S + S }`",
+    "require": "write `require { y > 0; y increasing in x }`",
     "feature": "a feature reads like `feature ratio = a / b`",
     "def": "a def reads like `def bump(u) = exp(-u^2)`",
     "set": "a set reads like `set growth = exp, square`",
@@ -49,11 +43,13 @@ _STATEMENT_EXAMPLES = {
 }
 _LINE_EXAMPLES = {
     "statement": f"a statement starts with one of: {', '.join(_STATEMENT_EXAMPLES)}",
-    "columns": 'lines of `data` read like `target y`, `input a, b` or `ignore id = "Sample no."`',
+    "columns": 'lines of `data` read like `target y`, `input a, b` or `input L = "Length" : m in 0..5`',
     "tokens": "tokens are separated by spaces, as in `library { + * sin CONST LINEAR(b, terms = 3) }`",
     "rule": "rules read like `length 1..20`, `at most 2 CONST` or `no sin, cos under exp`, one to a line",
     "component": "components read like `dsr` or `gp(generations = 10)`, with `;` or a line break between",
     "limit": "limits read like `time 30 s` or `evaluations 100000`, with `;` or a line break between",
+    "production": "rules read like `Sum -> Term | Term + Sum`, one to a line",
+    "property": "write `y > 0`, `y in 0..1`, `y increasing in x`, `y = 0 at x = 0` or `y -> 0 as x -> inf`",
     "formula": "a formula reads like `2 * sin(x) + x^2`",
 }
 _KINDS = {NAME: "a name", NUMBER: "a number", STRING: "text in double quotes", END: "the end of the line"}
@@ -65,25 +61,10 @@ def parse_or_explain(lexemes: Sequence[Lexeme], start: str) -> Node:
     if isinstance(outcome, Node):
         return outcome
     raise (
-        _later_release(lexemes, start, outcome)
-        or _misspelt_keyword(lexemes, start, outcome)
+        _misspelt_keyword(lexemes, start, outcome)
         or _unclosed(lexemes, outcome)
         or _unexpected(lexemes, start, outcome)
     )
-
-
-def _later_release(lexemes: Sequence[Lexeme], start: str, stuck: Stuck) -> SpecError | None:
-    for opening in _LATER_OPENINGS.get(start, ()):
-        first = lexemes[: len(opening.split())]
-        if [lexeme.text for lexeme in first] == opening.split():
-            return unsupported(f"`{opening}`", covering(first[0].span, first[-1].span), "leave it out")
-    if stuck.position == len(lexemes):
-        return None
-    culprit = lexemes[stuck.position]
-    clause = _LATER_CLAUSES.get((start, culprit.text))
-    if clause and (END in stuck.expected or culprit.text == "?"):
-        return unsupported(clause, covering(culprit.span, lexemes[-1].span), "leave it out")
-    return None
 
 
 def _misspelt_keyword(lexemes: Sequence[Lexeme], start: str, stuck: Stuck) -> SpecError | None:
@@ -129,19 +110,37 @@ def _unexpected(lexemes: Sequence[Lexeme], start: str, stuck: Stuck) -> SpecErro
         hint = f"a number never ends in a dot: write `{previous.text}`, and a range as `1..15`"
     elif culprit.text in ("'", "“", "”", "‘", "’"):
         hint = 'text stands in straight double quotes, as in "Period (s)"'
-    elif {"*", "^"} <= stuck.expected and NAME not in stuck.expected and culprit.kind in (NAME, NUMBER):
+    elif _in_a_unit(lexemes[: stuck.position], start):
+        hint = "a unit reads like `m/s^2`, `N*m` or `J/(mol*K)`, with `*` for a product and `^` for a power"
+    elif culprit.text == "?":
+        hint = "a hole has a name and arguments, as in `?f(x)`"
+    elif (
+        start != "property"
+        and {"*", "^"} <= stuck.expected
+        and NAME not in stuck.expected
+        and culprit.kind in (NAME, NUMBER)
+    ):
         hint = "write `*` for a product, as in `2 * x`, and start a new statement on a new line"
     return fault("syntax", f"expected {wanted}, but found {shown}", culprit.span, hint)
 
 
+def _in_a_unit(before: Sequence[Lexeme], start: str) -> bool:
+    marks = [lexeme.text for lexeme in before if lexeme.text in (":", ",", "in", "per", "=")]
+    return marks[-1:] == [":"] or (start == "statement" and bool(marks) and before[0].text == "unit")
+
+
 def _wanted(expected: frozenset[str]) -> str:
+    if "%" in expected and "*" not in expected:
+        return "a unit"
+    if "increasing" in expected:
+        return "an operator, a comparison or a word such as `increasing`"
     if {NAME, "(", "["} <= expected:
         return "a number, a name or `(`"
     if {NAME, *_OPERATORS} <= expected:
         return "a rule" if "length" in expected and "no" in expected else "a token or a set"
-    options = [f"`{word}`" for word in sorted(expected - _OPERATORS - set(_KINDS))]
+    options = [f"`{word}`" for word in sorted(expected - _OPERATORS - {*_KINDS, HOLE, "±", "%", "°"})]
     if "*" in expected:
-        options = ["an operator", *(option for option in options if option not in ("`(`", "`=`"))]
+        options = ["an operator", *(option for option in options if option != "`(`")]
     options += [words for kind, words in _KINDS.items() if kind in expected]
     return " or ".join(filter(None, [", ".join(options[:-1]), options[-1]]))
 
