@@ -7,7 +7,7 @@ import pytest
 
 from udsr_dsl.errors import SpecError, UdsrError
 from udsr_dsl.language.binding import bind, read_formula
-from udsr_dsl.language.limits import MAX_DECLARATIONS, MAX_DEPTH, MAX_FAULTS
+from udsr_dsl.language.limits import MAX_DECLARATIONS, MAX_DEPTH, MAX_FAULTS, MAX_HOLES
 from udsr_dsl.language.spec import read_spec
 
 PRELUDE = """data { target y; input x, speed; ignore n }
@@ -117,6 +117,126 @@ INVALID = [
     ("stop -= { «evaluations» }", "so far are: time 1 s"),
 ]
 
+INVALID += [
+    ("data { sigma s; sigma «t» }", "one sigma"),
+    ("data { group g : «m» }", "takes no unit"),
+    ("data { input z : «?» }", "only a param"),
+    ("data { input z in «5..1» }", "`1..5`"),
+    ("data { input z in 0..«x» }", "depends on the input"),
+    ("data { sigma s : «m» }", "give the target its unit"),
+    ("data { weight w }; feature z = «w»", "never an input"),
+    ("data { group «run» }", "param A per group"),
+    ("data { input z : «kgg» }", "did you mean `kg`?"),
+    ("data { input z : «KG» }", "did you mean `kg`?"),
+    ("data { input z : kg/«m3» }", "did you mean `m^3`?"),
+    ("data { input z : «Nm» }", "`N*m`"),
+    ("data { input z : «mPas» }", "`mPa*s`"),
+    ("data { input z : «dBm» }", "logarithmic"),
+    ("data { input z : «pH» }", "logarithmic"),
+    ("data { input z : «statC» }", "Gaussian"),
+    ("data { input z : J/kg «K» }", "`*` for a product"),
+    ("data { input z : m«²» }", "`^` for a power"),
+    ("data { input z : «m^1/2» }", "m^(1/2)"),
+    ("data { input z : m^(«x») }", "power of a unit"),
+    ("data { input z : «pc^50» }", "out of range"),
+    ("data { input z : «0» }", "above 0"),
+    ("data { input z :« »\n}", "expected a unit"),
+    ("unit «a» = 2 b; unit b = 3 a; data { input z : a }", "a uses b uses a"),
+    ("unit a = m; unit «a» = s", "defined twice"),
+    ("unit a = 2 «meeter»; const c = 1 : a; feature z = c * x", "did you mean `meter`?"),
+    ("const c = 1 : m; const «d» = 2 * c : s", "is length, not time"),
+    ("noise «gausian»", "did you mean `gaussian`?"),
+    ("data { sigma s }; noise «poisson»", "`ignore s`"),
+    ("param «x»", "declared twice"),
+    ("param k = «2» in 0..1", "starts outside its range"),
+    ("param k = 1 +- «0»", "above 0"),
+    ("param k = 1 «= 2»", "a start twice"),
+    ("param k «per group»", "`group run`"),
+    ("param k; const c = 2 * «k»", "must be known"),
+    ("library { CONST(«range = 1») }", "both ends"),
+    ("library { LINEAR([x], range = «1..1») }", "empty"),
+    ("library -= { «CONST(range = 0..1)» }", "not in the library"),
+    ("model y = «k» * x", "declare `param k`"),
+    ("model y = «k» * ?f(x); require { ?f > 0 }; hole f { library { + } }", "declare `param k`"),
+    ("model y = x; «model y = speed»", "one model"),
+    ("model y = «y» + x", "is the target"),
+    ("model «x» = speed", "does not hold the target"),
+    ("model «y + log(y)» = x", "once, not 2 times"),
+    ("model «sin»(y) = x", "cannot be undone"),
+    ("model y = «?f»", "has no arguments"),
+    ("model y = «?»(x)", "a hole has a name"),
+    ("model y = ?f(«?g»(x))", "a hole cannot stand"),
+    ("model y = ?f(«CONST» * x)", "declare a `param`"),
+    ("model y = ?f(x) + «?f»(x, speed)", "takes 1 argument, not 2"),
+    ("model y = ?f(x, «x»)", "given twice"),
+    ("model y = ?f(x, «2»)", "only a number"),
+    ("model y = «CONST(range = 0..1)» * x", "param k in 0..1"),
+    ("model y = «?LINEAR1»(x)", "reserved"),
+    ("model y = LINEAR(«b»)", "basis b ="),
+    ("def f(u) = u * u; «model y = f(CONST + x)»", "repeats a CONST"),
+    ("model y = x; library { «sinn» }", "did you mean `sin`?"),
+    ("model y = ?f(x) + ?g(log(x)); constraints { no nested «trigg» }", "did you mean `trig`?"),
+    ("model y = ?shape(x); hole «shap» { }", "did you mean `?shape`?"),
+    ("hole «f» { }", "holes stand in a model"),
+    ("model y = ?f(x); hole f { «stop» { time 1 s } }", "holds only"),
+    ("model y = ?f(x); hole f { library += { «speed» } }", "sees only its arguments"),
+    ("model y = ?f(x); hole f { grammar { S -> x | «speed» } }", "sees only its arguments"),
+    ("model y = ?f(x); grammar { «S» -> speed | S + S }", "no formula of only: x"),
+    ("feature z = «?f»(x)", "no hole `?f` here"),
+    ("guess y = «?f»(x)", "no hole `?f` here"),
+    ("guess y = «LINEAR»", "cannot stand in a guess"),
+    ("«grammar» { }", "no rules"),
+    ("grammar { S -> «Trem» + x; Term -> x }", "did you mean `Term`?"),
+    ("grammar { S -> x * T; «T» -> T + x }", "`T` never ends"),
+    ("grammar { «S» -> T; T -> S }", "never ends"),
+    ("grammar { «x» -> speed }", "cannot name a rule"),
+    ("grammar { S -> x | «sin»(S, S) }", "takes 1 argument"),
+    ("grammar { S -> x | «S»(x) }", "not a function"),
+    ("grammar { S -> «y» }", "is the target"),
+    ("grammar { S «=» x }", "expected `->`"),
+    ("grammar { S -> x }; grammar -= { S -> «speed» }", "holds: S -> x"),
+    ("require { y «increasng» in x }", "did you mean `increasing`?"),
+    ("require { y increasing in «sped» }", "did you mean `speed`?"),
+    ("require { «y increasing» }", "say which"),
+    ("feature z = x^2; require { y convex in «z» }", "not an input"),
+    ("require { «x» > 0 }", "belongs in `data`"),
+    ("require { «y in 1..0» }", "empty"),
+    ("require { «y > inf» }", "empty"),
+    ("require { «y symmetric in x» }", "two or more"),
+    ("require { y = 0 at x = «inf» }", "as a limit"),
+    ("require { y = 0 at x = 0, «x» = 1 }", "set twice"),
+    ("require { y = 0« »\n}", "`at`"),
+    ("require { «?f» > 0 }", "no hole"),
+    ("require { y > 0 }; require -= { «y >= 0» }", "required so far: y > 0"),
+]
+
+WITH_UNITS = "data { target E : J; input m : kg; input v : m/s; input t : s }\n"
+
+CLASHING = [
+    ("data { input «h» }", "`input h : 1`"),
+    ("data { sigma s : «kg» }", "sigma is mass"),
+    ("«model E = m * v»", "the left side is J (mass*length^2/time^2), but the right side is kg*m/s"),
+    ("«guess E = CONST * m»", "supply a factor in"),
+    ("model E = m * v^2 «+» t", "but s (time) on its right"),
+    ("model E = m * v^2 * «exp»(-t)", "needs a pure number, but is given s (time)"),
+    ("model E = m * v^2 * t«^»(v / v)", "needs a pure number"),
+    ("model «log»(E) = 1", "needs a pure number"),
+    ("param k; model E = m * v^2 «-» k", "`param k : ?`"),
+    ("param k : ?; model E = k * m «+» k * t", "units clash"),
+    ("param k : ?; model E = k * m; «guess E = k * t»", "units clash"),
+    ("model E = ?f(m, v) + «?f»(v, v)", "kg (mass) in its first call"),
+    ("feature z = m «+» t", "units clash"),
+    ("def f(u) = u + m «-» t", "units clash"),
+    ("def f(u) = «sin»(u)\nmodel E = m * v^2 * f(t)", "as used here"),
+    ("model E = «?f»(v, t)", "`?f` must be J (mass*length^2/time^2), but nothing supplies mass"),
+    ("model E = «?f»(v) * ?g(t)", "nothing supplies mass"),
+    ("model E = «?f»(m * v, t)", "no product of powers"),
+    ("model E = «LINEAR([m, v, m * v])»", "none of its terms"),
+    ("require { «E < m» }", "`E` is J"),
+    ("require { «E symmetric in m, t» }", "only like quantities"),
+    ("const c = 1 : m; param k : s in 0..«c»", "is length, not time"),
+]
+
 LATER = [
     "pipeline { «aif»; dsr }",
     "pipeline += { «pretrained»(beams = 3) }",
@@ -145,15 +265,20 @@ def places(found):
 @pytest.mark.parametrize(
     ("text", "words"),
     [(PRELUDE + text, words) for text, words in INVALID]
+    + [(WITH_UNITS + text, words) for text, words in CLASHING]
     + [(PRELUDE + text, "not supported in this release") for text in LATER]
     + [
         ("use «kernels»; library += { SE }", "not supported in this release"),
         ("use «matrices»", "not supported in this release"),
+        ("data { target y : «m» }", "every input needs one"),
+        ("data { target y : «kg»; input d : m; input t : s }", "nothing supplies mass"),
+        ("data { target y : degC; input d : K }; noise «poisson»", "needs counts"),
+        ("guess «y» = x", "which column to predict"),
         ("use «standrad»", "did you mean `standard`?"),
         ('use «"udsr"»', "without quotes"),
         ("feature z = «sinn»(anything)", "did you mean `sin`?"),
     ],
-    ids=lambda value: value.removeprefix(PRELUDE)[:40],
+    ids=lambda value: value.removeprefix(PRELUDE).removeprefix(WITH_UNITS)[:40],
 )
 def test_one_fault_gives_one_diagnostic_at_its_place(text, words):
     found = diagnostics(text)
@@ -190,6 +315,11 @@ def test_the_list_of_faults_is_cut_short():
         ("const k0 = 1" + "".join(f"; const k{i + 1} = sin(k{i})" for i in range(200)), "levels deep"),
         ("def f0(u) = u * u" + "".join(f"; def f{i + 1}(u) = f{i}(f{i}(u))" for i in range(50)), "tokens"),
         ("".join(f"const k{i} = 1;" for i in range(MAX_DECLARATIONS + 1)), "may declare"),
+        ("model y = ?f(x);" + "hole f {" * 3000 + "}" * 3000, "holds only"),
+        ("model y = " + " + ".join(f"?f{i}(x)" for i in range(MAX_HOLES + 1)), "may have 32 holes"),
+        ("grammar { S -> " + " | ".join(f"sin({i})" for i in range(300)) + " }", "200 nonterminals"),
+        ("grammar { S -> " + " | ".join(map(str, range(2001))) + " }", "2,000 productions"),
+        ("".join(f"unit u{i} = 1;" for i in range(MAX_DECLARATIONS + 1)), "may define"),
         ("#" * 200_000, "too long"),
         ("data {" * 3000, "never closed"),
     ],
@@ -218,13 +348,24 @@ pipeline += { dsr(objective = pqt, batch = 10) }; pipeline -= { gp }
 stop { time 3 s; evaluations 1e3 }
 """
 
+PHYSICAL = """unit lap = 0.4 km
+data { target y = "Y" : m/s in 0..inf; input x : lap, t : degC in 0..40; sigma s; group n }
+const c = 3 : m; param k = 2 +- 1 : ? in 0..9 per group; param p; def f(u) = u * k; feature z = x / c
+noise gaussian; library += { f CONST(range = 0..1) }; constraints { at least 1 x; constants carry units }
+model y^2 = k * x^p * ?g(z, t) + LINEAR(fourier(t, period = 2, order = 1), range = 0..inf) + ?h(x)
+hole g { library { + * }; grammar { S -> S + T | T; T -> CONST * inputs | trig(z) | LINEAR([z]) } }
+guess y = CONST * x
+require { 0 < y <= 9; ?g convex in t; y = 0 at x = 0, t = 1; y / x -> finite as x -> -inf; y depends on x }
+"""
 
-def test_mangled_specs_fail_only_with_diagnostics():
+
+@pytest.mark.parametrize("whole", [RICH, PHYSICAL], ids=["plain", "physical"])
+def test_mangled_specs_fail_only_with_diagnostics(whole):
     generator = random.Random(0)
-    pieces = re.findall(r"\w+|\s+|.", RICH)
+    pieces = re.findall(r"\w+|\s+|.", whole)
     spares = [*pieces, "0", "1e999", "inf", "CONST", "trig", "y", "**", *"?:|é\x00'#"]
-    table = dict.fromkeys(["Y", "x", "t", "n"], True)
-    bind(read_spec(RICH), table)
+    table = dict.fromkeys(["Y", "x", "t", "n", *["s"] * (whole is PHYSICAL)], True)
+    bind(read_spec(whole), table)
     for _ in range(200):
         mangled = list(pieces)
         for _ in range(generator.randint(1, 3)):
@@ -236,4 +377,4 @@ def test_mangled_specs_fail_only_with_diagnostics():
             read_formula("".join(generator.sample(spares, 4)), spec)
         except UdsrError as error:
             assert error.diagnostics, text
-            assert not re.search(r"\$END|__ANON|[LR](PAR|BRACE|SQB)", str(error))
+            assert not re.search(r"\$END|__ANON|QUERY|[LR](PAR|BRACE|SQB)", str(error))

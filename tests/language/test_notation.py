@@ -102,6 +102,7 @@ KEYWORDS = """
 use data target input ignore const def feature set basis library constraints pipeline stop time length depth
 at most least exactly no nested under directly beside exclusive invertible above inverse pairs constant
 operands prefer uniform arity by degree terms period monomials in sigma weight group model unit noise param
+grammar hole guess require per on as even odd increasing symmetric depends finite constants carry units
 E I lambda θ 温度 x̄
 """
 
@@ -129,7 +130,8 @@ def test_any_keyword_can_name_a_column(word):
 
 def test_the_language_layer_loads_no_engine():
     code = (
-        "import sys, udsr_dsl.language.binding;"
-        "sys.exit(sorted({'torch', 'numba', 'sympy', 'pandas'} & set(sys.modules)) or 0)"
+        "import sys, udsr_dsl.language.binding; from udsr_dsl.language.spec import read_spec;"
+        "read_spec('data { target y }; param k in 0..1; model y = k * ?f(x); require { y > 0 }');"
+        "sys.exit(sorted({'torch', 'numba', 'sympy', 'pandas', 'pint'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -8,7 +8,8 @@ import pytest
 from udsr_dsl.language.binding import bind
 from udsr_dsl.language.spec import read_spec
 
-REFERENCE = (Path(__file__).parents[2] / "docs" / "language.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+REFERENCE = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("language.md", "units.md"))
 EXAMPLES = re.findall(r"^```sr\n(.*?)^```", REFERENCE, re.MULTILINE | re.DOTALL)
 
 

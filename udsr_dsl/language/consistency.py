@@ -8,10 +8,10 @@ from itertools import count
 from udsr_dsl.errors import Span, SpecError
 from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.dimensions import DIMENSIONLESS, Dimension, Equations, unknown
-from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Definition, Expr, Number, Symbol, walk
 from udsr_dsl.language.faults import fault
 from udsr_dsl.language.measures import Measures
+from udsr_dsl.language.notation import text_of
 from udsr_dsl.language.scope import Role, Scope, is_hole
 from udsr_dsl.language.unit import KELVIN
 from udsr_dsl.language.unit_system import working_unit
@@ -148,6 +148,6 @@ class Analysis:
         size, text = 1.0, working_unit(dimension, self.measures.coherent)
         if unit.dimension == dimension:
             size, text = self.measures.system.scale(unit), unit.text
-        shown = to_text(base).replace("**", "^")
+        shown = text_of(base)
         self.notes.append(f"`{shown}` is divided by its unit, {text}, before it is raised to a fitted power.")
         return Number(size, dimension=dimension)

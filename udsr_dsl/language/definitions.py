@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from decimal import Decimal
 from typing import NamedTuple
 
 from udsr_dsl.errors import Span
@@ -98,8 +99,12 @@ class Definitions:
         """Whether it uses a const with a declared unit, and so is in working units already."""
         return any(not isinstance(node, Number) and node.name in self._with_units for node in walk(expr))
 
-    def quantity(self, value: Value, unit: Conversion, what: str) -> float:
-        """A constant in working units. One that uses no const with a unit is taken to be in `unit`."""
+    def quantity(self, value: Value, unit: Conversion, what: str, in_decimal: bool = False) -> float:
+        """A constant in working units. One that uses no const with a unit is taken to be in `unit`.
+
+        `in_decimal` keeps the digits of a number that will be printed. Otherwise it is rounded as a column
+        is, so that a row at the end of a range stays inside it.
+        """
         number = self.constant(value.expr, what, value.span)
         if self.has_units(value.expr):
             found = dimension_of(
@@ -109,7 +114,11 @@ class Definitions:
                 message = f"the units clash: {what} is {in_words(found)}, not {in_words(unit.dimension)}"
                 raise fault("unit-clash", message, value.span, f"a plain number here is read in {unit.text}")
             return number
-        if not math.isfinite(number := unit.scale * number + unit.offset):
+        if in_decimal:
+            number = float(Decimal(repr(unit.scale)) * Decimal(repr(number)) + Decimal(repr(unit.offset)))
+        else:
+            number = unit.scale * number + unit.offset
+        if not math.isfinite(number):
             message = f"{what} is too large once it is converted from {unit.text}"
             raise fault("bad-number", message, value.span, "numbers end near 1.8e308")
         return number
@@ -150,9 +159,8 @@ class Definitions:
         body = self.write_out(body, span)
         if line.unit:
             unit = self.measures.conversion(name)
-            body = Number(
-                self.quantity(Value(line.body, span), unit, f"the const `{name}`"), span, unit.dimension
-            )
+            number = self.quantity(Value(line.body, span), unit, f"the const `{name}`", in_decimal=True)
+            body = Number(number, span, unit.dimension)
         elif line.keyword == "const" and isinstance(body, Number) and body.dimension is None:
             body = replace(body, dimension=DIMENSIONLESS)
         if line.unit or self.has_units(line.body):

@@ -14,7 +14,8 @@ from udsr_dsl.language.faults import Faults, fault, listing, suggest
 from udsr_dsl.language.frames import Frame, HoleFrame
 from udsr_dsl.language.grammar import check_grammar, compile_grammar, merge_grammar
 from udsr_dsl.language.library import Library, merge_library
-from udsr_dsl.language.model import Model, argument_name
+from udsr_dsl.language.model import Model
+from udsr_dsl.language.notation import text_of
 from udsr_dsl.language.rules import ConstantsCarryUnits, Length, Rule
 from udsr_dsl.language.syntax import Block, HoleBlock, Linear, Program, RuleLine, starts_afresh
 
@@ -70,7 +71,7 @@ def _standing(name: str, linear: Linear, declared: Declared, shared_rules: Seque
 
 
 def _called(call: Apply, program: Program, own: Sequence[Block], declared: Declared, faults: Faults) -> Hole:
-    frame = HoleFrame(declared, {argument_name(arg): arg for arg in call.args})
+    frame = HoleFrame(declared, {text_of(arg): arg for arg in call.args})
     hole = _hole(call.name, program, own, frame, faults)
     return replace(hole, arguments=(DIMENSIONLESS,) * len(call.args))
 

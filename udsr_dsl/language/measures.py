@@ -16,7 +16,7 @@ from udsr_dsl.language.faults import AlreadyReported, Faults, each, fault
 from udsr_dsl.language.limits import MAX_DECLARATIONS, MAX_LOG_SIZE, MAX_POWER
 from udsr_dsl.language.ordering import without_cycles
 from udsr_dsl.language.syntax import ColumnLine, FormulaLine, ParamLine, Program, UnitLine, UnitText, Word
-from udsr_dsl.language.unit import KELVIN, PLAIN, Atom, Unit, logarithm
+from udsr_dsl.language.unit import PLAIN, Atom, Unit, logarithm
 from udsr_dsl.language.unit_names import named_unit
 from udsr_dsl.language.unit_system import System, in_words, working_unit
 
@@ -62,9 +62,9 @@ class Measures:
             return self.units.get(written.span.text, PLAIN) if written.span else PLAIN
         if written.name not in OPERATORS:
             return PLAIN
-        args = [KELVIN if unit.zero else unit for unit in map(self.unit_of, written.args)]
+        args = [self.unit_of(arg) for arg in written.args]
         if written.name in ("+", "-"):
-            return (args[0] if args[0].factors else args[1]) ** 1
+            return (args[0] if args[0].factors else args[1]) ** 1  # which has no offset
         powers = OPERATORS[written.name].unit_powers or ()
         if written.name == "^" and is_numeric(written.args[1]):
             powers = (as_exponent(float(evaluate(written.args[1], {}))) or 0,)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, is_numeric, walk, write_out
 from udsr_dsl.language import library, notation
 from udsr_dsl.language.bound import Guess
@@ -137,7 +136,7 @@ def _check_first(call: Apply, number: int) -> None:
     if number == MAX_HOLES + 1:
         message = f"a model may have {MAX_HOLES} holes, each LINEAR counted as one"
         raise fault("too-large", message, call.span, "merge some of them")
-    names = [argument_name(arg) for arg in call.args]
+    names = [notation.text_of(arg) for arg in call.args]
     for position, arg in enumerate(call.args):
         if is_numeric(arg) or names[position] in names[:position]:
             problem = "is only a number" if is_numeric(arg) else "is given twice"
@@ -145,8 +144,3 @@ def _check_first(call: Apply, number: int) -> None:
                 "a hole's first call names its leaves, so each argument there must be a quantity of its own"
             )
             raise fault("bad-hole", f"the argument `{names[position]}` {problem}", arg.span, hint)
-
-
-def argument_name(arg: Expr) -> str:
-    """The name of the token that stands for an argument."""
-    return to_text(arg).replace("**", "^")

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Collection
 
 from udsr_dsl.errors import Span
+from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name, walk
 from udsr_dsl.language.faults import fault, listing, suggest
 from udsr_dsl.language.limits import MAX_POWER, MAX_TERMS
@@ -94,6 +95,20 @@ def formula(node: Node, fitted: Callable[[Node], Expr] | None = None) -> Expr:
         hint = "group with `( )`; square brackets make a basis"
         raise fault("bad-formula", "a list cannot stand in a formula", node.span, hint)
     raise fault("bad-formula", "a setting cannot stand here", node.span, "give the value without a name")
+
+
+def text_of(expr: Expr) -> str:
+    """A formula as a spec would write it."""
+
+    def marked(node: Expr) -> Expr:
+        # The printer spells these two for SymPy, unless it takes them for defs.
+        if not isinstance(node, Apply):
+            return node
+        return Apply(
+            f"#{node.name}" if node.name in ("abs", "cbrt") else node.name, tuple(map(marked, node.args))
+        )
+
+    return to_text(marked(expr)).replace("#", "").replace("**", "^")
 
 
 def value(node: Node) -> Value:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from udsr_dsl.errors import Span
+from udsr_dsl.expression.tree import Expr, Symbol, walk
 from udsr_dsl.language import notation
-from udsr_dsl.language.bound import UNBOUNDED, Param
+from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Param
 from udsr_dsl.language.declarations import Declared
 from udsr_dsl.language.faults import Faults, fault
 from udsr_dsl.language.parser import Node
@@ -47,6 +48,17 @@ def resolve_params(program: Program, declared: Declared, faults: Faults) -> list
         with faults.gathering():
             params.append(_param(line, declared))
     return params
+
+
+def idle_notes(spec: BoundSpec) -> list[str]:
+    """A param is no leaf of a hole, which is easily overlooked."""
+    formulas = [spec.model, *(guess.expr for guess in spec.guesses)]
+    formulas += [value for one in spec.properties for value in vars(one).values() if isinstance(value, Expr)]
+    formulas += [definition.body for definition in spec.definitions.values()]
+    formulas += [term for token in spec.tokens for term in (Symbol(token.name), *token.basis)]
+    used = {node.name for formula in formulas for node in walk(formula) if isinstance(node, Symbol)}
+    advice = "is not used: it stands nowhere in the model, and a hole sees only its arguments."
+    return [f"The param `{param.name}` {advice}" for param in spec.params if param.name not in used]
 
 
 def _check_groups(program: Program, uses: list[Span], faults: Faults) -> None:

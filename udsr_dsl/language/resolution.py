@@ -16,7 +16,7 @@ from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.holes import check_hole_names, check_shared_blocks, model_holes, whole_formula
 from udsr_dsl.language.model import Model, model_line, resolve_guess, resolve_model
 from udsr_dsl.language.observations import measured_columns, resolve_noise
-from udsr_dsl.language.params import resolve_params
+from udsr_dsl.language.params import idle_notes, resolve_params
 from udsr_dsl.language.pipeline import merge_pipeline
 from udsr_dsl.language.reach import check_reach
 from udsr_dsl.language.requirements import merge_properties, range_of_target
@@ -44,19 +44,12 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
     stop = merge_stop(program, faults)
     faults.raise_any()
 
-    units = None
-    if span := analysis.measures.span:
-        holes = [replace(hole, arguments=analysis.arguments(hole.name)) for hole in holes]
-        spans = [(model and model.calls[hole.name].span) or span for hole in holes]
-        check_reach(holes, spans, analysis, faults)
-        faults.raise_any()
-        units = Units(analysis.relations, analysis.measures.system.chosen, span, analysis.measures.coherent)
-
+    holes, units = _with_dimensions(holes, model, analysis, faults)
     columns = [measured.get(column.name, column) for column in inputs]
     others = {role: column for role in _SINGLE_ROLES if (column := single.get(role))}
     symbols = symbols_for([named.name for named in (*columns, *others.values())] + [p.name for p in params])
     others = {role: replace(column, symbol=symbols[column.name]) for role, column in others.items()}
-    return BoundSpec(
+    spec = BoundSpec(
         target=others.get("target"),
         inputs=tuple(replace(column, symbol=symbols[column.name]) for column in columns),
         holes=tuple(holes),
@@ -77,6 +70,7 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
         guesses=tuple(guesses),
         notes=tuple(dict.fromkeys([*analysis.notes, *noise_notes])),
     )
+    return replace(spec, notes=(*spec.notes, *idle_notes(spec))) if model and params else spec
 
 
 def _form(program: Program, declared: Declared, faults: Faults) -> tuple[Model | None, list[Hole], Analysis]:
@@ -103,6 +97,19 @@ def _form(program: Program, declared: Declared, faults: Faults) -> tuple[Model |
         return model, model_holes(model, program, declared, rules, faults), analysis
     declared.scope.excused.update(filter(is_hole, called))
     return None, [], analysis
+
+
+def _with_dimensions(
+    holes: list[Hole], model: Model | None, analysis: Analysis, faults: Faults
+) -> tuple[list[Hole], Units | None]:
+    measures = analysis.measures
+    if measures.span is None:
+        return holes, None
+    holes = [replace(hole, arguments=analysis.arguments(hole.name)) for hole in holes]
+    spans = [(model and model.calls[hole.name].span) or measures.span for hole in holes]
+    check_reach(holes, spans, analysis, faults)
+    faults.raise_any()
+    return holes, Units(analysis.relations, measures.system.chosen, measures.span, measures.coherent)
 
 
 def _guesses(program: Program, declared: Declared, analysis: Analysis, faults: Faults) -> list[Guess]:

@@ -26,7 +26,7 @@ _SHIPPED: dict[str, tuple[Fraction | str, str]] = {
     **dict.fromkeys(("G", "gauss"), ("1e-4", "tesla")),
     **dict.fromkeys(("Oe", "oersted"), (250 / Fraction(math.pi), "A/m")),
     "Jy": ("1e-26", "W/m^2/Hz"),
-    "ppb": ("1e-9", "dimensionless"),
+    "ppb": ("1e-7", "percent"),
     "%": ("1", "percent"),
     "°": ("1", "degree"),
 }
