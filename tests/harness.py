@@ -17,7 +17,9 @@ from udsr_dsl.expression.population import Population
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.symbolic import from_sympy, to_sympy
 from udsr_dsl.expression.tree import Apply, Number, Symbol
-from udsr_dsl.fitting.formula import Formula, Refitter, new_number
+from udsr_dsl.fitting.formula import Formula, new_number
+from udsr_dsl.fitting.problem import Problem
+from udsr_dsl.fitting.refitter import Refitter
 from udsr_dsl.fitting.sample import Yardstick
 from udsr_dsl.fitting.scorer import SCREEN_ROWS as SCREEN_ROWS
 from udsr_dsl.fitting.scorer import Scorer
@@ -76,8 +78,8 @@ def _run_tile(tree, inputs, constants):
     rows = len(next(iter(inputs.values())))
     assert 2 <= rows <= TILE
     data = Dataset(inputs, np.arange(rows, dtype=float))
-    yardstick = Yardstick(data.target)
-    refitter = Refitter(data, yardstick)
+    yardstick = Yardstick(data)
+    refitter = Refitter(data, yardstick, {})
     refitter.refit(_formula(tree, constants), steps=0)
     return refitter._works[0], rows, 1 / (yardstick.spread * np.sqrt(rows))
 
@@ -102,7 +104,8 @@ class Fitter:
 
     def __init__(self, spec, columns):
         self._space, data = _prepare(spec, columns)
-        self._scorer = Scorer(self._space, data, np.random.default_rng(0))
+        rng = np.random.default_rng(0)
+        self._scorer = Scorer(self._space, Problem(self._space.spec, data, rng), rng)
 
     @property
     def fits(self):
@@ -111,23 +114,43 @@ class Fitter:
 
     def screen(self, expressions):
         """The quick losses, on at most 128 rows."""
-        return self._scorer.screen(_pack(self._space, expressions))[0].losses
+        return self._scorer.screen(_pack(self._space, expressions)).scores.losses
 
     def fit(self, tokens):
         """A careful fit: the loss, each CONST, and for each LINEAR a map from a term's text to its factor."""
         found = self._scorer.fit(_pack(self._space, [tokens]).expression(0))
         if found is None:
             return np.inf, (), []
-        linears = [{to_text(term): value for value, term in terms} for terms in found.linears]
-        return found.loss, found.constants, linears
+        constants, linears, pending = (
+            [],
+            [],
+            [found.formula.bodies[h.name] for h in self._space.spec.holes][::-1],
+        )
+        for name in tokens:
+            node = pending.pop()
+            if name == "CONST":
+                constants.append(found.formula.values[node.name])
+            elif name == "LINEAR":
+                linears.append(dict(_terms(node, found.formula.values)))
+            elif self._space.spec.tokens[self._space.names.index(name)].arity:
+                pending += reversed(node.args)
+        return found.loss, tuple(constants), linears
+
+
+def _terms(node, values):
+    if isinstance(node, Symbol):
+        return [("1", values[node.name])]
+    if node.name == "+":
+        return _terms(node.args[0], values) + _terms(node.args[1], values)
+    return [(to_text(node.args[1]), values[node.args[0].name])]
 
 
 def search_rates(spec, columns, seconds, screen_rows, seed):
     """Candidates and distinct fits per second of a search on one thread, without start-up and tidying."""
     space, data = _prepare(spec, columns)
     rng = np.random.default_rng(seed)
-    scorer = Scorer(space, data, rng, 1, screen_rows)
-    search = Search(scorer, Refitter(data, scorer.yardstick), rng)
+    scorer = Scorer(space, Problem(space.spec, data, rng), rng, 1, screen_rows)
+    search = Search(scorer, rng)
     search.load_kernels()
     start = time.perf_counter()
     search.run(Budget(deadline=start + seconds))

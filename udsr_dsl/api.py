@@ -19,6 +19,7 @@ from udsr_dsl.data.table import read_table
 from udsr_dsl.errors import Diagnostic, SpecError, closest
 from udsr_dsl.expression.population import Population
 from udsr_dsl.language.binding import bind
+from udsr_dsl.language.columns import declared_columns
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import CheckedSpec, load_spec, read_spec
 from udsr_dsl.results.result import Result
@@ -61,7 +62,7 @@ class Spec:
     def space(self, data: Any = None) -> SearchSpace:
         """The compiled search space. Data are needed only if the spec does not name its inputs."""
         with compile_notice():
-            return SearchSpace(prepare(self._checked, data)[0])
+            return SearchSpace(searchable(self._checked, data))
 
 
 class SearchSpace:
@@ -89,7 +90,7 @@ class SearchSpace:
     def sample(self, count: int, *, seed: int | None = None) -> list[list[str]]:
         """Draw expressions from the spec's priors."""
         _require_whole("count", count, 0)
-        drawn = self._space.sample(count, np.random.default_rng(_seed(seed)))
+        drawn = self._space.sample_exactly(count, np.random.default_rng(_seed(seed)))
         return [[self.tokens[token] for token in drawn.expression(i)] for i in range(drawn.size)]
 
     def _population(self, expressions: Iterable[Sequence[str | int]]) -> Population:
@@ -119,10 +120,19 @@ def prepare(spec: CheckedSpec, source: Any) -> tuple[Space, Dataset | None]:
 
     if source is None:
         return compile_space(bind(spec, None)), None
-    table = read_table(source)
+    groups = declared_columns(spec.program, "group")
+    table = read_table(source, groups[0].header if groups else None)
     bound = bind(spec, table.columns)
     data = read_dataset(bound, table)
     return compile_space(bound), data
+
+
+def searchable(spec: CheckedSpec, source: Any) -> Space:
+    space = prepare(spec, source)[0]
+    if not space.spec.holes:
+        message, hint = "this model has no holes, so there is nothing to draw", "add one, such as `?f(x)`"
+        raise SpecError(Diagnostic("no-holes", message, space.spec.model_span, hint))
+    return space
 
 
 def search(
@@ -165,7 +175,13 @@ def _seed(seed: int | None) -> int:
     return int(seed)
 
 
-def _require_whole(name: str, value: Any, least: int, most: float = math.inf) -> None:
-    if not (isinstance(value, numbers.Real) and least <= float(value) <= most and float(value).is_integer()):
-        wanted = f"from {least} to {most}" if most < math.inf else f"of at least {least}"
-        raise SpecError(Diagnostic("bad-option", f"{name} must be a whole number {wanted}, not {value!r}"))
+def _require_whole(name: str, value: Any, least: int, most: int = 2**64) -> None:
+    if not (
+        isinstance(value, int | float | np.integer | np.floating)
+        and least <= value <= most
+        and value % 1 == 0
+    ):
+        wanted = f"from {least} to {most}" if most < 2**64 else f"of at least {least} and at most 2^64"
+        raise SpecError(
+            Diagnostic("bad-option", f"{name} must be a whole number {wanted}, not {value!r:.40}")
+        )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -13,18 +13,26 @@ import numpy as np
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.errors import Diagnostic, SearchError
 from udsr_dsl.expression.printing import to_text
-from udsr_dsl.expression.tree import Expr, Symbol, substitute
-from udsr_dsl.fitting.formula import Refitter
+from udsr_dsl.expression.tree import Expr, Number
+from udsr_dsl.fitting.formula import Formula
+from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.scorer import Scorer
-from udsr_dsl.language.bound import BoundSpec
+from udsr_dsl.fitting.stated import STARTS, fit_from_many_starts, stated_formula
+from udsr_dsl.judging import failure
+from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.results.front import Finisher, Member
-from udsr_dsl.results.result import Model, Result
-from udsr_dsl.search.loop import Budget, Search
+from udsr_dsl.results.conversion import as_declared, conversion_notes
+from udsr_dsl.results.finishing import Finisher, Member
+from udsr_dsl.results.front import choose, finish_all
+from udsr_dsl.results.reporting import model_of, params_of
+from udsr_dsl.results.result import Result
+from udsr_dsl.search.archive import Archive
+from udsr_dsl.shape.requirements import Verdict
 from udsr_dsl.space.space import Space
 
-_TRIAL_ROWS = 10_000
 _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept for tidying: the lesser of these
+_GUESS_SHARE = 0.2  # of a time limit, for all guesses together
+_OPTIMA_MEASURED = 6
 
 
 @dataclass(frozen=True)
@@ -37,63 +45,150 @@ class Progress:
     r2: float
 
 
+Watcher = Callable[[Progress], None]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    members: Sequence[Member]
+    guesses: Sequence[tuple[Guess, Member]]
+    evaluations: int
+    stopped: str
+    start: float
+
+
 def run(
-    space: Space,
-    data: Dataset,
-    stop: Stop,
-    seed: int,
-    jobs: int,
-    watch: Callable[[Progress], None] | None = None,
+    space: Space, data: Dataset, stop: Stop, seed: int, jobs: int, watch: Watcher | None = None
 ) -> Result:
-    rng = np.random.default_rng(seed)
-    with closing(Scorer(space, data, rng, jobs)) as scorer:
-        final = Refitter(data, scorer.yardstick)
-        trial = (
-            Refitter(data.subset(_TRIAL_ROWS, rng), scorer.yardstick) if data.rows > _TRIAL_ROWS else final
-        )
-        search = Search(scorer, trial, rng)
+    rng, spec = np.random.default_rng(seed), space.spec
+    problem = Problem(spec, data, rng)
+    problem.trial.refit(Formula(Number(1), {}))  # compiling this kernel is not search time
+    outcome = (
+        _search(space, problem, stop, rng, jobs, watch) if spec.holes else _fit(space, problem, stop, rng)
+    )
+    shapely = [member for member in outcome.members if member.has_shape]
+    if not shapely:
+        raise SearchError(*_failure(spec, outcome))
+    choice = choose(shapely, problem.yardstick.floor)
+    front = tuple(model_of(member, problem, space.names) for member in choice.front)
+    best = next(model for model, member in zip(front, choice.front, strict=True) if member is choice.best)
+    assert spec.target is not None
+    return Result(
+        best=best,
+        front=front,
+        near_ties=tuple(model_of(member, problem, space.names) for member in choice.near_ties),
+        guesses=tuple(model_of(member, problem, space.names) for _, member in outcome.guesses),
+        params=params_of(best, spec),
+        notes=(
+            *spec.notes,
+            *conversion_notes(choice.best.fit.formula.expr, spec),
+            *_guess_notes(spec, outcome),
+        ),
+        target=spec.target.symbol,
+        variables={column.symbol: column.header for column in spec.inputs},
+        evaluations=outcome.evaluations,
+        seconds=time.perf_counter() - outcome.start,
+        seed=seed,
+        stopped=outcome.stopped,
+    )
+
+
+def fit_stated(
+    expr: Expr, space: Space, problem: Problem, rng: np.random.Generator, starts: int, deadline: float
+) -> tuple[list[Member], int]:
+    """The best optima of a stated formula, up to the first that has every required property and one more."""
+    formula = stated_formula(Formula(expr, {}), space.spec, problem.trial)
+    optima, tried = fit_from_many_starts(formula, problem.trial, rng, starts, deadline)
+    shapely = [fit for fit in optima[: 5 * _OPTIMA_MEASURED] if problem.shape.holds(fit.formula)]
+    finisher = Finisher(space, problem, deadline)
+    rivals = [
+        fit for fit in shapely[1:_OPTIMA_MEASURED] if fit.loss < 2 * shapely[0].loss and finisher.in_time()
+    ]
+    members = (finisher.measure((), fit.formula) for fit in [*(shapely or optima)[:1], *rivals])
+    return [member for member in members if member], tried
+
+
+def _fit_guesses(
+    space: Space, problem: Problem, rng: np.random.Generator, seconds: float
+) -> list[tuple[Guess, Member]]:
+    guesses, found = space.spec.guesses, []
+    for guess in guesses:
+        deadline = time.perf_counter() + _GUESS_SHARE * seconds / len(guesses)
+        members = fit_stated(guess.expr, space, problem, rng, STARTS // 4, deadline)[0]
+        found += [(guess, member) for member in members[:1]]
+    return found
+
+
+def _fit(space: Space, problem: Problem, stop: Stop, rng: np.random.Generator) -> _Outcome:
+    start, seconds = time.perf_counter(), stop.seconds or math.inf
+    guesses = _fit_guesses(space, problem, rng, seconds)
+    starts = min(STARTS, stop.evaluations or STARTS)
+    members, tried = fit_stated(
+        space.spec.model, space, problem, rng, starts, start + seconds * (1 - _TIDY_SHARE)
+    )
+    return _Outcome(members, guesses, tried, "fitted", start)
+
+
+def _search(
+    space: Space, problem: Problem, stop: Stop, rng: np.random.Generator, jobs: int, watch: Watcher | None
+) -> _Outcome:
+    from udsr_dsl.search.loop import Budget, Search  # a plain fit does without torch
+
+    with closing(Scorer(space, problem, rng, jobs)) as scorer:
+        search = Search(scorer, rng)
         search.load_kernels()
         start, seconds = time.perf_counter(), stop.seconds or math.inf
+        guesses = _fit_guesses(space, problem, rng, seconds)
+        for guess, member in guesses:
+            search.start_from(guess.written, member.fit.formula)
         deadline = start + seconds - min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
-        stopped = search.run(
-            Budget(deadline, stop.evaluations or math.inf),
-            (lambda: watch(_progress(search, space.spec, time.perf_counter() - start))) if watch else None,
+
+        def report() -> None:
+            if watch:
+                watch(_progress(search.archive, space.spec, time.perf_counter() - start, search.evaluations))
+
+        stopped = search.run(Budget(deadline, stop.evaluations or math.inf), report if watch else None)
+        finisher = Finisher(
+            space, problem, start + seconds - 0.25 * min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
         )
-    members = Finisher(space.nesting, trial, final, start + seconds).front(search.archive.front)
-    if not members:
-        message = f"none of the {search.evaluations:,} formulas tried is defined on every row"
+        members = finish_all(search.archive, finisher, problem)
+        closest = search.archive.misshapen[1]
+        if not members and closest and (candidate := scorer.fit(closest)):
+            members = [member for member in [finisher.measure(closest, candidate.formula)] if member]
+    return _Outcome(members, guesses, search.evaluations, stopped, start)
+
+
+def _progress(archive: Archive, spec: BoundSpec, seconds: float, evaluations: int) -> Progress:
+    if not archive.front:
+        return Progress(seconds, evaluations, "", math.nan)
+    best = archive.front[-1]
+    return Progress(seconds, evaluations, to_text(as_declared(best.formula.filled(), spec), 4), 1 - best.loss)
+
+
+def _guess_notes(spec: BoundSpec, outcome: _Outcome) -> list[str]:
+    missing = len(spec.guesses) - len(outcome.guesses)
+    subject = "A guess is" if missing == 1 else f"{missing} guesses are"
+    return [f"{subject} undefined on some rows from every start, and not listed."] * bool(missing)
+
+
+def _failure(spec: BoundSpec, outcome: _Outcome) -> list[Diagnostic]:
+    if outcome.members:
+        closest = min(outcome.members, key=lambda member: member.loss)
+        return [_broken(spec, verdict, closest) for verdict in closest.verdicts if not verdict.holds]
+    if spec.holes:
+        message = f"none of the {outcome.evaluations:,} formulas tried is defined on every row"
         hint = (
             "operators are not protected: allow a longer search, or check the rules against the data's range"
         )
-        raise SearchError(Diagnostic("no-formula", message, hint=hint))
-    front = tuple(_model(member, space, scorer.yardstick.spread) for member in members)
-    best = front[min(range(len(members)), key=lambda i: members[i].bits)]
-    assert space.spec.target is not None
-    variables = {column.symbol: column.header for column in space.spec.inputs}
-    elapsed = time.perf_counter() - start
-    return Result(
-        best, front, space.spec.target.symbol, variables, search.evaluations, elapsed, seed, stopped
+    else:
+        message = f"the model is undefined on some row from each of {outcome.evaluations:,} starts"
+        hint = "operators are not protected: give each param a start or a range inside the model's domain"
+    return [Diagnostic("no-formula", message, spec.model_span, hint)]
+
+
+def _broken(spec: BoundSpec, verdict: Verdict, closest: Member) -> Diagnostic:
+    message = f"no formula has every required property: {failure(spec, verdict)} for the best fit, "
+    hint = "check the property and the ranges against the data" + ", or allow a longer search" * bool(
+        spec.holes
     )
-
-
-def _in_symbols(expr: Expr, spec: BoundSpec) -> Expr:
-    return substitute(expr, {column.name: Symbol(column.symbol) for column in spec.inputs})
-
-
-def _progress(search: Search, spec: BoundSpec, seconds: float) -> Progress:
-    if not search.archive.front:
-        return Progress(seconds, search.evaluations, "", math.nan)
-    best = search.archive.front[-1]
-    return Progress(
-        seconds, search.evaluations, to_text(_in_symbols(best.formula.filled(), spec), 4), 1 - best.loss
-    )
-
-
-def _model(member: Member, space: Space, spread: float) -> Model:
-    expr = _in_symbols(member.expr, space.spec)
-    tokens = tuple(space.names[token] for token in member.tokens)
-    headers = {column.symbol: column.header for column in space.spec.inputs}
-    rmse = math.sqrt(member.loss) * spread
-    return Model(
-        to_text(expr), tokens, member.complexity, 1 - member.loss, rmse, expr, headers, member.digits
-    )
+    return Diagnostic("no-formula", message + to_text(closest.expr, 4), verdict.property.span, hint)

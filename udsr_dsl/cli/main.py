@@ -105,10 +105,11 @@ def sample(
     with _reporting_faults():
         checked = load_spec(spec)
         with api.compile_notice():
-            space = api.prepare(checked, data)[0]
+            space = api.searchable(checked, data)
     rng = np.random.default_rng(seed)
     while count:
-        drawn = space.sample(min(count, _SAMPLES_AT_A_TIME), rng)
+        with _reporting_faults():
+            drawn = space.sample_exactly(min(count, _SAMPLES_AT_A_TIME), rng)
         count -= drawn.size
         for tokens in map(drawn.expression, range(drawn.size)):
             names = [space.names[token] for token in tokens]
@@ -122,13 +123,13 @@ def explain(
     data: OptionalData = None,
 ) -> None:
     """Say whether a spec admits a formula (exit 0), or which lines forbid it (exit 1)."""
-    from udsr_dsl.space import explain as judge
+    from udsr_dsl.judging import judge
 
     with _reporting_faults(), api.compile_notice():
-        space = api.prepare(load_spec(spec), data)[0]
-        verdict = judge.explain(space, read_formula(formula, space.spec))
+        space, rows = api.prepare(load_spec(spec), data)
+        verdict = judge(space, rows, read_formula(formula, space.spec))
     reading = f", read as the tokens: {' '.join(verdict.tokens)}" if verdict.tokens else ""
-    print(("Not admitted" if verdict.objections else "Admitted") + reading)
+    print(("Not admitted" if verdict.objections else "Admitted") + reading, *verdict.remarks, sep="\n")
     for objection, span in verdict.objections:
         print(f"{span}: {objection}\n{span.underlined()}")
     raise typer.Exit(1 if verdict.objections else 0)

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.errors import Span
+from udsr_dsl.expression.dimensions import Equations, unknown
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Symbol
 from udsr_dsl.language import rules as r
-from udsr_dsl.language.bound import BoundSpec, Column, Kind
+from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Conversion, Hole, Kind, Param, Range
+from udsr_dsl.language.notation import text_of
+from udsr_dsl.language.parser import grammar_folder
+from udsr_dsl.language.unit_system import describe
 
 if TYPE_CHECKING:
     from udsr_dsl.space.space import Space
@@ -23,70 +29,153 @@ _TERMS_SHOWN = 10
 
 def restate(space: Space, data: Dataset | None) -> str:
     spec = space.spec
-    drawn = space.sample(_SAMPLES, np.random.default_rng(0))
     sections = {
         "Data": _columns(spec, data),
-        "Tokens": _tokens(spec),
-        "Rules": _rules(space),
-        "Search": _search(spec),
-        "Size of the space": [_size(space)],
-        "Samples": [sketch(space, drawn.expression(i)) for i in range(drawn.size)],
+        "Params": _params(spec),
+        "Model": _model(spec),
+        "Units": _units(spec),
     }
-    return "\n".join(
-        f"{title}\n" + "".join(f"  {line}\n" for line in lines) for title, lines in sections.items()
-    )[:-1]
+    for hole in spec.holes:
+        of = "" if spec.stated_model is None else f" of {hole.name}"
+        sections |= {f"Tokens{of}": _tokens(hole), f"Rules{of}": _rules(hole)}
+    sections |= {
+        "Required": (f"{p.text}  ({_place(p.span)})" for p in spec.properties),
+        "Search": _search(spec),
+    }
+    if spec.holes:
+        drawn = space.sample(_SAMPLES, np.random.default_rng(0))
+        sections["Size of the space"] = iter([_size(space)])
+        sections["Samples"] = (sketch(space, drawn.expression(i)) for i in range(drawn.size))
+    sections["Notes"] = iter(spec.notes)
+    texts = {title: "".join(f"  {line}\n" for line in lines) for title, lines in sections.items()}
+    return "\n".join(f"{title}\n{text}" for title, text in texts.items() if text)[:-1]
 
 
 def sketch(space: Space, tokens: Sequence[int]) -> str:
-    """An expression as text, with CONST and LINEAR left unfitted."""
+    """An expression as text, hole by hole, with CONST and LINEAR left unfitted."""
     stack: list[Expr] = []
     for token in (space.spec.tokens[i] for i in reversed(tokens)):
         args = tuple(stack.pop() for _ in range(token.arity))
-        negative = token.name.startswith("-") and not args
-        stack.append(
-            Apply(token.name, args) if args else Symbol(f"({token.name})" if negative else token.name)
-        )
-    return to_text(stack[0])
+        name = token.name
+        enclosed = name.isidentifier() or (token.kind is Kind.KNOWN and not name.startswith("-"))
+        stack.append(Apply(name, args) if args else Symbol(name if enclosed else f"({name})"))
+    if space.spec.stated_model is None:
+        return to_text(stack[0])
+    return "; ".join(f"{hole.name} = {to_text(stack.pop())}" for hole in space.spec.holes)
+
+
+def _place(span: Span) -> str:
+    path = Path(span.file)
+    return f"{path.name if path.parent == grammar_folder() else span.file}:{span.line}"
+
+
+def _declared(value: float, unit: Conversion) -> str:
+    return f"{(value - unit.offset) / unit.scale:.4g}"
+
+
+def _range(ends: Range | None, unit: Conversion) -> str:
+    return "" if ends in (None, UNBOUNDED) else f" in {'..'.join(_declared(end, unit) for end in ends or ())}"
+
+
+def _unit(unit: Conversion) -> str:
+    return f" : {unit.text}" + f" ({unit.in_si})" * (unit.in_si != unit.text) if unit.text else ""
 
 
 def _columns(spec: BoundSpec, data: Dataset | None) -> Iterator[str]:
-    def line(role: str, column: Column, values: np.ndarray | None) -> str:
-        header = f' = "{column.header}"' if column.header != column.name else ""
-        extent = f", from {values.min():.4g} to {values.max():.4g}" if values is not None else ""
-        return f"{role:6} {column.name}{header}{extent}"
+    def line(role: str, column: Column, values: np.ndarray | None = None) -> str:
+        header, unit = f' = "{column.header}"' * (column.header != column.name), column.unit
+        extent = (
+            ""
+            if values is None
+            else f", from {_declared(values.min(), unit)} to {_declared(values.max(), unit)}"
+        )
+        return f"{role:6} {column.name}{header}{_unit(unit)}{_range(column.range, unit)}{extent}"
 
     if spec.target:
         yield line("target", spec.target, data.target if data else None)
     for column in spec.inputs:
         yield line("input", column, data.inputs[column.name] if data else None)
+    for role, other in (("sigma", spec.sigma), ("weight", spec.weight), ("group", spec.group)):
+        if other:
+            yield line(role, other)
+    if spec.noise != "gaussian":
+        yield f"noise  {spec.noise}"
     if data:
-        yield f"{data.rows:,} rows"
+        yield f"{data.rows:,} rows" + f" in {len(data.labels):,} groups" * bool(data.labels)
     elif spec.assumed_inputs:
         yield "These inputs are assumed. With a data file, every other numeric column is an input."
 
 
-def _tokens(spec: BoundSpec) -> Iterator[str]:
-    yield "operators: " + (" ".join(token.name for token in spec.tokens if token.arity) or "none")
-    yield "leaves:    " + " ".join(token.name for token in spec.tokens if not token.arity)
-    for token in spec.tokens:
-        if definition := spec.definitions.get(token.name):
+def _params(spec: BoundSpec) -> Iterator[str]:
+    def unit(param: Param) -> str:
+        if not param.infer_unit:
+            return _unit(param.unit)
+        open_ = param.unit.dimension.unknowns
+        return (
+            " : ? (each formula settles it)"
+            if open_
+            else f" : ? (inferred as {describe(param.unit.dimension, spec.units)})"
+        )
+
+    for param in spec.params:
+        start = "" if param.start is None else f" = {_declared(param.start, param.unit)}"
+        prior = f" +- {param.prior / param.unit.scale:.4g}" if param.prior else ""
+        yield f"{param.name}{start}{prior}{unit(param)}{_range(param.range, param.unit)}{' per group' * param.per_group}"
+
+
+def _model(spec: BoundSpec) -> Iterator[str]:
+    if spec.stated_model and spec.stated_left:
+        yield f"{text_of(spec.stated_left)} = {text_of(spec.stated_model)}"
+    yield from (guess.text for guess in spec.guesses)
+
+
+def _units(spec: BoundSpec) -> Iterator[str]:
+    if not spec.units:
+        return
+    yield "every formula is dimensionally consistent"
+    yield "working units: " + (", ".join(unit.text for unit in spec.units.system) or "none")
+    relations = Equations(spec.units.relations, lambda name: not name.startswith("?"))
+    for hole in spec.holes if spec.stated_model else ():
+        form = relations.resolve(unknown(hole.name))
+        yield f"{hole.name} " + (
+            "has a unit that each formula settles" if form.unknowns else f"is in {describe(form, spec.units)}"
+        )
+
+
+def _tokens(hole: Hole) -> Iterator[str]:
+    yield "operators: " + (" ".join(token.name for token in hole.tokens if token.arity) or "none")
+    yield "leaves:    " + " ".join(token.name.replace(" ", "") for token in hole.tokens if not token.arity)
+    for token in hole.tokens:
+        bounds = _range(token.range, Conversion())
+        if token.kind is not Kind.ARGUMENT and (definition := hole.definitions.get(token.name)):
             parameters = f"({', '.join(definition.parameters)})" if definition.parameters else ""
             yield f"{token.name}{parameters} = {to_text(definition.body)}"
         elif token.kind is Kind.LINEAR:
             terms = [*map(to_text, token.basis[:_TERMS_SHOWN]), *["..."] * (len(token.basis) > _TERMS_SHOWN)]
-            limit = f"up to {token.max_terms} of " if token.max_terms else ""
-            yield f"LINEAR sums {limit}{len(token.basis):,} terms: {', '.join(terms)}"
+            limit = (
+                f"up to {token.max_terms} of "
+                if (token.max_terms or len(token.basis)) < len(token.basis)
+                else ""
+            )
+            coefficients = f", with coefficients{bounds}" * bool(bounds)
+            yield f"LINEAR sums {limit}{len(token.basis):,} terms{coefficients}: {', '.join(terms)}"
+        elif bounds:
+            yield f"CONST is{bounds}"
 
 
-def _rules(space: Space) -> Iterator[str]:
-    width = max((len(rule.text) for rule in space.spec.rules), default=0)
-    for rule in space.spec.rules:
-        yield f"{rule.text:{width}}  ({rule.span.file}:{rule.span.line})"
-    if not any(isinstance(rule, r.Length) for rule in space.spec.rules):
-        yield f"length 1..{space.width}, by default"
+def _rules(hole: Hole) -> Iterator[str]:
+    lines = [(rule.text, rule.span) for rule in hole.rules]
+    lines += [("the grammar", hole.grammar.span)] if hole.grammar else []
+    width = max((len(text) for text, _ in lines), default=0)
+    yield from (f"{text:{width}}  ({_place(span)})" for text, span in lines)
+    if not any(isinstance(rule, r.Length) for rule in hole.rules):
+        yield f"length 1..{r.DEFAULT_LENGTH}, by default"
 
 
 def _search(spec: BoundSpec) -> Iterator[str]:
+    if not spec.holes:
+        yield "none: the model has no holes, and is fitted from many starts"
+        return
     if not spec.pipeline.dsr:
         yield "samples come from the priors, without learning"
     for name, settings in dataclasses.asdict(spec.pipeline).items():
@@ -98,13 +187,11 @@ def _search(spec: BoundSpec) -> Iterator[str]:
 
 
 def _size(space: Space) -> str:
-    logarithm, exact = space.census()
-    if exact:
-        return f"{round(10**logarithm):,} expressions" if round(10**logarithm) > 1 else "1 expression"
-    if logarithm < 0:
+    census = space.census()
+    if census.expressions:
+        return f"{census.expressions.size:,} expression{'s' * (census.expressions.size != 1)}"
+    if census.logarithm < 0:
         return "too tightly constrained to estimate"
-    return (
-        f"about {float(f'{10**logarithm:.1g}'):,.0f} expressions"
-        if logarithm < 7
-        else f"about 1e{logarithm:.0f} expressions"
-    )
+    if census.logarithm < 7:
+        return f"about {float(f'{10**census.logarithm:.1g}'):,.0f} expressions"
+    return f"about 1e{census.logarithm:.0f} expressions"

@@ -24,7 +24,16 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Without numba's runtime there is no reference counting, which otherwise dominates small helpers.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 # Modules without kernels, whose constants are compiled into some.
-_READ_BY_KERNELS = ("jit.py", "operators.py", "automaton.py")
+_READ_BY_KERNELS = (
+    "jit.py",
+    "operators.py",
+    "automaton.py",
+    "unit_tables.py",
+    "costs.py",
+    "grammar.py",
+    "library.py",
+    "dataset.py",
+)
 
 
 @cache

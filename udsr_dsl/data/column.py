@@ -26,6 +26,7 @@ _DECORATED = re.compile(
     rf"(?i)[-+(<>≤≥~≈='$€£¥\s]*{_NUMBER}(?:\s?(?:±|\+/?-|/|\()\s?{_NUMBER})?(?:\s{_UNIT}|[-%‰°$€£¥*)\s]*)"
 )
 _SUFFIXED = re.compile(rf"(?i){_NUMBER}((?:[^\W\d_]|°)(?:[^\W\d]|[/^·]\d?)*)")
+_BLANK_LABELS = frozenset({"", "nan", "NaN", "<NA>", "NaT", "#N/A"})
 
 
 class Flaw(Enum):
@@ -78,11 +79,19 @@ def flaw_of(text: str) -> Flaw | None:
     return Flaw.MISSING if math.isnan(value) else Flaw.INFINITE
 
 
+def _label(number: float) -> str:
+    return str(int(number)) if number == int(number) else repr(number)
+
+
 class Column:
     """Gathers a column piece by piece, keeping its numbers, its first bad cell and a tally of the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, labelled: bool = False) -> None:
+        """A `labelled` column also numbers its distinct cells, in `labels`, and keeps each row's number."""
         self.rows = 0
+        self.labels: dict[str, int] = {}
+        self.codes = array("q") if labelled else None
+        self.first_blank: BadCell | None = None
         self.flaws: Counter[Flaw] = Counter()
         self.first_bad: BadCell | None = None
         self._values = array("d")
@@ -102,12 +111,26 @@ class Column:
         numbers = self.rows - labels - self.flaws[Flaw.EMPTY] - self.flaws[Flaw.MISSING]
         return numbers >= max(1, labels)
 
+    def _add_labels(self, labels: Sequence[str], locate: Callable[[int], Span] | None) -> None:
+        assert self.codes is not None
+        self.codes.extend(self.labels.setdefault(label, len(self.labels)) for label in labels)
+        if self.first_blank is None and not _BLANK_LABELS.isdisjoint(labels):
+            index = next(i for i, label in enumerate(labels) if label in _BLANK_LABELS)
+            flaw = Flaw.MISSING if labels[index] else Flaw.EMPTY
+            self.first_blank = BadCell(
+                self.rows + index + 1, labels[index], flaw, locate(index) if locate else None
+            )
+
     def add_finite(self, values: np.ndarray) -> None:
+        if self.codes is not None and len(self.codes) == self.rows:
+            self._add_labels([_label(value) for value in values.tolist()], None)
         self._values.frombytes(values.astype(np.float64, copy=False).tobytes())
         self.rows += len(values)
 
     def add_cells(self, cells: Sequence[str], locate: Callable[[int], Span] | None = None) -> None:
         """`locate` gives the place of the cell at an index. It is called for the first bad cell only."""
+        if self.codes is not None:
+            self._add_labels([cell.strip() for cell in cells], locate)
         try:
             values = np.fromiter(map(float, map(str.strip, cells)), np.float64, len(cells))
         except ValueError:

@@ -1,68 +1,152 @@
-"""The columns that a spec asks of a table, by their names in the spec."""
+"""The columns that a spec asks of a table, by their names in the spec and in working units."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from udsr_dsl.data.table import Table
 from udsr_dsl.errors import DataError, Diagnostic
-from udsr_dsl.expression.tree import evaluate
-from udsr_dsl.language.bound import BoundSpec, Kind
+from udsr_dsl.expression.tree import PI, Symbol, evaluate, walk
+from udsr_dsl.language.bound import BoundSpec, Column, Kind
 
+MAX_GROUP_VALUES = 1_000  # groups times per-group params
 # Beyond these, the squares that least squares needs leave the range of float64.
 _LARGEST, _SMALLEST = 1e140, 1e-140
+_FEWEST_GROUPS = 6
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """`weights` multiply the residuals, not their squares. `groups` holds each row's position in `labels`."""
+
     inputs: Mapping[str, np.ndarray]
     target: np.ndarray
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    labels: tuple[str, ...] = ()
 
     @property
     def rows(self) -> int:
         return len(self.target)
 
     def take(self, rows: np.ndarray) -> Dataset:
-        return Dataset({name: column[rows] for name, column in self.inputs.items()}, self.target[rows])
+        """Groups left without a row are dropped."""
+        inputs = {name: column[rows] for name, column in self.inputs.items()}
+        taken = Dataset(inputs, self.target[rows], None if self.weights is None else self.weights[rows])
+        if self.groups is None:
+            return taken
+        kept, groups = np.unique(self.groups[rows], return_inverse=True)
+        return replace(taken, groups=groups, labels=tuple(self.labels[group] for group in kept))
 
     def subset(self, count: int, rng: np.random.Generator) -> Dataset:
-        """A random subset that keeps each input's extremes, where a formula is likeliest to be undefined."""
+        """A random subset that keeps each input's extremes, where a formula is likeliest to be undefined.
+
+        Groups get equal shares, as far as they have the rows.
+        """
         if self.rows <= count:
             return self
         columns = self.inputs.values()
         extremes = [row for x in columns for row in (x.argmin(), x.argmax(), np.abs(x).argmin())]
-        rows = [*extremes[: count // 4], *rng.choice(self.rows, count, replace=False)]
-        return self.take(np.array(list(dict.fromkeys(rows))[:count]))
+        if self.groups is None:
+            drawn = rng.choice(self.rows, count, replace=False)
+        else:
+            order = np.lexsort((rng.random(self.rows), self.groups))
+            turns = np.arange(self.rows) - np.searchsorted(self.groups[order], self.groups[order])
+            drawn = order[np.argsort(turns, kind="stable")[:count]]
+        return self.take(np.array(list(dict.fromkeys([*extremes[: count // 4], *drawn]))[:count]))
+
+    def some_groups(self, rows: int, most: int, rng: np.random.Generator) -> Dataset:
+        """Enough whole groups to supply `rows` rows, but at most `most`."""
+        count = min(most, max(_FEWEST_GROUPS, math.ceil(rows * len(self.labels) / self.rows)))
+        if self.groups is None or count >= len(self.labels):
+            return self
+        sizes = np.bincount(self.groups)
+        chosen = rng.choice(len(sizes), count, replace=False, p=sizes / self.rows)
+        return self.take(np.flatnonzero(np.isin(self.groups, chosen)))
 
 
 def read_dataset(spec: BoundSpec, table: Table) -> Dataset:
     assert spec.target is not None
-    target, *inputs = table.select([spec.target.header, *(column.header for column in spec.inputs)])
-    data = Dataset({column.name: values for column, values in zip(spec.inputs, inputs, strict=True)}, target)
-    faults = []
-    about = f'the target "{spec.target.header}" in {table.name}'
-    if target.min() == target.max():
-        message = f"{about} is {target[0]:g} in every row" if data.rows > 1 else f"{about} has only one row"
-        faults.append(
-            Diagnostic("constant-target", message, spec.target.span, "a search needs values that vary")
-        )
-    elif not _SMALLEST < np.abs(target).max() < _LARGEST:
-        message = f"the size of {about} is outside {_SMALLEST:g} to {_LARGEST:g}"
-        faults.append(Diagnostic("target-size", message, spec.target.span, "give it in another unit"))
-    for token in spec.tokens:
-        if token.kind is Kind.FEATURE:
-            finite = np.isfinite(evaluate(spec.definitions[token.name].body, data.inputs))
-            if not finite.all():
-                message = (
-                    f"feature `{token.name}` is undefined on data row {np.argmin(finite) + 1} of {table.name}"
-                )
-                hint = (
-                    "operators are not protected: change the feature, or remove the rows outside its domain"
-                )
-                faults.append(Diagnostic("undefined-feature", message, token.span, hint))
-    if faults:
-        raise DataError(*faults)
+    columns = [column for column in (spec.target, *spec.inputs, spec.sigma, spec.weight) if column]
+    raw = dict(zip(columns, table.select([column.header for column in columns]), strict=True))
+    values = {column: raw[column] * column.unit.scale + column.unit.offset for column in columns}
+    _refuse(_row_faults(spec, values, table))
+    data = Dataset({column.name: values[column] for column in spec.inputs}, values[spec.target])
+    if spec.group:
+        labels, groups = table.labels(spec.group.header)
+        data = replace(data, groups=groups, labels=labels)
+    if spec.sigma or spec.weight or spec.noise == "relative":
+        noise = values[spec.sigma] if spec.sigma else np.abs(data.target) if spec.noise == "relative" else 1.0
+        weights = np.sqrt(values[spec.weight]) if spec.weight else np.ones(data.rows)
+        data = replace(data, weights=weights / noise).take(np.flatnonzero(weights))
+    _refuse(_whole_faults(spec, data, table.name))
     return data
+
+
+def _refuse(faults: Iterator[Diagnostic]) -> None:
+    if found := list(faults):
+        raise DataError(*found)
+
+
+def _row_faults(spec: BoundSpec, values: Mapping[Column, np.ndarray], table: Table) -> Iterator[Diagnostic]:
+    def where(bad: np.ndarray) -> str:
+        more = f", and {bad.sum() - 1:,} more" if bad.sum() > 1 else ""
+        return f"on data row {np.argmax(bad) + 1} of {table.name}{more}"
+
+    assert spec.target is not None
+    target = values[spec.target]
+    demands = [
+        (c, ~np.isfinite(values[c]), "overflows when converted", "give it in another unit") for c in values
+    ]
+    if spec.sigma:
+        demands.append(
+            (spec.sigma, values[spec.sigma] <= 0, "is not positive", "a standard deviation is above 0")
+        )
+    if spec.weight:
+        weights = values[spec.weight]
+        demands.append(
+            (spec.weight, weights < 0, "is negative", "a weight is 0, to leave a row out, or more")
+        )
+        demands.append(
+            (spec.weight, np.full(len(weights), not weights.any()), "is 0", "no row is left to fit")
+        )
+    if spec.noise == "relative":
+        hint = "`noise relative` divides by the target; give a `sigma` column instead"
+        demands.append((spec.target, target == 0, "is 0", hint))
+    if spec.noise == "poisson":
+        demands.append((spec.target, target < 0, "is negative", "`noise poisson` is for counts"))
+    for column, bad, fault, hint in demands:
+        if bad.any():
+            yield Diagnostic("bad-value", f'"{column.header}" {fault} {where(bad)}', column.span, hint)
+    inputs = {column.name: values[column] for column in spec.inputs}
+    for token in dict.fromkeys(token for token in spec.tokens if token.kind is Kind.FEATURE):
+        body = spec.definitions[token.name].body
+        known = all(node == PI or node.name in inputs for node in walk(body) if isinstance(node, Symbol))
+        if known and (bad := np.atleast_1d(~np.isfinite(evaluate(body, inputs)))).any():
+            hint = "operators are not protected: change the feature, or remove the rows outside its domain"
+            message = f"feature `{token.name}` is undefined {where(bad)}"
+            yield Diagnostic("undefined-feature", message, token.span, hint)
+
+
+def _whole_faults(spec: BoundSpec, data: Dataset, name: str) -> Iterator[Diagnostic]:
+    assert spec.target is not None
+    about, target, span = f'the target "{spec.target.header}" in {name}', data.target, spec.target.span
+    weighted = target if data.weights is None else target * data.weights
+    if target.min() == target.max():
+        shown = (target[0] - spec.target.unit.offset) / spec.target.unit.scale
+        message = f"{about} is {shown:g} in every row" if data.rows > 1 else f"{about} has only one row"
+        yield Diagnostic("constant-target", message, span, "a search needs values that vary")
+    elif not all(_SMALLEST < np.abs(column).max() < _LARGEST for column in (target, weighted)):
+        message = f"the size of {about} is outside {_SMALLEST:g} to {_LARGEST:g}"
+        yield Diagnostic("target-size", message, span, "give it in another unit")
+    count = len(data.labels) * sum(param.per_group for param in spec.params)
+    if spec.group and count > MAX_GROUP_VALUES:
+        message = (
+            f"{len(data.labels):,} groups need {count:,} per-group values; the limit is {MAX_GROUP_VALUES:,}"
+        )
+        hint = "check that the column holds labels, or split the data"
+        yield Diagnostic("too-many-groups", message, spec.group.span, hint)

@@ -16,10 +16,10 @@ _SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?")
 _HEADER_FIRST = "the first line must name every column; remove any title or comment above it"
 
 
-def read_file(path: str) -> dict[str, Column]:
+def read_file(path: str, labelled: str | None = None) -> dict[str, Column]:
     try:
         with open(path, encoding="utf-8-sig", newline="") as file:
-            return _columns(read_records(file, path), path)
+            return _columns(read_records(file, path), path, labelled)
     except UnicodeDecodeError:
         raise not_utf8(path) from None
     except OSError as error:
@@ -27,7 +27,7 @@ def read_file(path: str) -> dict[str, Column]:
         raise DataError(Diagnostic("unreadable", message, hint="give the path of a local CSV file")) from None
 
 
-def _columns(records: Iterator[Record], path: str) -> dict[str, Column]:
+def _columns(records: Iterator[Record], path: str, labelled: str | None) -> dict[str, Column]:
     hint = "write a line of column names, then one line for each observation"
     if (header := next(records, None)) is None:
         raise DataError(Diagnostic("no-data", f"{path} is empty", hint=hint))
@@ -38,7 +38,7 @@ def _columns(records: Iterator[Record], path: str) -> dict[str, Column]:
         names.pop()
     _check_header(names, header, first)
 
-    columns = [Column() for _ in names]
+    columns = [Column(name == labelled) for name in names]
     rows = chain([first], records)
     while chunk := list(islice(rows, max(64, _CELLS_AT_ONCE // len(names)))):
         for record in chunk:

@@ -14,14 +14,14 @@ from udsr_dsl.errors import DataError, Diagnostic
 _ROWS_AT_ONCE = 10_000
 
 
-def read_items(items: Iterable[tuple[Any, Any]]) -> dict[str, Column]:
+def read_items(items: Iterable[tuple[Any, Any]], labelled: str | None = None) -> dict[str, Column]:
     columns: dict[str, Column] = {}
     for key, values in items:
         header = str(key)
         if header in columns:
             message = f"two columns are named {header!r}"
             raise DataError(Diagnostic("duplicate-header", message, hint="rename or remove one of them"))
-        columns[header] = _column(header, values)
+        columns[header] = _column(header, values, header == labelled)
     lengths = {column.rows: header for header, column in columns.items()}
     if len(lengths) > 1:
         listed = ", ".join(f"{header!r} has {rows}" for rows, header in lengths.items())
@@ -31,13 +31,13 @@ def read_items(items: Iterable[tuple[Any, Any]]) -> dict[str, Column]:
     return columns
 
 
-def _column(header: str, values: Any) -> Column:
+def _column(header: str, values: Any, labelled: bool) -> Column:
     # Left to choose a type for a mixed list, NumPy would turn its numbers into text.
     cells = np.asanyarray(values, dtype=None if hasattr(values, "dtype") else object)
     if cells.ndim != 1 or (cells.dtype == object and any(isinstance(c, list | np.ndarray) for c in cells)):
         message = f"column {header!r} is not a one-dimensional sequence"
         raise DataError(Diagnostic("not-a-column", message, hint="give one value for each row"))
-    column = Column()
+    column = Column(labelled)
     if cells.dtype.kind in "biuf" and not np.ma.is_masked(cells) and np.isfinite(cells).all():
         column.add_finite(cells)
     else:

@@ -44,6 +44,16 @@ class Table:
             raise DataError(*faults)
         return [self._columns[header].values for header in headers]
 
+    def labels(self, header: str) -> tuple[tuple[str, ...], np.ndarray]:
+        """The distinct labels of the labelled column, in order of appearance, and each row's among them."""
+        if header not in self._columns:
+            raise DataError(self._missing(header))
+        column = self._columns[header]
+        if cell := column.first_blank:
+            message = f"column {header!r}, row {cell.row} (counting from 1): the group's label is missing"
+            raise DataError(Diagnostic("bad-cell", message, cell.span, cell.flaw.hint))
+        return tuple(column.labels), np.array(column.codes)
+
     def _fault(self, header: str) -> Diagnostic | None:
         if header not in self._columns:
             return self._missing(header)
@@ -69,13 +79,18 @@ class Table:
         return Diagnostic("missing-column", f"{self.name} has no column {header!r}", hint=hint)
 
 
-def read_table(source: str | os.PathLike[str] | DataFrame | Mapping[Any, Any]) -> Table:
-    """Read a local delimited file, a DataFrame, or a mapping of headers to one-dimensional arrays."""
+def read_table(
+    source: str | os.PathLike[str] | DataFrame | Mapping[Any, Any], labelled: str | None = None
+) -> Table:
+    """Read a local delimited file, a DataFrame, or a mapping of headers to one-dimensional arrays.
+
+    The column with the header `labelled` can then be read as labels.
+    """
     if isinstance(source, str | os.PathLike):
         path = os.fsdecode(source)
-        return Table(path, read_file(path))
+        return Table(path, read_file(path, labelled))
     if isinstance(source, Mapping) or _is_frame(source):
-        return Table(_IN_MEMORY, read_items(source.items()))
+        return Table(_IN_MEMORY, read_items(source.items(), labelled))
     message = f"cannot read a table from an object of type {type(source).__name__}"
     hint = "give a path, a pandas DataFrame, or a dict of columns such as {'x': x, 'y': y}"
     raise DataError(Diagnostic("not-a-table", message, hint=hint))

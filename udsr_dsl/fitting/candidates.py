@@ -7,16 +7,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.compiled.jit import helper, inlined, keep_apart, kernel
+from udsr_dsl.compiled.jit import helper, keep_apart, kernel
+from udsr_dsl.compiled.lanes import LANES, load, row_of, store
 from udsr_dsl.compiled.random import uniform
 from udsr_dsl.expression import operators as op
 from udsr_dsl.expression.population import Population
 from udsr_dsl.fitting.constants import minimise
-from udsr_dsl.fitting.inversion import invert, is_invertible, linearise
-from udsr_dsl.fitting.machine import loss
-from udsr_dsl.fitting.program import SIZE, Library, assemble
-from udsr_dsl.fitting.sparse import Selection, select_terms
-from udsr_dsl.fitting.workspace import MAX_PARAMETERS, MAX_TERMS, PARAMETER, Work, mark_dependents
+from udsr_dsl.fitting.library import NARROWS, SIZE, Library
+from udsr_dsl.fitting.machine import forward, loss
+from udsr_dsl.fitting.program import assemble
+from udsr_dsl.fitting.terms import (
+    ALONE,
+    BY_INVERSE,
+    JOINTLY,
+    Bench,
+    bound_coefficients,
+    choose_terms,
+    has_inverse,
+)
+from udsr_dsl.fitting.workspace import PARAMETER, Work, in_slot, next_tile, operand
+from udsr_dsl.space.ledger import CHOSEN, balance
 
 _START_ATTEMPTS = 3  # random starts tried when a start is not finite
 _ROUNDS = 3  # of choosing terms and then fitting everything, where no closed form exists
@@ -24,24 +34,18 @@ _INTEGER_EXPONENTS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 5.0, -4.0, 6.0, 1.0)
 
 
 class Effort(NamedTuple):
-    """How hard to fit. `polish` refits a LINEAR found by inversion against the target itself."""
+    """How hard to fit. `polish` refits a LINEAR found by inversion against the target itself.
+
+    `ways` limits the choices of dimension that are tried for LINEARs whose place leaves it open.
+    """
 
     starts: int
     steps: int
     tolerance: float
     terms: int
     extra_terms: int
+    ways: int
     polish: bool
-
-
-class Bench(NamedTuple):
-    """A sample, and one thread's buffers for fitting on it. `rows` leaves out the padding."""
-
-    sample: np.ndarray
-    scratch: np.ndarray
-    norms: np.ndarray
-    rows: int
-    floor: float
 
 
 class Scores(NamedTuple):
@@ -52,63 +56,47 @@ class Scores(NamedTuple):
     keys: np.ndarray
 
 
-@helper
-def _replace_terms(work: Work, linear: int, count: int) -> None:
-    """Give a LINEAR the `count` picked terms, moving the coefficients of the later ones."""
-    keep_apart()
-    start, end = work.linear_start[linear], work.linear_start[linear + 1]
-    shift = count - (end - start)
-    for i in range(work.count - end):
-        k = end + i if shift < 0 else work.count - 1 - i
-        work.parameters[k + shift], work.term[k + shift] = work.parameters[k], work.term[k]
-    for i in range(count):
-        work.parameters[start + i], work.term[start + i] = work.picked_value[i], work.picked_term[i]
-    for later in range(linear + 1, work.linears + 1):
-        work.linear_start[later] += shift
-    work.count += shift
+class Probing(NamedTuple):
+    """A sample of further points, and the library's outputs there: row `expression * outputs + output`."""
+
+    sample: np.ndarray
+    values: np.ndarray
 
 
 @helper
-def _choose_terms(
-    work: Work, library: Library, bench: Bench, effort: Effort, linear: int, by_inverse: bool
-) -> bool:
+def _first_value(work: Work, k: int, attempt: int) -> float:
+    """The stated start; then that of the best fit so far; then one at random, of a likely size."""
     keep_apart()
-    if by_inverse:
-        posed = invert(work, bench.sample, bench.scratch)
-    else:
-        posed = linearise(work, bench.sample, bench.scratch, work.linear_at[linear])
-    if not posed:
-        return False
-    choice = library.choices[work.linear_choice[linear]]
-    room = min(MAX_TERMS, (MAX_PARAMETERS - work.constants) // work.linears, max(1, bench.rows - 1))
-    keep = min(choice[2], effort.terms, room)
-    limits = Selection(keep, min(keep + effort.extra_terms, room), bench.rows, bench.floor * 1e-3)
-    count = select_terms(
-        work, bench.sample, library.terms[choice[0] : choice[1]], bench.scratch, bench.norms, limits
-    )
-    if count:
-        _replace_terms(work, linear, count)
-    return count > 0
+    low, high, named = work.lower[k], work.upper[k], k < work.named
+    value = work.start[k] if named else 1.0
+    if named and attempt == 1 and work.has_warm:
+        return work.warm[k]
+    if attempt:
+        sign = -1.0 if uniform(work.stream) < 0.35 else 1.0
+        value = sign * (work.size_hint[k] if named else 1.0) * math.exp(5.0 * uniform(work.stream) - 2.5)
+    if named and work.pull[k]:
+        return work.start[k]
+    if low < value < high or (named and not attempt):
+        return value
+    if high - low < math.inf:
+        return low + (high - low) * (uniform(work.stream) if attempt else 0.5)
+    end = low if low > -math.inf else high
+    return end + abs(value) * max(1.0, abs(end)) * (1.0 if end == low else -1.0)
 
 
-@inlined
-def _start(work: Work, library: Library, at_random: bool) -> bool:
-    """Set every CONST, and make every LINEAR its first term. False if one has no term that it may use."""
+@helper
+def _start(work: Work, attempt: int) -> bool:
+    """Set every number, and make every LINEAR its first term. False if one has no term that it may use."""
+    keep_apart()
     work.count = work.constants + work.linears
-    for k in range(work.count):
-        work.parameters[k] = 1.0
-        if at_random:
-            sign = -1.0 if uniform(work.stream) < 0.35 else 1.0
-            work.parameters[k] = sign * math.exp(5.0 * uniform(work.stream) - 2.5)
-    for linear in range(work.linears):
-        choice = library.choices[work.linear_choice[linear]]
-        if choice[0] == choice[1]:
+    for linear in range(work.linears + 1):
+        work.linear_start[linear], work.term[work.constants + linear] = work.constants + linear, 0
+        if linear < work.linears and work.linear_terms[linear, 0] == work.linear_terms[linear, 1]:
             return False
-        work.linear_start[linear], work.term[work.constants + linear] = (
-            work.constants + linear,
-            library.terms[choice[0]],
-        )
-    work.linear_start[work.linears] = work.count
+    bound_coefficients(work)
+    for k in range(work.count):
+        shared = work.per_group <= k < work.grouped and not (attempt == 1 and work.has_warm)
+        work.parameters[k] = work.parameters[k - work.per_group] if shared else _first_value(work, k, attempt)
     return True
 
 
@@ -129,6 +117,7 @@ def _restore(work: Work) -> None:
         work.parameters[k], work.term[k] = work.kept_parameters[k], work.kept_term[k]
     for linear in range(work.linears + 1):
         work.linear_start[linear] = work.kept_start[linear]
+    bound_coefficients(work)
 
 
 @helper
@@ -139,44 +128,60 @@ def _try_integer_exponents(work: Work, sample: np.ndarray, effort: Effort, best:
         exponent = work.right[i]
         if work.code[i] != op.POW or exponent < 0 or work.code[exponent] != PARAMETER:
             continue
-        k = work.left[exponent]
+        k = in_slot(work, work.left[exponent])
         _restore(work)
         work.parameters[k] += 0.5
-        if loss(work, sample) < math.inf:
+        if k < work.grouped or loss(work, sample) < math.inf:
             continue
         for whole in _INTEGER_EXPONENTS:
             _restore(work)
             work.parameters[k], work.fixed[k] = whole, True
-            value = minimise(work, sample, effort.steps, effort.tolerance)
-            if value < best:
-                best = value
-                _keep(work)
+            if work.lower[k] <= whole <= work.upper[k]:
+                value = minimise(work, sample, effort.steps, effort.tolerance, work.count > 1)
+                if value < best:
+                    best = value
+                    _keep(work)
     return best
 
 
 @helper
-def _fit(work: Work, library: Library, bench: Bench, effort: Effort) -> float:
+def _choose_all_terms(
+    work: Work, terms: np.ndarray, bench: Bench, effort: Effort, turn: int, alone: bool
+) -> int:
+    """Returns 1 if that was the whole fit, -1 if the fit has failed, and otherwise 0."""
+    keep_apart()
+    for linear in range(work.linears):
+        way = JOINTLY if turn else BY_INVERSE if has_inverse(work, linear) else ALONE
+        chosen = choose_terms(work, terms, bench, linear, effort.terms, effort.extra_terms, way)
+        if way == BY_INVERSE and alone:
+            return 1 if chosen else -1
+    return 0
+
+
+@helper
+def _fit(work: Work, terms: np.ndarray, bench: Bench, effort: Effort) -> float:
     """Fit the assembled program, leave its best parameters in the workspace, and return its loss."""
     keep_apart()
-    if work.constants + work.linears == 0:
+    numbers = False
+    for i in range(work.size):
+        numbers |= work.code[i] == PARAMETER
+    if not numbers and not work.linears:
+        for k in range(work.named):
+            work.parameters[k] = work.start[k]
         return loss(work, bench.sample)
+    alone, project = work.linears == 1 and not numbers, work.linears + work.named > 0
+    unbounded = work.linear_range[0, 0] == -math.inf and work.linear_range[0, 1] == math.inf
     best, starts, attempt = math.inf, 0, 0
     while starts < effort.starts and attempt < effort.starts + _START_ATTEMPTS and best > bench.floor:
-        if not _start(work, library, attempt > 0):
+        if not _start(work, attempt):
             return math.inf
-        attempt += 1
-        closed_form, reached = False, math.inf
+        attempt, reached = attempt + 1, math.inf
         for turn in range(_ROUNDS if work.linears else 1):
-            for linear in range(work.linears):
-                mark_dependents(work, work.linear_at[linear])
-                by_inverse = is_invertible(work)
-                closed_form = by_inverse and work.constants == 0 and work.linears == 1
-                if not _choose_terms(work, library, bench, effort, linear, by_inverse) and closed_form:
-                    return math.inf
-            for k in range(work.count):
-                work.fixed[k] = False
-            steps = effort.steps if effort.polish or not closed_form else 0
-            value = minimise(work, bench.sample, steps, effort.tolerance)
+            closed_form = _choose_all_terms(work, terms, bench, effort, turn, alone)
+            if closed_form < 0:
+                return math.inf
+            steps = 0 if closed_form and unbounded and not (effort.polish or work.poisson) else effort.steps
+            value = minimise(work, bench.sample, steps, effort.tolerance, project and not closed_form)
             if value < best:
                 best = value
                 _keep(work)
@@ -192,6 +197,50 @@ def _fit(work: Work, library: Library, bench: Bench, effort: Effort) -> float:
     return best
 
 
+@helper
+def _fit_each_way(
+    work: Work, library: Library, bench: Bench, effort: Effort, tokens: np.ndarray, key: int
+) -> float:
+    """Fit with each choice of dimensions for the LINEARs, and end on the best."""
+    keep_apart()
+    narrowed = False
+    for token in tokens:
+        narrowed |= library.tokens[token, NARROWS] != 0
+    best, best_way, way, again = math.inf, 0, 0, False
+    while True:
+        if narrowed and not (way < effort.ways and balance(library.units, bench.ledger, tokens, way)):
+            if best == math.inf or best_way == way - 1:
+                return best
+            way, again = best_way, True
+            continue
+        work.stream[0] = key
+        assembled = assemble(work, library, tokens, bench.ledger[CHOSEN])
+        value = _fit(work, library.terms, bench, effort) if assembled else math.inf
+        if again or not narrowed:
+            return value
+        if value < best:
+            best, best_way = value, way
+        way += 1
+
+
+@helper
+def _probe(work: Work, probing: Probing, row: int, outputs: int) -> None:
+    keep_apart()
+    size, work.size, start = work.size, work.whole_size, 0
+    while start < probing.sample.shape[1]:
+        width = next_tile(work, probing.sample, start)
+        forward(work, probing.sample, start, width, False)
+        for n in range(outputs):
+            values, out = (
+                operand(work, probing.sample, work.outputs[n], start),
+                row_of(probing.values, row + n, start),
+            )
+            for r in range(0, width, LANES):
+                store(out, r, load(values, r))
+        start += width
+    work.size = size
+
+
 @kernel
 def score(
     works: np.ndarray,
@@ -201,18 +250,19 @@ def score(
     population: Population,
     rows: np.ndarray,
     out: Scores,
+    probing: Probing,
 ) -> None:
     """Score the given rows. Random starts come from `out.keys`, so no result depends on the thread."""
     keep_apart()
-    work = works[0]
+    work, outputs = works[0], len(library.outputs)
     for i in rows:
         tokens = population.tokens[i, : population.lengths[i]]
-        work.stream[0] = out.keys[i]
-        value = _fit(work, library, bench, effort) if assemble(work, library, tokens) else math.inf
-        printed = 0
+        value, printed = _fit_each_way(work, library, bench, effort, tokens, out.keys[i]), 0
         for token in tokens:
             printed += library.tokens[token, SIZE]
-        if value < math.inf:
-            for k in range(work.constants, work.count):
-                printed += library.sizes[work.term[k]]
+        for linear in range(work.linears if value < math.inf else 0):
+            for k in range(work.linear_start[linear], work.linear_start[linear + 1]):
+                printed += library.term_facts[work.linear_terms[linear, 0] + work.term[k], 1]
         out.losses[i], out.sizes[i] = value, max(1, printed)
+        if len(probing.values) and value < math.inf:
+            _probe(work, probing, i * outputs, outputs)

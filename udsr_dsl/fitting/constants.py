@@ -1,4 +1,4 @@
-"""Levenberg-Marquardt on a program's parameters, with exact Jacobians."""
+"""Levenberg-Marquardt on a program's parameters, with exact Jacobians, bounds and variable projection."""
 
 from __future__ import annotations
 
@@ -7,99 +7,227 @@ import math
 import numpy as np
 
 from udsr_dsl.compiled import lanes as v
-from udsr_dsl.compiled.jit import helper, keep_apart
+from udsr_dsl.compiled.jit import helper, inlined, keep_apart
 from udsr_dsl.compiled.lanes import LANES, load, row_of, store
-from udsr_dsl.fitting.machine import differentiate, dot, forward, loss, residuals
-from udsr_dsl.fitting.workspace import TILE, Work, mark_dependents
+from udsr_dsl.expression import operators as op
+from udsr_dsl.fitting.arithmetic import dot
+from udsr_dsl.fitting.machine import differentiate, forward, loss, residuals, with_priors
+from udsr_dsl.fitting.workspace import (
+    LINEAR,
+    PARAMETER,
+    Work,
+    in_slot,
+    mark_dependents,
+    next_tile,
+    slot_of,
+    term_operand,
+)
+
+_UNDAMPED = 1e-13  # only enough to get through parameters that are redundant
+
+
+@inlined
+def _clear_equations(work: Work) -> None:
+    """Groups do not touch each other, so their rows of the triangle are short, and stay so when factored."""
+    used = 0
+    for j in range(work.count):
+        work.first[j] = j - j % work.per_group if j < work.grouped else 0
+        work.base[j], work.gradient[j] = used - work.first[j], 0.0
+        for k in range(work.first[j], j + 1):
+            work.normal[work.base[j] + k] = 0.0
+        used += j + 1 - work.first[j]
+
+
+@helper
+def _add_priors(work: Work, misfit: float) -> None:
+    keep_apart()
+    strength = work.loss_per_chi2
+    if not strength:
+        growth = with_priors(work, 1.0)
+        strength = misfit * growth / work.observations
+        for j in range(work.count):
+            work.gradient[j] *= growth
+            for k in range(work.first[j], j + 1):
+                work.normal[work.base[j] + k] *= growth
+    for j in range(work.named):
+        work.normal[work.base[j] + j] += strength * work.pull[j] ** 2
+        work.gradient[j] += strength * work.pull[j] ** 2 * (work.start[j] - work.parameters[j])
 
 
 @helper
 def normal_equations(work: Work, sample: np.ndarray) -> None:
     """Fill the lower triangle of `work.normal` with J'J and `work.gradient` with J'r.
 
-    A row whose derivative is not finite, such as sqrt at 0, adds nothing, and the parameter is marked stuck.
+    A row whose derivative is not finite, such as sqrt at 0, adds nothing.
     """
     keep_apart()
-    count, residual = work.count, row_of(work.spare, 1, 0)
-    for j in range(count):
-        work.gradient[j], work.stuck[j] = 0.0, False
-        for k in range(j + 1):
-            work.normal[j, k] = 0.0
-    for start in range(0, sample.shape[1], TILE):
-        width = min(TILE, sample.shape[1] - start)
+    _clear_equations(work)
+    residual, misfit, start = row_of(work.spare, 1, 0), 0.0, 0
+    while start < sample.shape[1]:
+        width = next_tile(work, sample, start)
         forward(work, sample, start, width, False)
-        residuals(work, sample, start, width, residual)
+        misfit += residuals(work, sample, start, width, residual)
         differentiate(work, sample, start, width)
-        for j in range(count):
-            column = row_of(work.jacobian, j, 0)
+        for slot in range(slot_of(work, work.count)):
+            column, j = row_of(work.jacobian, slot, 0), in_slot(work, slot)
             if not dot(column, column, width) < math.inf:
-                work.stuck[j] = True
                 for r in range(0, width, LANES):
                     store(column, r, v.where(v.fabs(load(column, r)) < 1e150, load(column, r), 0.0))
             work.gradient[j] += dot(column, residual, width)
-            for k in range(j + 1):
-                work.normal[j, k] += dot(column, row_of(work.jacobian, k, 0), width)
+            for other in range(slot + 1):
+                work.normal[work.base[j] + in_slot(work, other)] += dot(
+                    column, row_of(work.jacobian, other, 0), width
+                )
+        start += width
+    if work.has_priors:
+        _add_priors(work, misfit)
 
 
 @helper
 def _damped_step(work: Work, damping: float) -> float:
     """Solve for `work.step` by Cholesky on the scaled equations, and return the gain that it predicts."""
     keep_apart()
-    count, factor, scale, step = work.count, work.factor, work.scale, work.step
-    for j in range(count):
-        for k in range(j + 1):
-            entry = work.normal[j, k] * scale[j] * scale[k] if k < j else 1.0 + damping
-            for m in range(k):
-                entry -= factor[j, m] * factor[k, m]
-            factor[j, k] = entry / factor[k, k] if k < j else math.sqrt(max(entry, damping))
+    factor, scale, step = work.factor, work.scale, work.step
+    for j in range(work.count):
+        row, own = work.base[j], _UNDAMPED if work.affine[j] else damping
+        for k in range(work.first[j], j + 1):
+            entry = work.normal[row + k] * scale[j] * scale[k] if k < j else 1.0 + own
+            for m in range(max(work.first[j], work.first[k]), k):
+                entry -= factor[row + m] * factor[work.base[k] + m]
+            factor[row + k] = entry / factor[work.base[k] + k] if k < j else math.sqrt(max(entry, own))
         entry = work.gradient[j] * scale[j]
-        for m in range(j):
-            entry -= factor[j, m] * step[m]
-        step[j] = entry / factor[j, j]
+        for m in range(work.first[j], j):
+            entry -= factor[row + m] * step[m]
+        step[j] = entry / factor[row + j]
     gain = 0.0
-    for j in range(count - 1, -1, -1):
-        for m in range(j + 1, count):
-            step[j] -= factor[m, j] * step[m]
-        step[j] /= factor[j, j]
-        gain += step[j] * (work.gradient[j] * scale[j] + damping * step[j])
+    for j in range(work.count - 1, -1, -1):
+        step[j] /= factor[work.base[j] + j]
+        for m in range(work.first[j], j):
+            step[m] -= factor[work.base[j] + m] * step[j]
+        gain += step[j] * (work.gradient[j] * scale[j] + (0.0 if work.affine[j] else damping) * step[j])
     return gain
 
 
 @helper
-def minimise(work: Work, sample: np.ndarray, steps: int, tolerance: float) -> float:
+def _degree(work: Work, index: int) -> int:
+    return work.degree[index] if index >= 0 else 0
+
+
+@helper
+def _is_affine(work: Work) -> bool:
+    """Whether the program is of degree at most 1 in the parameters of `work.affine`, taken together."""
+    keep_apart()
+    for i in range(work.size):
+        code, left, degree = work.code[i], work.left[i], 0
+        if code == PARAMETER:
+            degree = work.affine[in_slot(work, left)]
+        elif code == LINEAR:
+            for k in range(work.linear_start[left], work.linear_start[left + 1]):
+                degree = max(degree, work.affine[k] + _degree(work, term_operand(work, i, k)))
+        elif code >= 0:
+            a, b = _degree(work, left), _degree(work, work.right[i])
+            if code == op.ADD or code == op.SUB or code == op.NEG:
+                degree = max(a, b)
+            else:
+                degree = a + b if code == op.MUL else a + 2 * b if code == op.DIV else 2 * (a + b)
+        work.degree[i] = min(2, degree)
+    return _degree(work, work.root) <= 1
+
+
+@helper
+def _mark_affine(work: Work, project: bool) -> bool:
+    """Flag as many parameters as one linear solve can fit, coefficients first. False if that is none."""
+    keep_apart()
+    found, work.group = False, 0
+    for j in range(work.count):
+        work.affine[j] = False
+    for slot in range(slot_of(work, work.count) - 1 if project else -1, -1, -1):
+        j = in_slot(work, slot)
+        work.affine[j] = not work.fixed[j]
+        work.affine[j] &= _is_affine(work)
+        found |= work.affine[j] != 0
+    for j in range(work.per_group, work.grouped):
+        work.affine[j] = work.affine[j - work.per_group]
+    return found
+
+
+@helper
+def _scale_columns(work: Work, sample: np.ndarray, affine_only: bool) -> None:
+    """Pose the equations. A parameter that is fixed, or pressed against a bound, gets scale 0."""
+    keep_apart()
+    normal_equations(work, sample)
+    for j in range(work.count):
+        pressed = (
+            work.parameters[j] <= work.lower[j]
+            if work.gradient[j] < 0
+            else work.parameters[j] >= work.upper[j]
+        )
+        diagonal = work.normal[work.base[j] + j]
+        free = diagonal > 0.0 and not (work.fixed[j] or pressed) and (work.affine[j] or not affine_only)
+        work.scale[j] = 1.0 / math.sqrt(diagonal) if free else 0.0
+
+
+@helper
+def _move(work: Work, origin: np.ndarray, share: float) -> None:
+    keep_apart()
+    for j in range(work.count):
+        shift = share * work.step[j] * work.scale[j] if share else 0.0
+        work.parameters[j] = min(max(origin[j] + shift, work.lower[j]), work.upper[j])
+
+
+@helper
+def _project(work: Work, sample: np.ndarray, before: float) -> float:
+    """Solve for the affine parameters with the others held, and return the loss."""
+    keep_apart()
+    _scale_columns(work, sample, True)
+    _damped_step(work, _UNDAMPED)
+    for j in range(work.count):
+        work.unprojected[j] = work.parameters[j]
+    _move(work, work.unprojected, 1.0)
+    after = loss(work, sample)
+    if not after < before:
+        _move(work, work.unprojected, 0.0)
+    return min(before, after)
+
+
+@helper
+def minimise(work: Work, sample: np.ndarray, steps: int, tolerance: float, project: bool) -> float:
     """Improve the parameters that are not `work.fixed`, and return the loss.
 
     Columns are scaled to unit length at every step, so no parameter's magnitude matters. It stops after
-    `steps` trials, or when the share of the loss that a step could still remove is below `tolerance`.
+    `steps` trials, or when the share of the loss that a step could still remove is below `tolerance`. With
+    `project`, parameters that enter linearly are solved for afresh at each trial of the others.
     """
     keep_apart()
     best = loss(work, sample)
-    if work.count == 0 or best == math.inf:
+    if work.count == 0 or best == math.inf or steps == 0:
         return best
     mark_dependents(work, -1)
-    damping, moved = 1e-4, True
+    project = _mark_affine(work, project)
+    if project:
+        best = _project(work, sample, best)
+    damping, moved, stale = 1e-4, True, True
     for _ in range(steps):
-        if moved:
-            normal_equations(work, sample)
+        if stale:
+            _scale_columns(work, sample, False)
             for j in range(work.count):
-                free = work.normal[j, j] > 0.0 and not work.fixed[j]
-                work.scale[j] = 1.0 / math.sqrt(work.normal[j, j]) if free else 0.0
                 work.previous[j] = work.parameters[j]
         # A damped step understates what is left in a narrow valley, so ask an almost undamped one.
         if moved and not _damped_step(work, tolerance) > tolerance * best:
             break
         promised = _damped_step(work, damping)
-        for j in range(work.count):
-            work.parameters[j] = work.previous[j] + work.step[j] * work.scale[j]
+        _move(work, work.previous, 1.0)
         trial = loss(work, sample)
+        stale = project and best - 0.9 * promised < trial < math.inf
+        if stale:
+            trial = _project(work, sample, trial)
         moved = trial < best
         if moved:
             ratio = (best - trial) / promised
             damping = max(1e-15, damping * (1e-3 if abs(ratio - 1.0) < 1e-3 else 0.2 if ratio > 0.5 else 1.0))
-            best = trial
+            best, stale = trial, True
         else:
-            for j in range(work.count):
-                work.parameters[j] = work.previous[j]
+            _move(work, work.previous, 0.0)
             damping *= 30.0 if damping < 1e-2 else 6.0
             if damping > 1e12 or promised < 1e-16 * best:
                 break

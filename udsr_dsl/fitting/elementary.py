@@ -138,7 +138,7 @@ def power(base: Lanes, exponent: Lanes) -> Lanes:
     if not v.every(v.fabs(product) < math.inf):
         return v.slow_pow(base, exponent)
     half = exponent * 0.5
-    sign = v.where(v.rint(half) == half, 1.0, v.where(v.rint(exponent) == exponent, -1.0, math.nan))
+    sign = v.where(v.rint(exponent) == exponent, v.where(v.rint(half) == half, 1.0, -1.0), math.nan)
     return exp(product) * v.where(base < 0.0, sign, 1.0)
 
 

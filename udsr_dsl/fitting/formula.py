@@ -1,118 +1,100 @@
-"""One formula with its fitted numbers, and refits of those numbers on any number of rows."""
+"""One formula with its fitted numbers."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from udsr_dsl.compiled.jit import kernel
 from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, substitute, walk, write_out
-from udsr_dsl.fitting.constants import minimise, normal_equations
-from udsr_dsl.fitting.program import Snippet
-from udsr_dsl.fitting.sample import Yardstick, lay_out
-from udsr_dsl.fitting.scorer import Candidate
-from udsr_dsl.fitting.workspace import FIRST_LEAF, MAX_INSTRUCTIONS, PARAMETER, mark_dependents, new_workspace
-from udsr_dsl.language.bound import BoundSpec, Kind
+from udsr_dsl.expression.tree import (
+    Apply,
+    Definition,
+    Expr,
+    Number,
+    Symbol,
+    evaluate,
+    substitute,
+    walk,
+    write_out,
+)
+from udsr_dsl.language.bound import Range, argument
+
+_CONST = Symbol("CONST")
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A written-out formula. Its fitted numbers are symbols, named as no column can be, with `values`."""
+    """A written-out model, the `skeleton`, and the `bodies` of its holes. Fitted numbers are symbols in them.
 
-    expr: Expr
+    `values` holds the shared params and the numbers without a name, which are called as nothing else can be.
+    `groups` holds each per-group param's value for each group, and `ranges` the bounds on nameless numbers.
+    """
+
+    skeleton: Expr
     values: Mapping[str, float]
+    bodies: Mapping[str, Expr] = field(default_factory=dict)
+    groups: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    ranges: Mapping[str, Range] = field(default_factory=dict)
+
+    @cached_property
+    def expr(self) -> Expr:
+        return self.with_holes_filled(self.skeleton)
+
+    def with_holes_filled(self, expr: Expr) -> Expr:
+        arities = {node.name: len(node.args) for node in walk(expr) if isinstance(node, Apply)}
+        holes = {
+            name: Definition(tuple(map(argument, range(arities[name]))), body)
+            for name, body in self.bodies.items()
+            if name in arities
+        }
+        return write_out(expr, holes)
 
     def filled(self) -> Expr:
+        """With every shared number in place. Per-group params stay symbols."""
         return substitute(self.expr, {name: Number(value) for name, value in self.values.items()})
 
-    def with_expr(self, expr: Expr) -> Formula:
-        """Another expression in the same numbers, less those that it does not use."""
-        used = {node.name for node in walk(expr) if isinstance(node, Symbol)}
-        return Formula(expr, {name: value for name, value in self.values.items() if name in used})
+    def numbers_on(self, data: Dataset) -> dict[str, Any]:
+        """Every input and fitted number, on each row."""
+        groups = {name: np.array(values)[data.groups] for name, values in self.groups.items()}
+        return {**data.inputs, **groups, **{name: np.float64(value) for name, value in self.values.items()}}
+
+    def predict(self, data: Dataset) -> np.ndarray:
+        return evaluate(self.expr, self.numbers_on(data))
+
+    def with_number_fixed(self, name: str, number: Expr) -> Formula:
+        bodies = {hole: substitute(body, {name: number}) for hole, body in self.bodies.items()}
+        return replace(self, skeleton=substitute(self.skeleton, {name: number}), bodies=bodies).trimmed()
+
+    def trimmed(self) -> Formula:
+        """Without the numbers that it does not use, and with the others in order of appearance."""
+        used = dict.fromkeys(node.name for node in walk(self.expr) if isinstance(node, Symbol))
+        values = {name: self.values[name] for name in used if name in self.values}
+        return replace(
+            self, values=values, groups={name: self.groups[name] for name in used if name in self.groups}
+        )
+
+
+def is_nameless(name: str) -> bool:
+    return name.startswith("#")
 
 
 def new_number(values: dict[str, float], value: float) -> Symbol:
-    symbol = Symbol(f"#{len(values)}")
+    symbol = Symbol(f"#{max((int(name[1:]) for name in values if is_nameless(name)), default=-1) + 1}")
     values[symbol.name] = value
     return symbol
 
 
-def formula_of(candidate: Candidate, spec: BoundSpec) -> Formula:
-    values: dict[str, float] = {}
-    tokens, constants, linears = iter(candidate.tokens), iter(candidate.constants), iter(candidate.linears)
+def number_constants(expr: Expr) -> tuple[Expr, list[str]]:
+    """Make each CONST of a model or a guess a number of its own, and list them."""
+    numbers: dict[str, float] = {}
 
-    def products() -> Iterator[Expr]:
-        for value, term in next(linears):
-            coefficient = new_number(values, value)
-            yield coefficient if term == Number(1) else call("*", coefficient, term)
+    def numbered(node: Expr) -> Expr:
+        if isinstance(node, Apply):
+            return Apply(node.name, tuple(map(numbered, node.args)), node.span)
+        return new_number(numbers, 1.0) if node == _CONST else node
 
-    def subtree() -> Expr:
-        token = spec.tokens[next(tokens)]
-        if token.kind is Kind.CONST:
-            return new_number(values, next(constants))
-        if token.kind is Kind.LINEAR:
-            total, *rest = products()
-            for product in rest:
-                total = call("+", total, product)
-            return total
-        if token.arity:
-            return Apply(token.name, tuple(subtree() for _ in range(token.arity)))
-        literal = token.kind is Kind.KNOWN and not token.name.isidentifier()
-        return Number(token.value) if literal else Symbol(token.name)
-
-    return Formula(write_out(subtree(), spec.definitions), values)
-
-
-@kernel
-def _polish(works: np.ndarray, sample: np.ndarray, steps: int) -> float:
-    work = works[0]
-    value = minimise(work, sample, steps, 1e-14)
-    if work.count and value < math.inf:
-        mark_dependents(work, -1)
-        normal_equations(work, sample)
-    return value
-
-
-@dataclass(frozen=True)
-class Fit:
-    """`curvature` is J'J for the weighted residuals, in the order of `formula.values`."""
-
-    formula: Formula
-    loss: float
-    curvature: np.ndarray
-
-
-class Refitter:
-    def __init__(self, data: Dataset, yardstick: Yardstick) -> None:
-        self.data, self.yardstick = data, yardstick
-        self._sample = lay_out(data, [Symbol(name) for name in data.inputs], yardstick)
-        self._leaves = {name: ~(FIRST_LEAF + i) for i, name in enumerate(data.inputs)}
-        self._works = new_workspace()
-
-    def loss(self, expr: Expr) -> float:
-        """The loss by NumPy, as anyone would compute it from the printed formula."""
-        return self.yardstick.loss(self.data.target, evaluate(expr, self.data.inputs))
-
-    def refit(self, formula: Formula, steps: int = 60, fixed: Collection[str] = ()) -> Fit:
-        leaves, count = dict(self._leaves), len(formula.values)
-        snippet = Snippet(leaves)
-        leaves |= {name: snippet.emit(PARAMETER, k) for k, name in enumerate(formula.values)}
-        root = snippet.add(formula.expr)
-        size, work = len(snippet.instructions), self._works[0]
-        if size > MAX_INSTRUCTIONS:
-            return Fit(formula, self.loss(formula.filled()), np.zeros((count, count)))
-        work["size"], work["root"], work["constants"], work["count"] = size, root, count, count
-        work["code"][:size], work["left"][:size], work["right"][:size] = np.reshape(
-            snippet.instructions, (-1, 3)
-        ).T
-        work["number"][:size] = snippet.numbers
-        work["parameters"][:count] = list(formula.values.values())
-        work["fixed"][:count] = [name in fixed for name in formula.values]
-        loss = _polish(self._works, self._sample, steps)
-        values = dict(zip(formula.values, work["parameters"][:count].tolist(), strict=True))
-        lower = np.tril(work["normal"][:count, :count])
-        return Fit(Formula(formula.expr, values), loss, lower + np.tril(lower, -1).T)
+    return numbered(expr), list(numbers)

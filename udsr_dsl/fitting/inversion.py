@@ -1,4 +1,4 @@
-"""Turn the fit of one LINEAR into a weighted linear problem: what it should equal, and how much each row counts."""
+"""Turn the fit of one LINEAR into a weighted linear problem, by inverting the operators above it."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from udsr_dsl.compiled import lanes as v
 from udsr_dsl.compiled.jit import helper, keep_apart
 from udsr_dsl.compiled.lanes import LANES, Row, load, row_of, store
 from udsr_dsl.expression import operators as op
-from udsr_dsl.fitting.machine import apply, backward, forward, residuals, slope
-from udsr_dsl.fitting.workspace import TARGET, TILE, WEIGHT, Work, operand, varies
+from udsr_dsl.fitting.arithmetic import apply, slope
+from udsr_dsl.fitting.machine import forward
+from udsr_dsl.fitting.workspace import TARGET, WEIGHT, Work, next_tile, operand, varies
 
 _INVERTIBLE = np.array([o.invertible for o in sorted(op.OPERATORS.values(), key=lambda o: o.code)])
 _UNDOES = np.array(
@@ -31,7 +32,7 @@ def is_invertible(work: Work) -> bool:
             both = code <= op.POW and varies(work, work.left[i]) and varies(work, work.right[i])
             if both or not _INVERTIBLE[code]:
                 return False
-    return True
+    return varies(work, work.root)
 
 
 @helper
@@ -76,12 +77,16 @@ def invert(work: Work, sample: np.ndarray, scratch: np.ndarray) -> bool:
     true loss. Returns whether enough rows could be inverted.
     """
     keep_apart()
-    local, weight = row_of(work.spare, 0, 0), row_of(work.spare, 1, 0)
-    dropped = 0.0
-    for start in range(0, sample.shape[1], TILE):
-        width = min(TILE, sample.shape[1] - start)
+    local, weight, counts = row_of(work.spare, 0, 0), row_of(work.spare, 1, 0), row_of(work.spare, 3, 0)
+    dropped, start = 0.0, 0
+    while start < sample.shape[1]:
+        width = next_tile(work, sample, start)
         forward(work, sample, start, width, True)
         goal, so_far, i = row_of(sample, TARGET, start), row_of(sample, WEIGHT, start), work.root
+        if work.poisson:  # a count of 0 has no logarithm, and stands for a small mean
+            for r in range(0, width, LANES):
+                store(counts, r, v.where(load(goal, r) == 0.0, 0.5, load(goal, r)))
+            goal = counts
         while work.code[i] >= 0:
             code, side = work.code[i], 0 if varies(work, work.left[i]) else 1
             a, b = operand(work, sample, work.left[i], start), operand(work, sample, work.right[i], start)
@@ -92,23 +97,5 @@ def invert(work: Work, sample: np.ndarray, scratch: np.ndarray) -> bool:
             goal, so_far, i = wanted, weight, work.right[i] if side else work.left[i]
         goals, weights = row_of(scratch, TARGET, start), row_of(scratch, WEIGHT, start)
         dropped += _keep_finite(goal, so_far, goals, weights, width)
-    return dropped <= _TOLERATED_SHARE * sample.shape[1]
-
-
-@helper
-def linearise(work: Work, sample: np.ndarray, scratch: np.ndarray, at: int) -> bool:
-    """Like `invert` where no inverse exists: a Gauss-Newton step from the present value of instruction `at`."""
-    keep_apart()
-    goal, weight = row_of(work.spare, 1, 0), row_of(work.adjoints, at, 0)
-    dropped = 0.0
-    for start in range(0, sample.shape[1], TILE):
-        width = min(TILE, sample.shape[1] - start)
-        forward(work, sample, start, width, False)
-        residuals(work, sample, start, width, goal)
-        backward(work, sample, start, width)
-        for r in range(0, width, LANES):
-            shift = v.where(load(weight, r) == 0.0, 0.0, load(goal, r) / load(weight, r))
-            store(goal, r, load(row_of(work.values, at, 0), r) + shift)
-        goals, weights = row_of(scratch, TARGET, start), row_of(scratch, WEIGHT, start)
-        dropped += _keep_finite(goal, weight, goals, weights, width)
+        start += width
     return dropped <= _TOLERATED_SHARE * sample.shape[1]

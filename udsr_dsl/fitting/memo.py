@@ -11,7 +11,7 @@ from udsr_dsl.compiled.jit import kernel
 from udsr_dsl.compiled.random import scramble
 from udsr_dsl.expression.population import Population
 from udsr_dsl.fitting.candidates import Scores
-from udsr_dsl.fitting.program import ARITY, COMMUTES
+from udsr_dsl.fitting.library import ARITY, COMMUTES
 
 ENTRY = np.dtype([("key", "u8"), ("loss", "f8"), ("size", "i8")])
 ENTRIES = 1 << 21
@@ -31,6 +31,8 @@ def hash_expressions(table: np.ndarray, population: Population, stack: np.ndarra
             stack[top] = scramble(key)
             top += 1
         keys[i] = stack[0]
+        for k in range(1, top):  # the trees of the other holes
+            keys[i] = scramble(keys[i]) + stack[k]
 
 
 @kernel

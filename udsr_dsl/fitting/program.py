@@ -1,195 +1,192 @@
-"""From tokens to a program. Each token has a snippet of instructions, and a def's snippet is its body."""
+"""From tokens to a program. Tokens are read from the end, so CONSTs and LINEARs are numbered from there."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import NamedTuple
-
 import numpy as np
 
-from udsr_dsl.compiled.jit import helper, inlined
-from udsr_dsl.expression.operators import OPERATORS
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, size, write_out
+from udsr_dsl.compiled.jit import helper, inlined, keep_apart
+from udsr_dsl.fitting import library as lib
+from udsr_dsl.fitting.library import ARGUMENT, OPERAND, Library
 from udsr_dsl.fitting.workspace import (
-    FIRST_LEAF,
-    LINEAR,
+    CALL,
+    MAX_CANDIDATES,
     MAX_INSTRUCTIONS,
     MAX_LINEARS,
-    MAX_PARAMETERS,
-    NUMBER,
-    PARAMETER,
+    MAX_SLOTS,
     Work,
+    slot_of,
 )
-from udsr_dsl.language.bound import Kind, Token
-from udsr_dsl.space.automaton import ROOT
-from udsr_dsl.space.space import Space
 
-_ARGUMENT = 1 << 30  # in a snippet, `_ARGUMENT + i` is the token's argument i
-_SHORT_POWERS = {2.0: "square", 3.0: "cube", -1.0: "inv", 0.5: "sqrt"}
-
-# Columns of `Library.tokens`.
-ARITY, SIZE, COMMUTES, _START, _END, _RESULT, _IS_LINEAR = range(7)
+_TOO_LARGE = 1 << 40  # in place of an operand
 
 
-class Snippet:
-    """The instructions of a written-out formula. `leaves` gives the operand that each name stands for."""
-
-    def __init__(self, leaves: Mapping[str, int]) -> None:
-        self.leaves = leaves
-        self.instructions: list[tuple[int, int, int]] = []
-        self.numbers: list[float] = []
-
-    def emit(self, code: int, left: int = 0, right: int = 0, number: float = 0.0) -> int:
-        self.instructions.append((code, left, right))
-        self.numbers.append(number)
-        return len(self.instructions) - 1
-
-    def add(self, expr: Expr) -> int:
-        match expr:
-            case Number(value):
-                return self.emit(NUMBER, number=value)
-            case Symbol(name):
-                return self.emit(NUMBER, number=np.pi) if expr == PI else self.leaves[name]
-            case Apply("^", (base, Number(value))) if value in _SHORT_POWERS:
-                return self.add(call(_SHORT_POWERS[value], base))
-        operands = [self.add(arg) for arg in expr.args]
-        return self.emit(OPERATORS[expr.name].code, operands[0], operands[-1])
-
-
-class Library(NamedTuple):
-    tokens: np.ndarray  # [token, column]
-    instructions: np.ndarray  # all snippets, end to end: [instruction, (code, left, right)]
-    numbers: np.ndarray  # [instruction]
-    contexts: np.ndarray  # [context, token, (first, following, choice of terms)]
-    choices: np.ndarray  # [choice, (start, end, limit)], into `terms`
-    terms: np.ndarray  # rows of the sample
-    sizes: np.ndarray  # [row of the sample]: what a term adds to the printed formula
-    ready: np.ndarray  # [token, row of a leaf]: the row that holds this function of that leaf, or 0
-
-
-def compile_library(space: Space) -> tuple[Library, list[Expr]]:
-    """The library's tables, and the formulas whose values fill a sample from row `FIRST_LEAF` on."""
-    spec = space.spec
-    leaves = [Symbol(token.name) for token in spec.tokens if token.kind in (Kind.INPUT, Kind.FEATURE)]
-    functions = {t: token.name for t, token in enumerate(spec.tokens) if token.arity == 1}
-    applied = {(t, leaf): call(name, leaf) for t, name in functions.items() for leaf in leaves}
-    basis = [term for token in spec.tokens for term in token.basis]
-    columns = list(dict.fromkeys([*leaves, *basis, *applied.values()]))
-    row = {column: FIRST_LEAF + i for i, column in enumerate(columns)}
-    ready = np.zeros((len(spec.tokens), FIRST_LEAF + len(leaves)), np.int64)
-    for (t, leaf), column in applied.items():
-        ready[t, row[leaf]] = row[column]
-    written = [write_out(column, spec.definitions) for column in columns]
-    tokens: list[tuple[int, ...]] = []
-    instructions: list[tuple[int, int, int]] = []
-    numbers: list[float] = []
-    for token in spec.tokens:
-        snippet, result, printed = _snippet(token, space, {leaf.name: ~row[leaf] for leaf in leaves})
-        stretch = len(instructions), len(instructions) + len(snippet.instructions)
-        tokens.append(
-            (token.arity, printed, token.name in ("+", "*"), *stretch, result, token.kind is Kind.LINEAR)
-        )
-        instructions += snippet.instructions
-        numbers += snippet.numbers
-    table, choices = space.term_choices
-    terms = [[row[spec.tokens[choice.token].basis[i]] for i in choice.terms] for choice in choices]
-    ends = np.cumsum([0, *map(len, terms)])
-    library = Library(
-        np.array(tokens, np.int64),
-        np.array(instructions, np.int64).reshape(-1, 3),
-        np.array(numbers, np.float64),
-        np.stack([space.rules.first, space.rules.following, table], axis=-1),
-        np.array([(*ends[i : i + 2], choice.limit) for i, choice in enumerate(choices)], np.int64).reshape(
-            -1, 3
-        ),
-        np.array([term for group in terms for term in group], np.int64),
-        np.array([0] * FIRST_LEAF + [2 if isinstance(c, Number) else size(c) + 3 for c in written], np.int64),
-        ready,
-    )
-    return library, written
-
-
-def _snippet(token: Token, space: Space, leaves: dict[str, int]) -> tuple[Snippet, int, int]:
-    """A token's instructions, the operand that holds its value, and the nodes it adds to a printed formula."""
-    definition = space.spec.definitions.get(token.name)
-    parameters = definition.parameters if definition else ()
-    snippet = Snippet(leaves | {name: _ARGUMENT + i for i, name in enumerate(parameters)})
-    match token.kind:
-        case Kind.OPERATOR:
-            return (
-                snippet,
-                snippet.emit(OPERATORS[token.name].code, _ARGUMENT, _ARGUMENT + token.arity - 1),
-                1,
-            )
-        case Kind.DEF if definition:
-            return snippet, snippet.add(definition.body), max(1, size(definition.body) - token.arity)
-        case Kind.KNOWN:
-            return snippet, snippet.add(Number(token.value)), 1
-        case Kind.CONST:
-            return snippet, snippet.emit(PARAMETER), 1
-        case Kind.LINEAR:
-            return snippet, snippet.emit(LINEAR), -1
-    return snippet, leaves[token.name], 1
-
-
-@helper
+@inlined
 def _resolve(work: Work, reference: int, base: int, top: int) -> int:
-    if reference >= _ARGUMENT:
-        return work.stack[top - 1 - (reference - _ARGUMENT)]
+    if reference >= ARGUMENT:
+        return work.arguments[reference - ARGUMENT]
+    if reference >= OPERAND:
+        return work.stack[top - 1 - (reference - OPERAND)]
     return reference + base if reference >= 0 else reference
 
 
 @inlined
-def _note_term_choices(work: Work, library: Library, tokens: np.ndarray) -> None:
-    """Walk the contexts to learn which terms each LINEAR may use."""
-    work.stack[0], top, unseen = ROOT, 1, work.linears
+def _expand(work: Work, library: Library, snippet: int, top: int) -> int:
+    """Append a snippet's instructions, and return the operand that holds its value."""
+    base, start, end = work.whole_size, library.snippets[snippet, 0], library.snippets[snippet, 1]
+    if base + end - start > MAX_INSTRUCTIONS:
+        return _TOO_LARGE
+    for k in range(start, end):
+        i, code = base + k - start, library.instructions[k, 0]
+        work.code[i], work.left[i], work.number[i] = code, library.instructions[k, 1], library.numbers[k]
+        if code >= 0:
+            work.left[i] = _resolve(work, library.instructions[k, 1], base, top)
+            work.right[i] = _resolve(work, library.instructions[k, 2], base, top)
+    work.whole_size += end - start
+    return _resolve(work, library.snippets[snippet, 2], base, top)
+
+
+@inlined
+def _offer_terms(work: Work, library: Library, linear: int, called: int) -> bool:
+    """List the operand of each term that a LINEAR may use in this call of its hole."""
+    first, last = work.linear_terms[linear, 0], work.linear_terms[linear, 1]
+    if work.offered + last - first > MAX_CANDIDATES:
+        return False
+    for j in range(first, last):
+        source = library.terms[called, j]
+        work.operands[work.offered] = ~source if source >= 0 else _expand(work, library, ~source, 0)
+        if work.operands[work.offered] == _TOO_LARGE:
+            return False
+        work.offered += 1
+    return True
+
+
+@inlined
+def _call(work: Work, library: Library, tokens: np.ndarray, called: int) -> int:
+    """Append one call of a hole, whose arguments are set."""
+    top = linear = 0
+    slot = slot_of(work, work.named)
+    for t in range(len(tokens) - 1, -1, -1):
+        token, about = tokens[t], library.tokens[tokens[t]]
+        slot, linear = slot + about[lib.IS_CONST], linear + about[lib.IS_LINEAR]
+        if about[lib.HOLE] != library.calls[called, 0]:
+            continue
+        leaf, offered = ~work.stack[top - 1] if top else -1, work.offered
+        if 0 <= leaf < library.ready.shape[1] and library.ready[token, leaf]:
+            work.stack[top - 1] = ~library.ready[token, leaf]
+            continue
+        if about[lib.IS_LINEAR] and not _offer_terms(work, library, linear - 1, called):
+            return _TOO_LARGE
+        result = _expand(work, library, token, top)
+        if result == _TOO_LARGE:
+            return result
+        if about[lib.IS_CONST]:
+            work.left[result] = slot - 1
+        elif about[lib.IS_LINEAR]:
+            work.left[result], work.right[result] = linear - 1, offered
+            if work.size < 0:
+                work.linear_call[linear - 1] = called
+        top += 1 - about[lib.ARITY]
+        work.stack[top - 1] = result
+    return work.stack[0]
+
+
+@inlined
+def _count_numbers(work: Work, library: Library, tokens: np.ndarray) -> bool:
+    work.constants, work.linears = work.named, 0
+    for t in range(len(tokens) - 1, -1, -1):
+        token = tokens[t]
+        if library.tokens[token, lib.IS_CONST]:
+            if slot_of(work, work.constants) >= MAX_SLOTS - MAX_LINEARS:
+                return False
+            work.lower[work.constants], work.upper[work.constants] = (
+                library.ranges[token, 0],
+                library.ranges[token, 1],
+            )
+            work.constants += 1
+        elif library.tokens[token, lib.IS_LINEAR]:
+            if work.linears == MAX_LINEARS:
+                return False
+            work.linear_token[work.linears] = token
+            for end in range(2):
+                work.linear_range[work.linears, end] = library.ranges[token, end]
+            work.linears += 1
+    work.count = work.constants
+    return True
+
+
+@inlined
+def _narrow_terms(work: Work, library: Library, tokens: np.ndarray, dimensions: np.ndarray) -> None:
+    """Walk the contexts to learn which terms each LINEAR may use, then keep those of its dimension."""
+    top, linear, narrowed = 0, work.linears, 0
     for token in tokens:
         top -= 1
-        context = work.stack[top]
-        if library.tokens[token, _IS_LINEAR]:
-            unseen -= 1
-            work.linear_choice[unseen] = library.contexts[context, token, 2]
+        context = work.stack[top] if top >= 0 else library.roots[library.tokens[token, lib.HOLE]]
+        top = max(top, 0)
+        if library.tokens[token, lib.IS_LINEAR]:
+            linear -= 1
+            for column in range(3):
+                work.linear_terms[linear, column] = library.choices[
+                    library.contexts[context, token, 2], column
+                ]
         for link in range(1, -1, -1):
             if library.contexts[context, token, link]:
                 work.stack[top] = library.contexts[context, token, link]
                 top += 1
+    for linear in range(work.linears):
+        if library.tokens[work.linear_token[linear], lib.NARROWS]:
+            first, last = work.linear_terms[linear, 0], work.linear_terms[linear, 1]
+            while first < last and library.term_facts[first, 0] != dimensions[narrowed]:
+                first += 1
+            while first < last and library.term_facts[last - 1, 0] != dimensions[narrowed]:
+                last -= 1
+            work.linear_terms[linear, 0], work.linear_terms[linear, 1] = first, last
+            narrowed += 1
 
 
 @inlined
-def assemble(work: Work, library: Library, tokens: np.ndarray) -> bool:
+def _placed(work: Work, reference: int) -> int:
+    return work.placed[reference] if reference >= 0 else reference
+
+
+@helper
+def assemble(work: Work, library: Library, tokens: np.ndarray, dimensions: np.ndarray) -> bool:
     """Build the program of a legal expression; False if it outgrows the workspace.
 
-    Tokens are read from the end, so parameters and LINEARs are numbered from the end too.
+    `dimensions` holds, from last to first, those of the LINEARs that units narrow.
     """
-    count = top = work.constants = work.linears = 0
-    for t in range(len(tokens) - 1, -1, -1):
-        token, base = tokens[t], count
-        leaf = ~work.stack[top - 1] if top else -1
-        if 0 <= leaf < library.ready.shape[1] and library.ready[token, leaf]:
-            work.stack[top - 1] = ~library.ready[token, leaf]
-            continue
-        for k in range(library.tokens[token, _START], library.tokens[token, _END]):
-            if count == MAX_INSTRUCTIONS or work.constants > MAX_PARAMETERS // 2:
-                return False
-            code = work.code[count] = library.instructions[k, 0]
-            if code >= 0:
-                work.left[count] = _resolve(work, library.instructions[k, 1], base, top)
-                work.right[count] = _resolve(work, library.instructions[k, 2], base, top)
-            elif code == NUMBER:
-                work.number[count] = library.numbers[k]
-            elif code == PARAMETER:
-                work.left[count] = work.constants
-                work.constants += 1
-            else:
-                if work.linears == MAX_LINEARS:
-                    return False
-                work.left[count], work.linear_at[work.linears] = work.linears, count
-                work.linears += 1
-            count += 1
-        result = _resolve(work, library.tokens[token, _RESULT], base, top)
-        top += 1 - library.tokens[token, ARITY]
-        work.stack[top - 1] = result
-    work.size, work.root, work.count = count, work.stack[0], work.constants
+    keep_apart()
+    work.size, work.whole_size, work.offered = -1, 0, 0
+    if not _count_numbers(work, library, tokens):
+        return False
     if work.linears:
-        _note_term_choices(work, library, tokens)
+        _narrow_terms(work, library, tokens, dimensions)
+    start, end, root = library.snippets[-1, 0], library.snippets[-1, 1], library.snippets[-1, 2]
+    for k in range(min(end - start, MAX_INSTRUCTIONS)):
+        code, left, i = (
+            library.instructions[start + k, 0],
+            library.instructions[start + k, 1],
+            work.whole_size,
+        )
+        if code == CALL:
+            for n in range(1, library.calls.shape[1]):
+                work.arguments[n - 1] = _placed(work, library.calls[left, n])
+            i = _call(work, library, tokens, left)
+        elif i < MAX_INSTRUCTIONS:
+            work.code[i], work.left[i], work.number[i] = code, left, library.numbers[start + k]
+            if code >= 0:
+                work.left[i], work.right[i] = (
+                    _placed(work, left),
+                    _placed(work, library.instructions[start + k, 2]),
+                )
+            work.whole_size += 1
+        if i >= MAX_INSTRUCTIONS:
+            return False
+        work.placed[k] = i
+        if k + 1 == library.model_size:
+            work.size = work.whole_size
+    if end - start > MAX_INSTRUCTIONS:
+        return False
+    work.root = _placed(work, root)
+    for n in range(len(library.outputs)):
+        work.outputs[n] = _placed(work, library.outputs[n])
     return True

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import statistics
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -10,56 +12,108 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.population import Population
-from udsr_dsl.expression.tree import Expr
+from udsr_dsl.expression.tree import Expr, Number, call
 from udsr_dsl.fitting import memo
-from udsr_dsl.fitting.candidates import Bench, Effort, Scores, score
-from udsr_dsl.fitting.program import compile_library
-from udsr_dsl.fitting.sample import Yardstick, lay_out
+from udsr_dsl.fitting.candidates import Effort, Probing, Scores, score
+from udsr_dsl.fitting.formula import Formula, new_number
+from udsr_dsl.fitting.library import IS_LINEAR, SIZE, Compiled, written_token
+from udsr_dsl.fitting.linearisation import FIRST_TERM
+from udsr_dsl.fitting.problem import Problem
+from udsr_dsl.fitting.sample import lay_out
 from udsr_dsl.fitting.sparse import new_scratch
-from udsr_dsl.fitting.workspace import FIRST_LEAF, MAX_TERMS, new_workspace
+from udsr_dsl.fitting.stated import integer_exponents
+from udsr_dsl.fitting.terms import Bench
+from udsr_dsl.fitting.unknowns import Unknown, in_order, install
+from udsr_dsl.fitting.workspace import MAX_TERMS, aligned_zeros, new_workspace
+from udsr_dsl.language.bound import UNBOUNDED, Hole, Kind, Range, Token
+from udsr_dsl.space.ledger import new_ledger
 from udsr_dsl.space.space import Space
 
 SCREEN_ROWS = 128
 _CAREFUL_ROWS = 1_024
 _CAREFUL_CELLS = 1 << 23  # a very large basis gets fewer rows
+_SCREEN_GROUP_VALUES, _CAREFUL_GROUP_VALUES = 32, 96
 _LEAST_SHARE = 16  # expressions that make it worth waking a thread
 
-_QUICK = Effort(starts=1, steps=10, tolerance=1e-3, terms=8, extra_terms=3, polish=False)
-_CAREFUL = Effort(starts=4, steps=60, tolerance=1e-8, terms=MAX_TERMS, extra_terms=10, polish=True)
-
-Terms = tuple[tuple[float, Expr], ...]
+_QUICK = Effort(starts=1, steps=10, tolerance=1e-3, terms=8, extra_terms=3, ways=6, polish=False)
+_CAREFUL = Effort(starts=4, steps=60, tolerance=1e-8, terms=MAX_TERMS, extra_terms=10, ways=64, polish=True)
+_NO_PROBING = Probing(np.zeros((0, 0)), np.zeros((0, 0)))
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """An expression with the value of each CONST and the written-out terms of each LINEAR, in pre-order."""
+    """A carefully fitted expression. Groups that the fit did not see have the median of the others' values."""
 
     tokens: tuple[int, ...]
-    constants: tuple[float, ...]
-    linears: tuple[Terms, ...]
+    formula: Formula
+    terms: int  # of its longest LINEAR
     loss: float
     size: int
 
 
+@dataclass(frozen=True)
+class Screening:
+    """`fresh` holds the rows that were new. Of those, `misshapen` are the ones that break a property."""
+
+    scores: Scores
+    fresh: np.ndarray
+    misshapen: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Station:
+    """What one thread needs to fit on one set of rows."""
+
+    works: np.ndarray
+    bench: Bench
+    labels: tuple[str, ...]
+
+
 class Scorer:
     def __init__(
-        self, space: Space, data: Dataset, rng: np.random.Generator, jobs: int = 1, rows: int = SCREEN_ROWS
+        self, space: Space, problem: Problem, rng: np.random.Generator, jobs: int = 1, rows: int = SCREEN_ROWS
     ) -> None:
-        self.space = space
-        self.yardstick = Yardstick(data.target)
-        self._library, self._columns = compile_library(space)
-        careful = data.subset(max(rows, min(_CAREFUL_ROWS, _CAREFUL_CELLS // len(self._columns))), rng)
-        self.careful_rows = careful.rows
-        (self._careful,) = self._benches(careful, 1)
-        self._quick = self._benches(careful.subset(rows, rng), jobs)
-        self._works = [new_workspace() for _ in range(jobs)]
+        self.space, self.problem, self.yardstick = space, problem, problem.yardstick
+        self._requirements = problem.shape.requirements
+        self._compiled = Compiled(space, self._requirements.expressions if self._requirements else ())
+        self._library = self._compiled.library
+        self._per_group = [param.name for param in space.spec.params if param.per_group]
+        self._shared = self._compiled.named[len(self._per_group) :]
+        cells = _CAREFUL_CELLS // max(1, len(self._compiled.columns), len(self._compiled.terms))
+        careful = self._subset(problem.data, max(rows, min(_CAREFUL_ROWS, cells)), _CAREFUL_GROUP_VALUES, rng)
+        (self._careful,) = self._stations(careful, 1)
+        self._quick = self._stations(self._subset(careful, rows, _SCREEN_GROUP_VALUES, rng), jobs)
+        self._effort = _QUICK._replace(starts=2 if space.spec.params else 1)
+        if self._requirements:
+            points = self._requirements.points
+            self._points = len(next(iter(points.values())))
+            self._probes = lay_out(
+                Dataset(points, np.ones(self._points)), self._compiled.columns, self.yardstick
+            )
         self._pool = ThreadPoolExecutor(jobs)
         self._memo = np.zeros(memo.ENTRIES, memo.ENTRY)
         self.fitted = 0
 
-    def _benches(self, data: Dataset, count: int) -> list[Bench]:
-        sample = lay_out(data, self._columns, self.yardstick)
-        return [Bench(sample, *new_scratch(sample), data.rows, self.yardstick.floor) for _ in range(count)]
+    def _subset(self, data: Dataset, rows: int, group_values: int, rng: np.random.Generator) -> Dataset:
+        return data.some_groups(rows, max(2, group_values // max(1, len(self._per_group))), rng).subset(
+            rows, rng
+        )
+
+    def _stations(self, data: Dataset, count: int) -> list[_Station]:
+        sample = lay_out(data, self._compiled.columns, self.yardstick)
+        width, terms = sample.shape[1], FIRST_TERM + len(self._compiled.terms)
+        per_group, shared = (
+            [self.problem.params.get(name, Unknown()) for name in names]
+            for names in (self._per_group, self._shared)
+        )
+        stations = []
+        for _ in range(count):
+            install(works := new_workspace(), self.yardstick, per_group, len(data.labels), shared)
+            buffers = aligned_zeros((terms, width)), np.arange(terms), *new_scratch(width, terms)
+            ledger = new_ledger(self._library.units, self.space.width)
+            bench = Bench(sample, *buffers, ledger, data.rows, self.yardstick.floor)
+            stations.append(_Station(works, bench, data.labels))
+        return stations
 
     def close(self) -> None:
         self._pool.shutdown()
@@ -72,42 +126,138 @@ class Scorer:
         )
         return scores
 
-    def screen(self, population: Population) -> tuple[Scores, np.ndarray]:
-        """Every expression's score, and the rows of those that were new."""
+    def screen(self, population: Population) -> Screening:
+        """Score every expression. One that breaks a property gets a higher loss, the more so the worse it is."""
         scores, source = self._blank_scores(population), np.empty(population.size, np.int64)
         memo.recall(self._memo, scores, source)
         fresh = np.flatnonzero(source == np.arange(population.size))
-        shares = max(1, min(len(self._works), len(fresh) // _LEAST_SHARE))
+        shares = max(1, min(len(self._quick), len(fresh) // _LEAST_SHARE))
+        probing, outputs = _NO_PROBING, len(self._library.outputs)
+        if self._requirements:
+            probing = Probing(self._probes, np.empty((population.size * outputs, self._probes.shape[1])))
 
         def run(job: int) -> None:
-            rows = fresh[job::shares].copy()
-            score(self._works[job], self._library, self._quick[job], _QUICK, population, rows, scores)
+            station, rows = self._quick[job], fresh[job::shares].copy()
+            score(
+                station.works, self._library, station.bench, self._effort, population, rows, scores, probing
+            )
 
         others = [self._pool.submit(run, job) for job in range(1, shares)]
         run(0)
         for other in others:
             other.result()
+        misshapen = fresh[:0]
+        if self._requirements and len(fitted := fresh[scores.losses[fresh] < math.inf]):
+            values = probing.values.reshape(population.size, outputs, -1)[fitted, :, : self._points]
+            violations = self._requirements.violations(values)
+            misshapen, violations = fitted[violations > 0], violations[violations > 0]
+            scores.losses[misshapen] = (
+                2 * np.minimum(scores.losses[misshapen], 1e300) + 0.1 * violations + 1e-4
+            )
         memo.remember(self._memo, scores, source)
         self.fitted += len(fresh)
-        return scores, fresh
+        return Screening(scores, fresh, misshapen)
 
-    def fit(self, tokens: tuple[int, ...], terms: int = MAX_TERMS) -> Candidate | None:
+    def fit(
+        self, tokens: tuple[int, ...], terms: int = MAX_TERMS, starts: int = _CAREFUL.starts
+    ) -> Candidate | None:
         """A careful fit, with at most `terms` terms in each LINEAR. None if it is undefined on some row."""
-        population = Population.of([tokens], self.space.width)
-        scores, effort = self._blank_scores(population), _CAREFUL._replace(terms=terms)
-        score(self._works[0], self._library, self._careful, effort, population, np.zeros(1, np.int64), scores)
+        population, station = Population.of([tokens], self.space.width), self._careful
+        scores, effort = self._blank_scores(population), _CAREFUL._replace(terms=terms, starts=starts)
+        rows = np.zeros(1, np.int64)
+        score(station.works, self._library, station.bench, effort, population, rows, scores, _NO_PROBING)
         if scores.losses[0] == math.inf:
             return None
-        work = self._works[0][0]
-        values, rows, starts = work["parameters"], work["term"], work["linear_start"]
+        work = station.works[0]
+        numbers, starts_at = work["parameters"].tolist(), work["linear_start"]
         linears = [
-            tuple(
-                (float(values[k]), self._columns[rows[k] - FIRST_LEAF])
-                for k in sorted(range(starts[i], starts[i + 1]), key=lambda k: -rows[k])
+            sorted(
+                (
+                    (work["linear_terms"][i, 0] + work["term"][k], numbers[k])
+                    for k in range(*starts_at[i : i + 2])
+                ),
+                reverse=True,
             )
             for i in reversed(range(work["linears"]))
         ]
-        constants = values[: work["constants"]][::-1].tolist()
-        return Candidate(
-            tokens, tuple(constants), tuple(linears), float(scores.losses[0]), int(scores.sizes[0])
+        groups = {}
+        for i, name in enumerate(self._per_group):
+            seen = dict(zip(station.labels, numbers[i : work["grouped"] : len(self._per_group)], strict=True))
+            usual = statistics.median(seen.values())
+            groups[name] = tuple(seen.get(label, usual) for label in self.problem.data.labels)
+        named = Formula(
+            self._compiled.model,
+            dict(zip(self._shared, numbers[work["grouped"] :], strict=False)),
+            groups=groups,
         )
+        formula = self._written(tokens, named, numbers[work["named"] : work["constants"]][::-1], linears)
+        longest = max(map(len, linears), default=0)
+        return Candidate(tokens, formula, longest, float(scores.losses[0]), int(scores.sizes[0]))
+
+    def _written(
+        self,
+        tokens: Sequence[int],
+        named: Formula,
+        constants: Sequence[float],
+        linears: Sequence[Sequence[tuple[int, float]]] = (),
+    ) -> Formula:
+        """An expression as a formula, given the model's own numbers and the others in pre-order."""
+        values, ranges = dict(named.values), dict[str, Range]()
+        pending, constants_left, linears_left = iter(tokens), iter(constants), iter(linears)
+
+        def number(token: Token, value: float) -> Expr:
+            symbol = new_number(values, value)
+            if token.range != UNBOUNDED:
+                ranges[symbol.name] = token.range
+            return symbol
+
+        def products(token: Token) -> Iterator[Expr]:
+            for index, value in next(linears_left):
+                term, coefficient = self._compiled.terms[index], number(token, value)
+                yield coefficient if term == Number(1) else call("*", coefficient, term)
+
+        def subtree(hole: Hole) -> Expr:
+            token = self.space.spec.tokens[next(pending)]
+            if token.kind is Kind.CONST:
+                return number(token, next(constants_left))
+            if token.kind is Kind.LINEAR:
+                total, *rest = products(token)
+                for product in rest:
+                    total = call("+", total, product)
+                return total
+            return written_token(hole, token, [subtree(hole) for _ in range(token.arity)])
+
+        bodies = {hole.name: subtree(hole) for hole in self.space.spec.holes}
+        return Formula(named.skeleton, values, bodies, named.groups, ranges).trimmed()
+
+    def fit_from(
+        self, tokens: tuple[int, ...], constants: Sequence[float], params: Formula
+    ) -> Candidate | None:
+        """Fit an expression without LINEAR from the given CONSTs, and from the params of another formula."""
+        if self._library.tokens[tokens, IS_LINEAR].any():
+            return None
+        starts, groups = self.problem.starts, len(self.problem.data.labels)
+        shared = {
+            name: params.values.get(name, starts[name]) if name in starts else 1.0 for name in self._shared
+        }
+        by_group = {name: params.groups.get(name, (starts[name],) * groups) for name in self._per_group}
+        start = self._written(tokens, Formula(self._compiled.model, shared, groups=by_group), constants)
+        fit = self.problem.trial.refit(start, fixed=integer_exponents(start, self.problem.trial))
+        return Candidate(
+            tokens, fit.formula, 0, fit.loss, max(1, int(self._library.tokens[tokens, SIZE].sum()))
+        )
+
+    def start_from(self, formula: Formula) -> None:
+        """From now on, each fit's second start takes its params from this formula."""
+        starts, labels = self.problem.starts, {label: i for i, label in enumerate(self.problem.data.labels)}
+        shared = {name: formula.values.get(name, starts.get(name, 1.0)) for name in self._shared}
+        for station in (self._careful, *self._quick) if starts else ():
+            groups = {
+                name: [
+                    formula.groups[name][labels[g]] if name in formula.groups else starts[name]
+                    for g in station.labels
+                ]
+                for name in self._per_group
+            }
+            warm = in_order(groups, shared)
+            station.works[0]["warm"][: len(warm)], station.works[0]["has_warm"] = warm, True

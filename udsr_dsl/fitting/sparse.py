@@ -15,8 +15,8 @@ from udsr_dsl.compiled import lanes as v
 from udsr_dsl.compiled.jit import helper, keep_apart
 from udsr_dsl.compiled.lanes import LANES, load, row_of, store
 from udsr_dsl.expression import operators as op
-from udsr_dsl.fitting.machine import add_multiple, apply, dot, fill
-from udsr_dsl.fitting.workspace import MAX_TERMS, TARGET, WEIGHT, Work, aligned_zeros
+from udsr_dsl.fitting.arithmetic import add_multiple, apply, dot, fill
+from udsr_dsl.fitting.workspace import MAX_DIRECTIONS, TARGET, WEIGHT, Work, aligned_zeros
 
 # Rows of the scratch matrix, after TARGET and WEIGHT. The orthonormal directions come last.
 _RESIDUAL, _PROBE, _LATEST, _DIRECTIONS = 2, 3, 4, 5
@@ -25,21 +25,26 @@ _WHOLE, _LEFT = 0, 1
 
 
 class Selection(NamedTuple):
-    """Limits of one fit: terms kept, terms tried, rows that count, and the loss that is mere rounding."""
+    """Limits of one fit: terms kept, terms tried, rows that count, and the loss that is mere rounding.
+
+    The first `forced` columns are always in, and do not count. Unless `sign` is 0, the others must have it.
+    """
 
     keep: int
     tries: int
     rows: int
     floor: float
+    forced: int
+    sign: int
 
 
-def new_scratch(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return aligned_zeros((_DIRECTIONS + MAX_TERMS, sample.shape[1])), np.zeros((2, len(sample)))
+def new_scratch(width: int, terms: int) -> tuple[np.ndarray, np.ndarray]:
+    return aligned_zeros((_DIRECTIONS + MAX_DIRECTIONS, width)), np.zeros((2, terms))
 
 
 @helper
 def _best_column(
-    sample: np.ndarray, terms: np.ndarray, scratch: np.ndarray, norms: np.ndarray, fresh: bool
+    sample: np.ndarray, terms: np.ndarray, scratch: np.ndarray, norms: np.ndarray, fresh: bool, sign: int
 ) -> int:
     """The term that removes most of the residual, after taking the latest direction out of each norm."""
     keep_apart()
@@ -60,14 +65,14 @@ def _best_column(
             norms[_WHOLE, j] = norms[_LEFT, j] = whole if whole < math.inf else 0.0
         else:
             norms[_LEFT, j] = max(norms[_LEFT, j] - v.total(across) ** 2, 1e-14 * norms[_WHOLE, j])
-        gain = v.total(along) ** 2 / norms[_LEFT, j]
+        gain = v.total(along) ** 2 / norms[_LEFT, j] if v.total(along) * sign >= 0 else 0.0
         if gain > best_gain * (1 + 1e-9) and norms[_WHOLE, j] > 0.0:  # of equals, the earlier and simpler
             best, best_gain = j, gain
     return best
 
 
 @helper
-def _add_direction(work: Work, sample: np.ndarray, term: int, scratch: np.ndarray, m: int) -> bool:
+def add_direction(work: Work, sample: np.ndarray, term: int, scratch: np.ndarray, m: int) -> bool:
     """Orthogonalise a term against the m before it, and extend the inverse of the triangular factor."""
     keep_apart()
     width, new = sample.shape[1], row_of(scratch, _DIRECTIONS + m, 0)
@@ -94,33 +99,42 @@ def _add_direction(work: Work, sample: np.ndarray, term: int, scratch: np.ndarra
         for k in range(i, m):
             entry += work.inverse[i, k] * work.overlap[k]
         work.inverse[i, m], work.inverse[m, i] = -entry * shrink, 0.0
-    work.inverse[m, m], work.chosen[m] = shrink, term
+    work.inverse[m, m] = shrink
     return True
 
 
 @helper
-def _pick(work: Work, count: int, directions: int) -> None:
-    """Take the first `count` chosen terms, with their coefficients, as the answer so far."""
-    keep_apart()
-    for i in range(count):
-        value = 0.0
-        for k in range(directions):
-            value += work.inverse[i, k] * work.projection[k]
-        work.picked_term[i], work.picked_value[i] = work.chosen[i], value
+def _coefficient(work: Work, i: int, directions: int) -> float:
+    value = 0.0
+    for k in range(directions):
+        value += work.inverse[i, k] * work.projection[k]
+    return value
 
 
 @helper
-def _drop_weakest(work: Work, count: int, directions: int) -> float:
-    """Remove the chosen term that is missed least, and return the rise in the loss."""
+def _pick(work: Work, count: int, directions: int, limits: Selection) -> bool:
+    """Take the first `count` chosen terms as the answer so far, unless one of several has the wrong sign."""
     keep_apart()
-    inverse, weakest, rise, length = work.inverse, 0, math.inf, 1.0
+    for i in range(limits.forced, count if limits.sign and count > limits.forced + 1 else 0):
+        if _coefficient(work, i, directions) * limits.sign < 0:
+            return False
     for i in range(count):
-        value, square = 0.0, 0.0
+        work.picked_term[i], work.picked_value[i] = work.chosen[i], _coefficient(work, i, directions)
+    return True
+
+
+@helper
+def _drop_weakest(work: Work, count: int, directions: int, limits: Selection) -> float:
+    """Remove the term that is missed least, any with the wrong sign first, and return the rise in the loss."""
+    keep_apart()
+    inverse, weakest, rise, length, wrong = work.inverse, limits.forced, math.inf, 1.0, False
+    for i in range(limits.forced, count):
+        value, square = _coefficient(work, i, directions), 0.0
         for k in range(directions):
-            value += inverse[i, k] * work.projection[k]
             square += inverse[i, k] ** 2
-        if value * (value / square) < rise:
-            weakest, rise, length = i, value * (value / square), math.sqrt(square)
+        against = value * limits.sign < 0
+        if against > wrong or (against == wrong and value * (value / square) < rise):
+            weakest, rise, length, wrong = i, value * (value / square), math.sqrt(square), against
     for k in range(directions):
         work.overlap[k], inverse[weakest, k] = inverse[weakest, k] / length, inverse[count - 1, k]
     work.chosen[weakest] = work.chosen[count - 1]
@@ -144,45 +158,46 @@ def select_terms(
 ) -> int:
     """Fit `scratch[TARGET]` with a few of the sample's rows `terms`, weighted by `scratch[WEIGHT]`.
 
-    Returns how many were picked, 0 if none is usable; they stand in `work.picked_term` and `picked_value`.
+    Returns how many were picked, the forced ones included, or 0 if none is usable. Their positions in `terms`
+    stand in `work.picked_term`, and their coefficients in `picked_value`.
     """
     keep_apart()
-    width, rows = sample.shape[1], limits.rows
+    width, rows, forced = sample.shape[1], limits.rows, limits.forced
     weight, residual = row_of(scratch, WEIGHT, 0), row_of(scratch, _RESIDUAL, 0)
     probe, latest = row_of(scratch, _PROBE, 0), row_of(scratch, _LATEST, 0)
     apply(op.MUL, row_of(scratch, TARGET, 0), weight, residual, width)
     fill(latest, 0.0, width)
     add_multiple(latest, 1.0, weight, width)
-    squares, penalty = dot(residual, residual, width), math.log(rows) + 2 * math.log(max(1, len(terms)))
+    squares = dot(residual, residual, width)
+    penalty = math.log(rows) + 2 * math.log(max(1, len(terms) - forced))
     m, picked, best, fresh, idle = 0, 0, math.inf, True, 0
     # With a small basis it costs little to try every term, which no unlucky first choice can mislead.
-    patience = limits.tries if len(terms) <= limits.tries else 2 + limits.tries // 16
-    while m < limits.tries and idle < patience and (m == 0 or squares > limits.floor):
+    patience = limits.tries if len(terms) - forced <= limits.tries else 2 + limits.tries // 16
+    while m < forced + limits.tries and idle < patience and (m <= forced or squares > limits.floor):
         apply(op.MUL, residual, weight, probe, width)
-        j = _best_column(sample, terms, scratch, norms, fresh)
+        j = _best_column(sample, terms, scratch, norms, fresh, limits.sign)
+        j = m if m < forced else j
         if j < 0:
             break
         fresh, norms[_WHOLE, j] = False, 0.0
-        if not _add_direction(work, sample, terms[j], scratch, m):
+        if not add_direction(work, sample, terms[j], scratch, m):
             fill(latest, 0.0, width)
             idle += 1
             continue
         direction, before = row_of(scratch, _DIRECTIONS + m, 0), squares
-        work.projection[m] = dot(direction, residual, width)
+        work.chosen[m], work.projection[m] = j, dot(direction, residual, width)
         add_multiple(residual, -work.projection[m], direction, width)
         apply(op.MUL, direction, weight, latest, width)
         m, squares = m + 1, dot(residual, residual, width)
-        idle = 0 if rows * math.log(before / (squares + limits.floor)) > penalty else idle + 1
+        idle = 0 if m <= forced or rows * math.log(before / (squares + limits.floor)) > penalty else idle + 1
         score = rows * math.log(squares + limits.floor) + penalty * m
-        if m <= limits.keep and score < best:
-            _pick(work, m, m)
+        if forced < m <= forced + limits.keep and score < best and _pick(work, m, m, limits):
             picked, best = m, score
-    for count in range(m - 1, 0, -1):
-        squares += _drop_weakest(work, count + 1, m)
+    for count in range(m - 1, forced, -1):
+        squares += _drop_weakest(work, count + 1, m, limits)
         score = rows * math.log(squares + limits.floor) + penalty * count
-        if count <= limits.keep and score < best - 1e-6:
-            _pick(work, count, m)
+        if count <= forced + limits.keep and score < best - 1e-6 and _pick(work, count, m, limits):
             picked, best = count, score
-        elif score - penalty * (count - 1) > best:
+        elif score - penalty * (count - forced - 1) > best:
             break
     return picked

@@ -213,6 +213,7 @@ class BoundSpec:
     guesses: tuple[Guess, ...] = ()
     notes: tuple[str, ...] = ()
     stated_left: Expr | None = None
+    model_carries_units: bool = False  # whether a CONST in the model or a guess may have a unit
 
     @cached_property
     def tokens(self) -> tuple[Token, ...]:

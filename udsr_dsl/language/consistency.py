@@ -31,7 +31,7 @@ class Analysis:
         self.measures = measures
         self.notes: list[str] = []
         self._scope = scope
-        self._carry = constants_carry_units
+        self.carries_units = constants_carry_units
         self._equations = Equations(rank=_rank)
         self._arguments: dict[str, tuple[Dimension, ...]] = {}
         self._fresh = count()
@@ -40,7 +40,7 @@ class Analysis:
 
     def fork(self) -> Analysis:
         """One that knows what this one knows, and whose findings stay its own."""
-        other = Analysis(self.measures, self._scope, self._carry)
+        other = Analysis(self.measures, self._scope, self.carries_units)
         other._equations = Equations(self.relations, _rank)
         return other
 
@@ -94,7 +94,7 @@ class Analysis:
                 self._equate(node, first, later)
             return unknown(node.name)
         if node.name == "CONST":
-            return unknown(f"#{next(self._fresh)}") if self._carry else DIMENSIONLESS
+            return unknown(f"#{next(self._fresh)}") if self.carries_units else DIMENSIONLESS
         return unknown(node.name) if node.name in self._local else self.measures.dimension(node.name)
 
     def _equate(self, node: Apply, one: Dimension, other: Dimension) -> None:

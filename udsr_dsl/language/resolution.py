@@ -65,6 +65,7 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
         weight=others.get("weight"),
         group=others.get("group"),
         noise=noise,
+        model_carries_units=analysis.carries_units,
         units=units,
         properties=tuple(dict.fromkeys([*range_of_target(program, target), *properties])),
         guesses=tuple(guesses),

@@ -1,137 +1,79 @@
-"""Tidy the finalists, score them as printed, and choose one."""
+"""Finish the finalists, choose one, and find those that the data hardly tell from it."""
 
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
-from udsr_dsl.expression.printing import spelled_out
-from udsr_dsl.expression.tree import Apply, Expr, Number, call, size
-from udsr_dsl.fitting.formula import Fit, Refitter
+from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.results.description import description_length
-from udsr_dsl.results.rewriting import rewrites
-from udsr_dsl.results.snapping import shorten, snap
-from udsr_dsl.search.archive import Finalist
-from udsr_dsl.space.nesting import Breach, Nesting
+from udsr_dsl.results.finishing import Finisher, Member
+from udsr_dsl.search.archive import Archive, Finalist
 
+NEAR_TIE_BITS = 6.0
 _MOST_FINALISTS = 24
+_FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 4, 6, 5
+_TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
 
 
 @dataclass(frozen=True)
-class Member:
-    """A finished formula. `digits` are enough to show its numbers without visibly changing its error."""
+class Choice:
+    """`front` is simplest first and holds `best`. No member of it is dominated by another."""
 
-    tokens: tuple[int, ...]
-    expr: Expr
-    loss: float
-    bits: float
-    digits: int
-
-    @property
-    def complexity(self) -> int:
-        return size(self.expr)
+    best: Member
+    front: tuple[Member, ...]
+    near_ties: tuple[Member, ...]
 
 
-class Finisher:
-    """Numbers are snapped on the rows of `trial`, then polished and scored on those of `final`."""
+def finish_all(archive: Archive, finisher: Finisher, problem: Problem) -> list[Member]:
+    """The likeliest choices are finished first, then their rivals, then the rest while time lasts."""
 
-    def __init__(self, nesting: Nesting, trial: Refitter, final: Refitter, deadline: float) -> None:
-        self._nesting, self._trial, self._final, self._deadline = nesting, trial, final, deadline
-        self._floor = final.yardstick.floor
-        self._positive = {name for name, column in final.data.inputs.items() if column.min() > 0}
+    def bits(finalist: Finalist) -> float:
+        return description_length(problem.trial.refit(finalist.formula, steps=0), problem.trial)
 
-    def front(self, finalists: Sequence[Finalist]) -> list[Member]:
-        """The undominated formulas, simplest first. The likeliest choices are finished first."""
-        fits = [self._trial.refit(finalist.formula, steps=0) for finalist in finalists]
-        order = sorted(range(len(fits)), key=lambda i: self._bits(fits[i], self._trial))
-        members: list[Member] = []
-        for i in _best_then_spread(order):
-            if members and not self._in_time():
+    members: list[Member] = []
+
+    def finish(finalist: Finalist) -> None:
+        wanted = finisher.in_time() or not any(member.has_shape for member in members)
+        if wanted and (member := finisher.finish(finalist.tokens, finalist.formula)):
+            members.append(member)
+
+    ranked = sorted(archive.front, key=bits)
+    for finalist in ranked[:_FIRST_FINALISTS]:
+        finish(finalist)
+    if ranked and not archive.exact and finisher.in_time():
+        for runner in islice(archive.runners_up(ranked[0]), _RUNNERS_TRIED):
+            if not finisher.in_time():
                 break
-            if member := self._finish(finalists[i]):
-                members.append(member)
-        exact = min((m for m in members if m.loss <= self._floor), key=lambda m: m.bits, default=None)
-        front: list[Member] = []
-        for member in sorted(members, key=lambda m: (m.complexity, m.loss)):
-            rival = member.loss <= self._floor and member is not exact
-            if not rival and (not front or member.loss < front[-1].loss * (1 - 1e-9)):
-                front.append(member)
-        return front
-
-    def _in_time(self) -> bool:
-        return time.perf_counter() < self._deadline
-
-    def _bits(self, fit: Fit, refitter: Refitter) -> float:
-        return description_length(fit, refitter.data.rows, self._floor)
-
-    def _finish(self, finalist: Finalist) -> Member | None:
-        literal = self._trial.refit(finalist.formula, steps=30)
-        # Writing out defs, features and LINEAR shows operators that the rules never saw as tokens.
-        excused = self._breaches(literal)
-        best = literal
-        for _ in range(2):  # merged numbers can snap where their parts could not
-            snapped = snap(best, self._trial, self._in_time)
-            tidy = self._tidiest(snapped, excused)
-            if tidy is None or tidy.formula == best.formula:
-                break
-            best = tidy
-            if not best.formula.values:
-                break
-        fit = shorten(self._final.refit(best.formula, steps=10), self._final)
-        expr = spelled_out(fit.formula.filled())
-        loss = self._final.loss(expr)
-        if loss == math.inf:
-            return None
-        return Member(finalist.tokens, expr, loss, self._bits(fit, self._final), self._digits(expr))
-
-    def _breaches(self, fit: Fit) -> set[Breach]:
-        return self._nesting.breaches(fit.formula.filled())
-
-    def _tidiest(self, fit: Fit, excused: set[Breach]) -> Fit | None:
-        """The smallest form that fits as well, has no more fitted numbers, and breaks no nesting rule."""
-        forms = [fit.formula.with_expr(_pruned(fit.formula.expr))]
-        for form in rewrites(forms[0], self._positive):
-            forms.insert(-1, form)
-            if not self._in_time():
-                break
-        allowed = max(self._floor, fit.loss * (1 + 1e-6))
-        for form in sorted(forms, key=lambda form: (size(spelled_out(form.expr)), len(form.values))):
-            if len(form.values) <= len(fit.formula.values):
-                trial = self._trial.refit(form, steps=0)
-                if trial.loss <= allowed and self._breaches(trial) <= excused:
-                    return trial
-        return None
-
-    def _digits(self, expr: Expr) -> int:
-        allowed = max(self._floor, self._trial.loss(expr) * 1.01)
-        return next((n for n in (4, 6, 8, 11) if self._trial.loss(_rounded(expr, n)) <= allowed), 17)
+            if bits(runner) < bits(ranked[0]) + _TIDYING_SAVES:
+                finish(runner)
+    rest, room = sorted(ranked[_FIRST_FINALISTS:], key=lambda f: f.size), _MOST_FINALISTS - _FIRST_FINALISTS
+    for finalist in rest if len(rest) <= room else [rest[i * len(rest) // room] for i in range(room)]:
+        finish(finalist)
+    return members
 
 
-def _best_then_spread(order: list[int]) -> list[int]:
-    """The most promising finalists, then as many of the others as a readable front holds, smallest first."""
-    head, rest = order[:4], sorted(order[4:])
-    room = _MOST_FINALISTS - len(head)
-    return head + (rest if len(rest) <= room else [rest[i * len(rest) // room] for i in range(room)])
+def choose(members: Sequence[Member], floor: float) -> Choice:
+    """A formula that has fewer nodes and less error than the chosen one pays for that in digits, and is left out."""
+    best = min(members, key=lambda m: (m.bits, m.complexity))
 
+    def loss(member: Member) -> float:
+        return max(member.loss, floor)
 
-def _rounded(expr: Expr, digits: int) -> Expr:
-    if isinstance(expr, Apply):
-        return Apply(expr.name, tuple(_rounded(arg, digits) for arg in expr.args))
-    return Number(float(f"{expr.value:.{digits}g}")) if isinstance(expr, Number) else expr
-
-
-def _pruned(expr: Expr) -> Expr:
-    """Without the zeros and ones that snapping leaves, and otherwise exactly as found."""
-    if not isinstance(expr, Apply):
-        return expr
-    match call(expr.name, *map(_pruned, expr.args)):
-        case Apply("*", (Number(0), _) | (_, Number(0))) | Apply("/", (Number(0), _)):
-            return Number(0)
-        case Apply("+", (Number(0), kept)) | Apply("+" | "-", (kept, Number(0))):
-            return kept
-        case Apply("*", (Number(1), kept)) | Apply("*" | "/" | "^", (kept, Number(1))):
-            return kept
-        case node:
-            return node
+    front: list[Member] = []
+    for member in sorted(members, key=lambda m: (m.complexity, loss(m), m is not best)):
+        upstages = (
+            member is not best
+            and member.complexity <= best.complexity
+            and loss(member) <= loss(best) * (1 + 1e-9)
+        )
+        if member is best or (not upstages and (not front or loss(member) < loss(front[-1]) * (1 - 1e-9))):
+            front.append(member)
+    ties = [best]
+    for member in sorted(members, key=lambda m: m.bits):
+        distinct = not any(math.isclose(loss(member), loss(tie), rel_tol=1e-6) for tie in ties)
+        if distinct and member.bits <= best.bits + NEAR_TIE_BITS:
+            ties.append(member)
+    return Choice(best, tuple(front), tuple(ties[1 : 1 + _MOST_TIES]))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from udsr_dsl.data.table import read_table
+from udsr_dsl.data.table import Table, read_table
+from udsr_dsl.errors import DataError, Diagnostic, closest
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
 
@@ -16,43 +18,120 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
+class Constant:
+    """A fitted number: a param, in its declared unit, or else `c1`, `c2`... in order of appearance.
+
+    `error` is its standard error, or None if `flag` says why it has none or the rows are too few.
+    """
+
+    name: str
+    value: float
+    error: float | None
+    unit: str | None
+    flag: str | None
+    group: str | None
+
+
+@dataclass(frozen=True)
+class Check:
+    """A line of `require`. `method` is "proved" or "sampled". Only a guess can be listed with one that fails."""
+
+    property: str
+    holds: bool
+    method: str
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What it takes to evaluate and print a formula. `groups` maps a param's symbol to its value by label."""
+
+    expr: Expr
+    headers: Mapping[str, str]
+    digits: int
+    group_header: str | None
+    groups: Mapping[str, Mapping[str, float]]
+
+
+@dataclass(frozen=True)
 class Model:
-    """One formula of the front. `r2` and `rmse` are those of `text` on all the rows that were searched."""
+    """One formula. `r2` and `rmse` are those of `text` on all the rows that were searched, weighted as the fit was.
+
+    `covariance` is that of `constants`, with NaN where one has no error. `chi2` and `dof` are None unless the
+    errors are absolute. `holes` gives each hole's part of the formula.
+    """
 
     text: str
     tokens: tuple[str, ...]
     complexity: int
     r2: float
     rmse: float
-    _expr: Expr = field(repr=False)
-    _headers: dict[str, str] = field(repr=False)
-    _digits: int = field(repr=False)
+    bits: float
+    constants: tuple[Constant, ...]
+    covariance: np.ndarray = field(repr=False, compare=False)
+    chi2: float | None
+    dof: int | None
+    checks: tuple[Check, ...]
+    holes: Mapping[str, str]
+    _recipe: Recipe = field(repr=False)
 
     @property
     def expression(self) -> Any:
         """The formula as a SymPy expression."""
         from udsr_dsl.expression.symbolic import to_sympy
 
-        return to_sympy(self._expr)
+        return to_sympy(self._recipe.expr)
 
     def predict(self, data: Any) -> np.ndarray:
         """The formula's value on each row of a DataFrame, a dict of arrays or a file; NaN where undefined."""
-        table = read_table(data)
-        used = [symbol for symbol in self._headers if Symbol(symbol) in walk(self._expr)]
-        columns = dict(zip(used, table.select([self._headers[symbol] for symbol in used]), strict=True))
-        return np.broadcast_to(evaluate(self._expr, columns), table.rows).copy()
+        recipe = self._recipe
+        table = read_table(data, recipe.group_header)
+        used = [symbol for symbol in recipe.headers if Symbol(symbol) in walk(recipe.expr)]
+        columns = dict(zip(used, table.select([recipe.headers[symbol] for symbol in used]), strict=True))
+        for symbol, values in recipe.groups.items():
+            columns[symbol] = _by_row(values, table, recipe.group_header or "")
+        return np.broadcast_to(evaluate(recipe.expr, columns), table.rows).copy()
 
     def __str__(self) -> str:
         """The formula with its numbers rounded as far as leaves its error nearly unchanged."""
-        return to_text(self._expr, self._digits)
+        return to_text(self._recipe.expr, self._recipe.digits)
+
+
+def _by_row(values: Mapping[str, float], table: Table, header: str) -> np.ndarray:
+    """A file's `1.0` is the same group as an array's 1."""
+
+    def number(label: str) -> float:
+        return float(label) if label.lstrip("-").replace(".", "", 1).isdecimal() else math.nan
+
+    labels, rows = table.labels(header)
+    found = []
+    for i, label in enumerate(labels):
+        matches = (
+            [label] if label in values else [known for known in values if number(known) == number(label)]
+        )
+        if len(matches) != 1:
+            message = (
+                f"column {header!r}, row {np.argmax(rows == i) + 1}: the group {label!r} was not in the fit"
+            )
+            guess = closest(label, values)
+            hint = f"did you mean {guess!r}?" if guess else "a new group needs a new fit, for its own params"
+            raise DataError(Diagnostic("unknown-group", message, hint=hint))
+        found.append(values[matches[0]])
+    return np.array(found)[rows]
 
 
 @dataclass(frozen=True)
 class Result:
-    """`front` runs from simple to accurate, and `best` is its member of least description length."""
+    """`front` runs from simple to accurate, and `best` is its member of least description length.
+
+    `near_ties` are other formulas that the data support almost as well, and `guesses` are those of the spec.
+    """
 
     best: Model
     front: Sequence[Model]
+    near_ties: Sequence[Model]
+    guesses: Sequence[Model]
+    params: dict[str, Any]
+    notes: Sequence[str]
     target: str
     variables: dict[str, str]
     evaluations: int
@@ -71,22 +150,17 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `udsr run --json` prints."""
-        front = [
-            {
-                "expression": m.text,
-                "tokens": list(m.tokens),
-                "complexity": m.complexity,
-                "r2": m.r2,
-                "rmse": m.rmse,
-            }
-            for m in self.front
-        ]
+        covariance = [[x if math.isfinite(x) else None for x in row] for row in self.best.covariance.tolist()]
         return {
             "format": FORMAT,
-            "expression": self.best.text,
+            **_entry(self.best),
+            "covariance": covariance,
             "variables": dict(self.variables),
-            "front": front,
-            "params": {},
+            "params": self.params,
+            "front": list(map(_entry, self.front)),
+            "near_ties": list(map(_entry, self.near_ties)),
+            "guesses": list(map(_entry, self.guesses)),
+            "notes": list(self.notes),
             "evaluations": self.evaluations,
             "seconds": self.seconds,
             "seed": self.seed,
@@ -95,3 +169,14 @@ class Result:
 
     def __str__(self) -> str:
         return f"{self.target} = {self.best.text}"
+
+
+def _entry(model: Model) -> dict[str, Any]:
+    return {
+        "expression": model.text,
+        "tokens": list(model.tokens),
+        **{key: getattr(model, key) for key in ("complexity", "r2", "rmse", "bits", "chi2", "dof")},
+        "constants": list(map(asdict, model.constants)),
+        "checks": list(map(asdict, model.checks)),
+        "holes": dict(model.holes),
+    }

@@ -4,52 +4,66 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 import sympy as sp
 
 from udsr_dsl.expression.symbolic import NotAFormula, from_sympy, to_sympy
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, size, walk
-from udsr_dsl.fitting.formula import Formula, new_number
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, size, substitute, walk
+from udsr_dsl.fitting.formula import Formula, is_nameless, new_number
 
 _LARGEST_FORMULA = 150
 _MOST_TERMS = 40  # after multiplying out
 _HIGHEST_POWER = 12
 
 
-def rewrites(formula: Formula, positive: Collection[str]) -> Iterator[Formula]:
-    """Forms that are equal wherever the inputs in `positive` are. Fitted numbers merge; known ones stay."""
-    if size(formula.expr) > _LARGEST_FORMULA or _has_wild_number(formula.filled()):
+def rewrites(formula: Formula, hole: str, positive: Collection[str]) -> Iterator[Formula]:
+    """Other bodies for one hole, equal wherever the symbols in `positive` are.
+
+    Nameless numbers merge, unless they are bounded. Params and known numbers stay.
+    """
+    body = formula.bodies[hole]
+    merging = {
+        name: x for name, x in formula.values.items() if is_nameless(name) and name not in formula.ranges
+    }
+    if size(body) > _LARGEST_FORMULA or _has_wild_number(
+        substitute(body, {n: Number(x) for n, x in merging.items()})
+    ):
         return
     known: dict[Any, Expr] = {}
 
     def leaf(node: Number | Symbol) -> Any:
-        if isinstance(node, Symbol) and node.name in formula.values:
-            return sp.Float(formula.values[node.name], 17)
+        if isinstance(node, Symbol) and node.name in merging:
+            return sp.Float(merging[node.name], 17)
         if isinstance(node, Symbol):
             symbol = sp.Symbol(node.name, real=True, positive=node.name in positive or None)
-        elif abs(node.value) < 1e6 and (fraction := Fraction(node.value).limit_denominator(12)) == node.value:
-            return sp.Rational(fraction.numerator, fraction.denominator)
+        elif not node.dimension and abs(node.value) < 1e6 and (n := _fraction(node.value)) == node.value:
+            return sp.Rational(n.numerator, n.denominator)
         else:
-            symbol = sp.Symbol(repr(node.value), real=True, positive=node.value > 0 or None)
+            symbol = sp.Symbol(f"{node.value!r} {node.dimension}", real=True, positive=node.value > 0 or None)
         known[symbol] = node
         return symbol
 
     seen = set()
-    for form in _forms(to_sympy(formula.expr, leaf)):
-        if form not in seen and (written := _read_back(form, known)):
+    for form in _forms(to_sympy(body, leaf)):
+        if form not in seen and (written := _read_back(form, known, formula, hole)):
             yield written
         seen.add(form)
 
 
-def _read_back(form: Any, known: dict[Any, Expr]) -> Formula | None:
-    values: dict[str, float] = {}
+def _fraction(value: float) -> Fraction:
+    return Fraction(value).limit_denominator(12)
+
+
+def _read_back(form: Any, known: dict[Any, Expr], formula: Formula, hole: str) -> Formula | None:
+    values = dict(formula.values)
     try:
-        expr = from_sympy(form, lambda atom: known.get(atom) or new_number(values, float(atom)))
+        body = from_sympy(form, lambda atom: known.get(atom) or new_number(values, float(atom)))
     except NotAFormula:
         return None
-    return Formula(expr, values)
+    return replace(formula, values=values, bodies={**formula.bodies, hole: body}).trimmed()
 
 
 def _has_wild_number(expr: Expr) -> bool:
@@ -94,7 +108,7 @@ def _one_fraction(expr: Any) -> Any:
         return joined
     # As opaque symbols, functions and roots keep the factorisation purely polynomial.
     opaque = [atom for atom in sp.preorder_traversal(joined) if atom.is_Function or _is_root(atom)]
-    stand_ins = {atom: sp.Symbol(f"#{i}") for i, atom in enumerate(dict.fromkeys(opaque))}
+    stand_ins = {atom: sp.Symbol(f"part {i}") for i, atom in enumerate(dict.fromkeys(opaque))}
     return sp.factor(joined.xreplace(stand_ins)).xreplace(
         {symbol: atom for atom, symbol in stand_ins.items()}
     )

@@ -1,36 +1,43 @@
-"""Replace fitted numbers by 0, integers, fractions, multiples of pi or roots, where the data allow it."""
+"""Replace fitted numbers by 0, integers, fractions, multiples of pi or roots, where the data allow it.
+
+Params are never snapped. With stated errors the numbers are measurements, so only exponents, and numbers
+that are not needed at all, are snapped, unless the fit is exact.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
-from udsr_dsl.expression.tree import PI, Expr, Number, call, evaluate, substitute
-from udsr_dsl.fitting.formula import Fit, Formula, Refitter
-from udsr_dsl.results.description import number_bits, residual_bits
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, walk
+from udsr_dsl.fitting.formula import Formula, is_nameless
+from udsr_dsl.fitting.refitter import Fit, Refitter
+from udsr_dsl.results.description import REAL_BITS, number_bits, residual_bits
 
 _THREE_SIGMA_BITS = 9 / 2 / math.log(2)  # no snap may worsen the fit by more, whatever it saves
+_PLAIN_BITS = 7.0  # the price up to which a number is too plain to be a coincidence
 _DENOMINATORS = (1, 2, 3, 4, 6, 12, 100)
 _DECIMAL_DIGITS = 8
 
 
-def snap(fit: Fit, refitter: Refitter, in_time: Callable[[], bool]) -> Fit:
+def snap(
+    fit: Fit, refitter: Refitter, acceptable: Callable[[Formula], bool], in_time: Callable[[], bool]
+) -> Fit:
     """Snap one number at a time, best saving first, and refit the others after each."""
-    rows, floor = refitter.data.rows, refitter.yardstick.floor
     failed: set[tuple[str, Expr]] = set()
     while True:
-        for name, nice, allowance in _proposals(fit, rows, floor):
+        for name, nice, allowance in _proposals(fit, refitter):
             if not in_time():
                 return fit
             if (name, nice) in failed:
                 continue
-            trial = refitter.refit(
-                fit.formula.with_expr(substitute(fit.formula.expr, {name: nice})), steps=25
-            )
-            if residual_bits(trial.loss, rows, floor) - residual_bits(fit.loss, rows, floor) < allowance:
+            trial = refitter.refit(fit.formula.with_number_fixed(name, nice), steps=25)
+            harm = residual_bits(trial.loss, refitter) - residual_bits(fit.loss, refitter)
+            if harm < allowance and acceptable(trial.formula):
                 fit = trial
                 break
             failed.add((name, nice))
@@ -40,33 +47,49 @@ def snap(fit: Fit, refitter: Refitter, in_time: Callable[[], bool]) -> Fit:
 
 def shorten(fit: Fit, refitter: Refitter) -> Fit:
     """In an exact fit, 0.5030000000000001 becomes 0.503 if that is exact too."""
-    for name in fit.formula.values if fit.loss <= refitter.yardstick.floor else ():
-        value = fit.formula.values[name]
+    for name in filter(is_nameless, fit.formula.values if fit.loss <= refitter.yardstick.floor else ()):
+        value, known = fit.formula.values[name], refitter.unknown(fit.formula, name)
         short = float(f"{value:.{_DECIMAL_DIGITS}g}")
-        if abs(short - value) <= 1e-11 * abs(value):
-            trial = refitter.refit(Formula(fit.formula.expr, {**fit.formula.values, name: short}), steps=0)
+        if abs(short - value) <= 1e-11 * abs(value) and known.lower <= short <= known.upper:
+            trial = refitter.refit(replace(fit.formula, values={**fit.formula.values, name: short}), steps=0)
             fit = trial if trial.loss <= refitter.yardstick.floor else fit
     return fit
 
 
-def _proposals(fit: Fit, rows: int, floor: float) -> list[tuple[str, Expr, float]]:
-    """Snaps that the curvature says are affordable, each with the bits that it may cost in residuals."""
-    lengths = np.sqrt(np.diag(fit.curvature))
-    if not len(lengths) or not np.isfinite(fit.curvature).all():
-        return []
+def _give(curvature: np.ndarray) -> np.ndarray:
+    """How far each number can move, the others following, for a unit of loss.
+
+    One that another can wholly make up for has no limit.
+    """
+    lengths = np.sqrt(np.diag(curvature))
     lengths[lengths == 0] = 1.0
-    strengths, directions = np.linalg.eigh(fit.curvature / lengths / lengths[:, None])
-    # How far each number can move, the others following, for a unit of loss. One that another can wholly
-    # make up for has no limit.
-    give = np.sqrt(directions**2 @ (1 / np.where(strengths > 1e-14, strengths, 1e-40))) / lengths
-    now, ranked = residual_bits(fit.loss, rows, floor), []
-    for (name, value), slack, bits in zip(
-        fit.formula.values.items(), give, number_bits(fit, rows, floor), strict=True
-    ):
+    strengths, directions = np.linalg.eigh(curvature / lengths / lengths[:, None])
+    return np.sqrt(directions**2 @ (1 / np.where(strengths > 1e-14, strengths, 1e-40))) / lengths
+
+
+def _proposals(fit: Fit, refitter: Refitter) -> list[tuple[str, Expr, float]]:
+    """Snaps that the curvature says are affordable, each with the bits that it may cost in residuals."""
+    if not any(map(is_nameless, fit.formula.values)) or not np.isfinite(fit.curvature).all():
+        return []
+    measured = refitter.yardstick.absolute and fit.loss > refitter.yardstick.floor
+    exponents = {
+        node.args[1] for node in walk(fit.formula.expr) if isinstance(node, Apply) and node.name == "^"
+    }
+    now, ranked = residual_bits(fit.loss, refitter), []
+    rows = zip(fit.names, fit.numbers.tolist(), _give(fit.curvature), number_bits(fit, refitter), strict=True)
+    for name, value, slack, bits in rows:
+        known = refitter.unknown(fit.formula, name)
+        if not is_nameless(name) or (value in (known.lower, known.upper) and value != 0):
+            continue  # a bound that is active is reported
+        needed = measured and Symbol(name) not in exponents and slack < 1e8 * abs(value)
         for nice, price in dict(_nice_numbers(value)).items():
-            shift = min(1e100, abs(float(evaluate(nice, {})) - value) / float(slack))
-            harm = residual_bits(fit.loss + shift**2, rows, floor) - now
-            allowance = min(bits - price, _THREE_SIGMA_BITS)
+            wanted = float(evaluate(nice, {}))
+            if (needed and wanted != 0) or not known.lower <= wanted <= known.upper:
+                continue
+            shift = min(1e100, abs(wanted - value) / float(slack))
+            harm = residual_bits(fit.loss + shift**2, refitter) - now
+            # Odd numbers lie thick around 1, so only the digits that they share with a value speak for them.
+            allowance = min(bits - price - (REAL_BITS - 2) * (price > _PLAIN_BITS), _THREE_SIGMA_BITS)
             if harm < allowance:
                 ranked.append((price + harm, name, nice, allowance))
     return [proposal[1:] for proposal in sorted(ranked, key=lambda proposal: round(proposal[0], 3))]

@@ -1,78 +1,128 @@
-"""The best carefully fitted formula of each size."""
+"""The best carefully fitted formula of each size, and the expressions that came close."""
 
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from udsr_dsl.fitting.formula import Formula, Refitter, formula_of
+from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.scorer import Candidate, Scorer
 from udsr_dsl.search.scored import Scored
 
 _LARGEST = 400  # all larger sizes share the last bar
 _FEWER_TERMS = (1, 2, 3, 5)
 _NEARLY_EXACT = 1e-12
+_RUNNERS_UP = 4  # of each size
+_GROUP_STEPS = 20  # to fit the groups that the careful fit did not see
 
 
 @dataclass(frozen=True)
 class Finalist:
-    """`screened` is the loss on the screening rows, which a rival has to beat to be fitted carefully."""
+    """`screened` and `careful` are the losses on those rows, which a rival has to come near in turn."""
 
     tokens: tuple[int, ...]
     formula: Formula
     size: int
     loss: float
+    careful: float
     screened: float
 
 
 class Archive:
-    def __init__(self, scorer: Scorer, refitter: Refitter) -> None:
-        self._scorer, self._refitter = scorer, refitter
+    """`misshapen` is the best expression that broke a property, with its screened loss."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._problem = scorer, scorer.problem
         self.front: list[Finalist] = []
+        self.misshapen: tuple[float, tuple[int, ...]] = math.inf, ()
         self._bars = np.full(_LARGEST + 1, math.inf)
+        self._runner_bars = self._bars.copy()
         self._waiting: dict[int, tuple[float, tuple[int, ...]]] = {}
+        self._runners: dict[int, dict[float, tuple[int, ...]]] = defaultdict(dict)
 
     @property
     def exact(self) -> Finalist | None:
         return self.front[-1] if self.front and self.front[-1].loss <= self._scorer.yardstick.floor else None
 
-    def notice(self, scored: Scored, rows: np.ndarray) -> None:
+    def notice(self, scored: Scored, rows: np.ndarray, misshapen: np.ndarray) -> None:
         """Queue the best of each size that beats every finalist no larger. An exact fit does not wait."""
-        urgent = False
-        for i in rows[scored.losses[rows] < self._bars[np.minimum(scored.sizes[rows], _LARGEST)]]:
-            loss, size = float(scored.losses[i]), int(scored.sizes[i])
-            if loss < self._waiting.get(size, (math.inf,))[0]:
-                self._waiting[size] = loss, scored.population.expression(i)
+        if len(misshapen):
+            i = misshapen[scored.losses[misshapen].argmin()]
+            self.misshapen = min(self.misshapen, (float(scored.losses[i]), scored.population.expression(i)))
+            rows = np.setdiff1d(rows, misshapen)
+        urgent, sizes = False, np.minimum(scored.sizes, _LARGEST)
+        bars = np.maximum(self._bars, np.minimum(self._runner_bars, 2 * self._bars))
+        for i in rows[scored.losses[rows] < bars[sizes[rows]]]:
+            loss, size, tokens = float(scored.losses[i]), int(sizes[i]), scored.population.expression(i)
+            self._note_runner(size, loss, tokens)
+            if loss < min(self._bars[size], self._waiting.get(size, (math.inf,))[0]):
+                self._waiting[size] = loss, tokens
                 urgent |= loss < _NEARLY_EXACT
         if urgent:
             self.promote()
 
+    def _note_runner(self, size: int, loss: float, tokens: tuple[int, ...]) -> None:
+        """Expressions with the same loss are taken to be the same formula."""
+        runners = self._runners[size]
+        runners.setdefault(float(f"{loss:.3g}"), tokens)
+        if len(runners) > _RUNNERS_UP:
+            del runners[max(runners)]
+            self._runner_bars[size] = max(runners)
+
+    def runners_up(self, chosen: Finalist) -> Iterator[Finalist]:
+        """Other formulas of about the size and loss of this one, most promising first."""
+        known = {finalist.tokens for finalist in self.front}
+        near = [
+            (math.log(loss) + 0.1 * size, tokens)
+            for size in range(chosen.size + 3)
+            for loss, tokens in self._runners.get(size, {}).items()
+            if loss < 2 * chosen.screened and tokens not in known
+        ]
+        for _, tokens in sorted(near):
+            if (candidate := self._scorer.fit(tokens)) and (
+                finalist := self._finalist(candidate, candidate.loss)
+            ):
+                yield finalist
+
     def promote(self) -> None:
         waiting, self._waiting = self._waiting, {}
         for size, (screened, tokens) in sorted(waiting.items()):
-            if screened < self._bars[min(size, _LARGEST)] and (full := self._scorer.fit(tokens)):
-                self._offer(full, screened)
-                terms = max(map(len, full.linears), default=0)
-                for limit in (limit for limit in _FEWER_TERMS if limit < terms):
-                    if shorter := self._scorer.fit(tokens, limit):
-                        self._offer(shorter, shorter.loss)
+            if screened < self._bars[size]:
+                self.consider(tokens, screened)
 
-    def _offer(self, candidate: Candidate, screened: float) -> None:
-        floor = self._scorer.yardstick.floor
-        to_beat = min((f.loss for f in self.front if f.size <= candidate.size), default=math.inf) * (1 - 1e-6)
-        if not candidate.loss < 2 * to_beat:
-            return
-        formula = formula_of(candidate, self._scorer.space.spec)
-        loss = max(floor, self._refitter.refit(formula, steps=0).loss)
-        if not loss < to_beat:
-            return
+    def consider(self, tokens: tuple[int, ...], screened: float, starts: int = 4) -> None:
+        """Fit an expression carefully, also with fewer terms, and admit what belongs on the front."""
+        if full := self._scorer.fit(tokens, starts=starts):
+            self.offer(full, screened if screened < math.inf else full.loss)
+            for limit in (limit for limit in _FEWER_TERMS if limit < full.terms):
+                if shorter := self._scorer.fit(tokens, limit, starts):
+                    self.offer(shorter, shorter.loss)
+
+    def _finalist(self, candidate: Candidate, screened: float) -> Finalist | None:
+        fit = self._problem.trial.refit(candidate.formula, _GROUP_STEPS if candidate.formula.groups else 0)
+        loss = max(self._scorer.yardstick.floor, fit.loss)
         # Exact on the screening rows alone must not shut out what is exact on all.
-        screened = max(screened, min(loss, _NEARLY_EXACT))
-        survivors = [f for f in self.front if f.size < candidate.size or f.loss < loss]
-        newcomer = Finalist(candidate.tokens, formula, candidate.size, loss, screened)
+        screened, careful = (max(part, min(loss, _NEARLY_EXACT)) for part in (screened, candidate.loss))
+        found = Finalist(candidate.tokens, fit.formula, candidate.size, loss, careful, screened)
+        return found if loss < math.inf else None
+
+    def offer(self, candidate: Candidate, screened: float) -> None:
+        holder = next((f for f in reversed(self.front) if f.size <= candidate.size), None)
+        if holder and not candidate.loss < 2 * holder.careful:
+            return
+        newcomer = self._finalist(candidate, screened)
+        if not newcomer or (holder and not newcomer.loss < holder.loss * (1 - 1e-6)):
+            return
+        if not self._problem.shape.holds(newcomer.formula):
+            self.misshapen = min(self.misshapen, (2 * screened, candidate.tokens))
+            return
+        survivors = [f for f in self.front if f.size < newcomer.size or f.loss < newcomer.loss]
         self.front = sorted([*survivors, newcomer], key=lambda f: f.size)
         self._bars[:] = math.inf
         for finalist in self.front:
             self._bars[min(finalist.size, _LARGEST) :] = finalist.screened * (1 - 1e-4)
+        self._scorer.start_from(self.front[-1].formula)

@@ -42,7 +42,7 @@ class Network(nn.Module):
 
     def step(self, relatives: torch.Tensor, memory: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
         """One step of the same recurrence: the logits, then the new hidden and cell states."""
-        hidden, cell = torch.lstm_cell(self._encode(relatives), memory, *self.lstm.all_weights[0])  # type: ignore[arg-type]
+        hidden, cell = torch.lstm_cell(self._encode(relatives), memory, *self.lstm.all_weights[0])
         return self.head(hidden), hidden, cell
 
 

@@ -13,20 +13,23 @@ import numpy as np
 import torch
 
 from udsr_dsl.expression.population import Population
-from udsr_dsl.expression.tree import Number
-from udsr_dsl.fitting.formula import Formula, Refitter
+from udsr_dsl.expression.tree import Expr
+from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.language.settings import DsrSettings
 from udsr_dsl.search.archive import Archive, Finalist
 from udsr_dsl.search.controller import Controller
 from udsr_dsl.search.evolution import Evolution
 from udsr_dsl.search.scored import Scored
+from udsr_dsl.space.explain import explain
 
 _CHUNK = 1_000  # candidates between looks at the clock
 _PROMOTION_INTERVAL = 4_000
 _LOOK_FOR_SIMPLER = 20_000  # evaluations after the last exact fit that was simpler
 
-Reason = Literal["exact", "time", "evaluations"]
+_FITTED_CAREFULLY = 100  # of a space that is small enough to list
+
+Reason = Literal["exact", "exhausted", "time", "evaluations"]
 
 
 @dataclass(frozen=True)
@@ -43,14 +46,15 @@ class _Finished(Exception):
 
 
 class Search:
-    def __init__(self, scorer: Scorer, refitter: Refitter, rng: np.random.Generator) -> None:
-        self._scorer, self._refitter, self._space, self._rng = scorer, refitter, scorer.space, rng
+    def __init__(self, scorer: Scorer, rng: np.random.Generator) -> None:
+        self._scorer, self._space, self._rng = scorer, scorer.space, rng
+        self._seeds: list[tuple[int, ...]] = []
         pipeline = self._space.spec.pipeline
         self._batch = (pipeline.dsr or DsrSettings()).batch
         self._controller = Controller(self._space, pipeline.dsr, rng) if pipeline.dsr else None
         self._evolution = Evolution(self._space, pipeline.gp, self._score, rng) if pipeline.gp else None
         self._memory = pipeline.gp.memory if pipeline.gp else 0
-        self.archive = Archive(scorer, refitter)
+        self.archive = Archive(scorer)
         self.evaluations = self._promoted_at = self._exact_at = 0
         self._exact: Finalist | None = None
 
@@ -59,22 +63,49 @@ class Search:
         population = self._space.sample(1, np.random.default_rng(0))
         self._scorer.screen(population.take(slice(0)))
         self._scorer.fit(population.expression(0))
-        self._refitter.refit(Formula(Number(1), {}))
+        self._listed = self._space.census(thin=False).expressions
         if self._controller:
             self._controller.likelihood(population)
         if self._evolution:
             self._evolution.vary(population.take(slice(0)))
 
+    def start_from(self, guess: Expr, fitted: Formula) -> None:
+        """If the spec admits a guess, it competes for the front, and joins half of GP's starting populations."""
+        verdict = explain(self._space, guess)
+        if verdict.objections:
+            return
+        tokens = tuple(step.token for step in verdict.reading)
+        self._seeds.append(tokens)
+        self._scorer.start_from(fitted)
+        self.archive.consider(tokens, math.inf)
+        numbers = [step.numbers for step in verdict.reading if self._space.names[step.token] == "CONST"]
+        if candidate := self._scorer.fit_from(
+            tokens, [written[0] if written else 1.0 for written in numbers], fitted
+        ):
+            self.archive.offer(candidate, candidate.loss)
+
     def run(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
         """Search until the budget is spent or a fit is exact. `watch` is called as the front changes."""
         self._budget, self._watch = budget, watch
         try:
+            self._score(Population.of(self._seeds, self._space.width))
+            if self._listed:
+                self._exhaust(self._listed)
             with _one_torch_thread():
                 while True:
                     self._iterate()
         except _Finished as finished:
             self.archive.promote()
             return "exact" if self.archive.exact else finished.reason
+
+    def _exhaust(self, expressions: Population) -> None:
+        best = self._score(expressions).best(_FITTED_CAREFULLY)
+        self.archive.promote()
+        for i in range(best.size):
+            if time.perf_counter() >= self._budget.deadline:
+                raise _Finished("time")
+            self.archive.consider(best.population.expression(i), best.losses[i], max(4, 64 // best.size))
+        raise _Finished("exhausted")
 
     def _iterate(self) -> None:
         if self._controller:
@@ -89,23 +120,25 @@ class Search:
             self._controller.learn(pool)
 
     def _veterans(self) -> Scored | None:
-        """Finalists that join the starting population: the exact one to be simplified, or the whole front."""
-        front = self.archive.front
+        """What joins the starting population: the exact fit to be simplified, the front, or the seeds."""
         if self._exact:
-            front = [self._exact] * 20
-        elif self._rng.random() >= self._memory:
-            return None
-        return self._score(Population.of([finalist.tokens for finalist in front], self._space.width))
+            veterans = [self._exact.tokens] * 20
+        elif self._rng.random() < self._memory:
+            veterans = [finalist.tokens for finalist in self.archive.front]
+        else:
+            veterans = self._seeds if self._seeds and self._rng.random() < 0.5 else []
+        return self._score(Population.of(veterans, self._space.width)) if veterans else None
 
     def _score(self, population: Population) -> Scored:
         parts = []
         for start in range(0, max(1, population.size), _CHUNK):
             allowed = int(min(_CHUNK, self._budget.evaluations - self.evaluations))
             chunk = population.take(slice(start, start + allowed))
-            (losses, sizes, keys), fresh = self._scorer.screen(chunk)
+            screening = self._scorer.screen(chunk)
+            losses, sizes, keys = screening.scores
             parts.append(Scored(chunk, np.maximum(losses, self._scorer.yardstick.floor), sizes, keys))
             self.evaluations += chunk.size
-            self.archive.notice(parts[-1], fresh)
+            self.archive.notice(parts[-1], screening.fresh, screening.misshapen)
             self._take_stock()
         return parts[0] if len(parts) == 1 else Scored.join(*parts)
 

@@ -1,17 +1,24 @@
-"""Crossover and mutation on whole populations. A child that breaks a rule is never kept."""
+"""Crossover and mutation on whole populations. A child that breaks a rule is never kept.
+
+Under units or a grammar most blind changes would break one. There, crossover swaps subtrees of the same
+dimension, and new subtrees are grown under the masks to the dimension of those that they replace.
+"""
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.compiled.jit import helper, inlined, kernel
+from udsr_dsl.compiled.jit import helper, keep_apart, kernel
 from udsr_dsl.compiled.random import below, new_stream, uniform
 from udsr_dsl.expression.population import Population
+from udsr_dsl.space import frames
 from udsr_dsl.space.automaton import Automaton
 from udsr_dsl.space.space import Space
-from udsr_dsl.space.stepper import advance, begin, follow, is_legal, new_states
+from udsr_dsl.space.stepper import State, advance, begin, follow, is_legal, new_state
+from udsr_dsl.space.unit_tables import WILD
 
 _ATTEMPTS = 4  # at a legal child, before the parent is left as it was
 _PROPOSALS = 12  # for each token of a regrown subtree
@@ -19,21 +26,27 @@ _REGROW, _REPLACE, _INSERT, _SHRINK = range(4)
 
 
 class Kit(NamedTuple):
-    """Random tokens and scratch memory. `odds[a]` holds cumulative weights over the tokens of arity a."""
+    """Random tokens and scratch memory. `odds[hole, a]` holds cumulative weights over tokens of arity a."""
 
     odds: np.ndarray
-    state: np.ndarray
+    weights: np.ndarray
+    hole: np.ndarray  # [token]
+    state: State
     children: np.ndarray
+    dimensions: np.ndarray  # of each subtree of two parents; the third row is a stack
+    draws: np.ndarray
     stream: np.ndarray
 
 
 def new_kit(space: Space, rng: np.random.Generator) -> Kit:
-    """The last row of `odds` is for any operator."""
+    """The last row of each hole's `odds` is for any operator."""
     arity, weights = space.rules.arity, np.exp(space.priors.bias)
-    groups = [arity == a for a in range(arity.max() + 1)] + [arity > 0]
-    odds = np.cumsum(np.array(groups) * weights, axis=1)
+    hole = np.repeat(np.arange(len(space.holes)), list(map(len, space.holes)))
+    groups = np.array([arity == a for a in range(arity.max() + 1)] + [arity > 0])
+    odds = np.cumsum([groups * weights * (hole == i) for i in range(len(space.holes))], axis=2)
     children = np.zeros((2, 2 * space.width + arity.max()), np.int32)
-    return Kit(odds, new_states(space.rules, 1)[0], children, new_stream(rng))
+    dimensions, state = np.zeros((3, space.width), np.int64), new_state(space.rules)
+    return Kit(odds, weights, hole, state, children, dimensions, np.zeros(len(arity)), new_stream(rng))
 
 
 @helper
@@ -60,19 +73,53 @@ def _append(out: np.ndarray, at: int, tokens: np.ndarray, start: int, end: int) 
     return at + end - start
 
 
+@helper
+def _is_legal(rules: Automaton, state: State, tokens: np.ndarray, length: int) -> bool:
+    keep_apart()
+    return is_legal(rules, state, tokens, length)
+
+
+@helper
+def _follow(rules: Automaton, state: State, tokens: np.ndarray, start: int, end: int) -> bool:
+    keep_apart()
+    return follow(rules, state, tokens, start, end)
+
+
+@helper
+def _matching_cut(kit: Kit, token: int, dimension: int, tokens: np.ndarray, first: int) -> int:
+    """A random subtree of the second parent that could stand in for one of the first; -1 if there is none."""
+    cut, seen = -1, 0
+    for t in range(first, len(tokens)):
+        other = kit.dimensions[1, t]
+        if kit.hole[tokens[t]] == kit.hole[token] and (dimension == other or min(dimension, other) == WILD):
+            seen += 1
+            cut = t if below(kit.stream, seen) == 0 else cut
+    return cut
+
+
 @kernel
 def cross(rules: Automaton, kit: Kit, population: Population, chance: float, changed: np.ndarray) -> None:
     """In place: neighbouring pairs swap one subtree each, as deap's `cxOnePoint` does."""
     tokens, lengths = population
+    first = 1 if len(rules.limits) == 1 else 0  # swapping the only tree would change nothing
     for i in range(0, len(lengths) - 1, 2):
         if uniform(kit.stream) >= chance or min(lengths[i], lengths[i + 1]) < 2:
             continue
-        for _ in range(_ATTEMPTS):
-            cuts = 1 + below(kit.stream, lengths[i] - 1), 1 + below(kit.stream, lengths[i + 1] - 1)
-            ends = (
-                _subtree_end(rules.arity, tokens[i], cuts[0]),
-                _subtree_end(rules.arity, tokens[i + 1], cuts[1]),
+        for k in range(2 * rules.frames.has_units):
+            frames.measure(
+                rules.frames.units, tokens[i + k, : lengths[i + k]], kit.dimensions[2], kit.dimensions[k]
             )
+        for _ in range(_ATTEMPTS * (1 + rules.frames.has_grammar)):
+            one = first + below(kit.stream, lengths[i] - first)
+            other = first + below(kit.stream, lengths[i + 1] - first)
+            if rules.frames.has_units or not first:
+                other = _matching_cut(
+                    kit, tokens[i, one], kit.dimensions[0, one], tokens[i + 1, : lengths[i + 1]], first
+                )
+                if other < 0:
+                    continue
+            cuts = one, other
+            ends = _subtree_end(rules.arity, tokens[i], one), _subtree_end(rules.arity, tokens[i + 1], other)
             for k in range(2):
                 at = _append(kit.children[k], 0, tokens[i + k], 0, cuts[k])
                 at = _append(kit.children[k], at, tokens[i + 1 - k], cuts[1 - k], ends[1 - k])
@@ -80,18 +127,17 @@ def cross(rules: Automaton, kit: Kit, population: Population, chance: float, cha
             crossed = False
             for k in range(2):
                 length = lengths[i + k] + (ends[1 - k] - cuts[1 - k]) - (ends[k] - cuts[k])
-                if is_legal(rules, kit.state, kit.children[k], length):
+                if _is_legal(rules, kit.state, kit.children[k], length):
                     lengths[i + k] = _append(tokens[i + k], 0, kit.children[k], 0, length)
                     changed[i + k] = crossed = True
             if crossed:
                 break
 
 
-@inlined
-def _regrow(rules: Automaton, kit: Kit, child: np.ndarray, at: int) -> int:
-    """Grow a small subtree after `child[:at]`, under the masks. Returns its end, or -1 at a dead end."""
-    begin(rules, kit.state)
-    follow(rules, kit.state, child, 0, at)
+@helper
+def _regrow(rules: Automaton, kit: Kit, odds: np.ndarray, child: np.ndarray, at: int) -> int:
+    """Grow a small subtree after `child[:at]`, which the state holds. Returns its end, or -1 at a dead end."""
+    keep_apart()
     operators, missing = below(kit.stream, 4), 1
     while missing:
         for proposal in range(_PROPOSALS + 1):
@@ -100,8 +146,8 @@ def _regrow(rules: Automaton, kit: Kit, child: np.ndarray, at: int) -> int:
             branch = operators > 0 and (missing == 1 or uniform(kit.stream) < 0.5)
             if proposal >= _PROPOSALS // 3:  # the rules may insist on the other kind of token
                 branch = uniform(kit.stream) < 0.5
-            child[at] = _random_token(kit.odds[-1 if branch else 0], kit.stream)
-            if advance(rules, kit.state, at, child[at]):
+            child[at] = _random_token(odds[-1 if branch else 0], kit.stream)
+            if _follow(rules, kit.state, child, at, at + 1):
                 break
         operators -= rules.arity[child[at]] > 0
         missing += rules.arity[child[at]] - 1
@@ -109,24 +155,78 @@ def _regrow(rules: Automaton, kit: Kit, child: np.ndarray, at: int) -> int:
     return at
 
 
-@inlined
+@helper
+def _regrow_steered(rules: Automaton, kit: Kit, child: np.ndarray, at: int, aim: int) -> int:
+    """Like `_regrow`, but it weighs every legal token by how far beyond `aim` tokens it looks like leading."""
+    keep_apart()
+    start, missing, owed = at, 1, frames.owed_after(kit.state.frames, at)
+    while missing:
+        total = 0.0
+        for token in range(len(rules.arity)):
+            if advance(rules, kit.state, at, token):
+                left = missing + rules.arity[token] - 1
+                excess = max(0, kit.state.frames[at + 2, frames.LIKELY_EXCESS] - owed) if left else 0
+                total += kit.weights[token] * math.exp(-max(0, at + 1 - start + left + excess - aim))
+            kit.draws[token] = total
+        if total == 0.0:
+            return -1
+        child[at] = _random_token(kit.draws, kit.stream)
+        _follow(rules, kit.state, child, at, at + 1)
+        missing += rules.arity[child[at]] - 1
+        at += 1
+    return at
+
+
+@helper
+def _insert_steered(rules: Automaton, kit: Kit, child: np.ndarray, at: int, subtree: np.ndarray) -> int:
+    """Put the operator in `child[at]` above `subtree`, and grow its other operands."""
+    keep_apart()
+    slots = rules.arity[child[at]]
+    kept = below(kit.stream, slots) if uniform(kit.stream) < 0.5 else 0
+    if not _follow(rules, kit.state, child, at, at + 1):
+        return -1
+    at += 1
+    for slot in range(slots):
+        if slot == kept:
+            end = _append(child, at, subtree, 0, len(subtree))
+            at = end if _follow(rules, kit.state, child, at, end) else -1
+        else:
+            at = _regrow_steered(rules, kit, child, at, 1 + below(kit.stream, 4))
+        if at < 0:
+            break
+    return at
+
+
+@helper
 def _mutant(rules: Automaton, kit: Kit, parent: np.ndarray, child: np.ndarray) -> int:
     """Write one mutation of `parent` into `child`, and return its length; 0 if this one came to nothing."""
+    keep_apart()
     start, kind = below(kit.stream, len(parent)), below(kit.stream, 4)
     end, arity = _subtree_end(rules.arity, parent, start), rules.arity[parent[start]]
-    at = _append(child, 0, parent, 0, start)
-    if kind == _REGROW:
-        at = _regrow(rules, kit, child, at)
+    at, odds = _append(child, 0, parent, 0, start), kit.odds[kit.hole[parent[start]]]
+    steered = len(kit.state.frames) > 0
+    if kind == _REGROW or (kind == _INSERT and steered):
+        begin(rules, kit.state)
+        _follow(rules, kit.state, child, 0, at)
+        if rules.frames.has_units:
+            frames.pin(kit.state.frames, at, kit.dimensions[0, start])
+    if kind == _REGROW and steered:
+        at = _regrow_steered(rules, kit, child, at, 1 + below(kit.stream, 7))
+    elif kind == _REGROW:
+        at = _regrow(rules, kit, odds, child, at)
     elif kind == _REPLACE:
-        child[at] = _random_token(kit.odds[arity], kit.stream)
+        child[at] = _random_token(odds[arity], kit.stream)
         at, end = at + 1 if child[at] != parent[start] else -1, start + 1
-    elif kind == _INSERT and kit.odds[-1, -1] > 0:
-        child[at] = _random_token(kit.odds[-1], kit.stream)
-        slots = rules.arity[child[at]]
-        at, kept = at + 1, below(kit.stream, slots)
-        for slot in range(slots):
-            child[at] = _random_token(kit.odds[0], kit.stream)
-            at = _append(child, at, parent, start, end) if slot == kept else at + 1
+    elif kind == _INSERT and odds[-1, -1] > 0:
+        child[at] = _random_token(odds[-1], kit.stream)
+        if steered:
+            at = _insert_steered(rules, kit, child, at, parent[start:end])
+        else:
+            slots = rules.arity[child[at]]
+            at, kept = at + 1, below(kit.stream, slots)
+            for slot in range(slots):
+                child[at] = _random_token(odds[0], kit.stream)
+                at = _append(child, at, parent, start, end) if slot == kept else at + 1
     elif kind == _SHRINK and arity:
         kept = start + 1
         for _ in range(below(kit.stream, arity)):
@@ -145,8 +245,10 @@ def mutate(rules: Automaton, kit: Kit, population: Population, chance: float, ch
     for i in range(len(lengths)):
         if uniform(kit.stream) >= chance:
             continue
-        for _ in range(_ATTEMPTS):
+        if rules.frames.has_units:
+            frames.measure(rules.frames.units, tokens[i, : lengths[i]], kit.dimensions[2], kit.dimensions[0])
+        for _ in range(_ATTEMPTS * (2 if len(kit.state.frames) else 1)):
             length = _mutant(rules, kit, tokens[i, : lengths[i]], child)
-            if is_legal(rules, kit.state, child, length):
+            if _is_legal(rules, kit.state, child, length):
                 lengths[i], changed[i] = _append(tokens[i], 0, child, 0, length), True
                 break

@@ -1,192 +1,123 @@
 """Whether a space holds a formula that a person wrote, and if not, which lines keep it out.
 
-A written formula can stand for several token lists: 2.5 is a CONST, x^2 may be `square x` or `* x x`, and
-a sum with coefficients may be one LINEAR. The formula is admitted if any of these readings is.
+The formula is admitted if any of its readings is.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.population import Population
-from udsr_dsl.expression.printing import to_text
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, number_name, walk
+from udsr_dsl.expression.tree import Expr
 from udsr_dsl.language import rules as r
+from udsr_dsl.language.bound import Kind
 from udsr_dsl.space.automaton import ROOT
-from udsr_dsl.space.space import Space, hard_rules
+from udsr_dsl.space.matching import Filling, Matcher
+from udsr_dsl.space.priors import only, priors_of
+from udsr_dsl.space.readings import Reader, Reading
+from udsr_dsl.space.signatures import is_consistent
+from udsr_dsl.space.space import Space
 
-_MOST_READINGS = 64  # of any one subtree
-_NAMED_POWERS = {2.0: "square", 3.0: "cube", 0.5: "sqrt", 1 / 3: "cbrt", -1.0: "inv"}
-_CONST = Symbol("CONST")
+_MOST_FILLINGS, _MOST_READINGS = 32, 256
 
-# Each token, with the positions in its basis of the terms that it stands for if it is a LINEAR.
-Reading = tuple[tuple[int, frozenset[int]], ...]
-Product = frozenset[tuple[Expr, float]]
+Objection = tuple[str, Span]
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`tokens` is the reading that was judged. The formula is admitted if there is no objection."""
+    """The formula is admitted if there is no objection. `filling` is what it puts in each hole."""
 
-    tokens: tuple[str, ...]
-    objections: tuple[tuple[str, Span], ...]
+    objections: tuple[Objection, ...]
+    reading: Reading = ()
+    filling: Filling = field(default_factory=dict)
 
 
-def explain(space: Space, formula: Expr) -> Verdict:
-    reader = _Reader(space)
-    readings = reader.readings(formula)
-    if not readings:
-        lacking = ", ".join(dict.fromkeys(reader.lacking(formula)))
-        return Verdict((), ((f"the library has no token for {lacking}", space.spec.holes[0].library_span),))
-    for reading in readings:
-        if _obeys(space, reading):
-            return Verdict(tuple(space.names[token] for token, _ in reading), ())
-    alone = [(rule, space.under([rule], r.MAX_LENGTH)) for rule in hard_rules(space.spec)]
+def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
+    """With `as_hole`, a formula that does not have the model's form is taken to be its only hole."""
+    spec = space.spec
+    fillings = list(itertools.islice(_fillings(space, formula), _MOST_FILLINGS))
+    if not fillings and as_hole and len(spec.holes) == 1:
+        fillings = [{spec.holes[0].name: formula}]
+    if not fillings:
+        assert spec.model_span is not None
+        return Verdict((("it does not have the form of the model", spec.model_span),))
+    if not spec.holes:
+        return Verdict(())
+    readers = {hole.name: Reader(hole.tokens, at) for hole, at in zip(spec.holes, space.holes, strict=True)}
+    options = [
+        (tuple(itertools.chain(*parts)), filling)
+        for filling in fillings
+        for parts in itertools.islice(
+            itertools.product(*(reader.readings(filling[name]) for name, reader in readers.items())),
+            _MOST_READINGS,
+        )
+    ]
+    if not options:
+        return Verdict(tuple(_lacking(space, readers, fillings[0])))
+    for reading, filling in options:
+        if _obeys(space, reading) and not any(_out_of_range(space, reading)):
+            return Verdict((), reading, filling)
+    alone = [(prior, Space(only(spec, [prior]), r.MAX_LENGTH)) for prior in priors_of(spec)]
 
-    def judge(reading: Reading) -> Verdict:
+    def judge(reading: Reading, filling: Filling) -> Verdict:
         objections = [
-            (f"`{rule.text}` forbids it", rule.span) for rule, only in alone if not _obeys(only, reading)
+            (f"{prior.label} forbids it", prior.span) for prior, one in alone if not _obeys(one, reading)
         ]
-        if len(reading) > space.width and not any(isinstance(rule, r.Length) for rule, _ in alone):
-            limit = f"it has {len(reading)} tokens, and with no `length` rule the limit is {space.width}"
-            objections.append((limit, space.spec.holes[0].library_span))
-        return Verdict(tuple(space.names[token] for token, _ in reading), tuple(objections))
+        return Verdict(
+            (*objections, *_too_long(space, reading), *_out_of_range(space, reading)), reading, filling
+        )
 
-    return min(map(judge, readings), key=lambda verdict: len(verdict.objections))
-
-
-def _obeys(space: Space, reading: Reading) -> bool:
-    tokens = [token for token, _ in reading]
-    if not space.admits(Population.of([tokens], len(tokens)))[0]:
-        return False
-    contexts = [ROOT]
-    for token, terms in reading:
-        context = contexts.pop()
-        contexts += [
-            c for c in (space.rules.following[context, token], space.rules.first[context, token]) if c
-        ]
-        if terms:
-            table, choices = space.term_choices
-            choice = choices[table[context, token]]
-            if len(terms) > choice.limit or not terms.issubset(choice.terms):
-                return False
-    return True
+    return min(itertools.starmap(judge, options), key=lambda verdict: len(verdict.objections))
 
 
-class _Reader:
-    def __init__(self, space: Space) -> None:
-        self._space = space
-        self._known: dict[Expr, list[Reading]] = {}
-        self._bases = {
-            t: {_split(term)[1]: i for i, term in enumerate(token.basis)}
-            for t, token in enumerate(space.spec.tokens)
-            if token.basis
-        }
-
-    def readings(self, expr: Expr) -> list[Reading]:
-        """The shortest readings first."""
-        if expr not in self._known:
-            found = [*self._as_written(expr), *self._as_linear(expr)]
-            found += [reading for form in self._other_forms(expr) for reading in self._as_written(form)]
-            self._known[expr] = sorted(dict.fromkeys(found), key=len)[:_MOST_READINGS]
-        return self._known[expr]
-
-    def lacking(self, expr: Expr) -> Iterator[str]:
-        """What makes a formula unreadable."""
-        if self.readings(expr):
-            return
-        if isinstance(expr, Apply) and expr.name not in self._space.names:
-            yield f"`{expr.name}`"
-        if isinstance(expr, Apply):
-            for arg in expr.args[: 1 if expr.name == "^" and "^" not in self._space.names else None]:
-                yield from self.lacking(arg)
-        else:
-            yield f"`{to_text(expr)}`"
-
-    def _as_written(self, expr: Expr) -> Iterator[Reading]:
-        name = number_name(expr.value) if isinstance(expr, Number) else expr.name
-        args = [self.readings(arg) for arg in expr.args] if isinstance(expr, Apply) else []
-        for token in (t for t, known in enumerate(self._space.names) if known == name):
-            for parts in itertools.islice(itertools.product(*args), _MOST_READINGS**2):
-                yield ((token, frozenset()), *itertools.chain(*parts))
-
-    def _is_free_number(self, expr: Expr) -> bool:
-        """Whether this is a number that only fitting can supply."""
-        leaves = [node for node in walk(expr) if not isinstance(node, Apply)]
-        return _is_numeric(expr) and not all(any(self._as_written(leaf)) for leaf in leaves)
-
-    def _other_forms(self, expr: Expr) -> Iterator[Expr]:
-        if _is_numeric(expr):
-            yield Number(float(evaluate(expr, {})))
-            if self._is_free_number(expr):
-                yield _CONST
-        match expr:
-            case Apply("^", (base, exponent)) if _is_numeric(exponent):
-                yield from _powers(base, float(evaluate(exponent, {})))
-            case Apply("/", (Number(1), base)):
-                yield call("inv", base)
-            case Apply("neg", (arg,)) if "neg" not in self._space.names:
-                yield from (call("*", Number(-1), arg), call("-", Number(0), arg))
-            case Apply(name, (base,)) if name not in self._space.names:
-                for exponent in (value for value, known in _NAMED_POWERS.items() if known == name):
-                    yield from (call("^", base, Number(exponent)), *_powers(base, exponent))
-
-    def _as_linear(self, expr: Expr) -> Iterator[Reading]:
-        """Only with a coefficient to fit: `x*x + x` is taken to mean its own tokens."""
-        terms = [_split(term) for term in _summands(expr)]
-        if any(self._is_free_number(number) for numbers, _ in terms for number in numbers):
-            for token, basis in self._bases.items():
-                limit = self._space.spec.tokens[token].max_terms or len(basis)
-                if len(terms) <= limit and all(product in basis for _, product in terms):
-                    yield ((token, frozenset(basis[product] for _, product in terms)),)
-
-
-def _powers(base: Expr, exponent: float) -> Iterator[Expr]:
-    if exponent in _NAMED_POWERS:
-        yield call(_NAMED_POWERS[exponent], base)
-    if -12 <= exponent < 0:
-        yield call("/", Number(1), base if exponent == -1 else call("^", base, Number(-exponent)))
-    elif 1 < exponent <= 12 and (2 * exponent).is_integer():
-        yield call("*", base, base if exponent == 2 else call("^", base, Number(exponent - 1)))
-
-
-def _is_numeric(expr: Expr) -> bool:
-    return all(
-        node == PI or isinstance(node, Number) or (isinstance(node, Apply) and node.name in OPERATORS)
-        for node in walk(expr)
+def _fillings(space: Space, formula: Expr) -> Iterator[Filling]:
+    spec = space.spec
+    if spec.stated_model is None:
+        return iter([{spec.holes[0].name: formula}])
+    leaves = {hole.name: [t.name for t in hole.tokens if t.kind is Kind.ARGUMENT] for hole in spec.holes}
+    return Matcher(leaves, {"CONST", *(param.name for param in spec.params)}).match(
+        spec.stated_model, formula, {}
     )
 
 
-def _summands(expr: Expr) -> Iterator[Expr]:
-    if isinstance(expr, Apply) and expr.name in ("+", "-"):
-        for arg in expr.args:
-            yield from _summands(arg)
-    else:
-        yield expr
+def _lacking(space: Space, readers: dict[str, Reader], filling: Filling) -> Iterator[Objection]:
+    for hole in space.spec.holes:
+        if lacking := ", ".join(dict.fromkeys(readers[hole.name].lacking(filling[hole.name]))):
+            owner = "the library" if space.spec.stated_model is None else f"the library of `{hole.name}`"
+            yield f"{owner} has no token for {lacking}", hole.library_span
 
 
-def _split(term: Expr) -> tuple[list[Expr], Product]:
-    """A term's numeric factors, and the powers of its other factors."""
-    numbers: list[Expr] = []
-    powers: dict[Expr, float] = defaultdict(float)
+def _too_long(space: Space, reading: Reading) -> Iterator[Objection]:
+    for hole, tree in zip(space.spec.holes, space.trees([step.token for step in reading]), strict=True):
+        if len(tree) > r.DEFAULT_LENGTH and not any(isinstance(rule, r.Length) for rule in hole.rules):
+            limit = f"it has {len(tree)} tokens, and with no `length` rule the limit is {r.DEFAULT_LENGTH}"
+            yield limit, hole.library_span
 
-    def visit(node: Expr, power: float) -> None:
-        match node:
-            case _ if _is_numeric(node):
-                numbers.append(node)
-            case Apply("*" | "/" | "neg" as name, (first, *rest)):
-                visit(first, power)
-                for second in rest:
-                    visit(second, -power if name == "/" else power)
-            case Apply("^", (base, exponent)) if _is_numeric(exponent):
-                visit(base, power * float(evaluate(exponent, {})))
-            case _:
-                powers[node] += power
 
-    visit(term, 1.0)
-    return numbers, frozenset((factor, power) for factor, power in powers.items() if power)
+def _out_of_range(space: Space, reading: Reading) -> Iterator[Objection]:
+    for step in reading:
+        token = space.spec.tokens[step.token]
+        for number in step.numbers:
+            if token.span and (number < token.range[0] or number > token.range[1]):
+                yield f"{number:g} is outside the range of {token.name}", token.span
+
+
+def _obeys(space: Space, reading: Reading) -> bool:
+    tokens = [step.token for step in reading]
+    if not space.admits(Population.of([tokens], len(tokens)))[0]:
+        return False
+    contexts, dimensions = [int(root) for root in space.rules.limits[::-1, ROOT]], []
+    for token, _, terms in reading:
+        context = contexts.pop()
+        contexts += filter(None, (space.rules.following[context, token], space.rules.first[context, token]))
+        forms = {form for i, form in enumerate(space.signatures[token].terms) if i in terms}
+        dimensions.append(next(iter(forms), None))
+        if terms:
+            table, choices = space.term_choices
+            choice = choices[table[context, token]]
+            if len(terms) > choice.limit or not terms.issubset(choice.terms) or len(forms) > 1:
+                return False
+    return is_consistent(space.signatures, tokens, dimensions)

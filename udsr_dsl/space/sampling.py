@@ -12,11 +12,23 @@ from udsr_dsl.compiled.jit import inlined, kernel
 from udsr_dsl.compiled.random import uniform
 from udsr_dsl.expression.population import Population
 from udsr_dsl.language import rules as r
-from udsr_dsl.language.bound import Token
-from udsr_dsl.space.automaton import MAX_LENGTH, Automaton
-from udsr_dsl.space.stepper import PARENT, SIBLING, advance, begin, closes, new_states, open_slot
+from udsr_dsl.language.bound import Hole
+from udsr_dsl.space.automaton import MAX_LENGTH, MIN_LENGTH, Automaton, width_of
+from udsr_dsl.space.frames import LIKELY_EXCESS
+from udsr_dsl.space.stepper import (
+    PARENT,
+    SIBLING,
+    State,
+    advance,
+    begin,
+    new_state,
+    new_states,
+    open_slot,
+    whereabouts,
+)
 
 _LENGTH_VARIANCE = 5.0
+_STEERING, _PAST_THE_END = 0.6, 3.0  # logits for each token beyond the aim, and for overrunning the limit
 
 # Given the step, each live row's parent and sibling, and where those rows stood in the step before: logits.
 Policy = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
@@ -24,7 +36,7 @@ Policy = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
 
 class Priors(NamedTuple):
     bias: np.ndarray  # a logit for each token
-    length: int  # the preferred length, or 0
+    lengths: np.ndarray  # for each hole the preferred length, or 0
 
 
 class Trace(NamedTuple):
@@ -34,34 +46,53 @@ class Trace(NamedTuple):
     priors: np.ndarray  # [expression, step, token]; minus infinity where masked
 
 
-def compile_priors(tokens: Sequence[Token], rules: Sequence[r.Rule]) -> Priors:
-    arity = np.array([token.arity for token in tokens])
-    bias, length = np.zeros(len(tokens)), 0
-    for rule in rules:
-        if isinstance(rule, r.PreferUniformArity):
-            bias -= np.log(np.bincount(arity)[arity])
-        elif isinstance(rule, r.PreferTokens):
-            bias += np.array([token.name in rule.names for token in tokens]) * math.log(rule.factor)
-        elif isinstance(rule, r.PreferLength):
-            length = rule.length
-    return Priors(bias, length)
+def compile_priors(holes: Sequence[Hole]) -> Priors:
+    biases, lengths = [], np.zeros(len(holes), np.int64)
+    for i, hole in enumerate(holes):
+        arity, bias = np.array([token.arity for token in hole.tokens], int), np.zeros(len(hole.tokens))
+        for rule in hole.rules:
+            if isinstance(rule, r.PreferUniformArity):
+                bias -= np.log(np.bincount(arity)[arity])
+            elif isinstance(rule, r.PreferTokens):
+                bias += np.array([token.name in rule.names for token in hole.tokens]) * math.log(rule.factor)
+            elif isinstance(rule, r.PreferLength):
+                lengths[i] = rule.length
+        biases.append(bias)
+    return Priors(np.concatenate(biases), lengths)
 
 
 @inlined
-def _fill_priors(rules: Automaton, priors: Priors, state: np.ndarray, t: int, out: np.ndarray) -> None:
-    shift = -((t - priors.length) ** 2) / (2 * _LENGTH_VARIANCE) if priors.length and t else 0.0
-    for_leaves = shift if t < priors.length and closes(state, t) else 0.0
-    for_operators = shift if t >= priors.length else 0.0
+def _steer(rules: Automaton, priors: Priors, state: State, t: int, hole: int) -> float:
+    """Against a token after which the units look as if they will take many more tokens to balance."""
+    now, placed, slots = whereabouts(state.rows, t + 1)
+    if now != hole:
+        placed, slots = whereabouts(state.rows, t)[1] + 1, 0
+    length = placed + slots + (state.frames[t + 2, LIKELY_EXCESS] if slots else 0)
+    longest = rules.limits[hole, MAX_LENGTH]
+    aim = max(rules.limits[hole, MIN_LENGTH], min(priors.lengths[hole] or longest, 2 * longest // 3))
+    return -_STEERING * max(0, length - aim) - _PAST_THE_END * (length > longest)
+
+
+@inlined
+def _fill_priors(rules: Automaton, priors: Priors, state: State, t: int, out: np.ndarray) -> None:
+    hole, placed, slots = whereabouts(state.rows, t)
+    aim = priors.lengths[hole]
+    shift = -((placed - aim) ** 2) / (2 * _LENGTH_VARIANCE) if aim and placed else 0.0
+    for_leaves = shift if placed < aim and slots == 1 else 0.0
+    for_operators = shift if placed >= aim else 0.0
     for token in range(len(out)):
-        logit = priors.bias[token] + (for_operators if rules.arity[token] else for_leaves)
-        out[token] = logit if advance(rules, state, t, token) else -math.inf
+        out[token] = priors.bias[token] + (for_operators if rules.arity[token] else for_leaves)
+        if not advance(rules, state, t, token):
+            out[token] = -math.inf
+        elif rules.frames.has_units:
+            out[token] += _steer(rules, priors, state, t, hole)
 
 
 @kernel
 def _draw_step(
     rules: Automaton,
     priors: Priors,
-    states: np.ndarray,
+    states: State,
     drawn: Population,
     t: int,
     live: np.ndarray,
@@ -76,7 +107,7 @@ def _draw_step(
     remaining, odds = 0, logits[-1]
     for k in range(len(logits) - 1):
         i = live[0, k]
-        state = states[i]
+        state = State(states.rows[i], states.frames[i], states.ledger)
         if t == 0:
             begin(rules, state)
         _fill_priors(rules, priors, state, t, odds)
@@ -93,10 +124,10 @@ def _draw_step(
         while odds[token] <= point:
             token += 1
         advance(rules, state, t, token)
-        drawn.tokens[i, t], slot = token, open_slot(state, t + 1)
+        drawn.tokens[i, t], slot = token, open_slot(state.rows, t + 1)
         if slot:
             live[0, remaining], live[1, remaining] = i, k
-            live[2, remaining], live[3, remaining] = state[slot, PARENT], state[slot, SIBLING]
+            live[2, remaining], live[3, remaining] = state.rows[slot, PARENT], state.rows[slot, SIBLING]
             remaining += 1
         else:
             drawn.lengths[i] = t + 1
@@ -108,7 +139,7 @@ def draw(
 ) -> Population:
     """Try `count` expressions, and return those that met no dead end."""
     tokens = len(rules.arity)
-    drawn, states = Population.empty(count, rules.limits[MAX_LENGTH]), new_states(rules, count)
+    drawn, states = Population.empty(count, width_of(rules)), new_states(rules, count)
     live = np.stack([np.arange(count)] * 2 + [np.full(count, tokens)] * 2)
     logits, t = np.zeros((count + 1, tokens)), 0  # the extra row is scratch
     while count:
@@ -122,12 +153,15 @@ def draw(
 
 
 @kernel
-def _replay(rules: Automaton, priors: Priors, state: np.ndarray, expressions: Population, out: Trace) -> None:
+def _replay(rules: Automaton, priors: Priors, state: State, expressions: Population, out: Trace) -> None:
     for i in range(len(expressions.lengths)):
         begin(rules, state)
         for t in range(expressions.lengths[i]):
-            slot = open_slot(state, t)
-            out.relatives[i, t, 0], out.relatives[i, t, 1] = state[slot, PARENT], state[slot, SIBLING]
+            slot = open_slot(state.rows, t)
+            out.relatives[i, t, 0], out.relatives[i, t, 1] = (
+                state.rows[slot, PARENT],
+                state.rows[slot, SIBLING],
+            )
             _fill_priors(rules, priors, state, t, out.priors[i, t])
             advance(rules, state, t, expressions.tokens[i, t])
 
@@ -136,5 +170,5 @@ def trace(rules: Automaton, priors: Priors, expressions: Population) -> Trace:
     """Replay legal expressions, wherever they came from, as if they had been drawn."""
     shape = (expressions.size, int(expressions.lengths.max()))
     out = Trace(np.zeros((*shape, 2), np.int64), np.zeros((*shape, len(rules.arity))))
-    _replay(rules, priors, new_states(rules, 1)[0], expressions, out)
+    _replay(rules, priors, new_state(rules), expressions, out)
     return out

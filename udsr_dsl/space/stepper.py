@@ -3,28 +3,49 @@
 The sampling mask asks it about every token, and the whole-tree check about each token in turn. Its
 look-ahead uses bounds that no legal expression can exceed, so it never turns a legal one away.
 
-A state is a matrix of rows that are written once: the open slots form a linked stack, and step t writes
-only its own rows. Trying a token therefore needs no undoing.
+A state's rows are written once: the open slots form a linked stack, and step t writes only its own rows.
+Trying a token therefore needs no undoing. An expression is the tree of each hole in turn.
 """
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from udsr_dsl.compiled.jit import helper, inlined, kernel
 from udsr_dsl.space import automaton as a
-from udsr_dsl.space.automaton import FAR, ROOT, Automaton
+from udsr_dsl.space import frames
+from udsr_dsl.space.automaton import FAR, Automaton
+from udsr_dsl.space.ledger import new_ledger
 
 # A row for a run of open sibling slots. The last three columns are sums over the stack from there down.
 _CONTEXT, _DEPTH, PARENT, SIBLING, _BELOW, _SLOTS, _SHORTEST, _LONGEST = range(8)
-# A row for a position: the top of the stack, the depth reached, then a count for each counter.
-_TOP, _REACHED, _COUNTS = range(3)
+# A row for a position: the top of the stack, the hole, and within that hole the tokens placed, the depth
+# reached and a count for each counter.
+_TOP, _HOLE, _PLACED, _REACHED, _COUNTS = range(5)
 _EMPTY = 0  # the row at the bottom of every stack
 
 
-def new_states(rules: Automaton, count: int) -> np.ndarray:
-    shape = (count, 3 * (rules.limits[a.MAX_LENGTH] + 1), max(8, _COUNTS + len(rules.counters)))
-    return np.zeros(shape, np.int32)
+class State(NamedTuple):
+    """In a batch of states, `rows` and `frames` have one more axis, and the scratch `ledger` is shared."""
+
+    rows: np.ndarray
+    frames: np.ndarray
+    ledger: np.ndarray
+
+
+def new_states(rules: Automaton, count: int) -> State:
+    width = a.width_of(rules)
+    rows = np.zeros((count, 3 * (width + 1), max(8, _COUNTS + rules.member.shape[1])), np.int32)
+    framed = rules.frames.has_units or rules.frames.has_grammar
+    slots = np.zeros((count, width + 2 if framed else 0, frames.COLUMNS), np.int64)
+    return State(rows, slots, new_ledger(rules.frames.units, width if framed else 0))
+
+
+def new_state(rules: Automaton) -> State:
+    rows, slots, ledger = new_states(rules, 1)
+    return State(rows[0], slots[0], ledger)
 
 
 @helper
@@ -33,129 +54,162 @@ def _position(t: int) -> int:
 
 
 @helper
-def open_slot(state: np.ndarray, t: int) -> int:
+def open_slot(rows: np.ndarray, t: int) -> int:
     """The row of the slot that token t fills; 0 once the expression is complete."""
-    return state[_position(t), _TOP]
+    return rows[_position(t), _TOP]
+
+
+@helper
+def whereabouts(rows: np.ndarray, t: int) -> tuple[int, int, int]:
+    """Before token t: the hole, the tokens that it holds, and its open slots."""
+    return rows[_position(t), _HOLE], rows[_position(t), _PLACED], rows[open_slot(rows, t), _SLOTS]
 
 
 @inlined
-def _push(rules: Automaton, state: np.ndarray, row: int, below: int, context: int, depth: int) -> bool:
-    levels = rules.limits[a.MAX_DEPTH] - depth + 1
+def _push(
+    rules: Automaton, limits: np.ndarray, rows: np.ndarray, row: int, below: int, context: int, depth: int
+) -> bool:
+    levels = limits[a.MAX_DEPTH] - depth + 1
     longest, slots = rules.reach[context, a.LONGEST], rules.reach[context, a.SLOTS]
-    if rules.limits[a.MAX_DEPTH] < rules.limits[a.MAX_LENGTH]:
+    if limits[a.MAX_DEPTH] < limits[a.MAX_LENGTH]:
         full = 0
         for _ in range(levels):
-            full = min(FAR, 1 + full * rules.limits[a.WIDEST])
+            full = min(FAR, 1 + full * limits[a.WIDEST])
         longest = min(longest, slots * full)
-    state[row, _CONTEXT], state[row, _DEPTH], state[row, _BELOW] = context, depth, below
-    state[row, _SLOTS] = state[below, _SLOTS] + slots
-    state[row, _SHORTEST] = state[below, _SHORTEST] + rules.reach[context, a.SHORTEST]
-    state[row, _LONGEST] = state[below, _LONGEST] + longest
+    rows[row, _CONTEXT], rows[row, _DEPTH], rows[row, _BELOW] = context, depth, below
+    rows[row, _SLOTS] = rows[below, _SLOTS] + slots
+    rows[row, _SHORTEST] = rows[below, _SHORTEST] + rules.reach[context, a.SHORTEST]
+    rows[row, _LONGEST] = rows[below, _LONGEST] + longest
     return rules.reach[context, a.SHALLOWEST] <= levels
 
 
 @inlined
-def begin(rules: Automaton, state: np.ndarray) -> None:
-    _push(rules, state, 1, _EMPTY, ROOT, 1)
-    state[1, PARENT] = state[1, SIBLING] = len(rules.arity)
-    state[_position(0), _TOP] = 1
+def _begin_hole(rules: Automaton, rows: np.ndarray, t: int, hole: int) -> None:
+    now = _position(t)
+    _push(rules, rules.limits[hole], rows, now - 1, _EMPTY, rules.limits[hole, a.ROOT], 1)
+    rows[now - 1, PARENT] = rows[now - 1, SIBLING] = len(rules.arity)
+    for column in range(rows.shape[1]):
+        rows[now, column] = 0
+    rows[now, _TOP], rows[now, _HOLE] = now - 1, hole
 
 
 @inlined
-def _can_get_deep(rules: Automaton, state: np.ndarray, row: int, spare: int) -> bool:
+def begin(rules: Automaton, state: State) -> None:
+    _begin_hole(rules, state.rows, 0, 0)
+    if len(state.frames):
+        frames.place(rules.frames, state.frames, state.ledger, -1, len(rules.arity))
+
+
+@inlined
+def _can_get_deep(rules: Automaton, limits: np.ndarray, rows: np.ndarray, row: int, spare: int) -> bool:
     while row != _EMPTY:
-        context, missing = state[row, _CONTEXT], rules.limits[a.MIN_DEPTH] - state[row, _DEPTH]
+        context, missing = rows[row, _CONTEXT], limits[a.MIN_DEPTH] - rows[row, _DEPTH]
         forced = rules.reach[context, a.SHORTEST] - rules.reach[context, a.SLOTS]
-        if (
-            rules.reach[context, a.DEEPEST] > missing
-            and missing * rules.limits[a.NARROWEST] - forced <= spare
-        ):
+        if rules.reach[context, a.DEEPEST] > missing and missing * limits[a.NARROWEST] - forced <= spare:
             return True
-        row = state[row, _BELOW]
+        row = rows[row, _BELOW]
     return False
 
 
 @inlined
 def _can_supply(
-    rules: Automaton, state: np.ndarray, row: int, counter: int, missing: int, spare: int
+    rules: Automaton, rows: np.ndarray, row: int, counter: int, missing: int, price: int, room: int
 ) -> bool:
-    most, detour = 0, FAR
+    most, detour, needed, spare = 0, FAR, price * missing, room - rows[row, _SHORTEST]
     while row != _EMPTY:
-        most += rules.most[state[row, _CONTEXT], counter]
-        detour = min(detour, rules.detour[state[row, _CONTEXT], counter])
-        row = state[row, _BELOW]
-    return most >= missing and detour <= spare
+        most += rules.most[rows[row, _CONTEXT], counter]
+        detour = min(detour, rules.detour[rows[row, _CONTEXT], counter])
+        needed += rules.overhead[rows[row, _CONTEXT], counter]
+        row = rows[row, _BELOW]
+    return most >= missing and detour <= spare and needed <= room
 
 
 @inlined
-def _counts_can_hold(rules: Automaton, state: np.ndarray, now: int, room: int) -> bool:
+def _counts_can_hold(rules: Automaton, rows: np.ndarray, now: int, room: int) -> bool:
     """Whether every `at least` can be met within `room` more tokens, and the caps leave enough leaves."""
-    top = state[now, _TOP]
-    fewest = most = np.int64(state[top, _SLOTS])  # leaves, once the operators asked for are placed
+    top, limits, counters = rows[now, _TOP], rules.limits[rows[now, _HOLE]], rules.counters[rows[now, _HOLE]]
+    fewest = most = rows[top, _SLOTS] + 0  # leaves, once the operators asked for are placed
     wanted = leaves = operators = capacity = 0
-    for c in range(len(rules.counters)):
-        capacity += rules.counters[c, a.CAPS_LEAVES] * (rules.counters[c, a.HIGH] - state[now, _COUNTS + c])
-        missing = rules.counters[c, a.LOW] - state[now, _COUNTS + c]
+    for c in range(limits[a.COUNTERS]):
+        capacity += counters[c, a.CAPS_LEAVES] * (counters[c, a.HIGH] - rows[now, _COUNTS + c])
+        missing = counters[c, a.LOW] - rows[now, _COUNTS + c]
         if missing <= 0:
             continue
-        if not _can_supply(rules, state, top, c, missing, room - state[top, _SHORTEST]):
+        if not _can_supply(rules, rows, top, c, missing, counters[c, a.PRICE], room):
             return False
-        if rules.counters[c, a.JOINT]:
+        if counters[c, a.JOINT]:
             wanted += missing
-            if rules.counters[c, a.MOST_ARITY] == 0:
+            if counters[c, a.MOST_ARITY] == 0:
                 leaves += missing
-            elif rules.counters[c, a.LEAST_ARITY] > 0:
+            elif counters[c, a.LEAST_ARITY] > 0:
                 operators += missing
-                fewest += missing * (rules.counters[c, a.LEAST_ARITY] - 1)
-                most += missing * (rules.counters[c, a.MOST_ARITY] - 1)
+                fewest += missing * (counters[c, a.LEAST_ARITY] - 1)
+                most += missing * (counters[c, a.MOST_ARITY] - 1)
     if leaves > most:
-        branches = max(1, rules.limits[a.WIDEST] - 1)
+        branches = max(1, limits[a.WIDEST] - 1)
         operators += (leaves - most + branches - 1) // branches
     leaves = max(leaves, fewest)
-    return max(wanted, leaves + operators) <= room and (
-        leaves <= capacity or not rules.limits[a.LEAVES_CAPPED]
-    )
+    return max(wanted, leaves + operators) <= room and (leaves <= capacity or not limits[a.LEAVES_CAPPED])
 
 
 @inlined
-def advance(rules: Automaton, state: np.ndarray, t: int, token: int) -> bool:
+def _count(rules: Automaton, rows: np.ndarray, before: int, now: int, token: int) -> bool:
+    hole = rows[before, _HOLE]
+    for c in range(rules.limits[hole, a.COUNTERS]):
+        rows[now, _COUNTS + c] = rows[before, _COUNTS + c] + rules.member[token, c]
+        if rows[now, _COUNTS + c] > rules.counters[hole, c, a.HIGH]:
+            return False
+    for pair in range(rules.limits[hole, a.RIVALS]):
+        if (
+            rows[now, _COUNTS + rules.rivals[hole, pair, 0]]
+            and rows[now, _COUNTS + rules.rivals[hole, pair, 1]]
+        ):
+            return False
+    rows[now, _HOLE], rows[now, _PLACED] = hole, rows[before, _PLACED] + 1
+    return True
+
+
+@inlined
+def advance(rules: Automaton, state: State, t: int, token: int) -> bool:
     """Place `token` at position t. False if that breaks a rule, or leaves no way to obey them all."""
-    before, now = _position(t), _position(t + 1)
-    slot = state[before, _TOP]
-    first = rules.first[state[slot, _CONTEXT], token]
-    if first < 0:
+    rows, before, now = state.rows, _position(t), _position(t + 1)
+    slot, hole = rows[before, _TOP], rows[before, _HOLE]
+    first, following = rules.first[rows[slot, _CONTEXT], token], rules.following[rows[slot, _CONTEXT], token]
+    if first < 0 or not _count(rules, rows, before, now, token):
         return False
-    for c in range(len(rules.counters)):
-        state[now, _COUNTS + c] = state[before, _COUNTS + c] + rules.member[token, c]
-        if state[now, _COUNTS + c] > rules.counters[c, a.HIGH]:
-            return False
-    for pair in range(len(rules.rivals)):
-        if state[now, _COUNTS + rules.rivals[pair, 0]] and state[now, _COUNTS + rules.rivals[pair, 1]]:
-            return False
-    top, depth = np.int64(state[slot, _BELOW]), state[slot, _DEPTH]
-    following = rules.following[state[slot, _CONTEXT], token]
+    top, depth, limits = rows[slot, _BELOW] + 0, rows[slot, _DEPTH], rules.limits[hole]
     if following:
-        if not _push(rules, state, now - 2, top, following, depth):
+        if not _push(rules, limits, rows, now - 2, top, following, depth):
             return False
         top = now - 2
-        state[top, PARENT], state[top, SIBLING] = state[slot, PARENT], token
+        rows[top, PARENT], rows[top, SIBLING] = rows[slot, PARENT], token
     if first:
-        if not _push(rules, state, now - 1, top, first, depth + 1):
+        if not _push(rules, limits, rows, now - 1, top, first, depth + 1):
             return False
         top = now - 1
-        state[top, PARENT], state[top, SIBLING] = token, len(rules.arity)
-    state[now, _TOP], state[now, _REACHED] = top, max(depth, state[before, _REACHED])
-    room = rules.limits[a.MAX_LENGTH] - t - 1
-    spare = room - state[top, _SHORTEST]
-    if spare < 0 or t + 1 + state[top, _LONGEST] < rules.limits[a.MIN_LENGTH]:
+        rows[top, PARENT], rows[top, SIBLING] = token, len(rules.arity)
+    rows[now, _TOP], rows[now, _REACHED] = top, max(depth, rows[before, _REACHED])
+    room = limits[a.MAX_LENGTH] - rows[now, _PLACED]
+    spare = room - rows[top, _SHORTEST]
+    if spare < 0 or rows[now, _PLACED] + rows[top, _LONGEST] < limits[a.MIN_LENGTH]:
         return False
-    if state[now, _REACHED] < rules.limits[a.MIN_DEPTH] and not _can_get_deep(rules, state, top, spare):
+    if rows[now, _REACHED] < limits[a.MIN_DEPTH] and not _can_get_deep(rules, limits, rows, top, spare):
         return False
-    return _counts_can_hold(rules, state, now, room)
+    if not _counts_can_hold(rules, rows, now, room):
+        return False
+    if top == _EMPTY and hole + 1 < len(rules.limits):
+        _begin_hole(rules, rows, t + 1, hole + 1)
+        top, room = now - 1, rules.limits[hole + 1, a.MAX_LENGTH]
+    if len(state.frames) == 0:
+        return True
+    if not frames.place(rules.frames, state.frames, state.ledger, t, token + 0):
+        return False
+    owed = state.frames[t + 2]
+    return max(rows[top, _SLOTS] + owed[frames.SURE_EXCESS], owed[frames.GRAMMAR_NEED]) <= room
 
 
 @inlined
-def follow(rules: Automaton, state: np.ndarray, tokens: np.ndarray, start: int, end: int) -> bool:
+def follow(rules: Automaton, state: State, tokens: np.ndarray, start: int, end: int) -> bool:
     """Place `tokens[start:end]` after the `start` tokens that the state already holds."""
     t = start
     while t < end and advance(rules, state, t, tokens[t]):
@@ -164,32 +218,22 @@ def follow(rules: Automaton, state: np.ndarray, tokens: np.ndarray, start: int, 
 
 
 @inlined
-def is_legal(rules: Automaton, state: np.ndarray, tokens: np.ndarray, length: int) -> bool:
+def is_legal(rules: Automaton, state: State, tokens: np.ndarray, length: int) -> bool:
     begin(rules, state)
-    return follow(rules, state, tokens, 0, length) and open_slot(state, length) == _EMPTY
+    return follow(rules, state, tokens, 0, length) and open_slot(state.rows, length) == _EMPTY
 
 
 @kernel
-def check(
-    rules: Automaton, state: np.ndarray, tokens: np.ndarray, lengths: np.ndarray, out: np.ndarray
-) -> None:
+def check(rules: Automaton, state: State, tokens: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(lengths)):
         out[i] = is_legal(rules, state, tokens[i], lengths[i])
 
 
 @kernel
-def masks(
-    rules: Automaton, state: np.ndarray, tokens: np.ndarray, lengths: np.ndarray, out: np.ndarray
-) -> None:
+def masks(rules: Automaton, state: State, tokens: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
     """For each prefix, which tokens may come next. `out` starts as all false."""
     for i in range(len(lengths)):
         begin(rules, state)
-        if follow(rules, state, tokens[i], 0, lengths[i]):
+        if follow(rules, state, tokens[i], 0, lengths[i]) and open_slot(state.rows, lengths[i]) != _EMPTY:
             for token in range(len(rules.arity)):
                 out[i, token] = advance(rules, state, lengths[i], token)
-
-
-@helper
-def closes(state: np.ndarray, t: int) -> bool:
-    """Whether a leaf at position t would end the expression."""
-    return state[open_slot(state, t), _SLOTS] == 1

@@ -1,0 +1,31 @@
+"""A spec's data and likelihood, with the refitters and the shape check that every stage shares."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.fitting.refitter import Refitter
+from udsr_dsl.fitting.sample import Yardstick
+from udsr_dsl.fitting.shape import Shape
+from udsr_dsl.fitting.unknowns import unknowns_of
+from udsr_dsl.language.bound import BoundSpec
+
+_TRIAL_ROWS = 10_000
+
+
+class Problem:
+    """`final` fits on every row, and `trial` on as many as it takes to compare formulas."""
+
+    def __init__(self, spec: BoundSpec, data: Dataset, rng: np.random.Generator) -> None:
+        self.spec, self.data = spec, data
+        self.yardstick = Yardstick(data, spec.noise == "poisson", spec.sigma is not None)
+        self.params = unknowns_of(spec, data)
+        self.final = self.trial = Refitter(data, self.yardstick, self.params)
+        if data.rows > _TRIAL_ROWS:
+            self.trial = Refitter(data.subset(_TRIAL_ROWS, rng), self.yardstick, self.params)
+        self.shape = Shape(spec, data, self.starts)
+
+    @property
+    def starts(self) -> dict[str, float]:
+        return {name: unknown.start for name, unknown in self.params.items()}

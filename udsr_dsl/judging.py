@@ -1,0 +1,72 @@
+"""Judge a written formula by everything that a spec states: its space, and then its required properties."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.expression.tree import Expr, Symbol, walk, write_out
+from udsr_dsl.fitting.formula import Formula
+from udsr_dsl.fitting.problem import Problem
+from udsr_dsl.fitting.shape import Shape
+from udsr_dsl.fitting.stated import STARTS, fit_from_many_starts, stated_formula
+from udsr_dsl.language.bound import BoundSpec
+from udsr_dsl.shape.requirements import Verdict
+from udsr_dsl.space.explain import Objection, explain
+from udsr_dsl.space.space import Space
+
+
+@dataclass(frozen=True)
+class Judgement:
+    tokens: tuple[str, ...]
+    objections: tuple[Objection, ...]
+    remarks: tuple[str, ...] = ()
+
+
+def judge(space: Space, data: Dataset | None, formula: Expr) -> Judgement:
+    spec, verdict = space.spec, explain(space, formula, as_hole=True)
+    tokens = tuple(space.names[step.token] for step in verdict.reading)
+    if verdict.objections or not spec.properties:
+        return Judgement(tokens, verdict.objections)
+    bodies = {hole.name: write_out(verdict.filling[hole.name], hole.definitions) for hole in spec.holes}
+    verdicts = _shape_verdicts(spec, data, Formula(spec.model, {}, bodies))
+    if isinstance(verdicts, str):
+        return Judgement(tokens, (), (f"`require` was not checked: {verdicts}.",))
+    broken = tuple((failure(spec, v), v.property.span) for v in verdicts if not v.holds)
+    return Judgement(
+        tokens, broken, tuple(f"`{v.property.text}` holds ({v.method})" for v in verdicts if v.holds)
+    )
+
+
+def failure(spec: BoundSpec, verdict: Verdict) -> str:
+    units = {column.name: column.unit for column in spec.inputs}
+    point = [
+        f"{name} = {(x - units[name].offset) / units[name].scale:.4g}" for name, x in verdict.where.items()
+    ]
+    return f"`{verdict.property.text}` fails" + f" at {', '.join(point)}" * bool(point)
+
+
+def _shape_verdicts(spec: BoundSpec, data: Dataset | None, formula: Formula) -> list[Verdict] | str:
+    """The verdicts, or why there are none. Params and CONSTs are fitted to the data first."""
+    symbols = {node.name for node in walk(formula.expr) if isinstance(node, Symbol)}
+    if "LINEAR" in symbols:
+        return "write out the terms of LINEAR"
+    if data:
+        problem = Problem(spec, data, rng := np.random.default_rng(0))
+        start = stated_formula(formula, spec, problem.trial)
+        optima = fit_from_many_starts(start, problem.trial, rng, STARTS // 4, math.inf)[0]
+        fitted = next((fit.formula for fit in optima if problem.shape.holds(fit.formula)), None)
+        return problem.shape.verdicts(fitted or (optima[0].formula if optima else start))
+    if spec.params or "CONST" in symbols:
+        return "give a data file, to fit its numbers to"
+    if not all(column.range for column in spec.inputs):
+        return "give a data file, or a range for each input"
+    ends = {
+        column.name: np.array([x for x in column.range or () if math.isfinite(x)] or [1.0])
+        for column in spec.inputs
+    }
+    columns = {name: np.resize(values, 2) for name, values in ends.items()}
+    return Shape(spec, Dataset(columns, np.zeros(2)), {}).verdicts(formula)

@@ -1,0 +1,98 @@
+"""From working units back to those that the user declared, with each product's factors gathered into one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+
+from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, is_numeric, walk
+from udsr_dsl.language.bound import BoundSpec, Column, Param
+from udsr_dsl.language.unit_system import describe
+
+Quantity = Column | Param
+
+
+def as_declared(expr: Expr, spec: BoundSpec) -> Expr:
+    """The target in its declared unit, from raw columns and per-group params under their printed symbols."""
+    assert spec.target is not None
+    unit = spec.target.unit
+    factor, rest = _factored(expr, {quantity.name: quantity for quantity in (*spec.inputs, *spec.params)})
+    return _shifted(_scaled(factor / unit.scale, rest), -unit.offset / unit.scale)
+
+
+def conversion_notes(expr: Expr, spec: BoundSpec) -> Iterator[str]:
+    """A sentence for each quantity that a formula, in working units, has to convert."""
+    assert spec.target is not None
+    used = {node.name for node in walk(expr) if isinstance(node, Symbol)} | {spec.target.name}
+    quantities: tuple[Quantity, ...] = (*spec.inputs, *(p for p in spec.params if p.per_group), spec.target)
+    for quantity in quantities:
+        unit, symbol = quantity.unit, quantity.symbol
+        if quantity.name in used and (unit.scale != 1 or unit.offset):
+            working = describe(unit.dimension, spec.units)
+            value = f"{unit.scale:.12g}*{symbol}" if unit.scale != 1 else symbol
+            value += f" + {unit.offset:.12g}" if unit.offset else ""
+            where = "a plain number" if working == "1" else f"in {working}"
+            yield f"{symbol} is in {unit.text}, and the formula includes its conversion: {value} is {where}."
+
+
+def _factored(expr: Expr, quantities: Mapping[str, Quantity]) -> tuple[float, Expr]:
+    if isinstance(expr, Symbol) and expr.name in quantities:
+        quantity = quantities[expr.name]
+        return quantity.unit.scale, _shifted(
+            Symbol(quantity.symbol), quantity.unit.offset / quantity.unit.scale
+        )
+    if not isinstance(expr, Apply):
+        return 1.0, expr
+    factors, args = zip(*(_factored(arg, quantities) for arg in expr.args), strict=True)
+    powers = OPERATORS[expr.name].unit_powers
+    if (
+        expr.name == "/"
+        and isinstance(args[1], Number)
+        and args[1].dimension
+        and _close(args[1].value, factors[0])
+    ):
+        return 1.0, args[0]  # a quantity over its own unit
+    if (
+        expr.name == "^"
+        and is_numeric(expr.args[1])
+        and abs(exponent := float(evaluate(expr.args[1], {}))) <= 4
+    ):
+        powers = Fraction(exponent), 0
+    if powers is None or (expr.name in ("+", "-") and not _close(*factors)):
+        return 1.0, call(expr.name, *map(_scaled, factors, args))
+    return math.prod(factor ** float(power) for factor, power in zip(factors, powers, strict=True)), call(
+        expr.name, *args
+    )
+
+
+def _close(one: float, other: float) -> bool:
+    return math.isclose(one, other, rel_tol=1e-14)
+
+
+def _short(value: float) -> float:
+    """Without the rounding error of a few products."""
+    return short if _close(short := float(f"{value:.12g}"), value) else value
+
+
+def _scaled(factor: float, expr: Expr) -> Expr:
+    if _close(factor, 1):
+        return expr
+    ways = [
+        (len(repr(_short(factor))), call("*", Number(_short(factor)), expr)),
+        (len(repr(_short(1 / factor))), call("/", expr, Number(_short(1 / factor)))),
+        (
+            len(repr(_short(math.pi / factor))) + 2,
+            call("/", call("*", PI, expr), Number(_short(math.pi / factor))),
+        ),
+        (
+            len(repr(_short(math.pi * factor))) + 2,
+            call("/", call("*", Number(_short(math.pi * factor)), expr), PI),
+        ),
+    ]
+    return min(ways, key=lambda way: way[0])[1]
+
+
+def _shifted(expr: Expr, offset: float) -> Expr:
+    return call("+" if offset > 0 else "-", expr, Number(_short(abs(offset)))) if offset else expr

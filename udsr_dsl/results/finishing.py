@@ -1,0 +1,156 @@
+"""Tidy one fitted formula and score it as printed."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from udsr_dsl.expression.printing import spelled_out
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, size, substitute, walk
+from udsr_dsl.fitting.formula import Formula, is_nameless
+from udsr_dsl.fitting.problem import Problem
+from udsr_dsl.fitting.refitter import Fit
+from udsr_dsl.fitting.stated import integer_exponents
+from udsr_dsl.language.bound import Hole, Kind, argument
+from udsr_dsl.results.conversion import as_declared
+from udsr_dsl.results.description import description_length
+from udsr_dsl.results.pruning import pruned, with_tidy_signs
+from udsr_dsl.results.rewriting import rewrites
+from udsr_dsl.results.snapping import shorten, snap
+from udsr_dsl.shape.requirements import Verdict
+from udsr_dsl.space.nesting import Breach
+from udsr_dsl.space.space import Space
+
+_POLISHING_ROWS = 100_000  # up to here, the last fit takes as many steps as it needs
+
+
+@dataclass(frozen=True)
+class Member:
+    """A finished formula: `fit` in working units on all rows, and `expr` as it is printed.
+
+    `loss` leaves out the priors on params. `digits` are enough to show its numbers without visibly changing
+    its error.
+    """
+
+    tokens: tuple[int, ...]
+    fit: Fit
+    expr: Expr
+    loss: float
+    bits: float
+    digits: int
+    verdicts: tuple[Verdict, ...]
+
+    @property
+    def complexity(self) -> int:
+        return size(self.expr)
+
+    @property
+    def has_shape(self) -> bool:
+        return all(verdict.holds for verdict in self.verdicts)
+
+
+class Finisher:
+    """Numbers are snapped on the trial rows, then polished and scored on all. The model's own form is kept."""
+
+    def __init__(self, space: Space, problem: Problem, deadline: float) -> None:
+        self._space, self._problem, self._deadline = space, problem, deadline
+        self._trial, self._final, self._floor = problem.trial, problem.final, problem.yardstick.floor
+
+    def in_time(self) -> bool:
+        return time.perf_counter() < self._deadline
+
+    def finish(self, tokens: tuple[int, ...], formula: Formula) -> Member | None:
+        """The tidiest form that has every required property, or else the formula as found."""
+        best = literal = self._refit_on_trial(formula)
+        if not self._problem.shape.holds(literal.formula):
+            best = literal = self._trial.refit(formula, steps=0)
+        # Writing out defs, features and LINEAR shows operators that the rules never saw as tokens.
+        excused = self._breaches(literal.formula)
+        for _ in range(2):  # merged numbers can snap where their parts could not
+            tidy = self._tidiest(snap(best, self._trial, self._problem.shape.holds, self.in_time), excused)
+            if tidy is None or tidy.formula == best.formula:
+                break
+            best = tidy
+            if not any(map(is_nameless, best.formula.values)):
+                break
+        member = self.measure(tokens, best.formula)
+        if member is None or not member.has_shape:
+            member = self.measure(tokens, literal.formula, polish=False)
+        return member
+
+    def measure(self, tokens: tuple[int, ...], formula: Formula, polish: bool = True) -> Member | None:
+        """Fit a formula on all rows, in the form that it has. None if it is undefined on some."""
+        steps = polish * (300 if self._final.data.rows <= _POLISHING_ROWS and not tokens else 10)
+        fit = shorten(self._final.refit(formula, steps, integer_exponents(formula, self._trial)), self._final)
+        loss = self._final.loss(fit.formula)
+        if loss == math.inf:
+            return None
+        expr = with_tidy_signs(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
+        bits, verdicts = description_length(fit, self._final), self._problem.shape.verdicts(fit.formula)
+        return Member(tokens, fit, expr, loss, bits, self._digits(fit.formula), tuple(verdicts))
+
+    def _refit_on_trial(self, formula: Formula) -> Fit:
+        return self._trial.refit(formula, 30, integer_exponents(formula, self._trial))
+
+    def _breaches(self, formula: Formula) -> set[tuple[str, Breach]]:
+        numbers = {name: Number(value) for name, value in formula.values.items() if is_nameless(name)}
+        return {
+            (hole.name, breach)
+            for hole, nesting in zip(self._space.spec.holes, self._space.nestings, strict=True)
+            for breach in nesting.breaches(
+                substitute(formula.bodies[hole.name], numbers | argument_names(hole))
+            )
+        }
+
+    def _positive(self, formula: Formula, hole: str) -> set[str]:
+        """The symbols of a hole's body that are positive on every row, in every call."""
+        columns = {**formula.numbers_on(self._trial.data), **self._final.data.inputs}
+        positive = {name for name, column in columns.items() if np.min(column) > 0}
+        calls = [node for node in walk(formula.skeleton) if isinstance(node, Apply) and node.name == hole]
+        for i, args in enumerate(zip(*(called.args for called in calls), strict=True)):
+            if all(np.min(replace(formula, skeleton=arg).predict(self._final.data)) > 0 for arg in args):
+                positive.add(argument(i))
+        return positive
+
+    def _tidiest(self, fit: Fit, excused: set[tuple[str, Breach]]) -> Fit | None:
+        """The smallest form that fits as well, has no more fitted numbers, and breaks no nesting rule."""
+        allowed, best = max(self._floor, fit.loss * (1 + 1e-6)), None
+        for hole in fit.formula.bodies:
+            formula = (best or fit).formula
+            forms = [
+                replace(formula, bodies={**formula.bodies, hole: pruned(formula.bodies[hole])}).trimmed()
+            ]
+            for form in rewrites(forms[0], hole, self._positive(formula, hole)):
+                forms.insert(-1, form)
+                if not self.in_time():
+                    break
+            for form in sorted(forms, key=lambda form: (size(spelled_out(form.expr)), len(form.values))):
+                if len(form.values) <= len(formula.values):
+                    trial = self._trial.refit(form, steps=0)
+                    if trial.loss <= allowed and self._breaches(form) <= excused:
+                        best = trial
+                        break
+        return best
+
+    def _digits(self, formula: Formula) -> int:
+        filled = Formula(formula.filled(), {}, groups=formula.groups)
+        allowed = max(self._floor, self._trial.loss(filled) * 1.01)
+        losses = (
+            (n, self._trial.loss(replace(filled, skeleton=_rounded(filled.expr, n)))) for n in (4, 6, 8, 11)
+        )
+        return next((n for n, loss in losses if loss <= allowed), 17)
+
+
+def argument_names(hole: Hole) -> dict[str, Expr]:
+    """The token that stands for each of a hole's arguments."""
+    bodies = {t.name: hole.definitions[t.name].body for t in hole.tokens if t.kind is Kind.ARGUMENT}
+    return {body.name: Symbol(name) for name, body in bodies.items() if isinstance(body, Symbol)}
+
+
+def _rounded(expr: Expr, digits: int) -> Expr:
+    if isinstance(expr, Apply):
+        return Apply(expr.name, tuple(_rounded(arg, digits) for arg in expr.args))
+    return Number(float(f"{expr.value:.{digits}g}")) if isinstance(expr, Number) else expr

@@ -1,0 +1,51 @@
+"""Tidying that leaves every value exactly as it was."""
+
+from __future__ import annotations
+
+from udsr_dsl.expression.tree import Apply, Expr, Number, call
+
+_AT_ZERO = {"sqrt": 0, "square": 0, "cube": 0, "sin": 0, "tan": 0, "tanh": 0, "neg": 0, "exp": 1, "cos": 1}
+
+
+def pruned(expr: Expr) -> Expr:
+    """Without the zeros and ones that snapping leaves, and otherwise exactly as found."""
+    if not isinstance(expr, Apply):
+        return expr
+    match call(expr.name, *map(pruned, expr.args)):
+        case Apply("*", (Number(0), _) | (_, Number(0))) | Apply("/", (Number(0), _)):
+            return Number(0)
+        case Apply(name, (Number(0),)) if name in _AT_ZERO:
+            return Number(_AT_ZERO[name])
+        case Apply("+", (Number(0), kept)) | Apply("+" | "-", (kept, Number(0))):
+            return kept
+        case Apply("*", (Number(1, dimension=None), kept)) | Apply(
+            "*" | "/" | "^", (kept, Number(1, dimension=None))
+        ):
+            return kept
+        case node:
+            return node
+
+
+def with_tidy_signs(expr: Expr) -> Expr:
+    """`a + (-3*x)` becomes `a - 3*x`, and `-1*x` becomes `-x`."""
+    if not isinstance(expr, Apply):
+        return expr
+    match call(expr.name, *map(with_tidy_signs, expr.args)):
+        case Apply("+" | "-" as name, (left, right)) if (positive := _negated(right)) is not None:
+            return call("-" if name == "+" else "+", left, positive)
+        case Apply("*", (Number(-1), kept)):
+            return call("neg", kept)
+        case node:
+            return node
+
+
+def _negated(expr: Expr) -> Expr | None:
+    """The opposite of a term that is printed with a leading minus."""
+    match expr:
+        case Number(value) if value < 0:
+            return Number(-value)
+        case Apply("neg", (arg,)):
+            return arg
+        case Apply("*" | "/" as name, (left, right)) if (positive := _negated(left)) is not None:
+            return call(name, positive, right)
+    return None

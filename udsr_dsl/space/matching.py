@@ -1,0 +1,97 @@
+"""Lay a written formula over the model, to find what it puts in each hole."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import reduce
+
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, is_numeric
+
+Filling = Mapping[str, Expr]
+_Part = tuple[bool, Expr]  # a term or factor, and whether it is subtracted or divided by
+
+_CHAINS = {"+": ("+", "-"), "-": ("+", "-"), "*": ("*", "/"), "/": ("*", "/")}
+_MOST_STEPS = 20_000
+
+
+class Matcher:
+    """Sums and products match in any order. A number may stand for a param or a CONST.
+
+    `leaves` gives, for each hole, the token of each of its arguments.
+    """
+
+    def __init__(self, leaves: Mapping[str, Sequence[str]], fitted: Collection[str]) -> None:
+        self._leaves, self._fitted, self._steps = leaves, fitted, 0
+
+    def match(self, pattern: Expr, expr: Expr, filling: Filling) -> Iterator[Filling]:
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            return
+        if not isinstance(pattern, Apply):
+            if pattern == expr or (
+                isinstance(pattern, Symbol) and pattern.name in self._fitted and is_numeric(expr)
+            ):
+                yield filling
+        elif pattern.name in self._leaves:
+            body = _replaced(
+                expr, dict(zip(pattern.args, map(Symbol, self._leaves[pattern.name]), strict=False))
+            )
+            if filling.get(pattern.name, body) == body:
+                yield {**filling, pattern.name: body}
+        elif chain := _CHAINS.get(pattern.name):
+            wanted = sorted(_parts(pattern, chain), key=lambda part: self._is_hole(part[1]))
+            yield from self._match_parts(wanted, list(_parts(expr, chain)), chain, filling)
+        elif isinstance(expr, Apply) and expr.name == pattern.name:
+            yield from self._match_all(pattern.args, expr.args, filling)
+
+    def _is_hole(self, expr: Expr) -> bool:
+        return isinstance(expr, Apply) and expr.name in self._leaves
+
+    def _match_all(
+        self, patterns: Sequence[Expr], exprs: Sequence[Expr], filling: Filling
+    ) -> Iterator[Filling]:
+        if not patterns:
+            yield filling
+            return
+        for found in self.match(patterns[0], exprs[0], filling):
+            yield from self._match_all(patterns[1:], exprs[1:], found)
+
+    def _match_parts(
+        self, wanted: Sequence[_Part], parts: Sequence[_Part], chain: tuple[str, str], filling: Filling
+    ) -> Iterator[Filling]:
+        """Each wanted part takes one of the formula's, but a hole takes any number."""
+        if not wanted or not parts:
+            yield from [filling] * (not wanted and not parts)
+            return
+        (inverted, pattern), every = wanted[0], range(len(parts))
+        choices = [[i] for i in every if parts[i][0] == inverted]
+        if self._is_hole(pattern):
+            masks = [2 ** len(parts) - 1] if len(wanted) == 1 else range(1, min(2 ** len(parts), _MOST_STEPS))
+            choices = [[i for i in every if mask >> i & 1] for mask in masks]
+        for chosen in choices:
+            taken = _joined([(parts[i][0] != inverted, parts[i][1]) for i in chosen], chain)
+            for found in self.match(pattern, taken, filling):
+                yield from self._match_parts(
+                    wanted[1:], [parts[i] for i in every if i not in chosen], chain, found
+                )
+
+
+def _parts(expr: Expr, chain: tuple[str, str], inverted: bool = False) -> Iterator[_Part]:
+    if isinstance(expr, Apply) and expr.name in chain:
+        yield from _parts(expr.args[0], chain, inverted)
+        yield from _parts(expr.args[1], chain, inverted != (expr.name == chain[1]))
+    else:
+        yield inverted, expr
+
+
+def _joined(parts: Sequence[_Part], chain: tuple[str, str]) -> Expr:
+    first = next((i for i, (inverted, _) in enumerate(parts) if not inverted), None)
+    start = Number(float(chain[0] == "*")) if first is None else parts[first][1]
+    rest = [part for i, part in enumerate(parts) if i != first]
+    return reduce(lambda total, part: call(chain[part[0]], total, part[1]), rest, start)
+
+
+def _replaced(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+    if expr in replacements or not isinstance(expr, Apply):
+        return replacements.get(expr, expr)
+    return call(expr.name, *(_replaced(arg, replacements) for arg in expr.args))
