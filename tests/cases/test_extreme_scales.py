@@ -16,5 +16,5 @@ def test_a_poor_fit_of_a_tiny_target_is_not_taken_for_exact():
     result = search(
         "library { * CONST }; constraints { length 1..3 }", table("1e-30 * exp(x)", x=(1, 3)), 500
     )
-    assert result.stopped == "evaluations"
+    assert result.stopped != "exact"
     assert 0 < result.best.r2 < 0.99

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -57,14 +57,28 @@ def kernel(function: F) -> F:
         numba.config.CACHE_DIR = theirs
 
 
+def _widened(kind: Any) -> Any:
+    kind = numba.types.unliteral(kind)
+    return numba.int64 if isinstance(kind, numba.types.Integer) and kind.bitwidth < 64 else kind
+
+
+def _called_by_kernels(function: F, forceinline: bool) -> F:
+    """Left alone, numba compiles a function again for each literal argument and each width of integer."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": forceinline}
+    compiled = numba.njit(**options, **_OPTIONS)(function)
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda args, keywords: resolve(tuple(map(_widened, args)), keywords)
+    return compiled
+
+
 def helper(function: F) -> F:
     """A compiled function that only kernels call."""
-    return register_jitable(forceinline=False, **_OPTIONS)(function)  # else it is inherited from the caller
+    return _called_by_kernels(function, forceinline=False)
 
 
 def inlined(function: F) -> F:
     """A helper whose arguments would cost more to pass than its body does to run."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return _called_by_kernels(function, forceinline=True)
 
 
 def _keep_apart(_: Any) -> Any:

@@ -18,7 +18,8 @@ def as_declared(expr: Expr, spec: BoundSpec) -> Expr:
     """The target in its declared unit, from raw columns and per-group params under their printed symbols."""
     assert spec.target is not None
     unit = spec.target.unit
-    factor, rest = _factored(expr, {quantity.name: quantity for quantity in (*spec.inputs, *spec.params)})
+    quantities: list[Quantity] = [*spec.inputs, *spec.params]
+    factor, rest = _factored(expr, {quantity.name: quantity for quantity in quantities})
     return _shifted(_scaled(factor / unit.scale, rest), -unit.offset / unit.scale)
 
 

@@ -17,7 +17,7 @@ from udsr_dsl.expression.population import Population
 from udsr_dsl.space import frames
 from udsr_dsl.space.automaton import Automaton
 from udsr_dsl.space.space import Space
-from udsr_dsl.space.stepper import State, advance, begin, follow, is_legal, new_state
+from udsr_dsl.space.stepper import State, begin, follow, is_legal, look_ahead, new_state, whereabouts
 from udsr_dsl.space.unit_tables import WILD
 
 _ATTEMPTS = 4  # at a legal child, before the parent is left as it was
@@ -74,18 +74,6 @@ def _append(out: np.ndarray, at: int, tokens: np.ndarray, start: int, end: int) 
 
 
 @helper
-def _is_legal(rules: Automaton, state: State, tokens: np.ndarray, length: int) -> bool:
-    keep_apart()
-    return is_legal(rules, state, tokens, length)
-
-
-@helper
-def _follow(rules: Automaton, state: State, tokens: np.ndarray, start: int, end: int) -> bool:
-    keep_apart()
-    return follow(rules, state, tokens, start, end)
-
-
-@helper
 def _matching_cut(kit: Kit, token: int, dimension: int, tokens: np.ndarray, first: int) -> int:
     """A random subtree of the second parent that could stand in for one of the first; -1 if there is none."""
     cut, seen = -1, 0
@@ -127,7 +115,7 @@ def cross(rules: Automaton, kit: Kit, population: Population, chance: float, cha
             crossed = False
             for k in range(2):
                 length = lengths[i + k] + (ends[1 - k] - cuts[1 - k]) - (ends[k] - cuts[k])
-                if _is_legal(rules, kit.state, kit.children[k], length):
+                if is_legal(rules, kit.state, kit.children[k], length):
                     lengths[i + k] = _append(tokens[i + k], 0, kit.children[k], 0, length)
                     changed[i + k] = crossed = True
             if crossed:
@@ -147,7 +135,7 @@ def _regrow(rules: Automaton, kit: Kit, odds: np.ndarray, child: np.ndarray, at:
             if proposal >= _PROPOSALS // 3:  # the rules may insist on the other kind of token
                 branch = uniform(kit.stream) < 0.5
             child[at] = _random_token(odds[-1 if branch else 0], kit.stream)
-            if _follow(rules, kit.state, child, at, at + 1):
+            if follow(rules, kit.state, child, at, at + 1):
                 break
         operators -= rules.arity[child[at]] > 0
         missing += rules.arity[child[at]] - 1
@@ -159,19 +147,18 @@ def _regrow(rules: Automaton, kit: Kit, odds: np.ndarray, child: np.ndarray, at:
 def _regrow_steered(rules: Automaton, kit: Kit, child: np.ndarray, at: int, aim: int) -> int:
     """Like `_regrow`, but it weighs every legal token by how far beyond `aim` tokens it looks like leading."""
     keep_apart()
-    start, missing, owed = at, 1, frames.owed_after(kit.state.frames, at)
+    _, placed, slots = whereabouts(kit.state.rows, at)
+    missing, aim = 1, aim + placed + slots - 1 + frames.owed_after(kit.state.frames, at)
     while missing:
         total = 0.0
-        for token in range(len(rules.arity)):
-            if advance(rules, kit.state, at, token):
-                left = missing + rules.arity[token] - 1
-                excess = max(0, kit.state.frames[at + 2, frames.LIKELY_EXCESS] - owed) if left else 0
-                total += kit.weights[token] * math.exp(-max(0, at + 1 - start + left + excess - aim))
+        look_ahead(rules, kit.state, at)
+        for token, length in enumerate(kit.state.outlook):
+            total += kit.weights[token] * math.exp(-max(0, length - aim)) if length else 0.0
             kit.draws[token] = total
         if total == 0.0:
             return -1
         child[at] = _random_token(kit.draws, kit.stream)
-        _follow(rules, kit.state, child, at, at + 1)
+        follow(rules, kit.state, child, at, at + 1)
         missing += rules.arity[child[at]] - 1
         at += 1
     return at
@@ -183,13 +170,13 @@ def _insert_steered(rules: Automaton, kit: Kit, child: np.ndarray, at: int, subt
     keep_apart()
     slots = rules.arity[child[at]]
     kept = below(kit.stream, slots) if uniform(kit.stream) < 0.5 else 0
-    if not _follow(rules, kit.state, child, at, at + 1):
+    if not follow(rules, kit.state, child, at, at + 1):
         return -1
     at += 1
     for slot in range(slots):
         if slot == kept:
             end = _append(child, at, subtree, 0, len(subtree))
-            at = end if _follow(rules, kit.state, child, at, end) else -1
+            at = end if follow(rules, kit.state, child, at, end) else -1
         else:
             at = _regrow_steered(rules, kit, child, at, 1 + below(kit.stream, 4))
         if at < 0:
@@ -207,7 +194,7 @@ def _mutant(rules: Automaton, kit: Kit, parent: np.ndarray, child: np.ndarray) -
     steered = len(kit.state.frames) > 0
     if kind == _REGROW or (kind == _INSERT and steered):
         begin(rules, kit.state)
-        _follow(rules, kit.state, child, 0, at)
+        follow(rules, kit.state, child, 0, at)
         if rules.frames.has_units:
             frames.pin(kit.state.frames, at, kit.dimensions[0, start])
     if kind == _REGROW and steered:
@@ -249,6 +236,6 @@ def mutate(rules: Automaton, kit: Kit, population: Population, chance: float, ch
             frames.measure(rules.frames.units, tokens[i, : lengths[i]], kit.dimensions[2], kit.dimensions[0])
         for _ in range(_ATTEMPTS * (2 if len(kit.state.frames) else 1)):
             length = _mutant(rules, kit, tokens[i, : lengths[i]], child)
-            if _is_legal(rules, kit.state, child, length):
+            if is_legal(rules, kit.state, child, length):
                 lengths[i], changed[i] = _append(tokens[i], 0, child, 0, length), True
                 break

@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.compiled.jit import inlined, kernel
+from udsr_dsl.compiled.jit import helper, kernel
 from udsr_dsl.compiled.random import uniform
 from udsr_dsl.expression.population import Population
 from udsr_dsl.language import rules as r
 from udsr_dsl.language.bound import Hole
 from udsr_dsl.space.automaton import MAX_LENGTH, MIN_LENGTH, Automaton, width_of
-from udsr_dsl.space.frames import LIKELY_EXCESS
 from udsr_dsl.space.stepper import (
     PARENT,
     SIBLING,
     State,
-    advance,
     begin,
+    follow,
+    look_ahead,
     new_state,
     new_states,
     open_slot,
@@ -61,31 +61,22 @@ def compile_priors(holes: Sequence[Hole]) -> Priors:
     return Priors(np.concatenate(biases), lengths)
 
 
-@inlined
-def _steer(rules: Automaton, priors: Priors, state: State, t: int, hole: int) -> float:
-    """Against a token after which the units look as if they will take many more tokens to balance."""
-    now, placed, slots = whereabouts(state.rows, t + 1)
-    if now != hole:
-        placed, slots = whereabouts(state.rows, t)[1] + 1, 0
-    length = placed + slots + (state.frames[t + 2, LIKELY_EXCESS] if slots else 0)
-    longest = rules.limits[hole, MAX_LENGTH]
-    aim = max(rules.limits[hole, MIN_LENGTH], min(priors.lengths[hole] or longest, 2 * longest // 3))
-    return -_STEERING * max(0, length - aim) - _PAST_THE_END * (length > longest)
-
-
-@inlined
+@helper
 def _fill_priors(rules: Automaton, priors: Priors, state: State, t: int, out: np.ndarray) -> None:
+    """Under units, it also steers away from tokens after which they look like taking long to balance."""
     hole, placed, slots = whereabouts(state.rows, t)
-    aim = priors.lengths[hole]
-    shift = -((placed - aim) ** 2) / (2 * _LENGTH_VARIANCE) if aim and placed else 0.0
-    for_leaves = shift if placed < aim and slots == 1 else 0.0
-    for_operators = shift if placed >= aim else 0.0
-    for token in range(len(out)):
+    preferred, longest = priors.lengths[hole], rules.limits[hole, MAX_LENGTH]
+    shift = -((placed - preferred) ** 2) / (2 * _LENGTH_VARIANCE) if preferred and placed else 0.0
+    for_leaves = shift if placed < preferred and slots == 1 else 0.0
+    for_operators = shift if placed >= preferred else 0.0
+    aim = max(rules.limits[hole, MIN_LENGTH], min(preferred or longest, 2 * longest // 3))
+    look_ahead(rules, state, t)
+    for token, length in enumerate(state.outlook):
         out[token] = priors.bias[token] + (for_operators if rules.arity[token] else for_leaves)
-        if not advance(rules, state, t, token):
+        if length == 0:
             out[token] = -math.inf
         elif rules.frames.has_units:
-            out[token] += _steer(rules, priors, state, t, hole)
+            out[token] -= _STEERING * max(0, length - aim) + _PAST_THE_END * (length > longest)
 
 
 @kernel
@@ -107,7 +98,7 @@ def _draw_step(
     remaining, odds = 0, logits[-1]
     for k in range(len(logits) - 1):
         i = live[0, k]
-        state = State(states.rows[i], states.frames[i], states.ledger)
+        state = State(states.rows[i], states.frames[i], states.ledger, states.outlook)
         if t == 0:
             begin(rules, state)
         _fill_priors(rules, priors, state, t, odds)
@@ -123,8 +114,9 @@ def _draw_step(
         point, token = uniform(stream) * total, 0
         while odds[token] <= point:
             token += 1
-        advance(rules, state, t, token)
-        drawn.tokens[i, t], slot = token, open_slot(state.rows, t + 1)
+        drawn.tokens[i, t] = token
+        follow(rules, state, drawn.tokens[i], t, t + 1)
+        slot = open_slot(state.rows, t + 1)
         if slot:
             live[0, remaining], live[1, remaining] = i, k
             live[2, remaining], live[3, remaining] = state.rows[slot, PARENT], state.rows[slot, SIBLING]
@@ -163,7 +155,7 @@ def _replay(rules: Automaton, priors: Priors, state: State, expressions: Populat
                 state.rows[slot, SIBLING],
             )
             _fill_priors(rules, priors, state, t, out.priors[i, t])
-            advance(rules, state, t, expressions.tokens[i, t])
+            follow(rules, state, expressions.tokens[i], t, t + 1)
 
 
 def trace(rules: Automaton, priors: Priors, expressions: Population) -> Trace:

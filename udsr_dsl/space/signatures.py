@@ -10,7 +10,7 @@ from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.dimensions import DIMENSIONLESS, Dimension, Equations, as_exponent, operand, unknown
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, write_out
 from udsr_dsl.language import rules as r
-from udsr_dsl.language.bound import BoundSpec, Hole, Kind, Token, argument
+from udsr_dsl.language.bound import BoundSpec, Column, Hole, Kind, Param, Token, argument
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ def signatures(spec: BoundSpec) -> list[Signature]:
 
 
 def named_dimensions(spec: BoundSpec) -> dict[str, Dimension]:
-    return {quantity.name: quantity.unit.dimension for quantity in (*spec.inputs, *spec.params)}
+    quantities: list[Column | Param] = [*spec.inputs, *spec.params]
+    return {quantity.name: quantity.unit.dimension for quantity in quantities}
 
 
 def carries_units(hole: Hole) -> bool:

@@ -92,16 +92,17 @@ class Space:
         """An expression's tokens, hole by hole."""
         return [[token for token in tokens if token in hole] for hole in self.holes]
 
-    def mask(self, prefixes: Population) -> np.ndarray:
-        """For each prefix, the tokens that may come next: none if it is complete, or already illegal."""
-        out = np.zeros((prefixes.size, len(self.names)), bool)
-        stepper.masks(self.rules, stepper.new_state(self.rules), *prefixes, out)
+    def _masks(self, prefixes: Population) -> np.ndarray:
+        out = np.zeros((prefixes.size, len(self.names) + 1), bool)
+        stepper.masks(self.rules, stepper.new_state(self.rules), prefixes, out)
         return out
 
+    def mask(self, prefixes: Population) -> np.ndarray:
+        """For each prefix, the tokens that may come next: none if it is complete, or already illegal."""
+        return self._masks(prefixes)[:, :-1]
+
     def admits(self, expressions: Population) -> np.ndarray:
-        out = np.zeros(expressions.size, bool)
-        stepper.check(self.rules, stepper.new_state(self.rules), *expressions, out)
-        return out
+        return self._masks(expressions)[:, -1]
 
     def sample(
         self, count: int, rng: np.random.Generator, policy: sampling.Policy | None = None

@@ -1,4 +1,4 @@
-"""The one place where hard rules are enforced: `advance` places a token and says whether that can end well.
+"""The one place where hard rules are enforced: `_advance` places a token and says whether that can end well.
 
 The sampling mask asks it about every token, and the whole-tree check about each token in turn. Its
 look-ahead uses bounds that no legal expression can exceed, so it never turns a legal one away.
@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.compiled.jit import helper, inlined, kernel
+from udsr_dsl.compiled.jit import helper, inlined, keep_apart, kernel
+from udsr_dsl.expression.population import Population
 from udsr_dsl.space import automaton as a
 from udsr_dsl.space import frames
 from udsr_dsl.space.automaton import FAR, Automaton
@@ -28,11 +29,12 @@ _EMPTY = 0  # the row at the bottom of every stack
 
 
 class State(NamedTuple):
-    """In a batch of states, `rows` and `frames` have one more axis, and the scratch `ledger` is shared."""
+    """In a batch of states, `rows` and `frames` have one more axis, and the other two are shared."""
 
     rows: np.ndarray
     frames: np.ndarray
     ledger: np.ndarray
+    outlook: np.ndarray
 
 
 def new_states(rules: Automaton, count: int) -> State:
@@ -40,12 +42,13 @@ def new_states(rules: Automaton, count: int) -> State:
     rows = np.zeros((count, 3 * (width + 1), max(8, _COUNTS + rules.member.shape[1])), np.int32)
     framed = rules.frames.has_units or rules.frames.has_grammar
     slots = np.zeros((count, width + 2 if framed else 0, frames.COLUMNS), np.int64)
-    return State(rows, slots, new_ledger(rules.frames.units, width if framed else 0))
+    ledger = new_ledger(rules.frames.units, width if framed else 0)
+    return State(rows, slots, ledger, np.zeros(len(rules.arity), np.int64))
 
 
 def new_state(rules: Automaton) -> State:
-    rows, slots, ledger = new_states(rules, 1)
-    return State(rows[0], slots[0], ledger)
+    rows, slots, *shared = new_states(rules, 1)
+    return State(rows[0], slots[0], *shared)
 
 
 @helper
@@ -93,8 +96,9 @@ def _begin_hole(rules: Automaton, rows: np.ndarray, t: int, hole: int) -> None:
     rows[now, _TOP], rows[now, _HOLE] = now - 1, hole
 
 
-@inlined
+@helper
 def begin(rules: Automaton, state: State) -> None:
+    keep_apart()
     _begin_hole(rules, state.rows, 0, 0)
     if len(state.frames):
         frames.place(rules.frames, state.frames, state.ledger, -1, len(rules.arity))
@@ -170,7 +174,7 @@ def _count(rules: Automaton, rows: np.ndarray, before: int, now: int, token: int
 
 
 @inlined
-def advance(rules: Automaton, state: State, t: int, token: int) -> bool:
+def _advance(rules: Automaton, state: State, t: int, token: int) -> bool:
     """Place `token` at position t. False if that breaks a rule, or leaves no way to obey them all."""
     rows, before, now = state.rows, _position(t), _position(t + 1)
     slot, hole = rows[before, _TOP], rows[before, _HOLE]
@@ -202,19 +206,35 @@ def advance(rules: Automaton, state: State, t: int, token: int) -> bool:
         top, room = now - 1, rules.limits[hole + 1, a.MAX_LENGTH]
     if len(state.frames) == 0:
         return True
-    if not frames.place(rules.frames, state.frames, state.ledger, t, token + 0):
+    if not frames.place(rules.frames, state.frames, state.ledger, t, token):
         return False
     owed = state.frames[t + 2]
     return max(rows[top, _SLOTS] + owed[frames.SURE_EXCESS], owed[frames.GRAMMAR_NEED]) <= room
 
 
-@inlined
+@helper
 def follow(rules: Automaton, state: State, tokens: np.ndarray, start: int, end: int) -> bool:
     """Place `tokens[start:end]` after the `start` tokens that the state already holds."""
+    keep_apart()
     t = start
-    while t < end and advance(rules, state, t, tokens[t]):
+    while t < end and _advance(rules, state, t, tokens[t]):
         t += 1
     return t == end
+
+
+@helper
+def look_ahead(rules: Automaton, state: State, t: int) -> None:
+    """Fill `state.outlook`: 0 for a token that may not come next, else the likely length of its hole's tree."""
+    keep_apart()
+    rows, before, now = state.rows, _position(t), _position(t + 1)
+    for token in range(len(rules.arity)):
+        length = 0
+        if _advance(rules, state, t, token):
+            length = rows[before, _PLACED] + 1
+            if rows[now, _HOLE] == rows[before, _HOLE]:
+                excess = state.frames[t + 2, frames.LIKELY_EXCESS] if len(state.frames) else 0
+                length += rows[rows[now, _TOP], _SLOTS] + excess
+        state.outlook[token] = length
 
 
 @inlined
@@ -224,16 +244,17 @@ def is_legal(rules: Automaton, state: State, tokens: np.ndarray, length: int) ->
 
 
 @kernel
-def check(rules: Automaton, state: State, tokens: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(lengths)):
-        out[i] = is_legal(rules, state, tokens[i], lengths[i])
+def masks(rules: Automaton, state: State, expressions: Population, out: np.ndarray) -> None:
+    """For each prefix, which tokens may come next, and in one more column whether it is legal and complete.
 
-
-@kernel
-def masks(rules: Automaton, state: State, tokens: np.ndarray, lengths: np.ndarray, out: np.ndarray) -> None:
-    """For each prefix, which tokens may come next. `out` starts as all false."""
-    for i in range(len(lengths)):
+    `out` starts as all false.
+    """
+    for i, length in enumerate(expressions.lengths):
         begin(rules, state)
-        if follow(rules, state, tokens[i], 0, lengths[i]) and open_slot(state.rows, lengths[i]) != _EMPTY:
+        if not follow(rules, state, expressions.tokens[i], 0, length):
+            continue
+        out[i, -1] = open_slot(state.rows, length) == _EMPTY
+        if not out[i, -1]:
+            look_ahead(rules, state, length)
             for token in range(len(rules.arity)):
-                out[i, token] = advance(rules, state, lengths[i], token)
+                out[i, token] = state.outlook[token] > 0

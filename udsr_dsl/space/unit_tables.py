@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +93,7 @@ def _slots(signature: Signature, widest: int) -> list[list[int]]:
     rows = [
         [
             operands[i] not in equations.solved,
-            residue(1 / factors[i]) if factors[i] else 0,
+            residue(1 / Fraction(factors[i])) if factors[i] else 0,
             sum(map(bool, factors[i + 1 :])),
             forms[i + 1 :].count(unknown(operands[i])),
             *_row(form, operands),
@@ -106,7 +107,7 @@ def _slots(signature: Signature, widest: int) -> list[list[int]]:
 def _costs(
     table: Sequence[Signature], slots: np.ndarray, hole: range, root: np.ndarray
 ) -> tuple[Costs, Costs]:
-    leaves, terms, moves, wild = [], [], set(), False
+    leaves, terms, moves, wild = [], list[int](), set(), False
     for t in (t for t in hole if table[t].usable):
         signature, result = table[t], slots[t, table[t].arity].tolist()
         if signature.terms:
