@@ -4,6 +4,7 @@ Expressions go in and come out as lists of token names in pre-order, and specs a
 """
 
 import time
+from unittest import mock
 
 import numpy as np
 import torch
@@ -118,31 +119,13 @@ class Fitter:
 
     def fit(self, tokens):
         """A careful fit: the loss, each CONST, and for each LINEAR a map from a term's text to its factor."""
-        found = self._scorer.fit(_pack(self._space, [tokens]).expression(0))
+        with mock.patch.object(self._scorer, "_written", wraps=self._scorer._written) as written:
+            found = self._scorer.fit(_pack(self._space, [tokens]).expression(0))
         if found is None:
             return np.inf, (), []
-        constants, linears, pending = (
-            [],
-            [],
-            [found.formula.bodies[h.name] for h in self._space.spec.holes][::-1],
-        )
-        for name in tokens:
-            node = pending.pop()
-            if name == "CONST":
-                constants.append(found.formula.values[node.name])
-            elif name == "LINEAR":
-                linears.append(dict(_terms(node, found.formula.values)))
-            elif self._space.spec.tokens[self._space.names.index(name)].arity:
-                pending += reversed(node.args)
-        return found.loss, tuple(constants), linears
-
-
-def _terms(node, values):
-    if isinstance(node, Symbol):
-        return [("1", values[node.name])]
-    if node.name == "+":
-        return _terms(node.args[0], values) + _terms(node.args[1], values)
-    return [(to_text(node.args[1]), values[node.args[0].name])]
+        *_, constants, linears = written.call_args.args
+        terms = self._scorer._compiled.terms
+        return found.loss, tuple(constants), [{to_text(terms[i]): x for i, x in linear} for linear in linears]
 
 
 def search_rates(spec, columns, seconds, screen_rows, seed):

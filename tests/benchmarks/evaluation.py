@@ -13,11 +13,9 @@ import pyoperon as op
 
 import udsr_dsl
 from udsr_dsl.api import prepare
-from udsr_dsl.fitting.candidates import Bench, Effort, Scores, score
-from udsr_dsl.fitting.program import compile_library
-from udsr_dsl.fitting.sample import Yardstick, lay_out
-from udsr_dsl.fitting.sparse import new_scratch
-from udsr_dsl.fitting.workspace import new_workspace
+from udsr_dsl.fitting.candidates import Probing, Scores, score
+from udsr_dsl.fitting.problem import Problem
+from udsr_dsl.fitting.scorer import Scorer
 
 SPEC = """
 data { target y }
@@ -27,15 +25,25 @@ constraints { length 20..20; prefer uniform arity }
 
 
 def our_evaluator(space, data):
-    library, columns = compile_library(space)
-    sample = lay_out(data, columns, Yardstick(data.target))
-    bench, works = Bench(sample, *new_scratch(sample), data.rows, 0.0), new_workspace()
-    effort, variance = Effort(1, 0, 0.0, 0, 0, False), np.var(data.target)
+    """The scoring kernel on every row, without the memo."""
+    rng = np.random.default_rng(0)
+    scorer = Scorer(space, Problem(space.spec, data, rng), rng, rows=data.rows)
+    (station,), variance = scorer._quick, np.var(data.target)
+    probing = Probing(np.zeros((0, 0)), np.zeros((0, 0)))
 
     def evaluate(population):
         count = population.size
         out = Scores(np.empty(count), np.empty(count, np.int64), np.zeros(count, np.uint64))
-        score(works, library, bench, effort, population, np.arange(count), out)
+        score(
+            station.works,
+            scorer._library,
+            station.bench,
+            scorer._effort,
+            population,
+            np.arange(count),
+            out,
+            probing,
+        )
         return out.losses * variance
 
     return evaluate

@@ -29,14 +29,13 @@ from udsr_dsl.fitting.workspace import PARAMETER, Work, in_slot, next_tile, oper
 from udsr_dsl.space.ledger import CHOSEN, balance
 
 _START_ATTEMPTS = 3  # random starts tried when a start is not finite
-_ROUNDS = 3  # of choosing terms and then fitting everything, where no closed form exists
 _INTEGER_EXPONENTS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 5.0, -4.0, 6.0, 1.0)
 
 
 class Effort(NamedTuple):
     """How hard to fit. `polish` refits a LINEAR found by inversion against the target itself.
 
-    `ways` limits the choices of dimension that are tried for LINEARs whose place leaves it open.
+    Where no closed form exists, it chooses terms and fits everything for up to `rounds` rounds. `ways` limits the choices of dimension that are tried for LINEARs whose place leaves it open.
     """
 
     starts: int
@@ -44,6 +43,7 @@ class Effort(NamedTuple):
     tolerance: float
     terms: int
     extra_terms: int
+    rounds: int
     ways: int
     polish: bool
 
@@ -152,6 +152,8 @@ def _choose_all_terms(
     keep_apart()
     for linear in range(work.linears):
         way = JOINTLY if turn else BY_INVERSE if has_inverse(work, linear) else ALONE
+        if way == ALONE and linear == 0:  # a first step from a poor level can jump across a pole
+            minimise(work, bench.sample, effort.steps // 2, 1e-2, True)
         chosen = choose_terms(work, terms, bench, linear, effort.terms, effort.extra_terms, way)
         if way == BY_INVERSE and alone:
             return 1 if chosen else -1
@@ -176,7 +178,7 @@ def _fit(work: Work, terms: np.ndarray, bench: Bench, effort: Effort) -> float:
         if not _start(work, attempt):
             return math.inf
         attempt, reached = attempt + 1, math.inf
-        for turn in range(_ROUNDS if work.linears else 1):
+        for turn in range(effort.rounds if work.linears else 1):
             closed_form = _choose_all_terms(work, terms, bench, effort, turn, alone)
             if closed_form < 0:
                 return math.inf

@@ -35,8 +35,10 @@ _CAREFUL_CELLS = 1 << 23  # a very large basis gets fewer rows
 _SCREEN_GROUP_VALUES, _CAREFUL_GROUP_VALUES = 32, 96
 _LEAST_SHARE = 16  # expressions that make it worth waking a thread
 
-_QUICK = Effort(starts=1, steps=10, tolerance=1e-3, terms=8, extra_terms=3, ways=6, polish=False)
-_CAREFUL = Effort(starts=4, steps=60, tolerance=1e-8, terms=MAX_TERMS, extra_terms=10, ways=64, polish=True)
+_QUICK = Effort(starts=1, steps=10, tolerance=1e-3, terms=8, extra_terms=3, rounds=3, ways=6, polish=False)
+_CAREFUL = Effort(
+    starts=4, steps=60, tolerance=1e-8, terms=MAX_TERMS, extra_terms=10, rounds=8, ways=64, polish=True
+)
 _NO_PROBING = Probing(np.zeros((0, 0)), np.zeros((0, 0)))
 
 

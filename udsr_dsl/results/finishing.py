@@ -109,6 +109,8 @@ class Finisher:
         """The symbols of a hole's body that are positive on every row, in every call."""
         columns = {**formula.numbers_on(self._trial.data), **self._final.data.inputs}
         positive = {name for name, column in columns.items() if np.min(column) > 0}
+        unused = {name: x for name, x in self._problem.starts.items() if name not in columns}
+        formula = replace(formula, values={**formula.values, **unused})
         calls = [node for node in walk(formula.skeleton) if isinstance(node, Apply) and node.name == hole]
         for i, args in enumerate(zip(*(called.args for called in calls), strict=True)):
             if all(np.min(replace(formula, skeleton=arg).predict(self._final.data)) > 0 for arg in args):
