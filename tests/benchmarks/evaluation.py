@@ -15,7 +15,7 @@ import udsr_dsl
 from udsr_dsl.api import prepare
 from udsr_dsl.fitting.candidates import Probing, Scores, score
 from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.fitting.scorer import Scorer
+from udsr_dsl.fitting.scorer import _QUICK, Scorer
 
 SPEC = """
 data { target y }
@@ -38,7 +38,7 @@ def our_evaluator(space, data):
             station.works,
             scorer._library,
             station.bench,
-            scorer._effort,
+            _QUICK,
             population,
             np.arange(count),
             out,

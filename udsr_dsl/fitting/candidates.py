@@ -25,7 +25,7 @@ from udsr_dsl.fitting.terms import (
     choose_terms,
     has_inverse,
 )
-from udsr_dsl.fitting.workspace import PARAMETER, Work, in_slot, next_tile, operand
+from udsr_dsl.fitting.workspace import PARAMETER, TILE, Work, in_slot, operand
 from udsr_dsl.space.ledger import CHOSEN, balance
 
 _START_ATTEMPTS = 3  # random starts tried when a start is not finite
@@ -46,6 +46,7 @@ class Effort(NamedTuple):
     rounds: int
     ways: int
     polish: bool
+    enough: float = 0.0  # a loss at which no further start is tried
 
 
 class Scores(NamedTuple):
@@ -65,12 +66,10 @@ class Probing(NamedTuple):
 
 @helper
 def _first_value(work: Work, k: int, attempt: int) -> float:
-    """The stated start; then that of the best fit so far; then one at random, of a likely size."""
+    """The stated start on the first attempt, and later one at random, of a likely size."""
     keep_apart()
     low, high, named = work.lower[k], work.upper[k], k < work.named
     value = work.start[k] if named else 1.0
-    if named and attempt == 1 and work.has_warm:
-        return work.warm[k]
     if attempt:
         sign = -1.0 if uniform(work.stream) < 0.35 else 1.0
         value = sign * (work.size_hint[k] if named else 1.0) * math.exp(5.0 * uniform(work.stream) - 2.5)
@@ -85,7 +84,7 @@ def _first_value(work: Work, k: int, attempt: int) -> float:
 
 
 @helper
-def _start(work: Work, attempt: int) -> bool:
+def _start(work: Work, attempt: int, warm: bool) -> bool:
     """Set every number, and make every LINEAR its first term. False if one has no term that it may use."""
     keep_apart()
     work.count = work.constants + work.linears
@@ -95,8 +94,12 @@ def _start(work: Work, attempt: int) -> bool:
             return False
     bound_coefficients(work)
     for k in range(work.count):
-        shared = work.per_group <= k < work.grouped and not (attempt == 1 and work.has_warm)
-        work.parameters[k] = work.parameters[k - work.per_group] if shared else _first_value(work, k, attempt)
+        if warm and k < work.named:
+            work.parameters[k] = work.warm[k]
+        elif work.per_group <= k < work.grouped:
+            work.parameters[k] = work.parameters[k - work.per_group]
+        else:
+            work.parameters[k] = _first_value(work, k, attempt)
     return True
 
 
@@ -128,7 +131,7 @@ def _try_integer_exponents(work: Work, sample: np.ndarray, effort: Effort, best:
         exponent = work.right[i]
         if work.code[i] != op.POW or exponent < 0 or work.code[exponent] != PARAMETER:
             continue
-        k = in_slot(work, work.left[exponent])
+        k = in_slot(work, work.left[exponent], 0)
         _restore(work)
         work.parameters[k] += 0.5
         if k < work.grouped or loss(work, sample) < math.inf:
@@ -174,8 +177,13 @@ def _fit(work: Work, terms: np.ndarray, bench: Bench, effort: Effort) -> float:
     alone, project = work.linears == 1 and not numbers, work.linears + work.named > 0
     unbounded = work.linear_range[0, 0] == -math.inf and work.linear_range[0, 1] == math.inf
     best, starts, attempt = math.inf, 0, 0
-    while starts < effort.starts and attempt < effort.starts + _START_ATTEMPTS and best > bench.floor:
-        if not _start(work, attempt):
+    warm_attempt = -1 if not work.has_warm else 0 if effort.starts == 1 and uniform(work.stream) < 0.5 else 1
+    while (
+        starts < effort.starts
+        and attempt < effort.starts + _START_ATTEMPTS
+        and best > max(bench.floor, effort.enough)
+    ):
+        if not _start(work, attempt, attempt == warm_attempt):
             return math.inf
         attempt, reached = attempt + 1, math.inf
         for turn in range(effort.rounds if work.linears else 1):
@@ -228,9 +236,9 @@ def _fit_each_way(
 @helper
 def _probe(work: Work, probing: Probing, row: int, outputs: int) -> None:
     keep_apart()
-    size, work.size, start = work.size, work.whole_size, 0
-    while start < probing.sample.shape[1]:
-        width = next_tile(work, probing.sample, start)
+    size, work.size = work.size, work.whole_size
+    for start in range(0, probing.sample.shape[1], TILE):
+        width = min(TILE, probing.sample.shape[1] - start)
         forward(work, probing.sample, start, width, False)
         for n in range(outputs):
             values, out = (
@@ -239,7 +247,6 @@ def _probe(work: Work, probing: Probing, row: int, outputs: int) -> None:
             )
             for r in range(0, width, LANES):
                 store(out, r, load(values, r))
-        start += width
     work.size = size
 
 

@@ -13,12 +13,14 @@ from udsr_dsl.expression import operators as op
 from udsr_dsl.fitting.arithmetic import dot
 from udsr_dsl.fitting.machine import differentiate, forward, loss, residuals, with_priors
 from udsr_dsl.fitting.workspace import (
+    GROUP,
     LINEAR,
     PARAMETER,
+    TILE,
     Work,
+    group_end,
     in_slot,
     mark_dependents,
-    next_tile,
     slot_of,
     term_operand,
 )
@@ -54,6 +56,16 @@ def _add_priors(work: Work, misfit: float) -> None:
         work.gradient[j] += strength * work.pull[j] ** 2 * (work.start[j] - work.parameters[j])
 
 
+@inlined
+def _add_products(work: Work, slot: int, slots: int, group: int, row: int, width: int) -> None:
+    """For some rows of a tile, a slot's products with the residuals, with itself and with the later slots."""
+    column, k = row_of(work.jacobian, slot, row), in_slot(work, slot, group)
+    work.gradient[k] += dot(column, row_of(work.spare, 1, row), width)
+    for other in range(slot, slots):
+        product = dot(column, row_of(work.jacobian, other, row), width)
+        work.normal[work.base[in_slot(work, other, group)] + k] += product
+
+
 @helper
 def normal_equations(work: Work, sample: np.ndarray) -> None:
     """Fill the lower triangle of `work.normal` with J'J and `work.gradient` with J'r.
@@ -62,23 +74,29 @@ def normal_equations(work: Work, sample: np.ndarray) -> None:
     """
     keep_apart()
     _clear_equations(work)
-    residual, misfit, start = row_of(work.spare, 1, 0), 0.0, 0
-    while start < sample.shape[1]:
-        width = next_tile(work, sample, start)
+    residual, misfit = row_of(work.spare, 1, 0), 0.0
+    for start in range(0, sample.shape[1], TILE):
+        width = min(TILE, sample.shape[1] - start)
         forward(work, sample, start, width, False)
         misfit += residuals(work, sample, start, width, residual)
         differentiate(work, sample, start, width)
-        for slot in range(slot_of(work, work.count)):
-            column, j = row_of(work.jacobian, slot, 0), in_slot(work, slot)
+        slots = slot_of(work, work.count)
+        for slot in range(slots):
+            column = row_of(work.jacobian, slot, 0)
             if not dot(column, column, width) < math.inf:
                 for r in range(0, width, LANES):
                     store(column, r, v.where(v.fabs(load(column, r)) < 1e150, load(column, r), 0.0))
-            work.gradient[j] += dot(column, residual, width)
-            for other in range(slot + 1):
-                work.normal[work.base[j] + in_slot(work, other)] += dot(
-                    column, row_of(work.jacobian, other, 0), width
-                )
-        start += width
+        for slot in range(work.per_group, slots):
+            _add_products(work, slot, slots, 0, 0, width)
+        row = 0
+        while row < width and work.per_group:
+            end, group = (
+                group_end(sample, start + row, start + width) - start,
+                int(sample[GROUP, start + row]),
+            )
+            for slot in range(work.per_group):
+                _add_products(work, slot, slots, group, row, end - row)
+            row = end
     if work.has_priors:
         _add_priors(work, misfit)
 
@@ -120,7 +138,7 @@ def _is_affine(work: Work) -> bool:
     for i in range(work.size):
         code, left, degree = work.code[i], work.left[i], 0
         if code == PARAMETER:
-            degree = work.affine[in_slot(work, left)]
+            degree = work.affine[in_slot(work, left, 0)]
         elif code == LINEAR:
             for k in range(work.linear_start[left], work.linear_start[left + 1]):
                 degree = max(degree, work.affine[k] + _degree(work, term_operand(work, i, k)))
@@ -138,11 +156,11 @@ def _is_affine(work: Work) -> bool:
 def _mark_affine(work: Work, project: bool) -> bool:
     """Flag as many parameters as one linear solve can fit, coefficients first. False if that is none."""
     keep_apart()
-    found, work.group = False, 0
+    found = False
     for j in range(work.count):
         work.affine[j] = False
     for slot in range(slot_of(work, work.count) - 1 if project else -1, -1, -1):
-        j = in_slot(work, slot)
+        j = in_slot(work, slot, 0)
         work.affine[j] = not work.fixed[j]
         work.affine[j] &= _is_affine(work)
         found |= work.affine[j] != 0

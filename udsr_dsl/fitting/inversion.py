@@ -12,7 +12,7 @@ from udsr_dsl.compiled.lanes import LANES, Row, load, row_of, store
 from udsr_dsl.expression import operators as op
 from udsr_dsl.fitting.arithmetic import apply, slope
 from udsr_dsl.fitting.machine import forward
-from udsr_dsl.fitting.workspace import TARGET, WEIGHT, Work, next_tile, operand, varies
+from udsr_dsl.fitting.workspace import TARGET, TILE, WEIGHT, Work, operand, varies
 
 _INVERTIBLE = np.array([o.invertible for o in sorted(op.OPERATORS.values(), key=lambda o: o.code)])
 _UNDOES = np.array(
@@ -78,9 +78,9 @@ def invert(work: Work, sample: np.ndarray, scratch: np.ndarray) -> bool:
     """
     keep_apart()
     local, weight, counts = row_of(work.spare, 0, 0), row_of(work.spare, 1, 0), row_of(work.spare, 3, 0)
-    dropped, start = 0.0, 0
-    while start < sample.shape[1]:
-        width = next_tile(work, sample, start)
+    dropped = 0.0
+    for start in range(0, sample.shape[1], TILE):
+        width = min(TILE, sample.shape[1] - start)
         forward(work, sample, start, width, True)
         goal, so_far, i = row_of(sample, TARGET, start), row_of(sample, WEIGHT, start), work.root
         if work.poisson:  # a count of 0 has no logarithm, and stands for a small mean
@@ -97,5 +97,4 @@ def invert(work: Work, sample: np.ndarray, scratch: np.ndarray) -> bool:
             goal, so_far, i = wanted, weight, work.right[i] if side else work.left[i]
         goals, weights = row_of(scratch, TARGET, start), row_of(scratch, WEIGHT, start)
         dropped += _keep_finite(goal, so_far, goals, weights, width)
-        start += width
     return dropped <= _TOLERATED_SHARE * sample.shape[1]

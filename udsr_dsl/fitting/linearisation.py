@@ -16,15 +16,16 @@ from udsr_dsl.fitting.arithmetic import add_multiple, add_product, fill
 from udsr_dsl.fitting.machine import differentiate, forward, residuals
 from udsr_dsl.fitting.sparse import add_direction
 from udsr_dsl.fitting.workspace import (
+    GROUP,
     LINEAR,
     MAX_DIRECTIONS,
     MAX_TERMS,
     TARGET,
+    TILE,
     WEIGHT,
     Work,
     in_slot,
     mark_dependents,
-    next_tile,
     operand,
     slot_of,
 )
@@ -77,9 +78,8 @@ def linearise(
     for n in range(others):
         work.partner[n] = n if n < own[0] else n + own[1] - own[0]
     mark_dependents(work, -1)
-    start = 0
-    while start < sample.shape[1]:
-        width, goal = next_tile(work, sample, start), row_of(scratch, TARGET, start)
+    for start in range(0, sample.shape[1], TILE):
+        width, goal = min(TILE, sample.shape[1] - start), row_of(scratch, TARGET, start)
         forward(work, sample, start, width, False)
         residuals(work, sample, start, width, goal)
         differentiate(work, sample, start, width)
@@ -89,11 +89,10 @@ def linearise(
         fill(row_of(scratch, WEIGHT, start), 1.0, width)
         for n in range(others):
             row, slot = row_of(design, FIRST_TERM - 1 - n, start), slot_of(work, work.partner[n])
-            fill(row, 0.0, width)
-            if in_slot(work, slot) == work.partner[n]:
-                add_multiple(row, 1.0, row_of(work.jacobian, slot, 0), width)
-                _zero_where_undefined(row, width)
-        start += width
+            for r in range(0, width, LANES):
+                here = in_slot(work, slot, int(sample[GROUP, start + r])) == work.partner[n]
+                store(row, r, load(row_of(work.jacobian, slot, 0), r) if here else v.spread(0.0))
+            _zero_where_undefined(row, width)
     return _independent_partners(work, design, scratch, others) if others else 0
 
 

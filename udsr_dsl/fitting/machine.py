@@ -13,14 +13,15 @@ from udsr_dsl.expression import operators as op
 from udsr_dsl.fitting import elementary
 from udsr_dsl.fitting.arithmetic import add_multiple, add_product, apply, fill, slope
 from udsr_dsl.fitting.workspace import (
+    GROUP,
     LINEAR,
     NUMBER,
     PARAMETER,
     TARGET,
+    TILE,
     WEIGHT,
     Work,
     in_slot,
-    next_tile,
     operand,
     slot_of,
     term_operand,
@@ -47,8 +48,11 @@ def forward(work: Work, sample: np.ndarray, start: int, width: int, fixed_only: 
                 add_multiple(
                     out, work.parameters[k], operand(work, sample, term_operand(work, i, k), start), width
                 )
-        elif start == 0 or work.per_group:  # else a number stays in place for the later tiles
-            fill(out, work.number[i] if code == NUMBER else work.parameters[in_slot(work, left)], width)
+        elif code == PARAMETER and left < work.per_group:
+            for r in range(0, width, LANES):
+                store(out, r, v.spread(work.parameters[in_slot(work, left, int(sample[GROUP, start + r]))]))
+        elif start == 0:  # a number stays in place for the later tiles
+            fill(out, work.number[i] if code == NUMBER else work.parameters[in_slot(work, left, 0)], width)
 
 
 @inlined
@@ -157,11 +161,12 @@ def with_priors(work: Work, misfit: float) -> float:
 def loss(work: Work, sample: np.ndarray) -> float:
     """The misfit, with any priors; infinite if the value is not finite on some row."""
     keep_apart()
-    misfit, start = 0.0, 0
-    while start < sample.shape[1] and misfit < math.inf:
-        width = next_tile(work, sample, start)
+    misfit = 0.0
+    for start in range(0, sample.shape[1], TILE):
+        width = min(TILE, sample.shape[1] - start)
         forward(work, sample, start, width, False)
         misfit += residuals(work, sample, start, width, row_of(work.spare, 1, 0))
-        start += width
+        if not misfit < math.inf:
+            return math.inf
     misfit = with_priors(work, misfit) if work.has_priors else misfit
     return misfit if misfit < math.inf else math.inf

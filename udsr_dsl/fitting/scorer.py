@@ -37,7 +37,7 @@ _LEAST_SHARE = 16  # expressions that make it worth waking a thread
 
 _QUICK = Effort(starts=1, steps=10, tolerance=1e-3, terms=8, extra_terms=3, rounds=3, ways=6, polish=False)
 _CAREFUL = Effort(
-    starts=4, steps=60, tolerance=1e-8, terms=MAX_TERMS, extra_terms=10, rounds=8, ways=64, polish=True
+    starts=4, steps=60, tolerance=1e-5, terms=MAX_TERMS, extra_terms=10, rounds=8, ways=64, polish=True
 )
 _NO_PROBING = Probing(np.zeros((0, 0)), np.zeros((0, 0)))
 
@@ -85,7 +85,6 @@ class Scorer:
         careful = self._subset(problem.data, max(rows, min(_CAREFUL_ROWS, cells)), _CAREFUL_GROUP_VALUES, rng)
         (self._careful,) = self._stations(careful, 1)
         self._quick = self._stations(self._subset(careful, rows, _SCREEN_GROUP_VALUES, rng), jobs)
-        self._effort = _QUICK._replace(starts=2 if space.spec.params else 1)
         if self._requirements:
             points = self._requirements.points
             self._points = len(next(iter(points.values())))
@@ -140,9 +139,7 @@ class Scorer:
 
         def run(job: int) -> None:
             station, rows = self._quick[job], fresh[job::shares].copy()
-            score(
-                station.works, self._library, station.bench, self._effort, population, rows, scores, probing
-            )
+            score(station.works, self._library, station.bench, _QUICK, population, rows, scores, probing)
 
         others = [self._pool.submit(run, job) for job in range(1, shares)]
         run(0)
@@ -161,11 +158,21 @@ class Scorer:
         return Screening(scores, fresh, misshapen)
 
     def fit(
-        self, tokens: tuple[int, ...], terms: int = MAX_TERMS, starts: int = _CAREFUL.starts
+        self,
+        tokens: tuple[int, ...],
+        terms: int = MAX_TERMS,
+        starts: int = _CAREFUL.starts,
+        enough: float = 0.0,
     ) -> Candidate | None:
-        """A careful fit, with at most `terms` terms in each LINEAR. None if it is undefined on some row."""
+        """A careful fit, with at most `terms` terms in each LINEAR. None if it is undefined on some row.
+
+        It tries no further start once the loss is down to `enough`.
+        """
         population, station = Population.of([tokens], self.space.width), self._careful
-        scores, effort = self._blank_scores(population), _CAREFUL._replace(terms=terms, starts=starts)
+        scores, effort = (
+            self._blank_scores(population),
+            _CAREFUL._replace(terms=terms, starts=starts, enough=enough),
+        )
         rows = np.zeros(1, np.int64)
         score(station.works, self._library, station.bench, effort, population, rows, scores, _NO_PROBING)
         if scores.losses[0] == math.inf:
@@ -250,7 +257,7 @@ class Scorer:
         )
 
     def start_from(self, formula: Formula) -> None:
-        """From now on, each fit's second start takes its params from this formula."""
+        """From now on, half of the screening fits, and one start of each careful fit, take their params from it."""
         starts, labels = self.problem.starts, {label: i for i, label in enumerate(self.problem.data.labels)}
         shared = {name: formula.values.get(name, starts.get(name, 1.0)) for name in self._shared}
         for station in (self._careful, *self._quick) if starts else ():

@@ -5,8 +5,8 @@ earlier instruction; a negative one is row `~operand` of the sample. Kernels get
 one record, which numba passes as a single address.
 
 The parameters are, in turn: those of each group, the shared named ones, every CONST, and the coefficients
-of each LINEAR. A tile of rows lies within one group, so a program names a per-group parameter by its place
-in the group, and goes on counting from there: that is its slot.
+of each LINEAR. A program names a per-group parameter by its place in the group, and goes on counting from
+there: that is its slot. Each vector of rows lies within one group.
 """
 
 from __future__ import annotations
@@ -56,7 +56,6 @@ _WORK = np.dtype(
         ("has_warm", "i8"),
         ("loss_per_chi2", "f8"),  # 0 if the size of the noise is unknown
         ("observations", "f8"),
-        ("group", "i8"),  # of the present tile
         # The program. Instructions from `size` to `whole_size` serve only the outputs.
         ("size", "i8"),
         ("whole_size", "i8"),
@@ -122,20 +121,18 @@ def new_workspace() -> np.ndarray:
 
 
 @inlined
-def next_tile(work: Work, sample: np.ndarray, start: int) -> int:
-    """Move to the tile that begins at row `start`, and return its width."""
-    width = min(TILE, sample.shape[1] - start)
-    if work.per_group:
-        work.group = int(sample[GROUP, start])
-        while sample[GROUP, start + width - 1] != work.group:
-            width -= LANES
-    return width
+def in_slot(work: Work, slot: int, group: int) -> int:
+    """The parameter that a slot stands for in a group."""
+    return slot + (group * work.per_group if slot < work.per_group else work.grouped - work.per_group)
 
 
 @inlined
-def in_slot(work: Work, slot: int) -> int:
-    """The parameter that a slot stands for on the present tile."""
-    return slot + (work.group * work.per_group if slot < work.per_group else work.grouped - work.per_group)
+def group_end(sample: np.ndarray, start: int, end: int) -> int:
+    """Where the group of row `start` ends, or `end` if that comes first."""
+    row = start + LANES
+    while row < end and sample[GROUP, row] == sample[GROUP, start]:
+        row += LANES
+    return row
 
 
 @inlined

@@ -16,6 +16,7 @@ from udsr_dsl.search.scored import Scored
 _LARGEST = 400  # all larger sizes share the last bar
 _FEWER_TERMS = (1, 2, 3, 5)
 _NEARLY_EXACT = 1e-12
+_AS_SCREENED = 2.0  # within this factor, a careful fit has found the optimum that screening did
 _RUNNERS_UP = 4  # of each size
 _GROUP_STEPS = 20  # to fit the groups that the careful fit did not see
 
@@ -83,7 +84,7 @@ class Archive:
             if loss < 2 * chosen.screened and tokens not in known
         ]
         for _, tokens in sorted(near):
-            if (candidate := self._scorer.fit(tokens)) and (
+            if (candidate := self._scorer.fit(tokens, enough=_AS_SCREENED * chosen.screened)) and (
                 finalist := self._finalist(candidate, candidate.loss)
             ):
                 yield finalist
@@ -92,14 +93,16 @@ class Archive:
         waiting, self._waiting = self._waiting, {}
         for size, (screened, tokens) in sorted(waiting.items()):
             if screened < self._bars[size]:
-                self.consider(tokens, screened)
+                self.consider(tokens, screened, enough=_AS_SCREENED * screened)
 
-    def consider(self, tokens: tuple[int, ...], screened: float, starts: int = 4) -> None:
+    def consider(
+        self, tokens: tuple[int, ...], screened: float, starts: int = 4, enough: float = 0.0
+    ) -> None:
         """Fit an expression carefully, also with fewer terms, and admit what belongs on the front."""
-        if full := self._scorer.fit(tokens, starts=starts):
+        if full := self._scorer.fit(tokens, starts=starts, enough=enough):
             self.offer(full, screened if screened < math.inf else full.loss)
             for limit in (limit for limit in _FEWER_TERMS if limit < full.terms):
-                if shorter := self._scorer.fit(tokens, limit, starts):
+                if shorter := self._scorer.fit(tokens, limit, starts // 4):
                     self.offer(shorter, shorter.loss)
 
     def _finalist(self, candidate: Candidate, screened: float) -> Finalist | None:

@@ -52,11 +52,12 @@ class Evolution:
 
     def evolve(self, batch: Scored, veterans: Scored | None) -> Scored:
         """Evolve from the batch and any veterans, and return the best distinct expressions met on the way."""
+        self._parsimony = self._settings.parsimony * self._rng.uniform(0, 2)
         seeds = batch.take(self._rng.permutation(batch.size)[: self._settings.population])
         self._parents = Scored.join(seeds, veterans) if veterans else seeds
         self._history = [self._parents]
         algorithms.eaGenerateUpdate(self._toolbox, self._settings.generations, verbose=False)
-        return Scored.join(*self._history).best(self._settings.elite, self._settings.parsimony)
+        return Scored.join(*self._history).best(self._settings.elite, self._parsimony)
 
     def vary(self, population: Population) -> np.ndarray:
         """Cross and mutate in place, and flag the expressions that were touched."""
@@ -69,7 +70,7 @@ class Evolution:
         entrants = self._rng.integers(
             parents.size, size=(self._settings.population, self._settings.tournament)
         )
-        winners = parents.costs(self._settings.parsimony)[entrants].argmin(axis=1)
+        winners = parents.costs(self._parsimony)[entrants].argmin(axis=1)
         return parents.take(entrants[np.arange(len(entrants)), winners])
 
     def _generate(self) -> list[_Generation]:
@@ -88,4 +89,4 @@ class Evolution:
 
     def _update(self, generations: list[_Generation]) -> None:
         self._parents = generations[0].members
-        self._history.append(self._parents.best(self._settings.elite, self._settings.parsimony))
+        self._history.append(self._parents.best(self._settings.elite, self._parsimony))

@@ -24,7 +24,7 @@ from udsr_dsl.search.scored import Scored
 from udsr_dsl.space.explain import explain
 
 _CHUNK = 1_000  # candidates between looks at the clock
-_PROMOTION_INTERVAL = 4_000
+_PROMOTION_INTERVALS = (4_000, 25_000)  # evaluations; it grows, because a finalist is soon overtaken
 _LOOK_FOR_SIMPLER = 20_000  # evaluations after the last exact fit that was simpler
 
 _FITTED_CAREFULLY = 100  # of a space that is small enough to list
@@ -143,7 +143,8 @@ class Search:
         return parts[0] if len(parts) == 1 else Scored.join(*parts)
 
     def _take_stock(self) -> None:
-        if self.evaluations - self._promoted_at >= _PROMOTION_INTERVAL or not self.archive.front:
+        interval = min(max(_PROMOTION_INTERVALS[0], self.evaluations // 3), _PROMOTION_INTERVALS[1])
+        if self.evaluations - self._promoted_at >= interval or not self.archive.front:
             self._promoted_at = self.evaluations
             self.archive.promote()
             if self._watch:
