@@ -6,7 +6,6 @@ dimension, and new subtrees are grown under the masks to the dimension of those 
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -74,12 +73,16 @@ def _append(out: np.ndarray, at: int, tokens: np.ndarray, start: int, end: int) 
 
 
 @helper
+def _alike(one: int, other: int) -> bool:
+    return one == other or min(one, other) == WILD
+
+
+@helper
 def _matching_cut(kit: Kit, token: int, dimension: int, tokens: np.ndarray, first: int) -> int:
     """A random subtree of the second parent that could stand in for one of the first; -1 if there is none."""
     cut, seen = -1, 0
     for t in range(first, len(tokens)):
-        other = kit.dimensions[1, t]
-        if kit.hole[tokens[t]] == kit.hole[token] and (dimension == other or min(dimension, other) == WILD):
+        if kit.hole[tokens[t]] == kit.hole[token] and _alike(dimension, kit.dimensions[1, t]):
             seen += 1
             cut = t if below(kit.stream, seen) == 0 else cut
     return cut
@@ -152,8 +155,9 @@ def _regrow_steered(rules: Automaton, kit: Kit, child: np.ndarray, at: int, aim:
     while missing:
         total = 0.0
         look_ahead(rules, kit.state, at)
-        for token, length in enumerate(kit.state.outlook):
-            total += kit.weights[token] * math.exp(-max(0, length - aim)) if length else 0.0
+        for token in range(len(rules.arity)):
+            length = kit.state.outlook[token]
+            total += kit.weights[token] / (1 << min(40, 2 * max(0, length - aim))) if length else 0.0
             kit.draws[token] = total
         if total == 0.0:
             return -1
@@ -218,6 +222,8 @@ def _mutant(rules: Automaton, kit: Kit, parent: np.ndarray, child: np.ndarray) -
         kept = start + 1
         for _ in range(below(kit.stream, arity)):
             kept = _subtree_end(rules.arity, parent, kept)
+        if not _alike(kit.dimensions[0, start], kit.dimensions[0, kept]):
+            return 0
         at = _append(child, at, parent, kept, _subtree_end(rules.arity, parent, kept))
     else:
         return 0
@@ -236,6 +242,6 @@ def mutate(rules: Automaton, kit: Kit, population: Population, chance: float, ch
             frames.measure(rules.frames.units, tokens[i, : lengths[i]], kit.dimensions[2], kit.dimensions[0])
         for _ in range(_ATTEMPTS * (2 if len(kit.state.frames) else 1)):
             length = _mutant(rules, kit, tokens[i, : lengths[i]], child)
-            if is_legal(rules, kit.state, child, length):
+            if length and is_legal(rules, kit.state, child, length):
                 lengths[i], changed[i] = _append(tokens[i], 0, child, 0, length), True
                 break

@@ -99,18 +99,22 @@ def _rings(centre: Sequence[int], steps: np.ndarray, most: int) -> list[np.ndarr
 
 
 def hash_table(holes: Sequence[tuple[Costs, Costs]]) -> np.ndarray:
-    """Rows of (key, fewest, likely), with linear probing from `key % len(table)`. An empty row has key -1."""
+    """Linear probing from `key % len(table)`; an empty entry is -1.
+
+    An entry is its key, with the two lowest bytes replaced by the fewest and the likely tokens.
+    """
     rows = [
         ((code + i * SALT) % PRIME, sure.known.get(code, sure.beyond), likely.known.get(code, likely.beyond))
         for i, (sure, likely) in enumerate(holes)
         for code in sure.known.keys() | likely.known.keys()
     ]
-    waiting = np.array(rows, np.int64).reshape(-1, 3)
-    table = np.full((1 << (2 * len(rows)).bit_length(), 3), -1, np.int64)
-    places = waiting[:, 0] % len(table)
+    keys, fewest, usual = np.array(rows, np.int64).reshape(-1, 3).T
+    table = np.full(1 << (2 * len(rows)).bit_length(), -1, np.int64)
+    order = np.argsort(usual, kind="stable")  # the entries that are asked for most get their first choice
+    waiting, places = (keys >> 16 << 16 | fewest << 8 | usual)[order], keys[order] % len(table)
     while len(waiting):
         _, first = np.unique(places, return_index=True)
-        first = first[table[places[first], 0] < 0]
+        first = first[table[places[first]] < 0]
         table[places[first]] = waiting[first]
-        waiting, places = np.delete(waiting, first, axis=0), (np.delete(places, first) + 1) % len(table)
+        waiting, places = np.delete(waiting, first), (np.delete(places, first) + 1) % len(table)
     return table

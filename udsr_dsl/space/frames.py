@@ -28,7 +28,9 @@ _WANT, _SLACK, _UNSETTLED, _STATE = range(6, 10)
 _SURELY, _LIKELY, _OWED = range(10, 13)
 # The same three with this slot included.
 SURE_EXCESS, LIKELY_EXCESS, GRAMMAR_NEED = range(13, 16)
-COLUMNS = 16
+# Whether the token before is a LINEAR whose dimension depends on what is still to come.
+GAMBLES = 16
+COLUMNS = 17
 
 
 class FrameRules(NamedTuple):
@@ -42,9 +44,9 @@ class FrameRules(NamedTuple):
 def _cost(units: UnitTables, hole: int, code: int) -> tuple[int, int]:
     key, last = plus(code, times(hole, SALT)), len(units.costs) - 1
     at = key & last
-    while units.costs[at, 0] >= 0:
-        if units.costs[at, 0] == key:
-            return units.costs[at, 1], units.costs[at, 2]
+    while units.costs[at] >= 0:
+        if units.costs[at] >> 16 == key >> 16:
+            return units.costs[at] >> 8 & 255, units.costs[at] & 255
         at = (at + 1) & last
     return units.beyond[hole, 0], units.beyond[hole, 1]
 
@@ -88,6 +90,13 @@ def _want(units: UnitTables, frames: np.ndarray, f: int) -> bool:
     if want != WILD:
         fewest, usual = _cost(units, hole, want)
         sure_here, likely_here = 0 if slack else fewest - 1, max(0, usual - 2 * slack - 1)
+        if units.slots[token, i, u.LATER] == 1 and slack == 1 and want:
+            # A quotient is a detour to a plain product, and a product to a plain reciprocal.
+            lean = _cost(units, hole, minus(0, want))[1] - usual
+            divides = units.slots[token, arity, u.FACTORS + arity - 1] != 1
+            likely_here += min(2, max(0, lean if divides else -lean))
+        elif arity == 1 and want and likely + likely_here > frames[up, LIKELY_EXCESS]:
+            likely_here += 2  # the estimate counts on undoing this root or power, which rules often forbid
         copies = 0 if slack else units.slots[token, i, u.COPIES] * (up > 0)
         surely, likely = surely + copies * sure_here, likely + copies * likely_here
     frames[f, _WANT], frames[f, _SLACK], frames[f, _SURELY], frames[f, _LIKELY] = want, slack, surely, likely
@@ -114,7 +123,7 @@ def _leaf(units: UnitTables, frames: np.ndarray, f: int) -> int:
     if start == end:
         return WILD if units.slots[token, 0, u.FREE] else units.slots[token, 0, u.SHIFT]
     if end - start > 1 and (frames[f, _SLACK] or frames[f, _WANT] == WILD):
-        frames[f + 1, _UNSETTLED] = 1
+        frames[f + 1, _UNSETTLED] = frames[f + 1, GAMBLES] = 1
         return WILD
     while start < end - 1 and units.domains[start] != frames[f, _WANT]:
         start += 1
@@ -128,12 +137,18 @@ def _power(units: UnitTables, frames: np.ndarray, exponent: int) -> int:
     return 0 if number == WILD else WILD if base == WILD else times(base, number)
 
 
-@helper
+@inlined
+def misfits(units: UnitTables, frames: np.ndarray, t: int, token: int) -> bool:
+    """A quick look, which rejects most of the tokens that `place` would: those of another fixed dimension."""
+    want, own = frames[t + 1, _WANT], units.tokens[token, u.FIXED]
+    return frames[t + 1, _SLACK] == 0 and want != own and min(want, own) != WILD
+
+
+@inlined
 def place(rules: FrameRules, frames: np.ndarray, ledger: np.ndarray, t: int, token: int) -> bool:
     """Place token t and open the frame after it; t = -1 places the model. False if that breaks a rule."""
-    keep_apart()
     units, f, new = rules.units, t + 1, t + 2
-    frames[f, _TOKEN] = token
+    frames[f, _TOKEN], frames[new, GAMBLES] = token, 0
     frames[new, _UNSETTLED] = frames[f, _UNSETTLED] | units.tokens[token, u.UNSETTLED]
     state = rules.grammar.place[frames[f, _STATE], token] if rules.has_grammar and f else START
     if state == 0:

@@ -22,13 +22,13 @@ from udsr_dsl.space.stepper import (
     follow,
     look_ahead,
     new_state,
-    new_states,
     open_slot,
     whereabouts,
 )
 
 _LENGTH_VARIANCE = 5.0
-_STEERING, _PAST_THE_END = 0.6, 3.0  # logits for each token beyond the aim, and for overrunning the limit
+_THRIFT = 1.4  # under units, logits against each token by which an expression looks like passing the aim
+_PAST_THE_END = 3.0  # logits, for looking like overrunning the limit
 
 # Given the step, each live row's parent and sibling, and where those rows stood in the step before: logits.
 Policy = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
@@ -63,20 +63,24 @@ def compile_priors(holes: Sequence[Hole]) -> Priors:
 
 @helper
 def _fill_priors(rules: Automaton, priors: Priors, state: State, t: int, out: np.ndarray) -> None:
-    """Under units, it also steers away from tokens after which they look like taking long to balance."""
+    """Under units, what is held against a token is not the length so far, but the likely length in the end."""
     hole, placed, slots = whereabouts(state.rows, t)
     preferred, longest = priors.lengths[hole], rules.limits[hole, MAX_LENGTH]
     shift = -((placed - preferred) ** 2) / (2 * _LENGTH_VARIANCE) if preferred and placed else 0.0
     for_leaves = shift if placed < preferred and slots == 1 else 0.0
     for_operators = shift if placed >= preferred else 0.0
-    aim = max(rules.limits[hole, MIN_LENGTH], min(preferred or longest, 2 * longest // 3))
     look_ahead(rules, state, t)
-    for token, length in enumerate(state.outlook):
-        out[token] = priors.bias[token] + (for_operators if rules.arity[token] else for_leaves)
-        if length == 0:
-            out[token] = -math.inf
-        elif rules.frames.has_units:
-            out[token] -= _STEERING * max(0, length - aim) + _PAST_THE_END * (length > longest)
+    if not rules.frames.has_units:
+        for token in range(len(out)):
+            logit = priors.bias[token] + (for_operators if rules.arity[token] else for_leaves)
+            out[token] = logit if state.outlook[token] else -math.inf
+        return
+    aim = max(rules.limits[hole, MIN_LENGTH], min(preferred or longest, longest // 2))
+    for token in range(len(out)):
+        length = state.outlook[token]
+        penalty = _THRIFT * max(0, length - aim) + _PAST_THE_END * (length > longest)
+        logit = priors.bias[token] + (0.0 if rules.arity[token] else for_leaves) - penalty
+        out[token] = logit if length else -math.inf
 
 
 @kernel
@@ -109,7 +113,7 @@ def _draw_step(
         if highest == -math.inf:
             continue
         for token in range(len(odds)):
-            total += math.exp(odds[token] - highest)
+            total += math.exp(odds[token] - highest) if odds[token] > -math.inf else 0.0
             odds[token] = total
         point, token = uniform(stream) * total, 0
         while odds[token] <= point:
@@ -127,11 +131,11 @@ def _draw_step(
 
 
 def draw(
-    rules: Automaton, priors: Priors, count: int, stream: np.ndarray, policy: Policy | None
+    rules: Automaton, priors: Priors, states: State, count: int, stream: np.ndarray, policy: Policy | None
 ) -> Population:
     """Try `count` expressions, and return those that met no dead end."""
     tokens = len(rules.arity)
-    drawn, states = Population.empty(count, width_of(rules)), new_states(rules, count)
+    drawn = Population.empty(count, width_of(rules))
     live = np.stack([np.arange(count)] * 2 + [np.full(count, tokens)] * 2)
     logits, t = np.zeros((count + 1, tokens)), 0  # the extra row is scratch
     while count:

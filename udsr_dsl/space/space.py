@@ -24,8 +24,8 @@ from udsr_dsl.space.priors import Prior, only, priors_of
 from udsr_dsl.space.signatures import signatures
 from udsr_dsl.space.unit_tables import compile_units
 
-_BATCH = 2_000
-_BARREN_BATCHES = 10  # this many batches of dead ends, and the rules count as impossible
+_BATCH = 1_000
+_BARREN_BATCHES = 20  # this many batches of dead ends, and the rules count as impossible
 _CENSUS = 500
 
 
@@ -109,9 +109,12 @@ class Space:
     ) -> Population:
         """Draw `count` legal expressions, redrawing dead ends. Fewer only if nearly every draw is one."""
         parts, missing, barren, stream = [Population.empty(0, self.width)], count, 0, new_stream(rng)
+        states = stepper.new_states(self.rules, _BATCH)
         while missing and barren < _BARREN_BATCHES:
             tries = min(_BATCH, missing if len(parts) == 1 else 2 * missing + 8) if not barren else _BATCH
-            parts.append(sampling.draw(self.rules, self.priors, tries, stream, policy).take(slice(missing)))
+            parts.append(
+                sampling.draw(self.rules, self.priors, states, tries, stream, policy).take(slice(missing))
+            )
             missing -= parts[-1].size
             barren = 0 if parts[-1].size else barren + 1
         return Population.join(*parts)

@@ -25,6 +25,7 @@ _CONTEXT, _DEPTH, PARENT, SIBLING, _BELOW, _SLOTS, _SHORTEST, _LONGEST = range(8
 # A row for a position: the top of the stack, the hole, and within that hole the tokens placed, the depth
 # reached and a count for each counter.
 _TOP, _HOLE, _PLACED, _REACHED, _COUNTS = range(5)
+_GAMBLE = 8  # tokens added to the outlook for a LINEAR that may turn out to have no term for its place
 _EMPTY = 0  # the row at the bottom of every stack
 
 
@@ -227,14 +228,30 @@ def look_ahead(rules: Automaton, state: State, t: int) -> None:
     """Fill `state.outlook`: 0 for a token that may not come next, else the likely length of its hole's tree."""
     keep_apart()
     rows, before, now = state.rows, _position(t), _position(t + 1)
+    has_units, best_leaf, worst_leaf = rules.frames.has_units, FAR, 0
     for token in range(len(rules.arity)):
-        length = 0
-        if _advance(rules, state, t, token):
-            length = rows[before, _PLACED] + 1
-            if rows[now, _HOLE] == rows[before, _HOLE]:
-                excess = state.frames[t + 2, frames.LIKELY_EXCESS] if len(state.frames) else 0
-                length += rows[rows[now, _TOP], _SLOTS] + excess
+        state.outlook[token] = 0
+        if has_units and frames.misfits(rules.frames.units, state.frames, t, token):
+            continue
+        if not _advance(rules, state, t, token):
+            continue
+        length, goes_on = rows[before, _PLACED] + 1, rows[now, _HOLE] == rows[before, _HOLE]
+        if goes_on and rows[now, _TOP] != _EMPTY:
+            length += rows[rows[now, _TOP], _SLOTS] + (
+                state.frames[t + 2, frames.LIKELY_EXCESS] if has_units else 0
+            )
+        if has_units and state.frames[t + 2, frames.GAMBLES]:
+            length = -length
+        elif rules.arity[token] == 0:
+            best_leaf, worst_leaf = min(best_leaf, length), max(worst_leaf, length)
         state.outlook[token] = length
+    # Estimates are hopeful until a leaf puts them to the test, so an operator could always seem the better bet.
+    for token in range(len(rules.arity) if has_units else 0):
+        length = state.outlook[token]
+        if length < 0:
+            state.outlook[token] = max(-length, best_leaf if worst_leaf else 0) + _GAMBLE
+        elif length and rules.arity[token] and worst_leaf:
+            state.outlook[token] = max(length, best_leaf + rules.arity[token])
 
 
 @inlined

@@ -17,8 +17,9 @@ from udsr_dsl.space.signatures import Signature
 
 WILD = -1  # a dimension that only the whole expression settles
 
-# Columns of `tokens`. FORMS and DOMAIN each start a pair that bounds some rows of that table.
-ARITY, EXPONENT, RAISES, UNSETTLED, FRESH, FORMS, _, DOMAIN, _ = range(9)
+# Columns of `tokens`. FORMS and DOMAIN each start a pair that bounds some rows of that table. FIXED is
+# the dimension that the token has whatever its operands are, if there is one.
+ARITY, EXPONENT, RAISES, UNSETTLED, FRESH, FORMS, _, DOMAIN, _, FIXED = range(10)
 # Columns of `slots`. An operand is FREE to take any dimension, or else is SHIFT plus the earlier operands
 # times the FACTORS. After the last operand comes the result, which is FREE if it is wild. INVERSE undoes an
 # operand's factor in the result, LATER counts the later operands that have one, and COPIES those that must
@@ -56,6 +57,9 @@ def compile_units(table: Sequence[Signature], holes: Sequence[range]) -> UnitTab
             s.result is None,
             *form_ends[t : t + 2],
             *domain_ends[t : t + 2],
+            WILD
+            if slots[t, s.arity, FREE] or slots[t, s.arity, FACTORS:].any()
+            else slots[t, s.arity, SHIFT],
         )
         for t, s in enumerate(table)
     ]
