@@ -27,7 +27,7 @@ from udsr_dsl.space.stepper import (
 )
 
 _LENGTH_VARIANCE = 5.0
-_THRIFT = 1.4  # under units, logits against each token by which an expression looks like passing the aim
+_THRIFT = 2.2  # under units, logits against each token by which an expression looks like passing the aim
 _PAST_THE_END = 3.0  # logits, for looking like overrunning the limit
 
 # Given the step, each live row's parent and sibling, and where those rows stood in the step before: logits.

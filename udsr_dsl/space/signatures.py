@@ -76,10 +76,12 @@ def _hole_signatures(spec: BoundSpec, hole: Hole) -> Iterator[Signature]:
         found = analysed(term)
         return None if found.result is None or found.zeros or found.result.unknowns else found.result
 
+    has_power = any(token.name == "^" for token in hole.tokens)
+
     def known(token: Token) -> Signature:
         named_const = token.name in hole.definitions
         result = analysed(Symbol(token.name) if named_const else Number(token.value)).result
-        return Signature(0, result, exponent=None if result else as_exponent(token.value))
+        return Signature(0, result, exponent=as_exponent(token.value) if has_power and not result else None)
 
     raises = any(known(token).exponent for token in hole.tokens if token.kind is Kind.KNOWN)
     for token in hole.tokens:

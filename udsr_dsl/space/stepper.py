@@ -1,6 +1,6 @@
-"""The one place where hard rules are enforced: `_advance` places a token and says whether that can end well.
+"""The one place where hard rules are enforced: `follow` places tokens and says whether that can end well.
 
-The sampling mask asks it about every token, and the whole-tree check about each token in turn. Its
+The sampling mask tries that same step with every token, and the whole-tree check with each in turn. Its
 look-ahead uses bounds that no legal expression can exceed, so it never turns a legal one away.
 
 A state's rows are written once: the open slots form a linked stack, and step t writes only its own rows.
@@ -19,6 +19,7 @@ from udsr_dsl.space import automaton as a
 from udsr_dsl.space import frames
 from udsr_dsl.space.automaton import FAR, Automaton
 from udsr_dsl.space.ledger import new_ledger
+from udsr_dsl.space.unit_tables import ALIKE
 
 # A row for a run of open sibling slots. The last three columns are sums over the stack from there down.
 _CONTEXT, _DEPTH, PARENT, SIBLING, _BELOW, _SLOTS, _SHORTEST, _LONGEST = range(8)
@@ -204,23 +205,29 @@ def _advance(rules: Automaton, state: State, t: int, token: int) -> bool:
         return False
     if top == _EMPTY and hole + 1 < len(rules.limits):
         _begin_hole(rules, rows, t + 1, hole + 1)
-        top, room = now - 1, rules.limits[hole + 1, a.MAX_LENGTH]
-    if len(state.frames) == 0:
-        return True
+    return True
+
+
+@inlined
+def _advance_frames(rules: Automaton, state: State, t: int, token: int) -> bool:
+    """After `_advance`, the same for units and grammars."""
     if not frames.place(rules.frames, state.frames, state.ledger, t, token):
         return False
-    owed = state.frames[t + 2]
-    return max(rows[top, _SLOTS] + owed[frames.SURE_EXCESS], owed[frames.GRAMMAR_NEED]) <= room
+    now, owed = state.rows[_position(t + 1)], state.frames[t + 2]
+    needed = max(state.rows[now[_TOP], _SLOTS] + owed[frames.SURE_EXCESS], owed[frames.GRAMMAR_NEED])
+    return now[_PLACED] + needed <= rules.limits[now[_HOLE], a.MAX_LENGTH]
 
 
 @helper
 def follow(rules: Automaton, state: State, tokens: np.ndarray, start: int, end: int) -> bool:
     """Place `tokens[start:end]` after the `start` tokens that the state already holds."""
     keep_apart()
-    t = start
-    while t < end and _advance(rules, state, t, tokens[t]):
-        t += 1
-    return t == end
+    for t in range(start, end):
+        if not _advance(rules, state, t, tokens[t]):
+            return False
+        if len(state.frames) and not _advance_frames(rules, state, t, tokens[t]):
+            return False
+    return True
 
 
 @helper
@@ -228,12 +235,18 @@ def look_ahead(rules: Automaton, state: State, t: int) -> None:
     """Fill `state.outlook`: 0 for a token that may not come next, else the likely length of its hole's tree."""
     keep_apart()
     rows, before, now = state.rows, _position(t), _position(t + 1)
+    last_kind, fits = -1, True
     has_units, best_leaf, worst_leaf = rules.frames.has_units, FAR, 0
     for token in range(len(rules.arity)):
         state.outlook[token] = 0
         if has_units and frames.misfits(rules.frames.units, state.frames, t, token):
             continue
         if not _advance(rules, state, t, token):
+            continue
+        kind = token if rules.frames.has_grammar else rules.frames.units.tokens[token, ALIKE]
+        if len(state.frames) and kind != last_kind:  # else the frames already show what this token would do
+            last_kind, fits = kind, _advance_frames(rules, state, t, token)
+        if not fits:
             continue
         length, goes_on = rows[before, _PLACED] + 1, rows[now, _HOLE] == rows[before, _HOLE]
         if goes_on and rows[now, _TOP] != _EMPTY:

@@ -18,8 +18,9 @@ from udsr_dsl.space.signatures import Signature
 WILD = -1  # a dimension that only the whole expression settles
 
 # Columns of `tokens`. FORMS and DOMAIN each start a pair that bounds some rows of that table. FIXED is
-# the dimension that the token has whatever its operands are, if there is one.
-ARITY, EXPONENT, RAISES, UNSETTLED, FRESH, FORMS, _, DOMAIN, _, FIXED = range(10)
+# the dimension that the token has whatever its operands are, if there is one. ALIKE is the first token with
+# the same signature.
+ARITY, EXPONENT, RAISES, UNSETTLED, FRESH, FORMS, _, DOMAIN, _, FIXED, ALIKE = range(11)
 # Columns of `slots`. An operand is FREE to take any dimension, or else is SHIFT plus the earlier operands
 # times the FACTORS. After the last operand comes the result, which is FREE if it is wild. INVERSE undoes an
 # operand's factor in the result, LATER counts the later operands that have one, and COPIES those that must
@@ -48,6 +49,7 @@ def compile_units(table: Sequence[Signature], holes: Sequence[range]) -> UnitTab
     slots = np.array([_slots(signature, widest) for signature in table], np.int64)
     form_ends = np.cumsum([0, *map(len, forms)])
     domain_ends = np.cumsum([0, *(len(signature.domain) for signature in table)])
+    first_alike: dict[Signature, int] = {}
     tokens = [
         (
             s.arity,
@@ -60,6 +62,7 @@ def compile_units(table: Sequence[Signature], holes: Sequence[range]) -> UnitTab
             WILD
             if slots[t, s.arity, FREE] or slots[t, s.arity, FACTORS:].any()
             else slots[t, s.arity, SHIFT],
+            first_alike.setdefault(s, t),
         )
         for t, s in enumerate(table)
     ]
