@@ -32,6 +32,8 @@ class GpSettings:
     mutation: float = _setting(0.5, 0.0, 1.0)
     elite: int = _setting(50, 0, 100_000)
     parsimony: float = _setting(0.0, 0.0, 100.0)
+    dropout: float = _setting(0.0, 0.0, 1.0)
+    groups: float = _setting(0.0, 0.0, 1.0)
     memory: float = _setting(0.0, 0.0, 1.0)
 
 

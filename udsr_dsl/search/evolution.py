@@ -13,10 +13,14 @@ import numpy as np
 from deap import algorithms, base
 
 from udsr_dsl.expression.population import Population
+from udsr_dsl.language.bound import Kind
 from udsr_dsl.language.settings import GpSettings
 from udsr_dsl.search import variation
+from udsr_dsl.search.groups import Grafter
 from udsr_dsl.search.scored import Scored
 from udsr_dsl.space.space import Space
+
+_FEWEST_SEEDS = 10
 
 
 class _Cost(base.Fitness):
@@ -41,7 +45,12 @@ class Evolution:
         rng: np.random.Generator,
     ) -> None:
         self._settings, self._score, self._rng = settings, score, rng
-        kit = variation.new_kit(space, rng)
+        self._space, self._kit = space, (kit := variation.new_kit(space, rng))
+        self._parsimony = settings.parsimony
+        self._weights, self._odds = kit.weights.copy(), kit.odds.copy()
+        self._grafter = Grafter(space, rng) if settings.groups else None
+        if self._grafter:
+            self._grafter.choose_groups()
         self._toolbox = base.Toolbox()
         self._toolbox.register("select", self._tournaments)
         self._toolbox.register("mate", variation.cross, space.rules, kit)
@@ -52,18 +61,38 @@ class Evolution:
 
     def evolve(self, batch: Scored, veterans: Scored | None) -> Scored:
         """Evolve from the batch and any veterans, and return the best distinct expressions met on the way."""
-        self._parsimony = self._settings.parsimony * self._rng.uniform(0, 2)
+        self._parsimony = self._settings.parsimony * self._rng.random() ** 2
+        batch = self._narrowed(batch)
         seeds = batch.take(self._rng.permutation(batch.size)[: self._settings.population])
+        if self._grafter and self._grafter.active:
+            self._grafter.choose_groups()
+            grafted = _Generation(seeds, np.zeros(seeds.size, bool))
+            self._grafter.graft(seeds.population, 1.0, grafted.changed)
+            self._evaluate(grafted)
         self._parents = Scored.join(seeds, veterans) if veterans else seeds
         self._history = [self._parents]
         algorithms.eaGenerateUpdate(self._toolbox, self._settings.generations, verbose=False)
         return Scored.join(*self._history).best(self._settings.elite, self._parsimony)
+
+    def _narrowed(self, batch: Scored) -> Scored:
+        """Leave some functions and fitted leaves out of this run, and keep the part of the batch without them."""
+        optional = [token.arity == 1 or token.kind in (Kind.CONST, Kind.LINEAR) for token in self._space.spec.tokens]
+        dropped = optional & (self._rng.random(len(optional)) < self._settings.dropout)
+        tokens, lengths = batch.population
+        usable = ~(dropped[tokens] & (np.arange(tokens.shape[1]) < lengths[:, None])).any(axis=1)
+        if usable.sum() < min(_FEWEST_SEEDS, batch.size):
+            dropped[:], usable[:] = False, True
+        self._kit.weights[:] = self._weights * ~dropped
+        self._kit.odds[:] = np.cumsum(np.diff(self._odds, prepend=0) * ~dropped, axis=2)
+        return batch.take(usable)
 
     def vary(self, population: Population) -> np.ndarray:
         """Cross and mutate in place, and flag the expressions that were touched."""
         changed = np.zeros(population.size, bool)
         self._toolbox.mate(population, float(self._settings.crossover), changed)
         self._toolbox.mutate(population, float(self._settings.mutation), changed)
+        if self._grafter and self._grafter.active:
+            self._grafter.graft(population, self._settings.groups, changed)
         return changed
 
     def _tournaments(self, parents: Scored) -> Scored:
