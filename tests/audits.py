@@ -28,7 +28,9 @@ def deviance(counts, mean):
 def _r2(y, prediction, weights, poisson):
     if poisson:
         return 1 - deviance(y, prediction) / deviance(y, y.mean())
-    return 1 - np.sum(weights * (y - prediction) ** 2) / np.sum(weights * (y - np.average(y, weights=weights)) ** 2)
+    return 1 - np.sum(weights * (y - prediction) ** 2) / np.sum(
+        weights * (y - np.average(y, weights=weights)) ** 2
+    )
 
 
 def audited(spec, columns, evaluations=40, weights=1.0, seed=0):

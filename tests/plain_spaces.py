@@ -11,7 +11,7 @@ from plain_units import balances, numbered
 
 @dataclass(frozen=True)
 class Hole:
-    """`library` leaves out the inputs and arguments. It is the plain side's list of a grammar's tokens too."""
+    """`library` leaves out the inputs and arguments. It must list the tokens of `grammar` too."""
 
     library: str
     length: int
@@ -54,7 +54,9 @@ class PlainSpace:
         lines += ["constraints { constants carry units }"] * self.carried
         lines += [f"model y = {self.model}"] * bool(self.model)
         for name, hole in self.holes.items():
-            lines.append(f"hole {name} {{\n{hole.text(self.basis)}\n}}" if self.model else hole.text(self.basis))
+            lines.append(
+                f"hole {name} {{\n{hole.text(self.basis)}\n}}" if self.model else hole.text(self.basis)
+            )
         return "\n".join([*lines, "pipeline { gp(crossover = 0.8, mutation = 0.7) }"])
 
     def leaves(self, hole):
@@ -76,7 +78,9 @@ class PlainSpace:
         }
 
     def _balances(self, trees):
-        return not self.target or balances(self._whole(trees), self.target, self.units, self.basis, self.carried)
+        return not self.target or balances(
+            self._whole(trees), self.target, self.units, self.basis, self.carried
+        )
 
     def _whole(self, trees):
         if not self.model:
@@ -87,7 +91,8 @@ class PlainSpace:
         def filled(node, bound):
             if node.name in bodies:
                 return filled(
-                    bodies[node.name], dict(zip(self.holes[node.name].arguments.split(), node.args, strict=True))
+                    bodies[node.name],
+                    dict(zip(self.holes[node.name].arguments.split(), node.args, strict=True)),
                 )
             return bound.get(node.name) or Tree(node.name, tuple(filled(arg, bound) for arg in node.args))
 

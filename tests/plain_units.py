@@ -11,9 +11,27 @@ from plain_trees import Tree, from_text, nodes
 
 _BASES = ("m", "kg", "s", "A", "K", "mol")
 _DERIVED = {
-    **{"km": "m", "mm": "m", "g": "kg", "h": "s", "ms": "s", "degC": "K", "deg": "1", "percent": "1"},
-    **{"Hz": "1/s", "L": "m**3", "N": "kg*m/s**2", "J": "N*m", "W": "J/s", "Pa": "N/m**2", "kPa": "Pa"},
-    **{"C": "A*s", "V": "W/A", "ohm": "V/A", "F": "C/V", "T": "V*s/m**2", "H": "V*s/A"},
+    "km": "m",
+    "mm": "m",
+    "g": "kg",
+    "h": "s",
+    "ms": "s",
+    "degC": "K",
+    "deg": "1",
+    "percent": "1",
+    "Hz": "1/s",
+    "L": "m**3",
+    "N": "kg*m/s**2",
+    "J": "N*m",
+    "W": "J/s",
+    "Pa": "N/m**2",
+    "kPa": "Pa",
+    "C": "A*s",
+    "V": "W/A",
+    "ohm": "V/A",
+    "F": "C/V",
+    "T": "V*s/m**2",
+    "H": "V*s/A",
 }
 _POWERS = {"neg": 1, "abs": 1, "inv": -1, "square": 2, "cube": 3}
 _POWERS |= {"sqrt": Fraction(1, 2), "cbrt": Fraction(1, 3)}

@@ -2,7 +2,7 @@
 
 import pytest
 import sympy
-from audits import audited
+from audits import audited, flags
 from searches import table
 
 POWER_LAWS = {
@@ -13,10 +13,12 @@ POWER_LAWS = {
 
 
 @pytest.mark.parametrize("form", POWER_LAWS.values(), ids=POWER_LAWS)
-@pytest.mark.parametrize(("power", "fitted", "flag"), [(0.37, 0.37, None), (1.5, 1, "at its upper bound")])
-def test_a_bounded_exponent(form, power, fitted, flag):
+@pytest.mark.parametrize(("power", "fitted", "active"), [(0.37, 0.37, False), (1.5, 1, True)])
+def test_a_bounded_exponent(form, power, fitted, active):
     best = audited(f"data {{ target y }}; {form}", table(f"2*x**{power}", x=(0.5, 5))).best
-    assert (pytest.approx(fitted), flag) in [(constant.value, constant.flag) for constant in best.constants]
+    at_one, at_two = best.predict({"x": [1, 2]})
+    assert at_two / at_one == pytest.approx(2**fitted)
+    assert ("at its upper bound" in flags(best)) == active
 
 
 def test_signs_hold_inside_linear():

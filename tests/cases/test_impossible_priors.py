@@ -11,7 +11,10 @@ IMPOSSIBLE = {
     "a slip": ("data { target y }\nlibrary { + * sqtr }", [":2:15", "`sqrt`"]),
     "a clash": ("data { target y }\nconstraints { at least 1 d\nat most 0 inputs }", [":2:15", ":3:1"]),
     "no operator for the unit": (f"{DATA.replace('kg', 'm/s')}\nlibrary {{ + * }}", [":1:", "unit"]),
-    "a grammar against the units": (f"{DATA.replace('kg', 'm')}\ngrammar {{ S -> d + t | d * t }}", [":1:", ":2:"]),
+    "a grammar against the units": (
+        f"{DATA.replace('kg', 'm')}\ngrammar {{ S -> d + t | d * t }}",
+        [":1:", ":2:"],
+    ),
 }
 
 
@@ -22,6 +25,8 @@ def test_the_lines_at_fault_are_cited(spec, fragments):
     assert [text for text in fragments if text not in str(refusal.value)] == [], refusal.value
 
 
-@pytest.mark.parametrize("way_out", ["const M = 2 : kg", "param k : ?", "constraints { constants carry units }"])
+@pytest.mark.parametrize(
+    "way_out", ["const M = 2 : kg", "param k : ?", "constraints { constants carry units }"]
+)
 def test_each_suggested_way_out_works(way_out):
     assert len(udsr_dsl.compile(f"{DATA}; {way_out}").space().sample(20, seed=0)) == 20

@@ -9,7 +9,9 @@ TRUTH, RANGES = "2*a + 3*b/(1 + z**2)", {"a": (1, 3), "b": (1, 3), "z": (0, 3)}
 
 @pytest.fixture(scope="module")
 def result():
-    return audited("data { target y }; param c1, c2; model y = c1*a + c2*b / ?F(z)", table(TRUTH, **RANGES), 5_000)
+    return audited(
+        "data { target y }; param c1, c2; model y = c1*a + c2*b / ?F(z)", table(TRUTH, **RANGES), 5_000
+    )
 
 
 def test_the_answer_is_one_assembled_formula(result):

@@ -18,14 +18,17 @@ FORMS = {
 
 def decays():
     data = table("exp(-0.7*t)", 60, t=(0, 4))
-    return data | {"run": np.resize([*AMPLITUDES], 60), "y": data["y"] * np.resize([*AMPLITUDES.values()], 60)}
+    return data | {
+        "run": np.resize([*AMPLITUDES], 60),
+        "y": data["y"] * np.resize([*AMPLITUDES.values()], 60),
+    }
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_one_rate_and_a_table_of_amplitudes(form):
     result = audited(f"{SPEC}; {form}", decays(), 3_000)
     assert {label: entry["value"] for label, entry in result.params["A"].items()} == pytest.approx(AMPLITUDES)
-    assert [abs(c.value) for c in result.best.constants if c.group is None] == pytest.approx([0.7])
+    assert result.predict({"t": [9], "run": ["third"]}) == pytest.approx([8 * np.exp(-6.3)])
     assert set(map(str, result.expression.free_symbols)) == {"A", "t"}
 
 

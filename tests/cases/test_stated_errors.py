@@ -8,9 +8,8 @@ from searches import table
 
 WAYS = {
     "LINEAR": "library { LINEAR }",
-    "CONST": "library { + * CONST }; constraints { length 1..5 }",
+    "CONST": "library { + * CONST }; grammar { S -> CONST * x + CONST | CONST * x | CONST }",
     "params": "param a, b; model y = a * x + b",
-    "the standard search": "",
 }
 
 

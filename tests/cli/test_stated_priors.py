@@ -49,7 +49,10 @@ def command(name, spec, *more):
         (ENERGY, [r"y0 = 2 \+- 1 : kJ.* in 0\.\.9", r"y increasing in x.*spec\.sr:8", r"\?U = "]),
         (RATIO, [r"grammar.*spec\.sr:2", "leaves:.* 1 .*CONST|leaves:.*CONST.* 1"]),
         (PARTS, [r"log\(y\) = .*LINEAR", r"Rules of \?g\n.*length 1\.\.2", r"leaves:.*log\(z\)"]),
-        ("data { target y }; param a; model y = a * x; guess y = CONST * z", ["no holes", r"guess y = CONST"]),
+        (
+            "data { target y }; param a; model y = a * x; guess y = CONST * z",
+            ["no holes", r"guess y = CONST"],
+        ),
     ],
 )
 def test_check_restates(spec, wanted):
@@ -106,6 +109,7 @@ def test_what_sample_prints_is_legal_and_explain_admits_it(plain):
         (TERMS, "z * LINEAR", []),
         ("data { target y }; param a\nmodel y = a * x", "2 * x", []),
         ("data { target y }; param a\nmodel y = a * x", "a * z", [2]),
+        ("data { target y }; param a\nmodel y = a * x + a", "2 * x + 3", [2]),
         ("data { target y }\nparam a in 0..1\nmodel y = a * x", "2 * x", [2]),
     ],
     ids=lambda item: item if isinstance(item, str) and "{" not in item else "",

@@ -70,7 +70,9 @@ def test_a_weight_multiplies_the_squares_that_sigma_scales():
 )
 def test_sigma_and_params_in_other_units(target, sigma, per_target, slope, level, declared):
     data = line() | {"dy": uneven() * per_target}
-    spec = f"data {{ target y : {target}; input x : h; sigma dy {sigma} }}\nparam a : {slope}; param b : {level}"
+    spec = (
+        f"data {{ target y : {target}; input x : h; sigma dy {sigma} }}\nparam a : {slope}; param b : {level}"
+    )
     result = audited(f"{spec}\nmodel y = a * x + b", data, weights=uneven() ** -2)
     best, covariance, chi2 = least_squares([data["x"], 1], data["y"], uneven())
     factors = np.subtract(declared(1, 1), declared(0, 0))
@@ -91,7 +93,13 @@ def test_a_curve_agrees_with_scipy():
     data = table("5*exp(-0.8*x) + 1", noise=uneven(100), x=(0, 6)) | {"dy": uneven(100)}
     spec = "data { target y; sigma dy }; param a, k, c; model y = a * exp(-k * x) + c"
     best, covariance = optimize.curve_fit(
-        lambda x, a, k, c: a * np.exp(-k * x) + c, data["x"], data["y"], [5, 1, 1], data["dy"], True, ftol=1e-14
+        lambda x, a, k, c: a * np.exp(-k * x) + c,
+        data["x"],
+        data["y"],
+        [5, 1, 1],
+        data["dy"],
+        True,
+        ftol=1e-14,
     )
     assert_fit(audited(spec, data, weights=data["dy"] ** -2).best, best, covariance, 1e-5)
 
@@ -167,7 +175,12 @@ def test_a_poorly_conditioned_fit_is_not_called_unidentifiable():
 def test_two_params_per_group_and_a_shared_one(groups, each):
     rng, member = np.random.default_rng(3), np.tile(np.arange(groups), each)
     x, z, labels = *rng.uniform(1, 5, (2, len(member))), [f"g{i}" for i in range(groups)]
-    y = rng.normal(2, 1, groups)[member] * x + rng.normal(5, 1, groups)[member] + 0.7 * z + rng.normal(0, 0.05, len(x))
+    y = (
+        rng.normal(2, 1, groups)[member] * x
+        + rng.normal(5, 1, groups)[member]
+        + 0.7 * z
+        + rng.normal(0, 0.05, len(x))
+    )
     spec = "data { target y; group run }; param a, b per group; param c; model y = a * x + b + c * z"
     result = audited(spec, {"x": x, "z": z, "run": np.array(labels)[member], "y": y}, 4)
     design = [z, *(x * (member == i) for i in range(groups)), *(member == i for i in range(groups))]
@@ -190,5 +203,7 @@ def test_a_per_group_param_stays_in_its_own_unit_and_within_its_bounds():
     data["y"] = data["y"] + np.resize([10, 25, 60], 30)
     spec = "data { target y : degC; input x : ms; group run }; param b : degF in 0..100 per group"
     params = audited(f"{spec}; const a = 2000 : K/s; model y = a * x + b", data).params["b"]
-    assert {label: entry["value"] for label, entry in params.items()} == pytest.approx({"7": 50, "8": 77, "9": 100})
+    assert {label: entry["value"] for label, entry in params.items()} == pytest.approx(
+        {"7": 50, "8": 77, "9": 100}
+    )
     assert params["9"]["flag"] == "at its upper bound"

@@ -20,20 +20,26 @@ XZ = {"x": (0.5, 3), "z": (0.5, 2)}
     ],
 )
 def test_of_equal_optima_the_nearest_to_the_start_is_reported(start, model, truth, nearest):
-    result = audited(f"data {{ target y }}; param p = {start}; model y = {model}", table(truth, noise=0.01, x=(0, 4)))
+    result = audited(
+        f"data {{ target y }}; param p = {start}; model y = {model}", table(truth, noise=0.01, x=(0, 4))
+    )
     assert result.params["p"]["value"] == pytest.approx(nearest, abs=0.02)
 
 
 @pytest.mark.parametrize(("starts", "wanted"), [((0.2, 4), (0.3, 3)), ((4, 0.2), (3, 0.3))])
 def test_interchangeable_params_keep_the_order_of_their_starts(starts, wanted):
-    spec = "data {{ target y }}; param p = {}; param q = {}; model y = exp(-p * x) + exp(-q * x)".format(*starts)
+    spec = "data {{ target y }}; param p = {}; param q = {}; model y = exp(-p * x) + exp(-q * x)".format(
+        *starts
+    )
     assert_allclose(values(audited(spec, table("exp(-0.3*x) + exp(-3*x)", x=(0, 5))).best), wanted)
 
 
 def test_params_are_never_snapped():
-    data = table("2*x", noise=0.1, x=(1, 5))
+    data = table("2.5*x", noise=0.1, x=(1, 5))
     spec = "data { target y }; param a; library { + * }; constraints { length 1..3 }"
-    assert audited(spec, data, 200).params["a"]["value"] == pytest.approx(least_squares([data["x"]], data["y"])[0][0])
+    assert audited(spec, data, 200).params["a"]["value"] == pytest.approx(
+        least_squares([data["x"]], data["y"])[0][0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +87,10 @@ PLACES = {
     "alone": ("model y = LINEAR([1, x, x^2, z])", "1.5 - 0.7*x**2"),
     "beside a param": ("param k; model y = LINEAR([1, x, x^2]) * exp(-k * z)", "(1.5 + 0.7*x)*exp(-1.3*z)"),
     "beside CONST": ("model y = LINEAR([1, x, x^2]) / (CONST + z)", "(1.5 + 0.7*x**2)/(0.4 + z)"),
-    "added twice": ("model y = LINEAR([1, x, x^2]) + sin(z) * LINEAR([1, x, z])", "1.5*x + sin(z)*(0.3 + 0.7*z)"),
+    "added twice": (
+        "model y = LINEAR([1, x, x^2]) + sin(z) * LINEAR([1, x, z])",
+        "1.5*x + sin(z)*(0.3 + 0.7*z)",
+    ),
     "in a ratio": ("model y = LINEAR([1, x, x^2]) / (1 + LINEAR([z, z^2]))", "(1.5 + 0.7*x)/(1 + 0.6*z**2)"),
     "multiplied": ("model y = LINEAR([1, x, x^2]) * LINEAR([1, z, z^2])", "(1.5 + 0.7*x)*(1 + 0.6*z**2)"),
     "under sin": ("model y = sin(LINEAR([1, x, z]))", "sin(1.3*x + 0.4)"),
@@ -104,8 +113,14 @@ PLACES = {
         "library { + / CONST LINEAR([1, x, x^2]) }; constraints { length 1..5; at most 1 LINEAR }",
         "(1.5 + 0.7*x**2)/(0.4 + z)",
     ),
-    "searched under sin": ("library { * sin LINEAR([1, x, z]) }; constraints { length 1..4 }", "z*sin(1.3*x + 0.4)"),
-    "searched twice": ("library { / LINEAR([1, x, z]) }; constraints { length 1..3 }", "(1.5 + 0.7*x)/(1 + 0.6*z)"),
+    "searched under sin": (
+        "library { * sin LINEAR([1, x, z]) }; constraints { length 1..4 }",
+        "z*sin(1.3*x + 0.4)",
+    ),
+    "searched twice": (
+        "library { / LINEAR([1, x, z]) }; constraints { length 1..3 }",
+        "(1.5 + 0.7*x)/(1 + 0.6*z)",
+    ),
 }
 
 
@@ -124,13 +139,15 @@ def test_linear_uses_only_terms_of_the_dimension_that_its_place_needs():
 @pytest.mark.parametrize("where", ["model y = {}", "library {{ {} }}"])
 @pytest.mark.parametrize(("low", "high"), [(0, np.inf), (-np.inf, 0), (-0.5, 1.25), (1, 2)])
 def test_ranges_on_linear_give_the_bounded_optimum(where, low, high):
-    data = table("2.6*x - 1.7*z", x=(-1, 1), z=(-1, 1))
+    data = table("2.6*x - 1.7*z", x=(-1, 1), z=(-1, 1)) | {"dy": np.full(100, 0.01)}
     linear = where.format(f"LINEAR([x, z], range = {low}..{high})")
-    model = audited(f"data {{ target y }}; {linear}; constraints {{ length 1..1; at most 0 inputs }}", data).best
+    model = audited(
+        f"data {{ target y; sigma dy }}; {linear}; constraints {{ length 1..1; at most 0 inputs }}", data
+    ).best
     slopes = model.predict({"x": np.array([1.0, 0]), "z": np.array([0.0, 1])})
     design = np.column_stack([data["x"], data["z"]])
     wanted = optimize.lsq_linear(design, data["y"], (low, high), "bvls").x if low <= 0 else [2, 0]
-    assert_allclose(slopes, wanted, atol=0.05)
+    assert_allclose(slopes, wanted, atol=0.01)
     assert all(slope == 0 or low <= slope <= high for slope in slopes)
 
 
@@ -168,7 +185,10 @@ def test_a_falling_spectrum_of_counts_with_two_polynomial_holes():
 
 def test_a_searched_law_with_units_errors_and_a_param_per_group():
     data = table("0", 60, noise=0.01, x=(1, 5), t=(1, 3)) | {"run": np.resize(["a", "b", "c"], 60)}
-    data |= {"y": data["y"] + data["x"] / data["t"] / 3.6 + np.resize([1, -2, 4], 60), "dy": np.full(60, 10.0)}
+    data |= {
+        "y": data["y"] + data["x"] / data["t"] / 3.6 + np.resize([1, -2, 4], 60),
+        "dy": np.full(60, 10.0),
+    }
     spec = """data { target y : m/s; input x : km; input t : h; sigma dy : mm/s; group run }
         param drift : ? per group; library { + * / sqrt }; constraints { length 1..7 }
         model y = drift + ?f(x, t); require { y increasing in x }"""

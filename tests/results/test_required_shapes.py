@@ -37,7 +37,9 @@ def grouped(slopes):
 SLOPES = "data { target y; group run }; param k per group; require { y increasing in x }"
 
 
-@pytest.mark.parametrize("model", ["5 + k * x", "5 + k * ?f(x); library { + * }; constraints { length 1..3 }"])
+@pytest.mark.parametrize(
+    "model", ["5 + k * x", "5 + k * ?f(x); library { + * }; constraints { length 1..3 }"]
+)
 def test_a_property_must_hold_in_every_group(model):
     spec = f"{SLOPES}; model y = {model}"
     assert [check.holds for check in audited(spec, grouped([1, 2, 3])).best.checks] == [True]
@@ -69,7 +71,9 @@ def test_bounds_and_ranges_are_read_in_declared_units(limit, holds):
 
 def test_a_range_on_the_target_is_a_requirement():
     spec = "data { target y : percent in 0..100; input x : 1 in 0..50 }; library { + * / tanh CONST }"
-    result = audited(f"{spec}; constraints {{ length 1..5 }}", table("100*x/(4 + x)", noise=1, x=(0, 2)), 2_000)
+    result = audited(
+        f"{spec}; constraints {{ length 1..5 }}", table("100*x/(4 + x)", noise=1, x=(0, 2)), 2_000
+    )
     for model in result.front:
         curve = model.predict({"x": np.linspace(1e-9, 50, 2_000)})
         assert 0 <= curve.min() <= curve.max() <= 100

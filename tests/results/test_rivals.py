@@ -28,7 +28,9 @@ def test_a_guess_seeds_the_search():
 
 def test_guesses_are_listed_in_order_and_one_outside_the_rules_is_never_chosen():
     spec = "data { target y }; library { + * CONST }; constraints { length 1..5 }"
-    result = audited(f"{spec}; guess y = exp(CONST * x); guess y^2 = CONST * x", table("exp(0.7*x)", x=(1, 2)), 300)
+    result = audited(
+        f"{spec}; guess y = exp(CONST * x); guess y^2 = CONST * x", table("exp(0.7*x)", x=(1, 2)), 300
+    )
     assert [guess.r2 > 0.999999 for guess in result.guesses] == [True, False]
     assert not any("exp" in model.text for model in result.front)
 

@@ -12,7 +12,9 @@ GAS = {"n": "mol", "T": "degC", "V": "L", "R": "J/(mol*K)", "p": "kPa"}
 CIRCUIT = {"U": "V", "R": "ohm", "c": "F", "t": "ms"}
 
 UNITS = {
-    "gravity": whole(WIDE, 20, RULES, units={"M": "kg", "r": "km", "G": "N*m^2/kg^2", "w": "deg"}, target="N"),
+    "gravity": whole(
+        WIDE, 20, RULES, units={"M": "kg", "r": "km", "G": "N*m^2/kg^2", "w": "deg"}, target="N"
+    ),
     "drag": whole(
         "+ * / ^ cbrt 2 -1 0.5 CONST", 16, RULES, units={"rho": "g/L", "v": "km/h", "S": "m^2"}, target="W"
     ),

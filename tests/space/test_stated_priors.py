@@ -36,7 +36,9 @@ SPACES = {
     "units and rules": whole(
         "+ * / sqrt", 7, ("at least 1 +", "no / under /", "depth 3..4"), units=SWING, target="m"
     ),
-    "an ambiguous grammar": whole("+ * sin", 7, grammar="E -> E + E | E * E | T | x; T -> sin(E) | T * T | x"),
+    "an ambiguous grammar": whole(
+        "+ * sin", 7, grammar="E -> E + E | E * E | T | x; T -> sin(E) | T * T | x"
+    ),
     "right follows left": whole("+ * sin", 7, grammar=SAME_SIDES),
     "parity": whole("+ neg", 8, grammar="E -> O + O | E + E | neg(E) | z; O -> O + E | E + O | neg(O) | x"),
     "nested alternatives": whole("+ * / 1", 7, grammar="R -> P / (1 + P) | x / (P + 1); P -> x | z * P | 1"),
@@ -73,7 +75,11 @@ SPACES = {
         "?f(M, v) * ?g(v, x)",
     ),
     "a hole beside a free param": PlainSpace(
-        {"f": Hole("+ * / exp", 5, arguments="t k")}, MOTION | {"k": "?"}, "m", "x * exp(k * t) * ?f(t, k)", "k"
+        {"f": Hole("+ * / exp", 5, arguments="t k")},
+        MOTION | {"k": "?"},
+        "m",
+        "x * exp(k * t) * ?f(t, k)",
+        "k",
     ),
     "a repeated hole": PlainSpace(
         {"f": Hole("+ * / sqrt CONST", 5, arguments="x t")},
@@ -117,3 +123,8 @@ def test_masks_and_samples_reach_the_legal_expressions_and_no_other(plain):
     assert len(legal) > 3
     assert reached(space, len(plain.holes)) == legal
     assert set(map(tuple, space.sample(200, seed=0))) <= legal
+
+
+def test_a_name_that_two_holes_share_means_the_token_of_the_hole_being_filled():
+    space = udsr_dsl.compile(SPACES["two holes"].text).space()
+    assert [tokens for tokens in space.sample(20, seed=0) if not space.admits(tokens)] == []

@@ -120,13 +120,14 @@ def _params(spec: BoundSpec) -> Iterator[str]:
     for param in spec.params:
         start = "" if param.start is None else f" = {_declared(param.start, param.unit)}"
         prior = f" +- {param.prior / param.unit.scale:.4g}" if param.prior else ""
-        yield f"{param.name}{start}{prior}{unit(param)}{_range(param.range, param.unit)}{' per group' * param.per_group}"
+        bounds, grouped = _range(param.range, param.unit), " per group" * param.per_group
+        yield f"{param.name}{start}{prior}{unit(param)}{bounds}{grouped}"
 
 
 def _model(spec: BoundSpec) -> Iterator[str]:
     if spec.stated_model and spec.stated_left:
         yield f"{text_of(spec.stated_left)} = {text_of(spec.stated_model)}"
-    yield from (guess.text for guess in spec.guesses)
+    yield from (f"guess {guess.text}" for guess in spec.guesses)
 
 
 def _units(spec: BoundSpec) -> Iterator[str]:

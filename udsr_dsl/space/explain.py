@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from udsr_dsl.errors import Span
 from udsr_dsl.expression.population import Population
-from udsr_dsl.expression.tree import Expr
+from udsr_dsl.expression.tree import Expr, evaluate
 from udsr_dsl.language import rules as r
 from udsr_dsl.language.bound import Kind
 from udsr_dsl.space.automaton import ROOT
@@ -44,9 +44,15 @@ def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
     if not fillings:
         assert spec.model_span is not None
         return Verdict((("it does not have the form of the model", spec.model_span),))
+    if all(any(_out_of_bounds(space, filling)) for filling in fillings):
+        return Verdict(tuple(_out_of_bounds(space, fillings[0])))
+    fillings = [filling for filling in fillings if not any(_out_of_bounds(space, filling))]
     if not spec.holes:
         return Verdict(())
-    readers = {hole.name: Reader(hole.tokens, at) for hole, at in zip(spec.holes, space.holes, strict=True)}
+    readers = {
+        hole.name: Reader(hole.tokens, at, commute=hole.grammar is not None)
+        for hole, at in zip(spec.holes, space.holes, strict=True)
+    }
     options = [
         (tuple(itertools.chain(*parts)), filling)
         for filling in fillings
@@ -78,9 +84,7 @@ def _fillings(space: Space, formula: Expr) -> Iterator[Filling]:
     if spec.stated_model is None:
         return iter([{spec.holes[0].name: formula}])
     leaves = {hole.name: [t.name for t in hole.tokens if t.kind is Kind.ARGUMENT] for hole in spec.holes}
-    return Matcher(leaves, {"CONST", *(param.name for param in spec.params)}).match(
-        spec.stated_model, formula, {}
-    )
+    return Matcher(leaves, {param.name for param in spec.params}).match(spec.stated_model, formula, {})
 
 
 def _lacking(space: Space, readers: dict[str, Reader], filling: Filling) -> Iterator[Objection]:
@@ -95,6 +99,16 @@ def _too_long(space: Space, reading: Reading) -> Iterator[Objection]:
         if len(tree) > r.DEFAULT_LENGTH and not any(isinstance(rule, r.Length) for rule in hole.rules):
             limit = f"it has {len(tree)} tokens, and with no `length` rule the limit is {r.DEFAULT_LENGTH}"
             yield limit, hole.library_span
+
+
+def _out_of_bounds(space: Space, filling: Filling) -> Iterator[Objection]:
+    for param in (param for param in space.spec.params if param.name in filling):
+        number = float(evaluate(filling[param.name], {}))
+        if (
+            param.span
+            and not param.range[0] <= number * param.unit.scale + param.unit.offset <= param.range[1]
+        ):
+            yield f"{number:g} is outside the range of {param.name}", param.span
 
 
 def _out_of_range(space: Space, reading: Reading) -> Iterator[Objection]:

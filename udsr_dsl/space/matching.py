@@ -7,7 +7,7 @@ from functools import reduce
 
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, is_numeric
 
-Filling = Mapping[str, Expr]
+Filling = Mapping[str, Expr]  # for each hole, and each param that a number stands for
 _Part = tuple[bool, Expr]  # a term or factor, and whether it is subtracted or divided by
 
 _CHAINS = {"+": ("+", "-"), "-": ("+", "-"), "*": ("*", "/"), "/": ("*", "/")}
@@ -20,18 +20,18 @@ class Matcher:
     `leaves` gives, for each hole, the token of each of its arguments.
     """
 
-    def __init__(self, leaves: Mapping[str, Sequence[str]], fitted: Collection[str]) -> None:
-        self._leaves, self._fitted, self._steps = leaves, fitted, 0
+    def __init__(self, leaves: Mapping[str, Sequence[str]], params: Collection[str]) -> None:
+        self._leaves, self._params, self._steps = leaves, params, 0
 
     def match(self, pattern: Expr, expr: Expr, filling: Filling) -> Iterator[Filling]:
         self._steps += 1
         if self._steps > _MOST_STEPS:
             return
         if not isinstance(pattern, Apply):
-            if pattern == expr or (
-                isinstance(pattern, Symbol) and pattern.name in self._fitted and is_numeric(expr)
-            ):
+            if pattern == expr or (pattern == Symbol("CONST") and is_numeric(expr)):
                 yield filling
+            elif isinstance(pattern, Symbol) and pattern.name in self._params and is_numeric(expr):
+                yield from [{**filling, pattern.name: expr}] * (filling.get(pattern.name, expr) == expr)
         elif pattern.name in self._leaves:
             body = _replaced(
                 expr, dict(zip(pattern.args, map(Symbol, self._leaves[pattern.name]), strict=False))

@@ -33,9 +33,13 @@ Reading = tuple[Step, ...]
 
 
 class Reader:
-    """Reads formulas in the tokens of one hole, which stand at `positions`."""
+    """Reads formulas in the tokens of one hole, which stand at `positions`.
 
-    def __init__(self, tokens: Sequence[Token], positions: range) -> None:
+    With `commute`, the two sides of a sum or a product are also read in the other order.
+    """
+
+    def __init__(self, tokens: Sequence[Token], positions: range, commute: bool = False) -> None:
+        self._commute = commute
         self._tokens = dict(zip(positions, tokens, strict=True))
         self._names = {token.name for token in tokens}
         self._known: dict[Expr, list[Reading]] = {}
@@ -88,6 +92,8 @@ class Reader:
         match expr:
             case Apply("^", (base, exponent)) if is_numeric(exponent):
                 yield from _powers(base, float(evaluate(exponent, {})))
+            case Apply("+" | "*" as name, (left, right)) if self._commute:
+                yield call(name, right, left)
             case Apply("/", (Number(1), base)):
                 yield call("inv", base)
             case Apply("neg", (arg,)) if "neg" not in self._names:
