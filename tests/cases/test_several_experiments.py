@@ -12,7 +12,7 @@ AMPLITUDES = {"first": 1, "second try": 3, "third": 8}
 FORMS = {
     "fitted": "param k; model y = A * exp(-k * t)",
     "a hole": "model y = A * ?f(t)",
-    "searched": "library { + * exp CONST }; constraints { length 1..7 }",
+    "searched": "library { + * exp CONST }; constraints { length 1..7; no A under exp }",
 }
 
 
