@@ -26,7 +26,7 @@ def decays():
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_one_rate_and_a_table_of_amplitudes(form):
-    result = audited(f"{SPEC}; {form}", decays(), 3_000)
+    result = audited(f"{SPEC}; {form}", decays(), 40_000)
     assert {label: entry["value"] for label, entry in result.params["A"].items()} == pytest.approx(AMPLITUDES)
     assert result.predict({"t": [9], "run": ["third"]}) == pytest.approx([8 * np.exp(-6.3)])
     assert set(map(str, result.expression.free_symbols)) == {"A", "t"}
