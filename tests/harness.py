@@ -40,19 +40,9 @@ def _prepare(spec, columns=None):
     return prepare(udsr_dsl.compile(spec)._checked, columns)
 
 
-def _positions(space, names):
-    """Holes can share a token's name, and each has a position of its own for it."""
-    holes, owed = iter(space.holes), 0
-    for name in names:
-        if not owed:
-            hole, owed = next(holes), 1
-        position = space.names.index(name, hole.start, hole.stop)
-        owed += space.spec.tokens[position].arity - 1
-        yield position
-
-
 def _pack(space, expressions):
-    return Population.of([[*_positions(space, names)] for names in expressions], space.width)
+    search_space = udsr_dsl.SearchSpace(space)
+    return Population.of([[*search_space._positions(names)] for names in expressions], space.width)
 
 
 def _unpack(space, population):

@@ -7,7 +7,7 @@ import numbers
 import os
 import secrets
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -94,12 +94,21 @@ class SearchSpace:
         return [[self.tokens[token] for token in drawn.expression(i)] for i in range(drawn.size)]
 
     def _population(self, expressions: Iterable[Sequence[str | int]]) -> Population:
-        rows = [[self._position(token) for token in expression] for expression in expressions]
+        rows = [list(self._positions(expression)) for expression in expressions]
         return Population.of(rows, max(map(len, rows), default=0))
 
-    def _position(self, token: str | int) -> int:
+    def _positions(self, expression: Sequence[str | int]) -> Iterator[int]:
+        """A name that several holes share means the token of the hole that is being filled."""
+        holes, hole, owed = iter(self._space.holes), range(0), 0
+        for token in expression:
+            if not owed:
+                hole, owed = next(holes, hole), 1
+            yield (position := self._position(token, hole))
+            owed += self.arities[position] - 1
+
+    def _position(self, token: str | int, hole: range) -> int:
         if isinstance(token, str) and token in self.tokens:
-            return self.tokens.index(token)
+            return self.tokens.index(token, hole.start if token in self.tokens[hole.start : hole.stop] else 0)
         if isinstance(token, numbers.Integral) and 0 <= int(token) < len(self.tokens):
             return int(token)
         guess = closest(str(token), self.tokens)

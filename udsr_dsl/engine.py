@@ -32,7 +32,6 @@ from udsr_dsl.space.space import Space
 
 _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept for tidying: the lesser of these
 _GUESS_SHARE = 0.2  # of a time limit, for all guesses together
-_OPTIMA_MEASURED = 6
 
 
 @dataclass(frozen=True)
@@ -93,18 +92,13 @@ def run(
     )
 
 
-def fit_stated(
+def _fit_stated(
     expr: Expr, space: Space, problem: Problem, rng: np.random.Generator, starts: int, deadline: float
 ) -> tuple[list[Member], int]:
-    """The best optima of a stated formula, up to the first that has every required property and one more."""
     formula = stated_formula(Formula(expr, {}), space.spec, problem.trial)
-    optima, tried = fit_from_many_starts(formula, problem.trial, rng, starts, deadline)
-    shapely = [fit for fit in optima[: 5 * _OPTIMA_MEASURED] if problem.shape.holds(fit.formula)]
+    optima, tried = fit_from_many_starts(formula, problem, rng, starts, deadline)
     finisher = Finisher(space, problem, deadline)
-    rivals = [
-        fit for fit in shapely[1:_OPTIMA_MEASURED] if fit.loss < 2 * shapely[0].loss and finisher.in_time()
-    ]
-    members = (finisher.measure((), fit.formula) for fit in [*(shapely or optima)[:1], *rivals])
+    members = (finisher.measure((), fit.formula) for fit in optima if fit is optima[0] or finisher.in_time())
     return [member for member in members if member], tried
 
 
@@ -114,7 +108,7 @@ def _fit_guesses(
     guesses, found = space.spec.guesses, []
     for guess in guesses:
         deadline = time.perf_counter() + _GUESS_SHARE * seconds / len(guesses)
-        members = fit_stated(guess.expr, space, problem, rng, STARTS // 4, deadline)[0]
+        members = _fit_stated(guess.expr, space, problem, rng, STARTS // 4, deadline)[0]
         found += [(guess, member) for member in members[:1]]
     return found
 
@@ -123,7 +117,7 @@ def _fit(space: Space, problem: Problem, stop: Stop, rng: np.random.Generator) -
     start, seconds = time.perf_counter(), stop.seconds or math.inf
     guesses = _fit_guesses(space, problem, rng, seconds)
     starts = min(STARTS, stop.evaluations or STARTS)
-    members, tried = fit_stated(
+    members, tried = _fit_stated(
         space.spec.model, space, problem, rng, starts, start + seconds * (1 - _TIDY_SHARE)
     )
     return _Outcome(members, guesses, tried, "fitted", start)

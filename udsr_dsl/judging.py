@@ -57,9 +57,8 @@ def _shape_verdicts(spec: BoundSpec, data: Dataset | None, formula: Formula) -> 
     if data:
         problem = Problem(spec, data, rng := np.random.default_rng(0))
         start = stated_formula(formula, spec, problem.trial)
-        optima = fit_from_many_starts(start, problem.trial, rng, STARTS // 4, math.inf)[0]
-        fitted = next((fit.formula for fit in optima if problem.shape.holds(fit.formula)), None)
-        return problem.shape.verdicts(fitted or (optima[0].formula if optima else start))
+        optima = fit_from_many_starts(start, problem, rng, STARTS // 4, math.inf)[0]
+        return problem.shape.verdicts(optima[0].formula if optima else start)
     if spec.params or "CONST" in symbols:
         return "give a data file, to fit its numbers to"
     if not all(column.range for column in spec.inputs):

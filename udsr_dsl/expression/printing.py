@@ -44,6 +44,7 @@ def _text(expr: Expr, digits: int | None) -> tuple[str, int]:
         case Apply("neg", (arg,)):
             return f"-{operand(arg, _PRODUCT, leading=False)}", _PRODUCT
         case Apply("cbrt", (arg,)):  # SymPy's own `cbrt` is complex for a negative number
-            return f"sign({operand(arg, _SUM)})*Abs({operand(arg, _SUM)})**(1/3)", _PRODUCT
+            inner = operand(arg, _SUM)
+            return f"sign({inner})*Abs({inner})**(1/3)", _PRODUCT
     name = "Abs" if expr.name == "abs" else expr.name
     return f"{name}({', '.join(operand(arg, _SUM) for arg in expr.args)})", _ATOM

@@ -50,7 +50,7 @@ def to_sympy(expr: Expr, leaf: Callable[[Number | Symbol], Any] = plain_leaf) ->
 
 
 def from_sympy(expr: Any, leaf: Callable[[Any], Expr]) -> Expr:
-    """Written as one would by hand, with differences, quotients and roots. `leaf` reads symbols and floats."""
+    """Written with differences, quotients and roots. `leaf` reads symbols and floats."""
     if expr.is_Symbol or expr.is_Float:
         return leaf(expr)
     if expr.is_Integer:

@@ -35,7 +35,8 @@ _INTEGER_EXPONENTS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 5.0, -4.0, 6.0, 1.0)
 class Effort(NamedTuple):
     """How hard to fit. `polish` refits a LINEAR found by inversion against the target itself.
 
-    Where no closed form exists, it chooses terms and fits everything for up to `rounds` rounds. `ways` limits the choices of dimension that are tried for LINEARs whose place leaves it open.
+    Where no closed form exists, it chooses terms and fits everything for up to `rounds` rounds.
+    `ways` limits the choices of dimension that are tried for LINEARs whose place leaves it open.
     """
 
     starts: int

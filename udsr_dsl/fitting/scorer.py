@@ -44,7 +44,7 @@ _NO_PROBING = Probing(np.zeros((0, 0)), np.zeros((0, 0)))
 
 @dataclass(frozen=True)
 class Candidate:
-    """A carefully fitted expression. Groups that the fit did not see have the median of the others' values."""
+    """A carefully fitted expression. Groups that the fit did not see have the others' median."""
 
     tokens: tuple[int, ...]
     formula: Formula
@@ -128,7 +128,7 @@ class Scorer:
         return scores
 
     def screen(self, population: Population) -> Screening:
-        """Score every expression. One that breaks a property gets a higher loss, the more so the worse it is."""
+        """Score every expression. One that breaks a property gets a higher loss, by how badly it does."""
         scores, source = self._blank_scores(population), np.empty(population.size, np.int64)
         memo.recall(self._memo, scores, source)
         fresh = np.flatnonzero(source == np.arange(population.size))
@@ -257,7 +257,7 @@ class Scorer:
         )
 
     def start_from(self, formula: Formula) -> None:
-        """From now on, half of the screening fits, and one start of each careful fit, take their params from it."""
+        """Take the params of half of the screening fits, and of one start of each careful fit, from it."""
         starts, labels = self.problem.starts, {label: i for i, label in enumerate(self.problem.data.labels)}
         shared = {name: formula.values.get(name, starts.get(name, 1.0)) for name in self._shared}
         for station in (self._careful, *self._quick) if starts else ():

@@ -125,7 +125,7 @@ def _pick(work: Work, count: int, directions: int, limits: Selection) -> bool:
 
 @helper
 def _drop_weakest(work: Work, count: int, directions: int, limits: Selection) -> float:
-    """Remove the term that is missed least, any with the wrong sign first, and return the rise in the loss."""
+    """Remove the term that is missed least, or one with the wrong sign, and return the rise in the loss."""
     keep_apart()
     inverse, weakest, rise, length, wrong = work.inverse, limits.forced, math.inf, 1.0, False
     for i in range(limits.forced, count):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import time
 from collections.abc import Iterator
@@ -11,12 +12,14 @@ import numpy as np
 
 from udsr_dsl.expression.tree import Apply, Symbol, walk
 from udsr_dsl.fitting.formula import Formula, number_constants
+from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.refitter import Fit, Refitter
 from udsr_dsl.fitting.unknowns import Unknown
 from udsr_dsl.language.bound import BoundSpec
 
 STARTS = 160
 _STEPS = 300
+_MOST_OPTIMA = 6
 _SPREADS = (0.05, 0.3, 1.0, 3.0)  # of the logarithm of a random start, about the stated one
 _INTEGERS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 1.0, 5.0, 6.0)
 
@@ -37,9 +40,13 @@ def stated_formula(stated: Formula, spec: BoundSpec, refitter: Refitter) -> Form
 
 
 def fit_from_many_starts(
-    formula: Formula, refitter: Refitter, rng: np.random.Generator, starts: int, deadline: float
+    formula: Formula, problem: Problem, rng: np.random.Generator, starts: int, deadline: float
 ) -> tuple[list[Fit], int]:
-    """The distinct optima, best first, and how many starts were tried. Of equal ones, the nearest leads."""
+    """The best few distinct optima that have the required properties, and how many starts were tried.
+
+    Of equal ones it takes the nearest to the start. If none has the properties, it gives the best.
+    """
+    refitter = problem.trial
     fits: list[Fit] = []
     tried = 0
     for tried, (start, fixed) in enumerate(_starts(formula, refitter, rng), 1):
@@ -58,7 +65,13 @@ def fit_from_many_starts(
             optima[-1].append(fit)
         else:
             optima.append([fit])
-    return [min(equals, key=distance) for equals in optima], tried
+    ranked = [sorted(equals, key=distance) for equals in optima]
+    found: list[Fit] = []
+    for equals in ranked:
+        if len(found) == _MOST_OPTIMA or (found and equals[0].loss > 2 * found[0].loss):
+            break
+        found += itertools.islice((fit for fit in equals if problem.shape.holds(fit.formula)), 1)
+    return found or [equals[0] for equals in ranked[:1]], tried
 
 
 def integer_exponents(formula: Formula, refitter: Refitter) -> list[str]:

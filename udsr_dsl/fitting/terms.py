@@ -77,7 +77,7 @@ def has_inverse(work: Work, linear: int) -> bool:
 def choose_terms(
     work: Work, terms: np.ndarray, bench: Bench, linear: int, most: int, extra: int, way: int
 ) -> bool:
-    """`way` is BY_INVERSE, just after `has_inverse`, or ALONE or JOINTLY. False if nothing could be chosen."""
+    """`way` is BY_INVERSE, just after `has_inverse`, or ALONE or JOINTLY. False if none was chosen."""
     keep_apart()
     first, last, limit = (
         work.linear_terms[linear, 0],

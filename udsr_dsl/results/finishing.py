@@ -53,7 +53,7 @@ class Member:
 
 
 class Finisher:
-    """Numbers are snapped on the trial rows, then polished and scored on all. The model's own form is kept."""
+    """Numbers are snapped on the trial rows, then polished and scored on all. A model keeps its form."""
 
     def __init__(self, space: Space, problem: Problem, deadline: float) -> None:
         self._space, self._problem, self._deadline = space, problem, deadline

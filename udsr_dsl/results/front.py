@@ -56,7 +56,7 @@ def finish_all(archive: Archive, finisher: Finisher, problem: Problem) -> list[M
 
 
 def choose(members: Sequence[Member], floor: float) -> Choice:
-    """A formula that has fewer nodes and less error than the chosen one pays for that in digits, and is left out."""
+    """One with fewer nodes and less error than the chosen formula pays in digits, and is left out."""
     best = min(members, key=lambda m: (m.bits, m.complexity))
 
     def loss(member: Member) -> float:

@@ -76,7 +76,9 @@ class Evolution:
 
     def _narrowed(self, batch: Scored) -> Scored:
         """Leave some functions and fitted leaves out of this run, and keep the part of the batch without them."""
-        optional = [token.arity == 1 or token.kind in (Kind.CONST, Kind.LINEAR) for token in self._space.spec.tokens]
+        optional = [
+            token.arity == 1 or token.kind in (Kind.CONST, Kind.LINEAR) for token in self._space.spec.tokens
+        ]
         dropped = optional & (self._rng.random(len(optional)) < self._settings.dropout)
         tokens, lengths = batch.population
         usable = ~(dropped[tokens] & (np.arange(tokens.shape[1]) < lengths[:, None])).any(axis=1)

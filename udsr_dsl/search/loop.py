@@ -70,7 +70,7 @@ class Search:
             self._evolution.vary(population.take(slice(0)))
 
     def start_from(self, guess: Expr, fitted: Formula) -> None:
-        """If the spec admits a guess, it competes for the front, and joins half of GP's starting populations."""
+        """A guess that the spec admits competes for the front, and seeds half of the runs of GP."""
         verdict = explain(self._space, guess)
         if verdict.objections:
             return

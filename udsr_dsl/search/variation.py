@@ -127,7 +127,7 @@ def cross(rules: Automaton, kit: Kit, population: Population, chance: float, cha
 
 @helper
 def _regrow(rules: Automaton, kit: Kit, odds: np.ndarray, child: np.ndarray, at: int) -> int:
-    """Grow a small subtree after `child[:at]`, which the state holds. Returns its end, or -1 at a dead end."""
+    """Grow a small subtree after `child[:at]`, which the state holds. Returns its end, or -1 if stuck."""
     keep_apart()
     operators, missing = below(kit.stream, 4), 1
     while missing:
@@ -148,7 +148,7 @@ def _regrow(rules: Automaton, kit: Kit, odds: np.ndarray, child: np.ndarray, at:
 
 @helper
 def _regrow_steered(rules: Automaton, kit: Kit, child: np.ndarray, at: int, aim: int) -> int:
-    """Like `_regrow`, but it weighs every legal token by how far beyond `aim` tokens it looks like leading."""
+    """Like `_regrow`, but it weighs every legal token by how far past `aim` tokens it would lead."""
     keep_apart()
     _, placed, slots = whereabouts(kit.state.rows, at)
     missing, aim = 1, aim + placed + slots - 1 + frames.owed_after(kit.state.frames, at)

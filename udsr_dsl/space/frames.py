@@ -32,6 +32,8 @@ SURE_EXCESS, LIKELY_EXCESS, GRAMMAR_NEED = range(13, 16)
 GAMBLES = 16
 COLUMNS = 17
 
+_A_GUESS = 1 << 20  # added to _SLACK beneath the base of a power, whose exponent is yet to come
+
 
 class FrameRules(NamedTuple):
     units: UnitTables
@@ -66,6 +68,14 @@ def _value(units: UnitTables, frames: np.ndarray, f: int, token: int, slot: int)
 
 
 @inlined
+def _has_exponent(units: UnitTables, token: int, base: int, power: int) -> bool:
+    found = base == WILD or (base == 0 and power == 0)
+    for k in range(units.tokens[token, u.DOMAIN], units.tokens[token, u.DOMAIN + 1]):
+        found = found or times(base, units.domains[k]) == power
+    return found
+
+
+@inlined
 def _want(units: UnitTables, frames: np.ndarray, f: int) -> bool:
     """Work out what the units ask of frame f. False if its operator cannot have the required dimension."""
     up, i = frames[f, _UP], frames[f, _OPERAND]
@@ -80,17 +90,25 @@ def _want(units: UnitTables, frames: np.ndarray, f: int) -> bool:
         want = WILD if want == WILD else times(want, units.slots[token, i, u.INVERSE])
     else:
         if want != WILD and slack:
-            likely += max(0, _cost(units, hole, want)[1] - 2 * slack + 1)
+            likely += max(0, _cost(units, hole, want)[1] - 2 * max(1, slack % _A_GUESS) + 1)
         elif want > 0:
             return False
         want, slack = WILD if units.slots[token, i, u.FREE] else _value(units, frames, f, token, i), 0
-        if units.tokens[token, u.RAISES] and i == 0 and frames[up, _WANT] == 0:
-            want, slack = 0, 1
+        if units.tokens[token, u.RAISES] and frames[up, _WANT] != WILD:
+            if i == 0:
+                want, slack = (
+                    times(frames[up, _WANT], units.tokens[token, u.RAISES]),
+                    frames[up, _SLACK] | _A_GUESS,
+                )
+            elif frames[up, _SLACK] == 0 and not _has_exponent(
+                units, token, frames[f, _BEFORE], frames[up, _WANT]
+            ):
+                return False
     sure_here = likely_here = 0
     if want != WILD:
         fewest, usual = _cost(units, hole, want)
-        sure_here, likely_here = 0 if slack else fewest - 1, max(0, usual - 2 * slack - 1)
-        if units.slots[token, i, u.LATER] == 1 and slack == 1 and want:
+        sure_here, likely_here = 0 if slack else fewest - 1, max(0, usual - 2 * (slack % _A_GUESS) - 1)
+        if units.slots[token, i, u.LATER] == 1 and slack % _A_GUESS == 1 and want:
             # A quotient is a detour to a plain product, and a product to a plain reciprocal.
             lean = _cost(units, hole, minus(0, want))[1] - usual
             divides = units.slots[token, arity, u.FACTORS + arity - 1] != 1

@@ -23,7 +23,7 @@ State = tuple[frozenset[Production], int]
 
 
 class GrammarTables(NamedTuple):
-    """An entry of `place` or `resume` is a state, 0 if nothing can match, or `~verdict` at a subtree's end."""
+    """An entry of `place` or `resume` is a state, 0 for no match, or `~verdict` at a subtree's end."""
 
     place: np.ndarray  # [state, token]: for the token's own operands
     resume: np.ndarray  # [state, verdict]: once the awaited operand is done

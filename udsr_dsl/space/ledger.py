@@ -28,7 +28,7 @@ def new_ledger(units: UnitTables, width: int) -> np.ndarray:
 
 @helper
 def _require(ledger: np.ndarray, size: int) -> int:
-    """Add the equation in row _ZERO. Returns the unknown that it settles, 0 for none, -1 if it cannot hold."""
+    """Add the equation in row _ZERO. Returns the unknown that it settles, 0 for none, -1 for a clash."""
     keep_apart()
     zero = ledger[_ZERO]
     for j in range(size - 1, 0, -1):

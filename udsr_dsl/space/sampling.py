@@ -63,7 +63,7 @@ def compile_priors(holes: Sequence[Hole]) -> Priors:
 
 @helper
 def _fill_priors(rules: Automaton, priors: Priors, state: State, t: int, out: np.ndarray) -> None:
-    """Under units, what is held against a token is not the length so far, but the likely length in the end."""
+    """Under units, a token is judged not by the length so far, but by the likely length in the end."""
     hole, placed, slots = whereabouts(state.rows, t)
     preferred, longest = priors.lengths[hole], rules.limits[hole, MAX_LENGTH]
     shift = -((placed - preferred) ** 2) / (2 * _LENGTH_VARIANCE) if preferred and placed else 0.0

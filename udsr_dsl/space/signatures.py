@@ -19,7 +19,7 @@ class Signature:
 
     A `result` of None is whatever the place needs, within `terms` if there are any: these hold the dimension
     of each term of a LINEAR, or None for a term that cannot be used. `exponent` is the power that a number
-    stands for. `raises` marks a `^` that can take such a number as the exponent of a dimensioned base.
+    stands for. For `^`, `raises` lists those of the library, which alone can raise a dimensioned base.
     """
 
     arity: int
@@ -27,7 +27,7 @@ class Signature:
     zeros: tuple[Dimension, ...] = ()
     terms: tuple[Dimension | None, ...] = ()
     exponent: Fraction | None = None
-    raises: bool = False
+    raises: tuple[Fraction, ...] = ()
 
     @property
     def domain(self) -> list[Dimension]:
@@ -83,7 +83,8 @@ def _hole_signatures(spec: BoundSpec, hole: Hole) -> Iterator[Signature]:
         result = analysed(Symbol(token.name) if named_const else Number(token.value)).result
         return Signature(0, result, exponent=as_exponent(token.value) if has_power and not result else None)
 
-    raises = any(known(token).exponent for token in hole.tokens if token.kind is Kind.KNOWN)
+    exponents = (known(token).exponent for token in hole.tokens if token.kind is Kind.KNOWN)
+    raises = tuple(dict.fromkeys(power for power in exponents if power is not None))
     for token in hole.tokens:
         if token.kind in (Kind.CONST, Kind.LINEAR) and carries_units(hole):
             yield Signature(0, None)
@@ -93,8 +94,8 @@ def _hole_signatures(spec: BoundSpec, hole: Hole) -> Iterator[Signature]:
             yield Signature(0, None, terms=tuple(map(term_dimension, token.basis)))
         elif token.kind is Kind.KNOWN:
             yield known(token)
-        elif token.name == "^" and raises:
-            yield Signature(2, None, (unknown(operand(1)),), raises=True)
+        elif token.name == "^" and any(raises):
+            yield Signature(2, None, (unknown(operand(1)),), raises=raises)
         elif token.arity:
             operands = tuple(Symbol(operand(i)) for i in range(token.arity))
             yield analysed(Apply(token.name, operands), token.arity)

@@ -40,7 +40,7 @@ class TermChoice:
 
 @dataclass(frozen=True)
 class Census:
-    """The base-10 logarithm of the number of legal expressions. If they are few, it is exact, and lists them."""
+    """The base-10 logarithm of the number of legal expressions, and a list of them if they are few."""
 
     logarithm: float
     expressions: Population | None

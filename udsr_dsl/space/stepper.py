@@ -232,7 +232,7 @@ def follow(rules: Automaton, state: State, tokens: np.ndarray, start: int, end: 
 
 @helper
 def look_ahead(rules: Automaton, state: State, t: int) -> None:
-    """Fill `state.outlook`: 0 for a token that may not come next, else the likely length of its hole's tree."""
+    """Fill `state.outlook`: 0 for a token that may not come next, else the likely length of its tree."""
     keep_apart()
     rows, before, now = state.rows, _position(t), _position(t + 1)
     last_kind, fits = -1, True
@@ -258,7 +258,7 @@ def look_ahead(rules: Automaton, state: State, t: int) -> None:
         elif rules.arity[token] == 0:
             best_leaf, worst_leaf = min(best_leaf, length), max(worst_leaf, length)
         state.outlook[token] = length
-    # Estimates are hopeful until a leaf puts them to the test, so an operator could always seem the better bet.
+    # Estimates are hopeful until a leaf tests them, so an operator could always seem the better bet.
     for token in range(len(rules.arity) if has_units else 0):
         length = state.outlook[token]
         if length < 0:

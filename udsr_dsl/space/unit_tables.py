@@ -19,7 +19,7 @@ WILD = -1  # a dimension that only the whole expression settles
 
 # Columns of `tokens`. FORMS and DOMAIN each start a pair that bounds some rows of that table. FIXED is
 # the dimension that the token has whatever its operands are, if there is one. ALIKE is the first token with
-# the same signature.
+# the same signature. Unless it is 0, RAISES undoes the likeliest exponent of a `^`.
 ARITY, EXPONENT, RAISES, UNSETTLED, FRESH, FORMS, _, DOMAIN, _, FIXED, ALIKE = range(11)
 # Columns of `slots`. An operand is FREE to take any dimension, or else is SHIFT plus the earlier operands
 # times the FACTORS. After the last operand comes the result, which is FREE if it is wild. INVERSE undoes an
@@ -34,7 +34,7 @@ class UnitTables(NamedTuple):
     tokens: np.ndarray  # [token, column]
     slots: np.ndarray  # [token, operand or result, column]
     forms: np.ndarray  # a token's result, then its zeros: [row, (shift, each `?` param, each operand)]
-    domains: np.ndarray  # the dimensions that each LINEAR can take
+    domains: np.ndarray  # the dimensions that each LINEAR can take, and the exponents that `^` can
     costs: np.ndarray  # see `costs.hash_table`
     beyond: np.ndarray  # [hole, (fewest, likely)]: the costs of a dimension that is not in the table
     params: int  # how many `?` params are open
@@ -48,13 +48,16 @@ def compile_units(table: Sequence[Signature], holes: Sequence[range]) -> UnitTab
     variables = [*params, *map(operand, range(widest))]
     slots = np.array([_slots(signature, widest) for signature in table], np.int64)
     form_ends = np.cumsum([0, *map(len, forms)])
-    domain_ends = np.cumsum([0, *(len(signature.domain) for signature in table)])
+    domains = [[*map(code_of, signature.domain), *map(residue, signature.raises)] for signature in table]
+    domain_ends = np.cumsum([0, *map(len, domains)])
     first_alike: dict[Signature, int] = {}
     tokens = [
         (
             s.arity,
             WILD if s.exponent is None else residue(s.exponent),
-            s.raises,
+            residue(1 / Fraction(next((power for power in s.raises if power not in (0, 1)), 1)))
+            if s.raises
+            else 0,
             any(map(_params, forms[t])) or (s.result is None and not s.raises and not s.terms),
             s.result is None,
             *form_ends[t : t + 2],
@@ -72,7 +75,7 @@ def compile_units(table: Sequence[Signature], holes: Sequence[range]) -> UnitTab
         np.array(tokens, np.int64),
         slots,
         np.array([_row(form, variables) for group in forms for form in group], np.int64),
-        np.array([code_of(form) for signature in table for form in signature.domain], np.int64),
+        np.array([code for domain in domains for code in domain], np.int64),
         costs.hash_table(per_hole),
         np.array([(sure.beyond, likely.beyond) for sure, likely in per_hole], np.int64),
         len(params),
@@ -120,7 +123,7 @@ def _costs(
         if signature.terms:
             terms += map(code_of, signature.domain)
         elif signature.raises:
-            powers = {residue(table[k].exponent or 0) for k in hole} - {0}
+            powers = set(map(residue, signature.raises)) - {0}
             moves |= {Move(0, (power,), 2) for power in powers} | {Move(0, (), 3)}
         elif result[FREE]:
             wild = True
