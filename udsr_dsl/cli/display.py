@@ -106,7 +106,8 @@ def _remarks(result: Result) -> Iterator[str]:
     if result.stopped == "fitted":
         yield f"Fitted from {result.evaluations:,} starts in {result.seconds:.1f} s with seed {result.seed}."
     else:
-        effort = f"{result.evaluations:,} evaluations in {result.seconds:.1f} s with seed {result.seed}"
+        effort = f"{result.evaluations:,} evaluation" + "s" * (result.evaluations != 1)
+        effort += f" in {result.seconds:.1f} s with seed {result.seed}"
         yield f"{effort}; stopped at {_REASONS[result.stopped]}."
     yield from (
         f'{symbol} is the column "{header}".'

@@ -60,8 +60,8 @@ def sketch(space: Space, tokens: Sequence[int]) -> str:
         enclosed = name.isidentifier() or (token.kind is Kind.KNOWN and not name.startswith("-"))
         stack.append(Apply(name, args) if args else Symbol(name if enclosed else f"({name})"))
     if space.spec.stated_model is None:
-        return to_text(stack[0])
-    return "; ".join(f"{hole.name} = {to_text(stack.pop())}" for hole in space.spec.holes)
+        return text_of(stack[0])
+    return "; ".join(f"{hole.name} = {text_of(stack.pop())}" for hole in space.spec.holes)
 
 
 def _place(span: Span) -> str:

@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.expression.tree import Expr, Number, substitute
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, substitute, walk
 from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.language.bound import BoundSpec
+from udsr_dsl.language.properties import Property
 from udsr_dsl.shape.requirements import Requirements, Verdict
 
 
@@ -24,6 +25,9 @@ class Shape:
             for c in spec.inputs
         }
         self.requirements = Requirements(spec.properties, ranges, columns) if spec.properties else None
+        # A guess has no holes, so only the properties of the whole apply to it.
+        of_whole = [prop for prop in spec.properties if not _names_a_hole(prop)]
+        self._of_whole = Requirements(of_whole, ranges, columns) if of_whole else None
         self._target, self._starts = spec.target.name if spec.target else "", starts
 
     def holds(self, formula: Formula) -> bool:
@@ -40,13 +44,19 @@ class Shape:
         return [min(found, key=lambda v: (v.holds, v.method == "proved")) for found in by_property]
 
     def _verify(self, formula: Formula, group: int, prove: bool) -> list[Verdict]:
-        if not self.requirements:
+        requirements = self.requirements if formula.bodies else self._of_whole
+        if not requirements:
             return []
         values = {**self._starts, **formula.values, **{name: x[group] for name, x in formula.groups.items()}}
         numbers = {name: Number(value) for name, value in values.items()}
-        return self.requirements.verify(partial(self._fill, formula, numbers), prove)
+        return requirements.verify(partial(self._fill, formula, numbers), prove)
 
     def _fill(self, formula: Formula, numbers: Mapping[str, Expr], expr: Expr) -> Expr:
         return substitute(
             formula.with_holes_filled(substitute(expr, {self._target: formula.skeleton})), numbers
         )
+
+
+def _names_a_hole(prop: Property) -> bool:
+    parts = [part for part in vars(prop).values() if isinstance(part, Apply | Symbol)]
+    return any(isinstance(node, Apply) and node.name.startswith("?") for part in parts for node in walk(part))

@@ -13,6 +13,8 @@ from udsr_dsl.language.unit_system import describe
 
 Quantity = Column | Param
 
+_READABLE = 12  # characters, of a unit or a factor
+
 
 def as_declared(expr: Expr, spec: BoundSpec) -> Expr:
     """The target in its declared unit, from raw columns and per-group params under their printed symbols."""
@@ -35,6 +37,7 @@ def conversion_notes(expr: Expr, spec: BoundSpec) -> Iterator[str]:
             value = f"{unit.scale:.12g}*{symbol}" if unit.scale != 1 else symbol
             value += f" + {unit.offset:.12g}" if unit.offset else ""
             where = "a plain number" if working == "1" else f"in {working}"
+            where = where if len(working) <= _READABLE else "in step with the other units"
             yield f"{symbol} is in {unit.text}, and the formula includes its conversion: {value} is {where}."
 
 
@@ -61,11 +64,15 @@ def _factored(expr: Expr, quantities: Mapping[str, Quantity]) -> tuple[float, Ex
         and abs(exponent := float(evaluate(expr.args[1], {}))) <= 4
     ):
         powers = Fraction(exponent), 0
-    if powers is None or (expr.name in ("+", "-") and not _close(*factors)):
-        return 1.0, call(expr.name, *map(_scaled, factors, args))
-    return math.prod(factor ** float(power) for factor, power in zip(factors, powers, strict=True)), call(
-        expr.name, *args
-    )
+    if powers is not None and (expr.name not in ("+", "-") or _close(*factors)):
+        whole = math.prod(factor ** float(power) for factor, power in zip(factors, powers, strict=True))
+        # A power of an awkward factor, such as pi/180, would hide where it comes from.
+        if (
+            expr.name in ("+", "-", "*", "/")
+            or min(len(repr(_short(x))) for x in (whole, 1 / whole)) <= _READABLE
+        ):
+            return whole, call(expr.name, *args)
+    return 1.0, call(expr.name, *map(_scaled, factors, args))
 
 
 def _close(one: float, other: float) -> bool:

@@ -6,18 +6,23 @@ import math
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Expr, Number, walk
+from udsr_dsl.expression.tree import Apply, Expr, Number, size, walk
 from udsr_dsl.fitting.refitter import Fit, Refitter
 
 _NODE_BITS = 4.0  # to name an operator or a leaf
-REAL_BITS = 8.0  # for the sign and magnitude of a fitted number, before its digits
+_REAL_BITS = 6.0  # for the sign and magnitude of a fitted number, before its digits
 
 
 def structure_bits(expr: Expr) -> float:
-    """A whole number costs more the larger it is. Other known numbers came with the spec, and are leaves."""
+    """A whole number costs more the larger it is, and a fraction's stroke is free."""
     numbers = [abs(node.value) for node in walk(expr) if isinstance(node, Number) and not node.dimension]
     whole = sum(math.log2(max(1, n)) for n in numbers if float(n).is_integer() and n < 1e6)
-    return _NODE_BITS * sum(1 for _ in walk(expr)) + whole
+    return _NODE_BITS * (size(expr) - fractions(expr)) + whole
+
+
+def fractions(expr: Expr) -> int:
+    quotients = (node.args for node in walk(expr) if isinstance(node, Apply) and node.name == "/")
+    return sum(all(isinstance(arg, Number) for arg in args) for args in quotients)
 
 
 def _noise_level(loss: float, refitter: Refitter) -> float:
@@ -26,12 +31,20 @@ def _noise_level(loss: float, refitter: Refitter) -> float:
     return max(loss, yardstick.floor, yardstick.loss_per_chi2 * yardstick.rows)
 
 
-def number_bits(fit: Fit, refitter: Refitter) -> np.ndarray:
-    """For each fitted number, the bits down to the precision at which the data pin it."""
+def number_bits(fit: Fit, refitter: Refitter) -> float:
+    """The bits for the fitted numbers, down to the precision at which the data pin them together."""
     with np.errstate(all="ignore"):
-        sharpness = np.diag(fit.curvature) * refitter.data.rows / _noise_level(fit.loss, refitter)
-        precision = np.abs(fit.numbers) * np.sqrt(sharpness)
-    return REAL_BITS + np.log2(np.clip(np.nan_to_num(precision), 1, 2.0**53))
+        relative = fit.curvature * np.outer(fit.numbers, fit.numbers) * sharpness(fit, refitter)
+    relative = np.clip(np.nan_to_num(relative), -(2.0**106), 2.0**106)
+    lengths = np.sqrt(1 + np.diag(relative))
+    overlaps = np.linalg.eigvalsh((relative + np.eye(len(lengths))) / lengths / lengths[:, None])
+    digits = np.log2(lengths).sum() + np.log2(np.maximum(overlaps, 1e-16)).sum() / 2
+    return _REAL_BITS * len(lengths) + max(0.0, float(digits))
+
+
+def sharpness(fit: Fit, refitter: Refitter) -> float:
+    """The chi-square that a unit of loss amounts to."""
+    return refitter.data.rows / _noise_level(fit.loss, refitter)
 
 
 def residual_bits(loss: float, refitter: Refitter) -> float:
@@ -45,5 +58,4 @@ def residual_bits(loss: float, refitter: Refitter) -> float:
 
 
 def description_length(fit: Fit, refitter: Refitter) -> float:
-    numbers = float(number_bits(fit, refitter).sum())
-    return structure_bits(fit.formula.expr) + numbers + residual_bits(fit.loss, refitter)
+    return structure_bits(fit.formula.expr) + number_bits(fit, refitter) + residual_bits(fit.loss, refitter)

@@ -16,15 +16,16 @@ from udsr_dsl.fitting.refitter import Fit
 from udsr_dsl.fitting.stated import integer_exponents
 from udsr_dsl.language.bound import Hole, Kind, argument
 from udsr_dsl.results.conversion import as_declared
-from udsr_dsl.results.description import description_length
-from udsr_dsl.results.pruning import pruned, with_tidy_signs
+from udsr_dsl.results.description import description_length, fractions
+from udsr_dsl.results.pruning import for_print, pruned
 from udsr_dsl.results.rewriting import rewrites
 from udsr_dsl.results.snapping import shorten, snap
 from udsr_dsl.shape.requirements import Verdict
 from udsr_dsl.space.nesting import Breach
+from udsr_dsl.space.signatures import carries_units
 from udsr_dsl.space.space import Space
 
-_POLISHING_ROWS = 100_000  # up to here, the last fit takes as many steps as it needs
+_POLISHING_WORK = 300_000  # rows times steps, for the last fit of each formula that was searched for
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Finisher:
     def __init__(self, space: Space, problem: Problem, deadline: float) -> None:
         self._space, self._problem, self._deadline = space, problem, deadline
         self._trial, self._final, self._floor = problem.trial, problem.final, problem.yardstick.floor
+        with_units = space.spec.units is not None and any(map(carries_units, space.spec.holes))
+        self._measured = problem.yardstick.absolute or with_units
 
     def in_time(self) -> bool:
         return time.perf_counter() < self._deadline
@@ -70,7 +73,9 @@ class Finisher:
         # Writing out defs, features and LINEAR shows operators that the rules never saw as tokens.
         excused = self._breaches(literal.formula)
         for _ in range(2):  # merged numbers can snap where their parts could not
-            tidy = self._tidiest(snap(best, self._trial, self._problem.shape.holds, self.in_time), excused)
+            tidy = self._tidiest(
+                snap(best, self._trial, self._measured, self._problem.shape.holds, self.in_time), excused
+            )
             if tidy is None or tidy.formula == best.formula:
                 break
             best = tidy
@@ -83,12 +88,12 @@ class Finisher:
 
     def measure(self, tokens: tuple[int, ...], formula: Formula, polish: bool = True) -> Member | None:
         """Fit a formula on all rows, in the form that it has. None if it is undefined on some."""
-        steps = polish * (300 if self._final.data.rows <= _POLISHING_ROWS and not tokens else 10)
+        steps = polish * max(10, min(300, _POLISHING_WORK // self._final.data.rows) if tokens else 300)
         fit = shorten(self._final.refit(formula, steps, integer_exponents(formula, self._trial)), self._final)
         loss = self._final.loss(fit.formula)
         if loss == math.inf:
             return None
-        expr = with_tidy_signs(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
+        expr = for_print(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
         bits, verdicts = description_length(fit, self._final), self._problem.shape.verdicts(fit.formula)
         return Member(tokens, fit, expr, loss, bits, self._digits(fit.formula), tuple(verdicts))
 
@@ -101,7 +106,7 @@ class Finisher:
             (hole.name, breach)
             for hole, nesting in zip(self._space.spec.holes, self._space.nestings, strict=True)
             for breach in nesting.breaches(
-                substitute(formula.bodies[hole.name], numbers | argument_names(hole))
+                substitute(formula.bodies[hole.name], numbers | _argument_names(hole))
             )
         }
 
@@ -129,7 +134,7 @@ class Finisher:
                 forms.insert(-1, form)
                 if not self.in_time():
                     break
-            for form in sorted(forms, key=lambda form: (size(spelled_out(form.expr)), len(form.values))):
+            for form in sorted(forms, key=lambda form: (_bulk(form.expr), len(form.values))):
                 if len(form.values) <= len(formula.values):
                     trial = self._trial.refit(form, steps=0)
                     if trial.loss <= allowed and self._breaches(form) <= excused:
@@ -141,15 +146,20 @@ class Finisher:
         filled = Formula(formula.filled(), {}, groups=formula.groups)
         allowed = max(self._floor, self._trial.loss(filled) * 1.01)
         losses = (
-            (n, self._trial.loss(replace(filled, skeleton=_rounded(filled.expr, n)))) for n in (4, 6, 8, 11)
+            (n, self._trial.loss(replace(filled, skeleton=_rounded(filled.expr, n)))) for n in (5, 7, 9, 12)
         )
         return next((n for n, loss in losses if loss <= allowed), 17)
 
 
-def argument_names(hole: Hole) -> dict[str, Expr]:
+def _argument_names(hole: Hole) -> dict[str, Expr]:
     """The token that stands for each of a hole's arguments."""
     bodies = {t.name: hole.definitions[t.name].body for t in hole.tokens if t.kind is Kind.ARGUMENT}
     return {body.name: Symbol(name) for name, body in bodies.items() if isinstance(body, Symbol)}
+
+
+def _bulk(expr: Expr) -> int:
+    """The printed nodes, with a fraction as one."""
+    return size(spelled_out(expr)) - 2 * fractions(expr)
 
 
 def _rounded(expr: Expr, digits: int) -> Expr:

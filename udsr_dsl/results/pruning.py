@@ -26,13 +26,15 @@ def pruned(expr: Expr) -> Expr:
             return node
 
 
-def with_tidy_signs(expr: Expr) -> Expr:
-    """`a + (-3*x)` becomes `a - 3*x`, and `-1*x` becomes `-x`."""
+def for_print(expr: Expr) -> Expr:
+    """`a + (-3*x)` becomes `a - 3*x`, `-1*x` becomes `-x`, and a factor that is 1 in its unit goes."""
     if not isinstance(expr, Apply):
         return expr
-    match call(expr.name, *map(with_tidy_signs, expr.args)):
+    match call(expr.name, *map(for_print, expr.args)):
         case Apply("+" | "-" as name, (left, right)) if (positive := _negated(right)) is not None:
             return call("-" if name == "+" else "+", left, positive)
+        case Apply("*", (Number(1), kept)) | Apply("*" | "/", (kept, Number(1))):
+            return kept
         case Apply("*", (Number(-1), kept)):
             return call("neg", kept)
         case node:

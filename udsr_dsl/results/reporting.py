@@ -12,13 +12,14 @@ import numpy as np
 from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.dimensions import DIMENSIONLESS, Equations, unknown
 from udsr_dsl.expression.printing import to_text
-from udsr_dsl.expression.tree import Expr, Number, Symbol, substitute
+from udsr_dsl.expression.tree import Apply, Expr, Number, substitute, walk
 from udsr_dsl.fitting.formula import Formula, is_nameless
+from udsr_dsl.fitting.library import arguments_of
 from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.language.bound import BoundSpec, Conversion, Param
 from udsr_dsl.language.unit_system import describe
-from udsr_dsl.results.finishing import Member, argument_names
-from udsr_dsl.results.pruning import with_tidy_signs
+from udsr_dsl.results.finishing import Member
+from udsr_dsl.results.pruning import for_print
 from udsr_dsl.results.result import Check, Constant, Model, Recipe
 from udsr_dsl.results.uncertainty import uncertainty
 from udsr_dsl.space.signatures import carries_units, named_dimensions
@@ -106,7 +107,7 @@ def _constants(member: Member, problem: Problem) -> tuple[tuple[Constant, ...], 
 
 
 def _units(formula: Formula, spec: BoundSpec) -> dict[str, str | None]:
-    """Each number's unit: as declared, or as this formula implies. Where it leaves a choice, later numbers get none."""
+    """Each number's unit, as declared or as this formula implies. Given a choice, later ones get none."""
     params: dict[str, Param] = {param.name: param for param in spec.params}
     names = [*formula.groups, *formula.values]
     if spec.units is None or spec.target is None:
@@ -134,11 +135,8 @@ def _holes(formula: Formula, spec: BoundSpec) -> dict[str, str]:
     if spec.stated_model is None:
         return {}
     numbers: dict[str, Expr] = {name: Number(x) for name, x in formula.values.items() if is_nameless(name)}
-    texts = {}
-    for hole in (hole for hole in spec.holes if hole.name in formula.bodies):
-        named = {key: name for key, name in argument_names(hole).items() if isinstance(name, Symbol)}
-        shown = {key: s if s.name.isidentifier() else Symbol(f"({s.name})") for key, s in named.items()}
-        texts[hole.name[1:]] = to_text(
-            with_tidy_signs(substitute(formula.bodies[hole.name], numbers | shown))
-        )
-    return texts
+    calls = {node.name: node for node in reversed(list(walk(spec.stated_model))) if isinstance(node, Apply)}
+    return {
+        name[1:]: to_text(for_print(substitute(body, {**numbers, **arguments_of(calls[name])})))
+        for name, body in formula.bodies.items()
+    }

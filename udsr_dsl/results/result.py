@@ -34,7 +34,7 @@ class Constant:
 
 @dataclass(frozen=True)
 class Check:
-    """A line of `require`. `method` is "proved" or "sampled". Only a guess can be listed with one that fails."""
+    """A line of `require`. `method` is "proved" or "sampled". Only a guess is listed if one fails."""
 
     property: str
     holds: bool
@@ -54,7 +54,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Model:
-    """One formula. `r2` and `rmse` are those of `text` on all the rows that were searched, weighted as the fit was.
+    """One formula. `r2` and `rmse` are those of `text` on all rows, weighted as in the fit.
 
     `covariance` is that of `constants`, with NaN where one has no error. `chi2` and `dof` are None unless the
     errors are absolute. `holes` gives each hole's part of the formula.

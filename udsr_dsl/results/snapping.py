@@ -1,7 +1,7 @@
 """Replace fitted numbers by 0, integers, fractions, multiples of pi or roots, where the data allow it.
 
-Params are never snapped. With stated errors the numbers are measurements, so only exponents, and numbers
-that are not needed at all, are snapped, unless the fit is exact.
+Params are never snapped. Numbers with stated errors or with units are measurements, so then only exponents,
+and numbers that are not needed at all, are snapped, unless the fit is exact.
 """
 
 from __future__ import annotations
@@ -16,21 +16,26 @@ import numpy as np
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, walk
 from udsr_dsl.fitting.formula import Formula, is_nameless
 from udsr_dsl.fitting.refitter import Fit, Refitter
-from udsr_dsl.results.description import REAL_BITS, number_bits, residual_bits
+from udsr_dsl.results.description import residual_bits, sharpness
 
 _THREE_SIGMA_BITS = 9 / 2 / math.log(2)  # no snap may worsen the fit by more, whatever it saves
-_PLAIN_BITS = 7.0  # the price up to which a number is too plain to be a coincidence
-_DENOMINATORS = (1, 2, 3, 4, 6, 12, 100)
+_PLAIN_BITS = 7.5  # the price up to which a number is too plain to be a coincidence
+_CREDIT = 9.0  # bits that such a number has in its favour, beyond the digits that it shares with the value
+_DENOMINATORS = (1, 2, 3, 4, 6, 12, 32)
 _DECIMAL_DIGITS = 8
 
 
 def snap(
-    fit: Fit, refitter: Refitter, acceptable: Callable[[Formula], bool], in_time: Callable[[], bool]
+    fit: Fit,
+    refitter: Refitter,
+    measured: bool,
+    acceptable: Callable[[Formula], bool],
+    in_time: Callable[[], bool],
 ) -> Fit:
     """Snap one number at a time, best saving first, and refit the others after each."""
     failed: set[tuple[str, Expr]] = set()
     while True:
-        for name, nice, allowance in _proposals(fit, refitter):
+        for name, nice, allowance in _proposals(fit, refitter, measured):
             if not in_time():
                 return fit
             if (name, nice) in failed:
@@ -67,17 +72,19 @@ def _give(curvature: np.ndarray) -> np.ndarray:
     return np.sqrt(directions**2 @ (1 / np.where(strengths > 1e-14, strengths, 1e-40))) / lengths
 
 
-def _proposals(fit: Fit, refitter: Refitter) -> list[tuple[str, Expr, float]]:
+def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, Expr, float]]:
     """Snaps that the curvature says are affordable, each with the bits that it may cost in residuals."""
     if not any(map(is_nameless, fit.formula.values)) or not np.isfinite(fit.curvature).all():
         return []
-    measured = refitter.yardstick.absolute and fit.loss > refitter.yardstick.floor
+    measured = measured and fit.loss > refitter.yardstick.floor
     exponents = {
         node.args[1] for node in walk(fit.formula.expr) if isinstance(node, Apply) and node.name == "^"
     }
     now, ranked = residual_bits(fit.loss, refitter), []
-    rows = zip(fit.names, fit.numbers.tolist(), _give(fit.curvature), number_bits(fit, refitter), strict=True)
-    for name, value, slack, bits in rows:
+    for name, value, slack in zip(
+        fit.names, fit.numbers.tolist(), _give(fit.curvature).tolist(), strict=True
+    ):
+        digits = math.log2(max(1, abs(value) / slack * math.sqrt(sharpness(fit, refitter))))
         known = refitter.unknown(fit.formula, name)
         if not is_nameless(name) or (value in (known.lower, known.upper) and value != 0):
             continue  # a bound that is active is reported
@@ -86,10 +93,9 @@ def _proposals(fit: Fit, refitter: Refitter) -> list[tuple[str, Expr, float]]:
             wanted = float(evaluate(nice, {}))
             if (needed and wanted != 0) or not known.lower <= wanted <= known.upper:
                 continue
-            shift = min(1e100, abs(wanted - value) / float(slack))
+            shift = min(1e100, abs(wanted - value) / slack)
             harm = residual_bits(fit.loss + shift**2, refitter) - now
-            # Odd numbers lie thick around 1, so only the digits that they share with a value speak for them.
-            allowance = min(bits - price - (REAL_BITS - 2) * (price > _PLAIN_BITS), _THREE_SIGMA_BITS)
+            allowance = min(digits - price + (_CREDIT if price <= _PLAIN_BITS else 1.0), _THREE_SIGMA_BITS)
             if harm < allowance:
                 ranked.append((price + harm, name, nice, allowance))
     return [proposal[1:] for proposal in sorted(ranked, key=lambda proposal: round(proposal[0], 3))]
@@ -102,7 +108,7 @@ def _nice_numbers(value: float) -> Iterator[tuple[Expr, float]]:
     yield Number(sign), 1.0
     if not 1e-4 < abs(value) < 1e5:
         return
-    families = [(0, False, 0), (1, False, 5), (-1, False, 6), (2, False, 9), (-2, False, 9)]
+    families = [(0, False, 0), (1, False, 7), (-1, False, 7), (2, False, 9), (-2, False, 9)]
     for power, root, surcharge in [*families, (0, True, 8), (1, True, 11), (-1, True, 11)]:
         rest = Fraction(abs(value) ** (1 + root) / math.pi**power)
         for fraction in {rest.limit_denominator(largest) for largest in _DENOMINATORS} - {0}:

@@ -24,7 +24,7 @@ class Uncertainty:
 
 
 def uncertainty(fit: Fit, refitter: Refitter) -> Uncertainty:
-    """Numbers at a bound are held there. Without absolute weights, the residuals give the size of the noise."""
+    """Numbers at a bound are held there. Without stated errors, the residuals give the noise."""
     numbers, yardstick = fit.numbers, refitter.yardstick
     known = [refitter.unknown(fit.formula, name) for name in fit.names]
     flags = [

@@ -49,8 +49,6 @@ class Evolution:
         self._parsimony = settings.parsimony
         self._weights, self._odds = kit.weights.copy(), kit.odds.copy()
         self._grafter = Grafter(space, rng) if settings.groups else None
-        if self._grafter:
-            self._grafter.choose_groups()
         self._toolbox = base.Toolbox()
         self._toolbox.register("select", self._tournaments)
         self._toolbox.register("mate", variation.cross, space.rules, kit)
@@ -75,7 +73,7 @@ class Evolution:
         return Scored.join(*self._history).best(self._settings.elite, self._parsimony)
 
     def _narrowed(self, batch: Scored) -> Scored:
-        """Leave some functions and fitted leaves out of this run, and keep the part of the batch without them."""
+        """Leave some functions and fitted leaves out of this run, and keep the seeds without them."""
         optional = [
             token.arity == 1 or token.kind in (Kind.CONST, Kind.LINEAR) for token in self._space.spec.tokens
         ]

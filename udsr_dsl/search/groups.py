@@ -23,7 +23,7 @@ _IN_PLAY = 2  # groups that a hole uses during one run of GP
 
 
 def dimensionless_groups(space: Space, hole: range) -> list[tuple[int, ...]]:
-    """The shortest quotients of a hole's leaves that have no dimension, and no smaller such quotient in them."""
+    """The shortest quotients of a hole's leaves that are dimensionless and hold no smaller such one."""
     operators = {space.names[t]: t for t in hole if space.signatures[t].arity}
     forms = {t: space.signatures[t].result for t in hole if not space.signatures[t].arity}
     codes = {t: code_of(form) for t, form in forms.items() if form and not form.unknowns}
@@ -73,7 +73,7 @@ class Grafter:
                     self._pieces[hole, k, : len(groups[i])], self._sizes[hole, k] = groups[i], len(groups[i])
 
     def graft(self, population: Population, chance: float, changed: np.ndarray) -> None:
-        """In place: in each chosen expression, half of the dimensionless leaves become groups, if that is legal."""
+        """In place: half of a chosen expression's dimensionless leaves become groups, if that is legal."""
         chosen = np.flatnonzero(self._rng.random(population.size) < chance)
         tokens, width = population.tokens[chosen], population.tokens.shape[1]
         placed = np.arange(width) < population.lengths[chosen, None]
