@@ -24,7 +24,7 @@ from udsr_dsl.language.settings import Stop
 from udsr_dsl.results.conversion import as_declared, conversion_notes
 from udsr_dsl.results.finishing import Finisher, Member
 from udsr_dsl.results.front import choose, finish_all
-from udsr_dsl.results.reporting import model_of, params_of
+from udsr_dsl.results.reporting import model_of, params_of, unit_notes
 from udsr_dsl.results.result import Result
 from udsr_dsl.search.archive import Archive
 from udsr_dsl.shape.requirements import Verdict
@@ -80,6 +80,7 @@ def run(
         params=params_of(best, spec),
         notes=(
             *spec.notes,
+            *unit_notes(best, spec),
             *conversion_notes(choice.best.fit.formula.expr, spec),
             *_guess_notes(spec, outcome),
         ),

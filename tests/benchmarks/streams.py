@@ -1,7 +1,7 @@
 """How often a search finds the potential of a dark halo from stellar streams, each with its own energy.
 
-FILE has the columns stream, r (kpc) and Ek (km^2/s^2), which obey Ek = E0 + A (R/r) log(1 + r/R). A run counts
-if its formula follows that law, fitted by SciPy, to 1e-5 from 0.1 to 10,000 kpc: an approximation does not.
+FILE has the columns stream, r (kpc) and Ek (km^2/s^2), which obey Ek = E0 + A (R/r) log(1 + r/R). A run
+counts if its formula follows that law, fitted by SciPy, to 1e-5 from 0.1 to 10,000 kpc.
 Run: python tests/benchmarks/streams.py FILE
 """
 

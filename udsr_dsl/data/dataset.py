@@ -10,7 +10,7 @@ import numpy as np
 
 from udsr_dsl.data.table import Table
 from udsr_dsl.errors import DataError, Diagnostic
-from udsr_dsl.expression.tree import PI, Symbol, evaluate, walk
+from udsr_dsl.expression.tree import PI, Apply, Symbol, evaluate, walk
 from udsr_dsl.language.bound import BoundSpec, Column, Kind
 
 MAX_GROUP_VALUES = 1_000  # groups times per-group params
@@ -143,6 +143,14 @@ def _whole_faults(spec: BoundSpec, data: Dataset, name: str) -> Iterator[Diagnos
     elif not all(_SMALLEST < np.abs(column).max() < _LARGEST for column in (target, weighted)):
         message = f"the size of {about} is outside {_SMALLEST:g} to {_LARGEST:g}"
         yield Diagnostic("target-size", message, span, "give it in another unit")
+    rooted = (
+        isinstance(spec.model, Apply) and spec.model.name in ("sqrt", "^") and spec.stated_left is not None
+    )
+    if rooted and spec.stated_left != Symbol(spec.target.name) and np.median(target) < 0:
+        message = f"{about} is mostly negative, but the model's left side is undone by the positive root"
+        yield Diagnostic(
+            "negative-root", message, spec.model_span, "solve it yourself, as in `model v = -sqrt(...)`"
+        )
     count = len(data.labels) * sum(param.per_group for param in spec.params)
     if spec.group and count > MAX_GROUP_VALUES:
         message = (

@@ -11,7 +11,7 @@ from udsr_dsl.compiled.jit import helper, inlined, keep_apart
 from udsr_dsl.compiled.lanes import LANES, load, row_of, store
 from udsr_dsl.expression import operators as op
 from udsr_dsl.fitting.arithmetic import dot
-from udsr_dsl.fitting.machine import differentiate, forward, loss, residuals, with_priors
+from udsr_dsl.fitting.machine import LEAST_NOISE, differentiate, forward, loss, residuals, with_priors
 from udsr_dsl.fitting.workspace import (
     GROUP,
     LINEAR,
@@ -46,7 +46,7 @@ def _add_priors(work: Work, misfit: float) -> None:
     strength = work.loss_per_chi2
     if not strength:
         growth = with_priors(work, 1.0)
-        strength = misfit * growth / work.observations
+        strength = (misfit + LEAST_NOISE) * growth / work.observations
         for j in range(work.count):
             work.gradient[j] *= growth
             for k in range(work.first[j], j + 1):

@@ -28,6 +28,7 @@ from udsr_dsl.fitting.workspace import (
     varies,
 )
 
+LEAST_NOISE = 1e-10  # as a loss; without it, priors would count for nothing beside an exact fit
 _POISSON_WEIGHTS = 2  # a row of `work.spare`
 
 
@@ -154,7 +155,7 @@ def with_priors(work: Work, misfit: float) -> float:
         chi2 += ((work.parameters[k] - work.start[k]) * work.pull[k]) ** 2
     if work.loss_per_chi2:
         return misfit + work.loss_per_chi2 * chi2
-    return misfit * math.exp(chi2 / work.observations)
+    return (misfit + LEAST_NOISE) * math.exp(chi2 / work.observations)
 
 
 @helper

@@ -21,6 +21,7 @@ STARTS = 160
 _STEPS = 300
 _MOST_OPTIMA = 6
 _SPREADS = (0.05, 0.3, 1.0, 3.0)  # of the logarithm of a random start, about the stated one
+_WIDEST_SCAN = 40
 _INTEGERS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 1.0, 5.0, 6.0)
 
 
@@ -98,7 +99,7 @@ def _starts(
         known: Unknown = refitter.unknown(formula, name)
         value = (known.start or known.size_hint) * math.exp(rng.normal(0, spread))
         if name in whole:
-            value = rng.choice([n for n in _INTEGERS if known.lower <= n <= known.upper] or [known.start])
+            value = rng.choice(_integers_within(known))
         elif from_data and rng.random() < 0.6 and (cell := rng.choice(columns[rng.integers(len(columns))])):
             value = cell ** rng.choice([1, 1, -1])
         if name not in whole and spread >= 1 and rng.random() < 0.2:
@@ -113,3 +114,11 @@ def _starts(
         values = {name: drawn(name, spread, from_data) for name in formula.values}
         groups = {name: (drawn(name, spread, from_data),) * len(old) for name, old in formula.groups.items()}
         yield replace(formula, values=values, groups=groups), whole
+
+
+def _integers_within(known: Unknown) -> list[float]:
+    if known.upper - known.lower <= _WIDEST_SCAN:
+        return [*map(float, range(math.ceil(known.lower), math.floor(known.upper) + 1))] or [known.start]
+    return [n for n in (*_INTEGERS, float(round(known.start))) if known.lower <= n <= known.upper] or [
+        known.start
+    ]

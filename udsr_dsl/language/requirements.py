@@ -12,7 +12,7 @@ from udsr_dsl.errors import Span
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, evaluate, is_numeric, walk
 from udsr_dsl.language import notation
 from udsr_dsl.language import properties as p
-from udsr_dsl.language.bound import Column
+from udsr_dsl.language.bound import BoundSpec, Column
 from udsr_dsl.language.consistency import Analysis
 from udsr_dsl.language.declarations import Declared
 from udsr_dsl.language.definitions import infinity
@@ -216,3 +216,19 @@ class _Resolver:
             unit = self._measures.conversion(name)
             point[name] = endless or self._definitions.quantity(value, unit, f"the value of `{name}`")
         return tuple(point.items())
+
+
+def check_parities(spec: BoundSpec) -> None:
+    """A mirror image about 0 degC is not one about 0 K, and either could be meant."""
+    offset = {
+        column.name: column.unit.text
+        for column in (*spec.inputs, spec.target)
+        if column and column.unit.offset
+    }
+    for prop in (prop for prop in spec.properties if isinstance(prop, p.Parity)):
+        values = [node.name for node in walk(prop.subject) if not isinstance(node, Number)] * (prop.sign < 0)
+        if name := next((name for name in (prop.input, *values) if name in offset), None):
+            message = (
+                f"`{name}` is in {offset[name]}, whose zero is not that of the quantity, so this is ambiguous"
+            )
+            raise fault("offset-unit", message, prop.span, "for a temperature difference, declare it in K")

@@ -19,7 +19,7 @@ from udsr_dsl.language.observations import measured_columns, resolve_noise
 from udsr_dsl.language.params import idle_notes, resolve_params
 from udsr_dsl.language.pipeline import merge_pipeline
 from udsr_dsl.language.reach import check_reach
-from udsr_dsl.language.requirements import merge_properties, range_of_target
+from udsr_dsl.language.requirements import check_parities, merge_properties, range_of_target
 from udsr_dsl.language.rules import ConstantsCarryUnits
 from udsr_dsl.language.scope import Role, is_hole, is_standing_linear
 from udsr_dsl.language.stop import merge_stop
@@ -71,6 +71,7 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
         guesses=tuple(guesses),
         notes=tuple(dict.fromkeys([*analysis.notes, *noise_notes])),
     )
+    check_parities(spec)
     return replace(spec, notes=(*spec.notes, *idle_notes(spec))) if model and params else spec
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from udsr_dsl.expression.tree import Apply, Expr, Number, size, walk
 from udsr_dsl.fitting.refitter import Fit, Refitter
 
+_NAMING_ROWS, _OVERRULING_ROWS = 2, 6
 _NODE_BITS = 4.0  # to name an operator or a leaf
 _REAL_BITS = 6.0  # for the sign and magnitude of a fitted number, before its digits
 
@@ -51,10 +52,10 @@ def residual_bits(loss: float, refitter: Refitter) -> float:
     """Up to a constant that all formulas share."""
     if loss == math.inf:
         return loss
-    noise = _noise_level(loss, refitter)
-    return (
-        refitter.data.rows / 2 * (math.log(noise) + max(loss, refitter.yardstick.floor) / noise) / math.log(2)
-    )
+    yardstick, rows, noise = refitter.yardstick, refitter.data.rows, _noise_level(loss, refitter)
+    # Naming the noise level weighs like a few more rows, and overruling stated errors like a few more again.
+    weight = rows + (_OVERRULING_ROWS if yardstick.absolute else _NAMING_ROWS)
+    return (weight * math.log(noise) + rows * max(loss, yardstick.floor) / noise) / 2 / math.log(2)
 
 
 def description_length(fit: Fit, refitter: Refitter) -> float:

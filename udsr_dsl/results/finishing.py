@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from udsr_dsl.expression.printing import spelled_out
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, size, substitute, walk
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, evaluate, size, substitute, walk
 from udsr_dsl.fitting.formula import Formula, is_nameless
 from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.refitter import Fit
@@ -25,6 +25,7 @@ from udsr_dsl.space.nesting import Breach
 from udsr_dsl.space.signatures import carries_units
 from udsr_dsl.space.space import Space
 
+_ROUNDING_ROWS = 256
 _POLISHING_WORK = 300_000  # rows times steps, for the last fit of each formula that was searched for
 
 
@@ -71,7 +72,7 @@ class Finisher:
         if not self._problem.shape.holds(literal.formula):
             best = literal = self._trial.refit(formula, steps=0)
         # Writing out defs, features and LINEAR shows operators that the rules never saw as tokens.
-        excused = self._breaches(literal.formula)
+        excused = self._breaches(replace(literal.formula, values=dict.fromkeys(formula.values, math.e)))
         for _ in range(2):  # merged numbers can snap where their parts could not
             tidy = self._tidiest(
                 snap(best, self._trial, self._measured, self._problem.shape.holds, self.in_time), excused
@@ -91,11 +92,22 @@ class Finisher:
         steps = polish * max(10, min(300, _POLISHING_WORK // self._final.data.rows) if tokens else 300)
         fit = shorten(self._final.refit(formula, steps, integer_exponents(formula, self._trial)), self._final)
         loss = self._final.loss(fit.formula)
-        if loss == math.inf:
+        if loss == math.inf or (tokens and self._rests_on_rounding(fit.formula, loss)):
             return None
         expr = for_print(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
         bits, verdicts = description_length(fit, self._final), self._problem.shape.verdicts(fit.formula)
         return Member(tokens, fit, expr, loss, bits, self._digits(fit.formula), tuple(verdicts))
+
+    def _rests_on_rounding(self, formula: Formula, loss: float) -> bool:
+        """Whether a formula cancels so badly that more precise arithmetic would give it another error."""
+        data = self._trial.data
+        columns = {
+            name: x[:_ROUNDING_ROWS] if np.ndim(x) else x for name, x in formula.numbers_on(data).items()
+        }
+        precise = evaluate(formula.expr, {name: np.longdouble(1) * x for name, x in columns.items()})
+        weights = self._problem.yardstick.weights(data)[:_ROUNDING_ROWS] / self._problem.yardstick.spread
+        drift = np.mean(((evaluate(formula.expr, columns) - precise) * weights) ** 2)
+        return bool(drift > max(1e-8 * loss, 1e4 * self._floor))
 
     def _refit_on_trial(self, formula: Formula) -> Fit:
         return self._trial.refit(formula, 30, integer_exponents(formula, self._trial))
@@ -130,7 +142,8 @@ class Finisher:
             forms = [
                 replace(formula, bodies={**formula.bodies, hole: pruned(formula.bodies[hole])}).trimmed()
             ]
-            for form in rewrites(forms[0], hole, self._positive(formula, hole)):
+            # Merging would print numbers that lie outside the stated ranges.
+            for form in () if formula.ranges else rewrites(forms[0], hole, self._positive(formula, hole)):
                 forms.insert(-1, form)
                 if not self.in_time():
                     break

@@ -58,8 +58,9 @@ def finish_all(archive: Archive, finisher: Finisher, problem: Problem) -> list[M
 def choose(members: Sequence[Member], floor: float) -> Choice:
     """One with fewer nodes and less error than the chosen formula pays in digits, and is left out.
 
-    So is one that fits worse than a constant.
+    So is one that fits worse than a constant, unless all do.
     """
+    members = [member for member in members if member.loss < 1] or members
     best = min(members, key=lambda m: (m.bits, m.complexity))
 
     def loss(member: Member) -> float:
@@ -72,9 +73,7 @@ def choose(members: Sequence[Member], floor: float) -> Choice:
             and member.complexity <= best.complexity
             and loss(member) <= loss(best) * (1 + 1e-9)
         )
-        if member is best or (
-            not upstages and member.loss < 1 and (not front or loss(member) < loss(front[-1]) * (1 - 1e-9))
-        ):
+        if member is best or (not upstages and (not front or loss(member) < loss(front[-1]) * (1 - 1e-9))):
             front.append(member)
     ties = [best]
     for member in sorted(members, key=lambda m: m.bits):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,12 @@ from udsr_dsl.expression.tree import Apply, Expr, Number, substitute, walk
 from udsr_dsl.fitting.formula import Formula, is_nameless
 from udsr_dsl.fitting.library import arguments_of
 from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.language.bound import BoundSpec, Conversion, Param
+from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Conversion, Param
 from udsr_dsl.language.unit_system import describe
 from udsr_dsl.results.finishing import Member
 from udsr_dsl.results.pruning import for_print
 from udsr_dsl.results.result import Check, Constant, Model, Recipe
-from udsr_dsl.results.uncertainty import uncertainty
+from udsr_dsl.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty
 from udsr_dsl.space.signatures import carries_units, named_dimensions
 
 
@@ -72,8 +72,17 @@ def params_of(model: Model, spec: BoundSpec) -> dict[str, Any]:
             if constant.group is None:
                 params[param.name] = entry
             else:
-                params.setdefault(param.name, {})[constant.group] = entry
+                params.setdefault(param.name, {})[constant.group] = entry | {"symbol": param.symbol}
     return params
+
+
+def unit_notes(model: Model, spec: BoundSpec) -> Iterator[str]:
+    """Where declared units disagree, numbers given for a `?` param may not be in the unit that was meant."""
+    mixed = any(column.unit.scale != 1 for column in spec.inputs if column.unit.dimension)
+    units = {constant.name: constant.unit for constant in model.constants}
+    for param in (param for param in spec.params if mixed and param.infer_unit and param.name in units):
+        if param.start is not None or param.range != UNBOUNDED:
+            yield f"The start and range of {param.name} are read in its inferred unit, {units[param.name]}."
 
 
 def _constants(member: Member, problem: Problem) -> tuple[tuple[Constant, ...], np.ndarray, int]:
@@ -92,6 +101,8 @@ def _constants(member: Member, problem: Problem) -> tuple[tuple[Constant, ...], 
         error = math.sqrt(found.covariance[k, k]) / unit.scale
         group = problem.data.labels[k // len(fit.formula.groups)] if name in fit.formula.groups else None
         value, shown = (numbers[k] - unit.offset) / unit.scale, next(fresh) if is_nameless(name) else name
+        if found.flags[k] in (AT_LOWER, AT_UPPER) and (unit.offset or unit.scale != 1):
+            value = float(f"{value:.12g}")  # the bound as declared, without the error of two conversions
         constants.append(
             Constant(
                 shown,

@@ -22,12 +22,10 @@ _HIGHEST_POWER = 12
 def rewrites(formula: Formula, hole: str, positive: Collection[str]) -> Iterator[Formula]:
     """Other bodies for one hole, equal wherever the symbols in `positive` are.
 
-    Nameless numbers merge, unless they are bounded. Params and known numbers stay.
+    Nameless numbers merge. Params and known numbers stay.
     """
     body = formula.bodies[hole]
-    merging = {
-        name: x for name, x in formula.values.items() if is_nameless(name) and name not in formula.ranges
-    }
+    merging = {name: x for name, x in formula.values.items() if is_nameless(name)}
     if size(body) > _LARGEST_FORMULA or _has_wild_number(
         substitute(body, {n: Number(x) for n, x in merging.items()})
     ):
@@ -63,7 +61,22 @@ def _read_back(form: Any, known: dict[Any, Expr], formula: Formula, hole: str) -
         body = from_sympy(form, lambda atom: known.get(atom) or new_number(values, float(atom)))
     except NotAFormula:
         return None
+    body = _with_signed_numbers(body, values, values.keys() - formula.values.keys())
     return replace(formula, values=values, bodies={**formula.bodies, hole: body}).trimmed()
+
+
+def _with_signed_numbers(expr: Expr, values: dict[str, float], fresh: Collection[str]) -> Expr:
+    """A term that is subtracted becomes one that is added, so that its coefficient shows its sign."""
+    if not isinstance(expr, Apply):
+        return expr
+    args = tuple(_with_signed_numbers(arg, values, fresh) for arg in expr.args)
+    lead = args[-1]
+    while isinstance(lead, Apply) and lead.name in ("*", "/"):
+        lead = lead.args[0]
+    if expr.name == "-" and isinstance(lead, Symbol) and lead.name in fresh:
+        values[lead.name] *= -1
+        return Apply("+", args)
+    return Apply(expr.name, args)
 
 
 def _has_wild_number(expr: Expr) -> bool:

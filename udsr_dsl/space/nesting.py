@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name, walk
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, evaluate, is_numeric, number_name, walk
 from udsr_dsl.language import rules as r
 from udsr_dsl.space.bans import Bans
 
@@ -80,8 +80,8 @@ def _reading(node: Expr) -> tuple[tuple[str, ...], tuple[Expr, ...]]:
             return (number_name(value), "CONST"), ()
         case Symbol(name):
             return (name,), ()
-        case Apply("^", (base, Number(value))):
-            return ("^", _POWERS.get(value, "^")), (base,)
+        case Apply("^", (base, exponent)) if is_numeric(exponent):
+            return ("^", _POWERS.get(float(evaluate(exponent, {})), "^")), (base,)
         case Apply("square" | "cube" as name, args):
             return ("^", name), args
     return (node.name,), node.args
