@@ -137,7 +137,8 @@ def search_rates(spec, columns, seconds, screen_rows, seed):
     search = Search(scorer, rng)
     search.load_kernels()
     start = time.perf_counter()
-    search.run(Budget(deadline=start + seconds))
+    while not search.advance(Budget(deadline=start + seconds)):
+        pass
     elapsed = time.perf_counter() - start
     return search.evaluations / elapsed, scorer.fitted / elapsed
 

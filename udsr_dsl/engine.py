@@ -16,7 +16,6 @@ from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Number
 from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.fitting.stated import STARTS, fit_from_many_starts, stated_formula
 from udsr_dsl.judging import failure
 from udsr_dsl.language.bound import BoundSpec, Guess
@@ -127,11 +126,11 @@ def _fit(space: Space, problem: Problem, stop: Stop, rng: np.random.Generator) -
 def _search(
     space: Space, problem: Problem, stop: Stop, rng: np.random.Generator, jobs: int, watch: Watcher | None
 ) -> _Outcome:
-    from udsr_dsl.search.loop import Budget, Search  # a plain fit does without torch
+    from udsr_dsl.search.islands import Islands  # a plain fit does without torch
+    from udsr_dsl.search.loop import Budget
 
-    with closing(Scorer(space, problem, rng, jobs)) as scorer:
-        search = Search(scorer, rng)
-        search.load_kernels()
+    with closing(Islands(space, problem, rng, jobs)) as search:
+        scorer, archive = search.scorer, search.home.whole.archive
         start, seconds = time.perf_counter(), stop.seconds or math.inf
         guesses = _fit_guesses(space, problem, rng, seconds)
         for guess, member in guesses:
@@ -140,14 +139,14 @@ def _search(
 
         def report() -> None:
             if watch:
-                watch(_progress(search.archive, space.spec, time.perf_counter() - start, search.evaluations))
+                watch(_progress(archive, space.spec, time.perf_counter() - start, search.evaluations))
 
         stopped = search.run(Budget(deadline, stop.evaluations or math.inf), report if watch else None)
         finisher = Finisher(
             space, problem, start + seconds - 0.25 * min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
         )
-        members = finish_all(search.archive, finisher, problem)
-        closest = search.archive.misshapen[1]
+        members = finish_all(archive, finisher, problem)
+        closest = archive.misshapen[1]
         if not members and closest and (candidate := scorer.fit(closest)):
             members = [member for member in [finisher.measure(closest, candidate.formula)] if member]
     return _Outcome(members, guesses, search.evaluations, stopped, start)

@@ -38,14 +38,34 @@ class GpSettings:
 
 
 @dataclass(frozen=True)
+class AifSettings:
+    share: float = _setting(0.5, 0.01, 0.99)
+    rows: int = _setting(1_000, 50, 10_000)
+
+
+@dataclass(frozen=True)
+class PretrainedSettings:
+    """Without a `path`, the weights are those that come with the package."""
+
+    path: str = field(default="", metadata={"file": True})
+
+
+@dataclass(frozen=True)
 class Pipeline:
     """Each field is a component; None means that the spec leaves it out."""
 
+    aif: AifSettings | None = None
+    pretrained: PretrainedSettings | None = None
     dsr: DsrSettings | None = None
     gp: GpSettings | None = None
 
 
-COMPONENTS: dict[str, type] = {"dsr": DsrSettings, "gp": GpSettings}
+COMPONENTS: dict[str, type] = {
+    "aif": AifSettings,
+    "pretrained": PretrainedSettings,
+    "dsr": DsrSettings,
+    "gp": GpSettings,
+}
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 from torch.optim.adam import adam
 
+from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.population import Population
 from udsr_dsl.language.settings import DsrSettings
 from udsr_dsl.search.scored import Scored
@@ -102,3 +103,9 @@ class Controller:
                 lr=self._settings.learning_rate, beta1=0.9, beta2=0.999, eps=1e-8,
                 weight_decay=0.0, amsgrad=False, maximize=False,
             )  # fmt: skip
+
+
+def controller_for(space: Space, data: Dataset, rng: np.random.Generator) -> Controller | None:
+    """None where the pipeline draws from the priors alone."""
+    settings = space.spec.pipeline.dsr
+    return Controller(space, settings, rng) if settings else None

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import torch
 
 from udsr_dsl.expression.population import Population
 from udsr_dsl.expression.tree import Expr
@@ -18,7 +16,7 @@ from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.language.settings import DsrSettings
 from udsr_dsl.search.archive import Archive, Finalist
-from udsr_dsl.search.controller import Controller
+from udsr_dsl.search.controller import controller_for
 from udsr_dsl.search.evolution import Evolution
 from udsr_dsl.search.scored import Scored
 from udsr_dsl.space.explain import explain
@@ -51,12 +49,14 @@ class Search:
         self._seeds: list[tuple[int, ...]] = []
         pipeline = self._space.spec.pipeline
         self._batch = (pipeline.dsr or DsrSettings()).batch
-        self._controller = Controller(self._space, pipeline.dsr, rng) if pipeline.dsr else None
+        self._controller = controller_for(self._space, scorer.problem.data, rng)
         self._evolution = Evolution(self._space, pipeline.gp, self._score, rng) if pipeline.gp else None
         self._memory = pipeline.gp.memory if pipeline.gp else 0
         self.archive = Archive(scorer)
         self.evaluations = self._promoted_at = self._exact_at = 0
         self._exact: Finalist | None = None
+        self._listed: Population | None = None
+        self._begun = False
 
     def load_kernels(self) -> None:
         """Call each kernel once, so that compiling it, or reading it from the cache, is not search time."""
@@ -84,19 +84,21 @@ class Search:
         ):
             self.archive.offer(candidate, candidate.loss)
 
-    def run(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
-        """Search until the budget is spent or a fit is exact. `watch` is called as the front changes."""
+    def advance(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason | None:
+        """Search for one round, and say why if that was the last. `watch` is called as the front changes."""
         self._budget, self._watch = budget, watch
         try:
-            self._score(Population.of(self._seeds, self._space.width))
+            self._take_stock()
+            if not self._begun:
+                self._begun = True
+                self._score(Population.of(self._seeds, self._space.width))
             if self._listed:
                 self._exhaust(self._listed)
-            with _one_torch_thread():
-                while True:
-                    self._iterate()
+            self._iterate()
         except _Finished as finished:
             self.archive.promote()
             return "exact" if self.archive.exact else finished.reason
+        return None
 
     def _exhaust(self, expressions: Population) -> None:
         best = self._score(expressions).best(_FITTED_CAREFULLY)
@@ -127,7 +129,9 @@ class Search:
             veterans = [finalist.tokens for finalist in self.archive.front]
         else:
             veterans = self._seeds if self._seeds and self._rng.random() < 0.5 else []
-        return self._score(Population.of(veterans, self._space.width)) if veterans else None
+        legal = Population.of([v for v in veterans if len(v) <= self._space.width], self._space.width)
+        legal = legal.take(self._space.admits(legal))
+        return self._score(legal) if legal.size else None
 
     def _score(self, population: Population) -> Scored:
         parts = []
@@ -157,14 +161,3 @@ class Search:
             raise _Finished("evaluations")
         if time.perf_counter() >= self._budget.deadline:
             raise _Finished("time")
-
-
-@contextmanager
-def _one_torch_thread() -> Iterator[None]:
-    """The network is too small to gain from threads, and their number would change its sums."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
