@@ -51,6 +51,16 @@ class PretrainedSettings:
 
 
 @dataclass(frozen=True)
+class PowersSettings:
+    share: float = _setting(0.5, 0.01, 1.0)
+
+
+@dataclass(frozen=True)
+class SettleSettings:
+    patience: int = _setting(400_000, 1_000, 10**12)
+
+
+@dataclass(frozen=True)
 class Pipeline:
     """Each field is a component; None means that the spec leaves it out."""
 
@@ -58,6 +68,8 @@ class Pipeline:
     pretrained: PretrainedSettings | None = None
     dsr: DsrSettings | None = None
     gp: GpSettings | None = None
+    powers: PowersSettings | None = None
+    settle: SettleSettings | None = None
 
 
 COMPONENTS: dict[str, type] = {
@@ -65,6 +77,8 @@ COMPONENTS: dict[str, type] = {
     "pretrained": PretrainedSettings,
     "dsr": DsrSettings,
     "gp": GpSettings,
+    "powers": PowersSettings,
+    "settle": SettleSettings,
 }
 
 

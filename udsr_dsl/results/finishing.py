@@ -16,7 +16,7 @@ from udsr_dsl.fitting.refitter import Fit
 from udsr_dsl.fitting.stated import integer_exponents
 from udsr_dsl.language.bound import Hole, Kind, argument
 from udsr_dsl.results.conversion import as_declared
-from udsr_dsl.results.description import description_length, fractions
+from udsr_dsl.fitting.description import description_length, fractions
 from udsr_dsl.results.pruning import for_print, pruned
 from udsr_dsl.results.rewriting import rewrites
 from udsr_dsl.results.snapping import shorten, snap

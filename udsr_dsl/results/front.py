@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.results.description import description_length
+from udsr_dsl.fitting.description import description_length
 from udsr_dsl.results.finishing import Finisher, Member
 from udsr_dsl.search.archive import Archive, Finalist
 

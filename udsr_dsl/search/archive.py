@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from udsr_dsl.fitting.description import description_length
 from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.scorer import Candidate, Scorer
 from udsr_dsl.search.scored import Scored
@@ -31,6 +32,7 @@ class Finalist:
     loss: float
     careful: float
     screened: float
+    bits: float
 
 
 class Archive:
@@ -48,6 +50,11 @@ class Archive:
     @property
     def exact(self) -> Finalist | None:
         return self.front[-1] if self.front and self.front[-1].loss <= self._scorer.yardstick.floor else None
+
+    @property
+    def favourite(self) -> Finalist | None:
+        """The finalist with the shortest description, before tidying."""
+        return min(self.front, key=lambda finalist: finalist.bits, default=None)
 
     def notice(self, scored: Scored, rows: np.ndarray, misshapen: np.ndarray) -> None:
         """Queue the best of each size that beats every finalist no larger. An exact fit does not wait."""
@@ -110,8 +117,10 @@ class Archive:
         loss = max(self._scorer.yardstick.floor, fit.loss)
         # Exact on the screening rows alone must not shut out what is exact on all.
         screened, careful = (max(part, min(loss, _NEARLY_EXACT)) for part in (screened, candidate.loss))
-        found = Finalist(candidate.tokens, fit.formula, candidate.size, loss, careful, screened)
-        return found if loss < math.inf else None
+        if loss == math.inf:
+            return None
+        bits = description_length(fit, self._problem.trial)
+        return Finalist(candidate.tokens, fit.formula, candidate.size, loss, careful, screened, bits)
 
     def offer(self, candidate: Candidate, screened: float) -> None:
         holder = next((f for f in reversed(self.front) if f.size <= candidate.size), None)

@@ -18,6 +18,8 @@ from udsr_dsl.language.settings import DsrSettings
 from udsr_dsl.search.archive import Archive, Finalist
 from udsr_dsl.search.controller import controller_for
 from udsr_dsl.search.evolution import Evolution
+from udsr_dsl.search.powers import PowerSearch, applies
+from udsr_dsl.search.residuals import Residuals
 from udsr_dsl.search.scored import Scored
 from udsr_dsl.space.explain import explain
 
@@ -53,6 +55,11 @@ class Search:
         self._evolution = Evolution(self._space, pipeline.gp, self._score, rng) if pipeline.gp else None
         self._memory = pipeline.gp.memory if pipeline.gp else 0
         self.archive = Archive(scorer)
+        self._residuals = Residuals(scorer.problem)
+        self._powers, self._share, self._by_powers = None, 0.0, 0
+        if pipeline.powers and applies(self._space.spec):
+            self._powers = PowerSearch(scorer, self.archive, self._residuals, rng)
+            self._share = pipeline.powers.share
         self.evaluations = self._promoted_at = self._exact_at = 0
         self._exact: Finalist | None = None
         self._listed: Population | None = None
@@ -66,6 +73,8 @@ class Search:
         self._listed = self._space.census(thin=False).expressions
         if self._controller:
             self._controller.likelihood(population)
+        if self._powers:
+            self._powers.load_kernels()
         if self._evolution:
             self._evolution.vary(population.take(slice(0)))
 
@@ -94,8 +103,14 @@ class Search:
                 self._score(Population.of(self._seeds, self._space.width))
             if self._listed:
                 self._exhaust(self._listed)
-            self._iterate()
+            if self._powers and not self._exact and self._by_powers <= self._share * self.evaluations:
+                spent = int(min(self._powers.step(False), budget.evaluations - self.evaluations))
+                self.evaluations, self._by_powers = self.evaluations + spent, self._by_powers + spent
+            else:
+                self._iterate()
         except _Finished as finished:
+            if self._powers and not self._exact:
+                self._powers.step(True)
             self.archive.promote()
             return "exact" if self.archive.exact else finished.reason
         return None

@@ -1,0 +1,141 @@
+"""Forms: a sum of terms, each a coefficient times powers of the variables times factors.
+
+A factor is a function of another such sum, raised to a power. The first term of a factor that is a plain sum
+is its anchor, and has no powers, so that a power law cannot move freely between the sum and its term.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+TERM, SUM, EXP, LOG, SIN, COS, TANH = range(7)
+FUNCTIONS = {EXP: "exp", LOG: "log", SIN: "sin", COS: "cos", TANH: "tanh"}
+
+_FUNCTION_PRICES = {SUM: -0.5, EXP: 0.5, LOG: 1.0, SIN: 1.0, COS: 1.0, TANH: 2.0}
+
+# Columns of a form's table, which has a row for each node, in pre-order.
+KIND, PARENT, FRESH, NUMBER, POWERS = range(5)
+MAX_NODES = 32
+
+Powers = tuple[float, ...]
+Path = tuple[int, ...]
+
+
+class Node(NamedTuple):
+    """A term, whose `number` is its coefficient, or a factor, whose `number` is its exponent.
+
+    A whole form is a SUM. A `fresh` factor is new, and its term's coefficient has yet to make up for it.
+    """
+
+    kind: int
+    number: float
+    powers: Powers = ()
+    children: tuple[Node, ...] = ()
+    fresh: bool = False
+
+
+def term(coefficient: float, powers: Powers, *factors: Node) -> Node:
+    return Node(TERM, coefficient, powers, factors)
+
+
+def factor(kind: int, exponent: float, *terms: Node) -> Node:
+    return Node(kind, exponent, (), terms)
+
+
+def times(one: Node, other: Node, exponent: float = 1.0) -> Node:
+    """A term times a power of another, which must be whole unless the coefficient is positive."""
+    powers = tuple([a + exponent * b for a, b in zip(one.powers, other.powers, strict=True)])
+    factors = tuple([raised(part, exponent) for part in other.children])
+    return Node(TERM, one.number * other.number**exponent, powers, one.children + factors)
+
+
+def raised(part: Node, exponent: float) -> Node:
+    if part.kind != EXP:
+        return Node(part.kind, part.number * exponent, (), part.children, part.fresh)
+    return part._replace(children=tuple(t._replace(number=t.number * exponent) for t in part.children))
+
+
+def places(node: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
+    """Every node with its path, in the order of the table's rows."""
+    yield path, node
+    for i, child in enumerate(node.children):
+        yield from places(child, (*path, i))
+
+
+def at(node: Node, path: Path) -> Node:
+    for i in path:
+        node = node.children[i]
+    return node
+
+
+def replaced(node: Node, path: Path, *new: Node) -> Node:
+    """With any number of nodes in place of one."""
+    if not path:
+        return new[0]
+    i, children = path[0], node.children
+    middle = new if len(path) == 1 else (replaced(children[i], path[1:], *new),)
+    return Node(node.kind, node.number, node.powers, children[:i] + middle + children[i + 1 :], node.fresh)
+
+
+def tabulate(forms: Sequence[Node], variables: int) -> tuple[np.ndarray, np.ndarray]:
+    """The tables of several forms, one below the other, and where each starts."""
+    cells: list[float] = []
+    starts, blank, width = [0], (0.0,) * variables, POWERS + variables
+
+    def add(node: Node, parent: int) -> None:
+        row = len(cells) // width - starts[-1]
+        cells.extend((node.kind, parent, node.fresh, node.number))
+        cells.extend(node.powers or blank)
+        for child in node.children:
+            add(child, row)
+
+    for form in forms:
+        add(form, -1)
+        starts.append(len(cells) // width)
+    return np.array(cells, float).reshape(-1, width), np.array(starts)
+
+
+def from_table(table: np.ndarray) -> Node:
+    rows = table.tolist()
+    children: list[list[Node]] = [[] for _ in rows]
+    for i in range(len(rows) - 1, -1, -1):
+        row = rows[i]
+        powers = tuple(row[POWERS:]) if row[KIND] == TERM else ()
+        node = Node(int(row[KIND]), row[NUMBER], powers, tuple(children[i][::-1]))
+        children[int(row[PARENT])].append(node)
+    return node
+
+
+def is_round(exponent: float) -> bool:
+    return exponent % 0.5 == 0
+
+
+def complexity(node: Node, centres: Powers, outermost: bool = True) -> float:
+    """About half the nodes that it prints as. Fitted exponents cost more, and plain coefficients less.
+
+    `centres` holds the logarithm of each variable's usual size, by which the form has divided it.
+    """
+    total = 0.0
+    for part in node.children:
+        size = -sum([power * centre for power, centre in zip(part.powers, centres, strict=True)])
+        halvings = (size + math.log(abs(part.number))) / math.log(2)
+        plain = not outermost and abs(halvings) < 1.1 and abs(halvings - round(halvings)) < 0.02
+        total += (0.5 if plain else 2.0) + sum([_price(power) for power in part.powers if power])
+        for inner in part.children:
+            total += _FUNCTION_PRICES[inner.kind] + _price(inner.number) + complexity(inner, centres, False)
+    return total
+
+
+def _price(exponent: float) -> float:
+    size = abs(exponent)
+    return 3.0 if size % 0.5 else 1.0 if size == 1 else 1.3 if size == 2 else 1.5 + 0.15 * size + size % 1
+
+
+def outline(node: Node) -> tuple[object, ...]:
+    """What forms that differ only in fitted numbers, or in the order of their parts, have in common."""
+    exponents = [x if is_round(x) else 0.1 for x in node.powers or (node.number,)]
+    return node.kind, tuple(exponents), tuple(sorted(map(outline, node.children)))

@@ -1,0 +1,38 @@
+"""Whether what a formula leaves unexplained is noise: then a row's residual says nothing of its neighbours'."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from udsr_dsl.fitting.formula import Formula
+from udsr_dsl.fitting.problem import Problem
+
+_ANCHORS, _CANDIDATES = 1_500, 4_000
+_BLOCK = 250
+
+
+class Residuals:
+    def __init__(self, problem: Problem) -> None:
+        self._data, self._yardstick = problem.trial.data, problem.yardstick
+
+    @cached_property
+    def _pairs(self) -> np.ndarray:
+        """Rows spread over the table, and the nearest other row to each, by the ranks of the inputs."""
+        rows = np.unique(np.linspace(0, self._data.rows - 1, _CANDIDATES).astype(int))
+        ranks = np.array([np.searchsorted(np.sort(x[rows]), x[rows]) for x in self._data.inputs.values()], "f4")
+        anchors, pairs = np.unique(np.linspace(0, len(rows) - 1, _ANCHORS).astype(int)), []
+        for block in np.array_split(anchors, math.ceil(len(anchors) / _BLOCK)):
+            distances = np.zeros((len(block), len(rows)), "f4")
+            for column in ranks:
+                distances += (column[block, None] - column) ** 2
+            distances[np.arange(len(block)), block] = math.inf
+            pairs.append([rows[block], rows[distances.argmin(axis=1)]])
+        return np.unique(np.sort(np.concatenate(pairs, axis=1), axis=0), axis=1)
+
+    def agreement(self, formula: Formula) -> tuple[float, float]:
+        """The correlation of neighbours' signs, and its standard error if the residuals are noise."""
+        signs = np.sign(self._data.target - formula.predict(self._data))[self._pairs]
+        return float(np.mean(signs[0] * signs[1])), 1 / math.sqrt(signs.shape[1])
