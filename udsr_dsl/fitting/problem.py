@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
@@ -25,6 +27,13 @@ class Problem:
         if data.rows > _TRIAL_ROWS:
             self.trial = Refitter(data.subset(_TRIAL_ROWS, rng), self.yardstick, self.params)
         self.shape = Shape(spec, data, self.starts)
+
+    def fork(self) -> Problem:
+        """The problem on its trial rows alone, for another thread. Its losses equal those of `trial`."""
+        fork = copy.copy(self)
+        fork.data = self.trial.data
+        fork.final = fork.trial = Refitter(fork.data, self.yardstick, self.params)
+        return fork
 
     @property
     def starts(self) -> dict[str, float]:

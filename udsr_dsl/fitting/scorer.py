@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import statistics
 from collections.abc import Iterator, Sequence
@@ -68,10 +69,13 @@ class _Station:
 
     works: np.ndarray
     bench: Bench
+    rows: int
     labels: tuple[str, ...]
 
 
 class Scorer:
+    """`threads` screen side by side. It may be lowered at any time, and no score depends on it."""
+
     def __init__(
         self, space: Space, problem: Problem, rng: np.random.Generator, jobs: int = 1, rows: int = SCREEN_ROWS
     ) -> None:
@@ -91,9 +95,22 @@ class Scorer:
             self._probes = lay_out(
                 Dataset(points, np.ones(self._points)), self._compiled.columns, self.yardstick
             )
-        self._pool = ThreadPoolExecutor(jobs)
+        self._begin()
+
+    def _begin(self) -> None:
+        self.threads = len(self._quick)
+        self._pool = ThreadPoolExecutor(self.threads)
         self._memo = np.zeros(memo.ENTRIES, memo.ENTRY)
         self.fitted = 0
+
+    def fork(self, jobs: int) -> Scorer:
+        """A scorer for another thread. It shares the rows and tables, so the losses of the two compare."""
+        fork, careful, quick = copy.copy(self), self._careful, self._quick[0]
+        fork.problem = self.problem.fork()
+        fork._careful = self._station(careful.bench.sample, careful.rows, careful.labels)
+        fork._quick = [self._station(quick.bench.sample, quick.rows, quick.labels) for _ in range(jobs)]
+        fork._begin()
+        return fork
 
     def _subset(self, data: Dataset, rows: int, group_values: int, rng: np.random.Generator) -> Dataset:
         return data.some_groups(rows, max(2, group_values // max(1, len(self._per_group))), rng).subset(
@@ -102,19 +119,18 @@ class Scorer:
 
     def _stations(self, data: Dataset, count: int) -> list[_Station]:
         sample = lay_out(data, self._compiled.columns, self.yardstick)
+        return [self._station(sample, data.rows, data.labels) for _ in range(count)]
+
+    def _station(self, sample: np.ndarray, rows: int, labels: tuple[str, ...]) -> _Station:
         width, terms = sample.shape[1], FIRST_TERM + len(self._compiled.terms)
         per_group, shared = (
             [self.problem.params.get(name, Unknown()) for name in names]
             for names in (self._per_group, self._shared)
         )
-        stations = []
-        for _ in range(count):
-            install(works := new_workspace(), self.yardstick, per_group, len(data.labels), shared)
-            buffers = aligned_zeros((terms, width)), np.arange(terms), *new_scratch(width, terms)
-            ledger = new_ledger(self._library.units, self.space.width)
-            bench = Bench(sample, *buffers, ledger, data.rows, self.yardstick.floor)
-            stations.append(_Station(works, bench, data.labels))
-        return stations
+        install(works := new_workspace(), self.yardstick, per_group, len(labels), shared)
+        buffers = aligned_zeros((terms, width)), np.arange(terms), *new_scratch(width, terms)
+        ledger = new_ledger(self._library.units, self.space.width)
+        return _Station(works, Bench(sample, *buffers, ledger, rows, self.yardstick.floor), rows, labels)
 
     def close(self) -> None:
         self._pool.shutdown()
@@ -132,7 +148,7 @@ class Scorer:
         scores, source = self._blank_scores(population), np.empty(population.size, np.int64)
         memo.recall(self._memo, scores, source)
         fresh = np.flatnonzero(source == np.arange(population.size))
-        shares = max(1, min(len(self._quick), len(fresh) // _LEAST_SHARE))
+        shares = max(1, min(self.threads, len(fresh) // _LEAST_SHARE))
         probing, outputs = _NO_PROBING, len(self._library.outputs)
         if self._requirements:
             probing = Probing(self._probes, np.empty((population.size * outputs, self._probes.shape[1])))

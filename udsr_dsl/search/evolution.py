@@ -21,6 +21,7 @@ from udsr_dsl.search.scored import Scored
 from udsr_dsl.space.space import Space
 
 _FEWEST_SEEDS = 10
+_REMEMBERED = 32  # generations that are kept whole; one large sort costs less than many small ones
 
 
 class _Cost(base.Fitness):
@@ -70,6 +71,9 @@ class Evolution:
         self._parents = Scored.join(seeds, veterans) if veterans else seeds
         self._history = [self._parents]
         algorithms.eaGenerateUpdate(self._toolbox, self._settings.generations, verbose=False)
+        return self._elite()
+
+    def _elite(self) -> Scored:
         return Scored.join(*self._history).best(self._settings.elite, self._parsimony)
 
     def _narrowed(self, batch: Scored) -> Scored:
@@ -107,7 +111,7 @@ class Evolution:
         return [_Generation(children, self.vary(children.population))]
 
     def _evaluate(self, generation: _Generation) -> tuple[float]:
-        members, changed = generation.members, generation.changed
+        members, changed = generation.members, generation.changed.nonzero()[0]
         scored = self._score(members.population.take(changed))
         members.losses[changed], members.sizes[changed], members.keys[changed] = (
             scored.losses,
@@ -118,4 +122,6 @@ class Evolution:
 
     def _update(self, generations: list[_Generation]) -> None:
         self._parents = generations[0].members
-        self._history.append(self._parents.best(self._settings.elite, self._parsimony))
+        self._history.append(self._parents)
+        if len(self._history) > _REMEMBERED:
+            self._history = [self._elite()]

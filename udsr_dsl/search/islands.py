@@ -1,9 +1,18 @@
-"""A search on several cores."""
+"""A search on several cores: islands that search side by side, in threads, and share their finalists.
+
+The home island has the first round to itself, on the caller's thread and with every job screening for it.
+Many searches end there, and those never pay for a second island.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,36 +20,142 @@ import torch
 from udsr_dsl.expression.tree import Expr
 from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.fitting.scorer import Scorer
+from udsr_dsl.fitting.scorer import Candidate, Scorer
+from udsr_dsl.search.archive import Archive, Finalist
 from udsr_dsl.search.loop import Budget, Reason
+from udsr_dsl.search.mail import Letter, Mail
 from udsr_dsl.search.race import Race
 from udsr_dsl.space.space import Space
+
+_MOST_ISLANDS = 4  # each holds the GIL for about a fifth of its time, so more would only queue for it
+_LEAST_SHARE = 50_000  # evaluations that make an island worth having
+_SPENT = ("time", "evaluations")  # any other reason to stop holds for every island
+
+
+@dataclass(frozen=True)
+class _Allowance(Budget):
+    """A budget whose deadline has passed as soon as `recall` is set."""
+
+    recall: threading.Event = field(default_factory=threading.Event)
+
+    def __getattribute__(self, name: str) -> Any:
+        return -math.inf if name == "deadline" and self.recall.is_set() else super().__getattribute__(name)
 
 
 class Islands:
     """The archive of `home`, which fits with `scorer`, ends up with the best of all."""
 
     def __init__(self, space: Space, problem: Problem, rng: np.random.Generator, jobs: int) -> None:
+        self._space, self._rng, self._jobs = space, rng, jobs
         self.scorer = Scorer(space, problem, rng, jobs)
         self.home = Race(self.scorer, rng)
         self.home.whole.load_kernels()
+        self._scorers, self._races = [self.scorer], [self.home]
+        self._guesses: list[tuple[Expr, Formula]] = []
 
     @property
     def evaluations(self) -> int:
-        return self.home.evaluations
+        return sum(race.evaluations for race in self._races)
 
     def start_from(self, guess: Expr, fitted: Formula) -> None:
+        self._guesses.append((guess, fitted))
         self.home.whole.start_from(guess, fitted)
 
     def run(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
+        """Search until there is a reason to stop. `watch` is called on this thread only."""
         with _one_torch_thread():
-            while not (reason := self.home.advance(budget, watch)):
-                pass
+            reason = self.home.advance(budget, watch)
+            if not reason and (count := self._islands_for(budget)) > 1:
+                self._settle(count)
+                return self._run_together(budget, watch)
+            while not reason:
+                reason = self.home.advance(budget, watch)
         return reason
 
+    def _islands_for(self, budget: Budget) -> int:
+        """A controller without GP finds things only by learning, which islands would each have to repeat."""
+        pipeline = self._space.spec.pipeline
+        if self._jobs == 1 or (pipeline.dsr and not pipeline.gp) or self._space.census(False).expressions:
+            return 1
+        return int(min(self._jobs, _MOST_ISLANDS, (budget.evaluations - self.evaluations) / _LEAST_SHARE))
+
+    def _settle(self, count: int) -> None:
+        """Make the other islands here, because making a network borrows torch's global generator."""
+        self.scorer.threads, *threads = (len(range(i, self._jobs, count)) for i in range(count))
+        for jobs, rng in zip(threads, self._rng.spawn(count - 1), strict=True):
+            self._scorers.append(scorer := self.scorer.fork(jobs))
+            self._races.append(race := Race(scorer, rng))
+            for guess in self._guesses:
+                race.whole.start_from(*guess)
+
+    def _run_together(self, budget: Budget, watch: Callable[[], None] | None) -> Reason:
+        count, archive = len(self._races), self.home.whole.archive
+        mail = Mail(count, counted=budget.deadline == math.inf)
+        ours = theirs = _Allowance(**vars(budget), recall=mail.recall)
+        if budget.evaluations < math.inf:
+            theirs = replace(theirs, evaluations=(budget.evaluations - self.evaluations) // count)
+            ours = replace(ours, evaluations=budget.evaluations - (count - 1) * theirs.evaluations)
+        home, *others = (_Island(i, race, mail, archive.front) for i, race in enumerate(self._races))
+        with ThreadPoolExecutor(count - 1, "udsr-island") as pool:
+            try:
+                abroad = [pool.submit(island.run, theirs) for island in others]
+                reasons = [home.run(ours, watch), *(future.result() for future in abroad)]
+            finally:
+                mail.abandon()
+        archives = [race.whole.archive for race in self._races[1:]]
+        _adopt(archive, (finalist for other in archives for finalist in other.front))
+        archive.misshapen = min(archive.misshapen, *(other.misshapen for other in archives))
+        if archive.exact:
+            return "exact"
+        return min(reasons, key=lambda reason: _SPENT.index(reason) if reason in _SPENT else -1)
+
     def close(self) -> None:
-        self.home.close()
-        self.scorer.close()
+        for race, scorer in zip(self._races, self._scorers, strict=False):
+            race.close()
+            scorer.close()
+
+
+class _Island:
+    """A race that writes to the others after each round. All of them begin with the finalists `known`."""
+
+    def __init__(self, number: int, race: Race, mail: Mail, known: Iterable[Finalist]) -> None:
+        self._number, self._race, self._mail = number, race, mail
+        self._archive, self._known, self._origin = race.whole.archive, list(known), race.evaluations
+
+    def run(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
+        try:
+            with _one_torch_thread():
+                return self._search(budget, watch)
+        except BaseException:
+            self._mail.abandon()
+            raise
+
+    def _search(self, budget: Budget, watch: Callable[[], None] | None) -> Reason:
+        self._learn(self._known)
+        while not (reason := self._race.advance(budget, watch)):
+            self._write(None)
+            letters = self._mail.collect(self._number)
+            self._learn(finalist for letter in letters for finalist in letter.finalists)
+            if any(letter.decisive for letter in letters):
+                budget = replace(budget, deadline=-math.inf)
+        self._write(reason)
+        return reason
+
+    def _learn(self, finalists: Iterable[Finalist]) -> None:
+        _adopt(self._archive, finalists)
+        self._known = list(self._archive.front)
+
+    def _write(self, reason: Reason | None) -> None:
+        news = tuple(f for f in self._archive.front if not any(f is known for known in self._known))
+        sent, decisive = self._race.evaluations - self._origin, bool(reason) and reason not in _SPENT
+        self._mail.send(Letter(self._number, sent, news, bool(reason), decisive))
+
+
+def _adopt(archive: Archive, finalists: Iterable[Finalist]) -> None:
+    """Islands fit on the same rows, so a finalist's losses hold on any of them."""
+    for new in sorted(finalists, key=lambda f: (f.size, f.loss)):
+        if not any(old.size <= new.size and old.loss <= new.loss for old in archive.front):
+            archive.offer(Candidate(new.tokens, new.formula, 0, new.careful, new.size), new.screened)
 
 
 @contextmanager
