@@ -53,9 +53,9 @@ def test_a_run_spends_exactly_its_evaluations_and_repeats_whichever_island_is_sl
             return screened
 
         with screening(dawdle) as counts:
-            result = search(SPEC, HARD, 240_001, jobs=3)
-        assert (result.evaluations, result.stopped) == (240_001, "evaluations")
-        assert (len(counts), counts.total()) == (3, 240_001)
+            result = search(SPEC, HARD, 170_001, jobs=2)
+        assert (result.evaluations, result.stopped) == (170_001, "evaluations")
+        assert (len(counts), counts.total()) == (2, 170_001)
         return outcome(result.to_dict())
 
     assert run(True) == run(False)

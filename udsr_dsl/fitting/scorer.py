@@ -194,7 +194,7 @@ class Scorer:
         if scores.losses[0] == math.inf:
             return None
         work = station.works[0]
-        numbers, starts_at = work["parameters"].tolist(), work["linear_start"]
+        numbers, starts_at = work["parameters"][: work["count"]].tolist(), work["linear_start"]
         linears = [
             sorted(
                 (

@@ -32,7 +32,10 @@ class Scored:
         )
 
     def take(self, rows: np.ndarray) -> Scored:
-        return Scored(self.population.take(rows), self.losses[rows], self.sizes[rows], self.keys[rows])
+        """By position or by mask. `ndarray.take` copies whole rows several times faster than indexing."""
+        rows = rows.nonzero()[0] if rows.dtype == bool else rows
+        population = Population(self.population.tokens.take(rows, 0), self.population.lengths[rows])
+        return Scored(population, self.losses[rows], self.sizes[rows], self.keys[rows])
 
     def rewards(self) -> np.ndarray:
         return 1 / (1 + np.sqrt(self.losses))
