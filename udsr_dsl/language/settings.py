@@ -35,6 +35,8 @@ class GpSettings:
     dropout: float = _setting(0.0, 0.0, 1.0)
     groups: float = _setting(0.0, 0.0, 1.0)
     memory: float = _setting(0.0, 0.0, 1.0)
+    length: int = _setting(200, 1, 200)
+    constants: int = _setting(200, 0, 200)
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class PowersSettings:
 
 @dataclass(frozen=True)
 class SettleSettings:
-    patience: int = _setting(400_000, 1_000, 10**12)
+    patience: int = _setting(250_000, 1_000, 10**12)
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from udsr_dsl.powers.variables import Variables
 
 import os
 P = eval(os.environ.get("P", "{}"))
-_GROWN, _RESHAPED, _SETTLED = P.get("grown", 24), P.get("resh", 10), P.get("settled", 3)  # forms, for each parent
-_HIGHEST_PARSIMONY = P.get("pars", 1.5)
+_GROWN, _RESHAPED, _SETTLED = P.get("grown", 18), P.get("resh", 10), P.get("settled", 2)  # forms, for each parent
+_HIGHEST_PARSIMONY = P.get("pars", 2.0)
 _FATIGUE = P.get("fat", 3)
 _ALL_LOOSE = 12  # with more variables than this, only a few beyond those in use are given powers
 
@@ -107,7 +107,7 @@ class Explorer:
 
     def _parent(self) -> tuple[Member, float]:
         """Each step draws its own price of complexity, and a form that has been tried often gives way."""
-        lowest = min(_HIGHEST_PARSIMONY, P.get("low", 8) / self.fitter.rows)
+        lowest = min(_HIGHEST_PARSIMONY, P.get("low", 28) / self.fitter.rows * (0.15 if self.fitter.rows > 64 else 1))
         parsimony = lowest * (_HIGHEST_PARSIMONY / lowest) ** self._rng.random()
         return min(
             self.members,
@@ -151,7 +151,7 @@ class Explorer:
             scope = OLD | NEW | BRACKETS * (rng.random() < 0.5) | WAVES * (rng.random() < 0.2)
         else:
             plan[-1] = (OLD, 14, 1e-3)
-        batch = self._fitted(forms, loose, plan, P.get("tries", 2))
+        batch = self._fitted(forms, loose, plan, 1 + (rng.random() < 0.4))
         sizes = np.add.reduceat(np.where(batch.tables[:, KIND] == SUM, -0.3, 1.0), batch.starts[:-1])
         gains = np.log(batch.losses + self.fitter.floor) + P.get("w", 1.5) * parsimony * sizes
         order = np.argsort(gains, kind="stable")

@@ -49,6 +49,7 @@ class Evolution:
         self._space, self._kit = space, (kit := variation.new_kit(space, rng))
         self._parsimony = settings.parsimony
         self._weights, self._odds = kit.weights.copy(), kit.odds.copy()
+        self._is_constant = np.array([token.kind is Kind.CONST for token in space.spec.tokens])
         self._grafter = Grafter(space, rng) if settings.groups else None
         self._toolbox = base.Toolbox()
         self._toolbox.register("select", self._tournaments)
@@ -108,7 +109,19 @@ class Evolution:
 
     def _generate(self) -> list[_Generation]:
         children = self._toolbox.select(self._parents)
-        return [_Generation(children, self.vary(children.population))]
+        population, limits = children.population, np.array([[self._settings.length], [self._settings.constants]])
+        parents = Population(population.tokens.copy(), population.lengths.copy())
+        changed = self.vary(population)
+        grown = np.flatnonzero((self._bulk(population) > limits).any(axis=0) & changed)
+        undone = grown[(self._bulk(population.take(grown)) > self._bulk(parents.take(grown))).any(axis=0)]
+        (population.tokens[undone], population.lengths[undone]), changed[undone] = parents.take(undone), False
+        return [_Generation(children, changed)]
+
+    def _bulk(self, population: Population) -> np.ndarray:
+        """The number of tokens of each expression, and of CONSTs."""
+        tokens, lengths = population
+        constants = self._is_constant[tokens] & (np.arange(tokens.shape[1]) < lengths[:, None])
+        return np.array([lengths, constants.sum(axis=1)])
 
     def _evaluate(self, generation: _Generation) -> tuple[float]:
         members, changed = generation.members, generation.changed.nonzero()[0]

@@ -26,10 +26,12 @@ from udsr_dsl.space.explain import explain
 _CHUNK = 1_000  # candidates between looks at the clock
 _PROMOTION_INTERVALS = (4_000, 25_000)  # evaluations; it grows, because a finalist is soon overtaken
 _LOOK_FOR_SIMPLER = 20_000  # evaluations after the last exact fit that was simpler
+_OPENING = 8_000  # evaluations of `powers` before anything else
+_NEWS = 3.0  # bits by which a description has to shorten to count as progress
 
 _FITTED_CAREFULLY = 100  # of a space that is small enough to list
 
-Reason = Literal["exact", "exhausted", "time", "evaluations"]
+Reason = Literal["exact", "exhausted", "noise", "time", "evaluations"]
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ class _Finished(Exception):
 
 
 class Search:
-    def __init__(self, scorer: Scorer, rng: np.random.Generator) -> None:
+    """Of several searches of one problem, only the `leading` one runs `powers` and `settle`."""
+
+    def __init__(self, scorer: Scorer, rng: np.random.Generator, leading: bool = True) -> None:
         self._scorer, self._space, self._rng = scorer, scorer.space, rng
         self._seeds: list[tuple[int, ...]] = []
         pipeline = self._space.spec.pipeline
@@ -56,10 +60,13 @@ class Search:
         self._memory = pipeline.gp.memory if pipeline.gp else 0
         self.archive = Archive(scorer)
         self._residuals = Residuals(scorer.problem)
-        self._powers, self._share, self._by_powers = None, 0.0, 0
-        if pipeline.powers and applies(self._space.spec):
+        self._powers, self._share = None, pipeline.powers.share if pipeline.powers else 0.0
+        if leading and pipeline.powers and applies(self._space.spec):
             self._powers = PowerSearch(scorer, self.archive, self._residuals, rng)
-            self._share = pipeline.powers.share
+        self._owed = float(_OPENING)  # evaluations that `powers` may spend before the others have a turn
+        self._powers_lead = True
+        self._patience = pipeline.settle.patience if leading and pipeline.settle else math.inf
+        self._bits, self._improved_at, self._settled_at = math.inf, 0, 0
         self.evaluations = self._promoted_at = self._exact_at = 0
         self._exact: Finalist | None = None
         self._listed: Population | None = None
@@ -103,17 +110,31 @@ class Search:
                 self._score(Population.of(self._seeds, self._space.width))
             if self._listed:
                 self._exhaust(self._listed)
-            if self._powers and not self._exact and self._by_powers <= self._share * self.evaluations:
-                spent = int(min(self._powers.step(False), budget.evaluations - self.evaluations))
-                self.evaluations, self._by_powers = self.evaluations + spent, self._by_powers + spent
-            else:
-                self._iterate()
+            self._take_turn()
         except _Finished as finished:
             if self._powers and not self._exact:
-                self._powers.step(True)
+                self._powers.end_round()
             self.archive.promote()
             return "exact" if self.archive.exact else finished.reason
         return None
+
+    def _take_turn(self) -> None:
+        """Whichever last shortened the description gets twice its odds of the budget."""
+        before, powers = self.evaluations, self._powers if self._owed > 0 and not self._exact else None
+        if powers:
+            self.evaluations = int(min(before + powers.step(), self._budget.evaluations))
+            self._owed -= (self.evaluations - before) * (self._share < 1)
+        else:
+            self._iterate()
+            odds = self._share / max(1e-9, 1 - self._share) * (2.0 if self._powers_lead else 0.5)
+            self._owed += (self.evaluations - before) * odds
+        if (best := self.archive.favourite) and best.bits < self._bits - _NEWS:
+            self._bits, self._improved_at, self._powers_lead = best.bits, self.evaluations, bool(powers)
+        waited = self.evaluations - max(self._improved_at, self._settled_at)
+        if best and waited >= max(self._patience, self._improved_at):
+            self._settled_at = self.evaluations
+            if self._residuals.are_noise(best.formula):
+                raise _Finished("noise")
 
     def _exhaust(self, expressions: Population) -> None:
         best = self._score(expressions).best(_FITTED_CAREFULLY)

@@ -21,6 +21,7 @@ from udsr_dsl.search.residuals import Residuals
 
 _ROWS, _NOISY_ROWS, _REVIEW_ROWS = P.get("rows", 64), P.get("nrows", (1024, 256)), 4_096
 _FIRST_ROUND, _LONGEST_ROUND = 8_000, P.get("round", 20_000)  # in evaluations
+_STEP = 150  # evaluations that a step is charged, beside its fits
 _RESTART = P.get("restart", 0.25)
 _SIMPLIFYING_VISITS = 2
 _MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals
@@ -75,17 +76,21 @@ class PowerSearch:
         self._restarted = seeds is not self._seeds
         return Explorer(self._variables, self._fitter(rows, weights), self._kinds, self._rng, seeds)
 
-    def step(self, last: bool) -> int:
-        """Search a little, and return the evaluations spent. `last` ends the round at once."""
+    def step(self) -> int:
+        """Search a little, and return the evaluations spent."""
         with np.errstate(all="ignore"):
             explorer = self._explorer = self._explorer or self._begin_round()
-            if not last:
-                explorer.step()
-            self._left -= (spent := 50 + explorer.fitter.spent())
-            if last or self._left <= 0 or ((exact := explorer.exact) and exact.visits >= _SIMPLIFYING_VISITS):
-                self._review(explorer)
-                self._explorer = None
+            explorer.step()
+        self._left -= (spent := _STEP + explorer.fitter.spent())
+        if self._left <= 0 or ((exact := explorer.exact) and exact.visits >= _SIMPLIFYING_VISITS):
+            self.end_round()
         return spent + self._judge.spent()
+
+    def end_round(self) -> None:
+        if self._explorer:
+            with np.errstate(all="ignore"):
+                self._review(self._explorer)
+        self._explorer = None
 
     def _review(self, explorer: Explorer) -> None:
         """Refit the round's front on more rows, under the true weights, and offer it to the archive."""

@@ -12,6 +12,7 @@ from udsr_dsl.fitting.problem import Problem
 
 _ANCHORS, _CANDIDATES = 1_500, 4_000
 _BLOCK = 250
+_FEWEST_ROWS, _SIGMAS = 200, 2.0
 
 
 class Residuals:
@@ -36,3 +37,8 @@ class Residuals:
         """The correlation of neighbours' signs, and its standard error if the residuals are noise."""
         signs = np.sign(self._data.target - formula.predict(self._data))[self._pairs]
         return float(np.mean(signs[0] * signs[1])), 1 / math.sqrt(signs.shape[1])
+
+    def are_noise(self, formula: Formula) -> bool:
+        """On few rows the test could not tell, and so they are not."""
+        agreement, error = self.agreement(formula)
+        return self._data.rows >= _FEWEST_ROWS and agreement < _SIGMAS * error
