@@ -145,7 +145,7 @@ def _search(
         finisher = Finisher(
             space, problem, start + seconds - 0.25 * min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
         )
-        members = finish_all(archive, finisher, problem)
+        members = finish_all(archive, finisher)
         closest = archive.misshapen[1]
         if not members and closest and (candidate := scorer.fit(closest)):
             members = [member for member in [finisher.measure(closest, candidate.formula)] if member]

@@ -90,6 +90,11 @@ class Explorer:
                 front.append(member)
         return front
 
+    def rivals(self, count: int) -> list[Member]:
+        """The simplest members that these rows can hardly tell from the best. More rows may."""
+        bar = min(member.loss for member in self.members) * (1 + 20 / self.fitter.rows)
+        return sorted((m for m in self.members if m.loss < bar), key=lambda m: m.complexity)[:count]
+
     @property
     def exact(self) -> Member | None:
         exact = [member for member in self.members if member.loss <= self.fitter.floor]
@@ -107,8 +112,10 @@ class Explorer:
 
     def _parent(self) -> tuple[Member, float]:
         """Each step draws its own price of complexity, and a form that has been tried often gives way."""
-        lowest = min(_HIGHEST_PARSIMONY, P.get("low", 28) / self.fitter.rows * (0.15 if self.fitter.rows > 64 else 1))
-        parsimony = lowest * (_HIGHEST_PARSIMONY / lowest) ** self._rng.random()
+        losses = [member.loss for member in self.members]
+        highest = min(_HIGHEST_PARSIMONY, max(0.03, math.log(losses[0] / min(losses)) / (12 if self.fitter.rows > 64 else 4)))
+        lowest = min(highest, P.get("low", 28) / self.fitter.rows * (0.12 if self.fitter.rows > 64 else 1))
+        parsimony = lowest * (highest / lowest) ** self._rng.random()
         return min(
             self.members,
             key=lambda m: math.log(m.loss) + parsimony * (m.complexity + _FATIGUE * math.sqrt(m.visits)),

@@ -54,7 +54,7 @@ class Grower:
                     gains, multiples = self._fitter.gains(row, values)
                     best = int(gains.argmax())
                     hints.append((path, node, family, first + best, float(multiples[best])))
-                    variety = 1.0 if node.kind != TERM else 4.0 if family in (familiar, pieces.laws) else 2.0
+                    variety = 1.5 if node.kind != TERM else 4.0 if family in (familiar, pieces.laws) else 2.0
                     odds.append((gains[best], variety))
         gains, variety = np.transpose(odds)
         chances = np.cumsum(((gains / (gains.max() or 1.0)) ** 2 + 0.05) * variety)

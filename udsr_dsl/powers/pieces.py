@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from udsr_dsl.fitting.workspace import aligned_zeros
-from udsr_dsl.powers.form import COS, EXP, LOG, SIN, SUM, TERM, Node, Powers, factor, places, term
+from udsr_dsl.powers.form import COS, EXP, LOG, SIN, SUM, TANH, TERM, Node, Powers, factor, places, term
 from udsr_dsl.powers.machine import FIRST_LOG
 from udsr_dsl.powers.variables import Variables
 
@@ -41,7 +41,8 @@ class Pieces:
         with np.errstate(all="ignore"):
             self.laws = self._power_laws()
             self.shapes = [self._differences(), *[self._logarithms()] * (LOG in kinds)]
-            self.shapes += [self._bumps()] if EXP in kinds else []
+            self.shapes += [self._bumps(), self._ramps(EXP)] if EXP in kinds else []
+            self.shapes += [self._ramps(TANH)] if TANH in kinds and variables.signed.any() else []
             waves = [kind for kind in (SIN, COS) if kind in kinds]
             self.waves = [self._plain_waves(waves), self._scanned_waves(waves)] if waves else []
 
@@ -58,7 +59,8 @@ class Pieces:
         shape = count, self._variables.count
         chance = self._rng.uniform(0.3, 1.7, (count, 1)) * usual / shape[1]
         powers = self._rng.choice(_EXPONENTS, shape, p=odds) * (self._rng.random(shape) < chance)
-        powers = np.where(self._variables.signed, np.ceil(np.abs(powers)) * np.where(powers == -1, -1, 1), powers)
+        powers = np.where(self._variables.signed, np.ceil(np.abs(powers)), powers)
+        powers[: count // 8] *= -1
         return np.unique(np.concatenate([np.eye(shape[1]), powers]) + 0.0, axis=0)
 
     def _power_laws(self) -> Family:
@@ -118,6 +120,21 @@ class Pieces:
             return term(1.0, self._none, factor(EXP, 1.0, square))
 
         return _family(np.exp(rates[:, None] * (values - centres[:, None]) ** 2), build)
+
+    def _ramps(self, kind: int) -> Family:
+        """An exponential or a step, along one variable."""
+        powers = np.eye(self._variables.count)[self._rng.integers(self._variables.count, size=80)]
+        values = self._values(powers)
+        centres = values[np.arange(len(values)), self._rng.integers(values.shape[1], size=len(values))]
+        rates = np.exp(self._rng.uniform(-1, 1.8, len(values))) * self._rng.choice([-1, 1], len(values))
+        rates /= values.std(axis=1)
+
+        def build(i: int) -> Node:
+            shift = [term(-rates[i] * centres[i], self._none)] * (kind == TANH)
+            return term(1.0, self._none, factor(kind, 1.0, term(rates[i], _listed(powers[i])), *shift))
+
+        arguments = rates[:, None] * (values - centres[:, None] * (kind == TANH))
+        return _family((np.tanh if kind == TANH else np.exp)(arguments), build)
 
     def _waves(self, kinds: list[int], *parts: tuple[np.ndarray, np.ndarray]) -> Family:
         """Each kind of wave of each sum of parts. A part is a list of coefficients and one of powers."""

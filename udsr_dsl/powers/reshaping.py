@@ -64,7 +64,7 @@ def _plain_term(node: Node) -> Node:
             whole = part.number % 1 == 0
             lead = term(terms[0].number if whole else abs(terms[0].number), terms[0].powers)
             inside = tuple(times(t, lead, -1.0) for t in terms)
-            alone = len(inside) == 1 and whole
+            alone = len(inside) == 1 and (whole or (inside[0].number > 0 and not inside[0].children))
             rest = inside[0] if alone else term(1.0, none, factor(SUM, 1.0, *inside)._replace(fresh=part.fresh))
             plain = times(times(plain, lead, part.number), rest, part.number)
         else:

@@ -19,7 +19,7 @@ from udsr_dsl.results.conversion import as_declared
 from udsr_dsl.fitting.description import description_length, fractions
 from udsr_dsl.results.pruning import for_print, pruned
 from udsr_dsl.results.rewriting import rewrites
-from udsr_dsl.results.snapping import shorten, snap
+from udsr_dsl.fitting.snapping import shorten, snap
 from udsr_dsl.shape.requirements import Verdict
 from udsr_dsl.space.nesting import Breach
 from udsr_dsl.space.signatures import carries_units

@@ -7,14 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.fitting.description import description_length
 from udsr_dsl.results.finishing import Finisher, Member
 from udsr_dsl.search.archive import Archive, Finalist
 
 NEAR_TIE_BITS = 6.0
 _MOST_FINALISTS = 24
-_FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 4, 6, 5
+_FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 6, 6, 5
 _TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
 
 
@@ -27,12 +25,8 @@ class Choice:
     near_ties: tuple[Member, ...]
 
 
-def finish_all(archive: Archive, finisher: Finisher, problem: Problem) -> list[Member]:
+def finish_all(archive: Archive, finisher: Finisher) -> list[Member]:
     """The likeliest choices are finished first, then their rivals, then the rest while time lasts."""
-
-    def bits(finalist: Finalist) -> float:
-        return description_length(problem.trial.refit(finalist.formula, steps=0), problem.trial)
-
     members: list[Member] = []
 
     def finish(finalist: Finalist) -> None:
@@ -40,14 +34,15 @@ def finish_all(archive: Archive, finisher: Finisher, problem: Problem) -> list[M
         if wanted and (member := finisher.finish(finalist.tokens, finalist.formula)):
             members.append(member)
 
-    ranked = sorted(archive.front, key=bits)
+    others = (f for f in archive.front if not any(f is contender for contender in archive.contenders))
+    ranked = sorted([*archive.contenders, *others], key=lambda finalist: finalist.bits)
     for finalist in ranked[:_FIRST_FINALISTS]:
         finish(finalist)
     if ranked and not archive.exact and finisher.in_time():
         for runner in islice(archive.runners_up(ranked[0]), _RUNNERS_TRIED):
             if not finisher.in_time():
                 break
-            if bits(runner) < bits(ranked[0]) + _TIDYING_SAVES:
+            if runner.bits < ranked[0].bits + _TIDYING_SAVES:
                 finish(runner)
     rest, room = sorted(ranked[_FIRST_FINALISTS:], key=lambda f: f.size), _MOST_FINALISTS - _FIRST_FINALISTS
     for finalist in rest if len(rest) <= room else [rest[i * len(rest) // room] for i in range(room)]:

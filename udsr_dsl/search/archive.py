@@ -12,6 +12,7 @@ import numpy as np
 from udsr_dsl.fitting.description import description_length
 from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.scorer import Candidate, Scorer
+from udsr_dsl.fitting.snapping import likely_saving
 from udsr_dsl.search.scored import Scored
 
 _LARGEST = 400  # all larger sizes share the last bar
@@ -19,6 +20,8 @@ _FEWER_TERMS = (1, 2, 3, 5)
 _NEARLY_EXACT = 1e-12
 _AS_SCREENED = 2.0  # within this factor, a careful fit has found the optimum that screening did
 _RUNNERS_UP = 4  # of each size
+_CONTENDERS = 6
+_WITHIN_REACH = 80.0  # bits behind the favourite, which tidying might make up
 _GROUP_STEPS = 20  # to fit the groups that the careful fit did not see
 
 
@@ -36,11 +39,15 @@ class Finalist:
 
 
 class Archive:
-    """`misshapen` is the best expression that broke a property, with its screened loss."""
+    """`contenders` have the shortest descriptions, in order, whether or not they are on the front.
+
+    `misshapen` is the best expression that broke a property, with its screened loss.
+    """
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._problem = scorer, scorer.problem
         self.front: list[Finalist] = []
+        self.contenders: list[Finalist] = []
         self.misshapen: tuple[float, tuple[int, ...]] = math.inf, ()
         self._bars = np.full(_LARGEST + 1, math.inf)
         self._runner_bars = self._bars.copy()
@@ -53,8 +60,8 @@ class Archive:
 
     @property
     def favourite(self) -> Finalist | None:
-        """The finalist with the shortest description, before tidying."""
-        return min(self.front, key=lambda finalist: finalist.bits, default=None)
+        """The finalist whose description promises to be the shortest."""
+        return self.contenders[0] if self.contenders else None
 
     def notice(self, scored: Scored, rows: np.ndarray, misshapen: np.ndarray) -> None:
         """Queue the best of each size that beats every finalist no larger. An exact fit does not wait."""
@@ -120,18 +127,29 @@ class Archive:
         if loss == math.inf:
             return None
         bits = description_length(fit, self._problem.trial)
+        if bits < min((rival.bits for rival in self.contenders), default=math.inf) + _WITHIN_REACH:
+            bits -= likely_saving(fit, self._problem.trial)
         return Finalist(candidate.tokens, fit.formula, candidate.size, loss, careful, screened, bits)
 
     def offer(self, candidate: Candidate, screened: float) -> None:
         holder = next((f for f in reversed(self.front) if f.size <= candidate.size), None)
         if holder and not candidate.loss < 2 * holder.careful:
             return
-        newcomer = self._finalist(candidate, screened)
-        if not newcomer or (holder and not newcomer.loss < holder.loss * (1 - 1e-6)):
+        if not (newcomer := self._finalist(candidate, screened)):
             return
-        if not self._problem.shape.holds(newcomer.formula):
+        leads = not holder or newcomer.loss < holder.loss * (1 - 1e-6)
+        twins = [f for f in self.contenders if math.isclose(f.loss, newcomer.loss, rel_tol=1e-6)]
+        contends = all(newcomer.bits < f.bits for f in twins or self.contenders[_CONTENDERS - 1 :])
+        if (leads or contends) and not self._problem.shape.holds(newcomer.formula):
             self.misshapen = min(self.misshapen, (2 * screened, candidate.tokens))
             return
+        if contends:
+            rivals = [f for f in self.contenders if not any(f is twin for twin in twins)]
+            self.contenders = sorted([*rivals, newcomer], key=lambda f: f.bits)[:_CONTENDERS]
+        if leads:
+            self._admit(newcomer)
+
+    def _admit(self, newcomer: Finalist) -> None:
         survivors = [f for f in self.front if f.size < newcomer.size or f.loss < newcomer.loss]
         self.front = sorted([*survivors, newcomer], key=lambda f: f.size)
         self._bars[:] = math.inf

@@ -13,6 +13,7 @@ from udsr_dsl.language.bound import BoundSpec, Kind
 from udsr_dsl.powers.explorer import REFIT, P, Explorer, settling
 from udsr_dsl.powers.fitter import Batch, Fitter
 from udsr_dsl.powers.form import FUNCTIONS, SUM, Node, outline
+from udsr_dsl.powers.reading import form_of
 from udsr_dsl.powers.reshaping import normalised
 from udsr_dsl.powers.spelling import Speller
 from udsr_dsl.powers.variables import Variables
@@ -25,6 +26,9 @@ _STEP = 150  # evaluations that a step is charged, beside its fits
 _RESTART = P.get("restart", 0.25)
 _SIMPLIFYING_VISITS = 2
 _MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals
+_POOR = 0.03  # a loss
+_BORROWED = 6  # finalists of other components, in each round
+_RIVALS = 6
 _FLOOR = 1e-22
 
 
@@ -46,6 +50,7 @@ class PowerSearch:
         self._explorer: Explorer | None = None
         self._seeds: list[Node] = []
         self._reviewed: dict[object, float] = {}
+        self._seen: set[tuple[int, ...]] = set()
         self._rounds = self._left = 0
 
     def load_kernels(self) -> None:
@@ -66,15 +71,25 @@ class PowerSearch:
 
     def _begin_round(self) -> Explorer:
         best = self._archive.favourite
-        noisy = best is not None and best.loss > 1e-9 and self._residuals.agreement(best.formula)[0] < _MOSTLY_NOISE
-        rows = _NOISY_ROWS[self._rounds % len(_NOISY_ROWS)] if noisy else _ROWS
+        noisy = best is not None and (
+            (best.loss > _POOR and self._rounds > 1 and self._rounds % 3 > 0)
+            or (best.loss > 1e-9 and self._residuals.agreement(best.formula)[0] < _MOSTLY_NOISE)
+        )
+        rows = _NOISY_ROWS[self._rounds % len(_NOISY_ROWS) * (best.loss < _POOR)] if best and noisy else _ROWS
         weights = self._relative_weights(best.loss if best and noisy else 0.0)
-        seeds = [] if rows <= 256 and self._rng.random() < _RESTART else self._seeds
+        seeds = [] if min(rows, len(weights)) <= 256 and self._rng.random() < _RESTART else self._seeds
         self._left = min(_LONGEST_ROUND, _FIRST_ROUND * 2**self._rounds)
         self._rounds, self._noisy = self._rounds + 1, bool(noisy)
         self._judge = self._judges[self._noisy]
         self._restarted = seeds is not self._seeds
-        return Explorer(self._variables, self._fitter(rows, weights), self._kinds, self._rng, seeds)
+        return Explorer(self._variables, self._fitter(rows, weights), self._kinds, self._rng, seeds + self._borrowed())
+
+    def _borrowed(self) -> list[Node]:
+        """The best finalists that it has not yet seen."""
+        new = [finalist for finalist in self._archive.front if finalist.tokens not in self._seen]
+        self._seen.update(finalist.tokens for finalist in new)
+        best = sorted(new, key=lambda finalist: finalist.bits)[:_BORROWED]
+        return [form for f in best if (form := form_of(f.formula.filled(), self._variables))]
 
     def step(self) -> int:
         """Search a little, and return the evaluations spent."""
@@ -98,9 +113,11 @@ class PowerSearch:
         self._seeds = [member.form for member in front if member.loss > explorer.fitter.floor] + (
             self._seeds if self._restarted else []
         )
-        for member in front:
-            if member.loss < 0.5 * self._reviewed.get(key := outline(member.form), math.inf):
-                self._reviewed[key] = member.loss
+        for member in front + explorer.rivals(_RIVALS * self._noisy):
+            # Losses on different samples compare only as shares of the constant's.
+            share = member.loss / explorer.members[0].loss
+            if share < 0.5 * self._reviewed.get(key := (outline(member.form), self._noisy), math.inf):
+                self._reviewed[key] = share
                 new.append(member.form)
         batch = Batch(new, self._variables.count)
         self._judge.fit(batch, ~self._variables.signed, settling(self._judge.rows) if self._noisy else REFIT)
@@ -109,4 +126,5 @@ class PowerSearch:
                 tokens, formula = spelled
                 if self._scorer.space.admits(Population.of([tokens], len(tokens)))[0]:
                     loss = float(batch.losses[n])
+                    self._seen.add(tokens)
                     self._archive.offer(Candidate(tokens, formula, 0, loss, len(tokens)), loss)

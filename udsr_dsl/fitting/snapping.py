@@ -16,11 +16,12 @@ import numpy as np
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, walk
 from udsr_dsl.fitting.formula import Formula, is_nameless
 from udsr_dsl.fitting.refitter import Fit, Refitter
-from udsr_dsl.fitting.description import residual_bits, sharpness
+from udsr_dsl.fitting.description import number_bits, residual_bits, sharpness
 
 _THREE_SIGMA_BITS = 9 / 2 / math.log(2)  # no snap may worsen the fit by more, whatever it saves
 _PLAIN_BITS = 7.5  # the price up to which a number is too plain to be a coincidence
 _CREDIT = 9.0  # bits that such a number has in its favour, beyond the digits that it shares with the value
+_IDLE_BITS = 6.0  # for a factor of 1, which is not printed
 _DENOMINATORS = (1, 2, 3, 4, 6, 12, 32)
 _DECIMAL_DIGITS = 8
 
@@ -35,7 +36,7 @@ def snap(
     """Snap one number at a time, best saving first, and refit the others after each."""
     failed: set[tuple[str, Expr]] = set()
     while True:
-        for name, nice, allowance in _proposals(fit, refitter, measured):
+        for name, nice, allowance, _ in _proposals(fit, refitter, measured):
             if not in_time():
                 return fit
             if (name, nice) in failed:
@@ -48,6 +49,14 @@ def snap(
             failed.add((name, nice))
         else:
             return fit
+
+
+def likely_saving(fit: Fit, refitter: Refitter) -> float:
+    """About how many bits snapping would take off a description, by the curvature alone."""
+    savings: dict[str, float] = {}
+    for name, _, _, saving in _proposals(fit, refitter, refitter.yardstick.absolute):
+        savings[name] = max(savings.get(name, 0.0), saving)
+    return min(sum(savings.values()), number_bits(fit, refitter) + _IDLE_BITS * len(savings))
 
 
 def shorten(fit: Fit, refitter: Refitter) -> Fit:
@@ -72,8 +81,8 @@ def _give(curvature: np.ndarray) -> np.ndarray:
     return np.sqrt(directions**2 @ (1 / np.where(strengths > 1e-14, strengths, 1e-40))) / lengths
 
 
-def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, Expr, float]]:
-    """Snaps that the curvature says are affordable, each with the bits that it may cost in residuals."""
+def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, Expr, float, float]]:
+    """Snaps that the curvature says are affordable, each with the bits that it may cost and should save."""
     if not any(map(is_nameless, fit.formula.values)) or not np.isfinite(fit.curvature).all():
         return []
     measured = measured and fit.loss > refitter.yardstick.floor
@@ -97,7 +106,7 @@ def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, 
             harm = residual_bits(fit.loss + shift**2, refitter) - now
             allowance = min(digits - price + (_CREDIT if price <= _PLAIN_BITS else 1.0), _THREE_SIGMA_BITS)
             if harm < allowance:
-                ranked.append((price + harm, name, nice, allowance))
+                ranked.append((price + harm, name, nice, allowance, digits + _IDLE_BITS + 4 - price - harm))
     return [proposal[1:] for proposal in sorted(ranked, key=lambda proposal: round(proposal[0], 3))]
 
 
