@@ -14,9 +14,9 @@ from fractions import Fraction
 import numpy as np
 
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, walk
+from udsr_dsl.fitting.description import number_bits, residual_bits, sharpness
 from udsr_dsl.fitting.formula import Formula, is_nameless
 from udsr_dsl.fitting.refitter import Fit, Refitter
-from udsr_dsl.fitting.description import number_bits, residual_bits, sharpness
 
 _THREE_SIGMA_BITS = 9 / 2 / math.log(2)  # no snap may worsen the fit by more, whatever it saves
 _PLAIN_BITS = 7.5  # the price up to which a number is too plain to be a coincidence

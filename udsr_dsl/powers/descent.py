@@ -17,7 +17,8 @@ from udsr_dsl.powers.form import COS, EXP, FRESH, KIND, NUMBER, PARENT, POWERS, 
 from udsr_dsl.powers.machine import MAX_FITTED, backward, forward, loss
 
 # A scope says what is fitted. With none of these flags, that is the coefficients and whatever exponent is not
-# round. They add the powers in older terms, in fresh ones and in waves, and the exponents of brackets.
+# round. They add the powers in older terms, in fresh ones and in waves, and the exponents of brackets;
+# the last two together also add the exponents of other functions.
 UNROUNDED, OLD, NEW, WAVES, BRACKETS = 0, 1, 2, 4, 8
 EVERYTHING = OLD | NEW | WAVES | BRACKETS
 SCALES = 16  # only the coefficients of the outermost terms, and of those with a fresh factor
@@ -36,16 +37,16 @@ def _enlist(work: Work, row: int, column: int, geometric: bool) -> None:
 
 @helper
 def _mark_positive(work: Work, table: np.ndarray, sample: np.ndarray) -> None:
-    """Flag the plain sums that are positive on every row."""
+    """Flag the factors, other than exponentials, whose base is positive on every row."""
     keep_apart()
     for i in range(len(table)):
-        work.marked[i] = i > 0 and table[i, KIND] == SUM
+        work.marked[i] = i > 0 and table[i, KIND] != TERM and table[i, KIND] != EXP
     for start in range(0, sample.shape[1], TILE):
         width = min(TILE, sample.shape[1] - start)
         forward(work, table, sample, start, width)
         for i in range(len(table)):
             for r in range(0, width if work.marked[i] else 0, LANES):
-                work.marked[i] &= v.every(load(row_of(work.inner, i, 0), r) > 0.0)
+                work.marked[i] &= v.every(load(row_of(work.outer, i, 0), r) > 0.0)
 
 
 @helper
@@ -60,17 +61,20 @@ def choose_cells(work: Work, table: np.ndarray, sample: np.ndarray, loose: np.nd
         if table[parent, FRESH] > 0:
             table[i, FRESH] = 1.0
         if table[i, KIND] != TERM:
-            if scope != SCALES and (exponent % 0.5 != 0 or (scope & BRACKETS and work.marked[i])):
+            freed = scope & BRACKETS and (table[i, KIND] == SUM or scope & WAVES) and work.marked[i]
+            if scope != SCALES and (exponent % 0.5 != 0 or freed):
                 _enlist(work, i, NUMBER, False)
             continue
         anchor = parent == i - 1 and parent > 0 and table[parent, KIND] == SUM
-        if (scope != SCALES or parent == 0 or table[i, FRESH] == _HOST) and not (anchor and scope == UNROUNDED):
+        if (scope != SCALES or parent == 0 or table[i, FRESH] == _HOST) and not (
+            anchor and scope == UNROUNDED
+        ):
             has_factors = i + 1 < len(table) and table[i + 1, PARENT] == i
             _enlist(work, i, NUMBER, (has_factors or table[parent, KIND] == EXP) and scope != SCALES)
         wavy = table[parent, KIND] == SIN or table[parent, KIND] == COS
-        freed = scope & (WAVES if wavy else NEW if table[i, FRESH] > 0 else OLD)
+        flag = scope & (WAVES if wavy else NEW if table[i, FRESH] > 0 else OLD)
         for j in range(0 if anchor or scope == SCALES else len(loose)):
-            if table[i, POWERS + j] % 0.5 != 0 or (loose[j] and freed):
+            if table[i, POWERS + j] % 0.5 != 0 or (loose[j] and flag):
                 _enlist(work, i, POWERS + j, False)
 
 
@@ -113,7 +117,12 @@ def scatter(work: Work, table: np.ndarray) -> None:
             table[i, FRESH] = 1.0
         kind, innermost = table[parent, KIND], i + 1 == len(table) or table[i + 1, PARENT] != i
         anchor = parent == i - 1 and kind == SUM
-        if table[i, KIND] == TERM and table[i, FRESH] > 0 and innermost and not (anchor or kind in (SIN, COS)):
+        if (
+            table[i, KIND] == TERM
+            and table[i, FRESH] > 0
+            and innermost
+            and not (anchor or kind in (SIN, COS))
+        ):
             sign = -1.0 if kind in (SUM, EXP) and uniform(work.stream) < 0.4 else 1.0
             table[i, NUMBER] *= sign * math.exp(4.0 * uniform(work.stream) - 2.3)
 
@@ -144,7 +153,7 @@ def pose(work: Work, table: np.ndarray, sample: np.ndarray, ready: bool) -> None
 
 @helper
 def solve(work: Work, damping: float) -> float:
-    """Factor the scaled, damped equations, put their solution in `work.step`, and return its promised gain."""
+    """Factor the scaled, damped equations, solve for `work.step`, and return the gain that it promises."""
     keep_apart()
     factor, step, gain = work.factor, work.step, 0.0
     for j in range(work.count):  # the diagonal of the factor holds reciprocals
@@ -214,7 +223,11 @@ def descend(work: Work, table: np.ndarray, sample: np.ndarray, steps: int, dampi
         moved = trial < best
         if moved:
             ratio = (best - trial) / promised
-            slow = slow + 1 if (best - trial) * sample.shape[1] < 0.15 * best and (damping < 1e-6 or ratio < 0.9) else 0
+            slow = (
+                slow + 1
+                if (best - trial) * sample.shape[1] < 0.15 * best and (damping < 1e-6 or ratio < 0.9)
+                else 0
+            )
             damping = max(1e-15, damping * (0.02 if abs(ratio - 1.0) < 0.1 else 0.15 if ratio > 0.3 else 1.0))
             best, posed = trial, False
             if slow == 2:

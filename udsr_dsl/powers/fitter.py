@@ -11,13 +11,13 @@ from udsr_dsl.compiled.jit import helper, keep_apart, kernel
 from udsr_dsl.compiled.lanes import LANES, load, row_of, store
 from udsr_dsl.expression import operators as op
 from udsr_dsl.fitting.arithmetic import add_multiple, apply, dot
-from udsr_dsl.fitting.workspace import TILE, Work, aligned_zeros
+from udsr_dsl.fitting.workspace import TARGET, TILE, WEIGHT, Work, aligned_zeros
 from udsr_dsl.powers.descent import BRACKETS, OLD, choose_cells, descend, keep_sizes, scatter
 from udsr_dsl.powers.form import MAX_NODES, POWERS, SUM, Node, factor, from_table, tabulate, term
 from udsr_dsl.powers.machine import MAX_FITTED, backward, forward, new_workspace
 from udsr_dsl.powers.rounding import round_boldly, round_exponents
 
-# The stages of a fit are rows of a scope, a number of steps and a first damping. These may stand for the scope:
+# Each stage of a fit has a scope, a number of steps and a first damping. These may stand for the scope:
 SIZES, ROUND, ROUND_BOLDLY = -1, -2, -3  # the last two work on the cells of the stage before, and take rows
 Plan = Sequence[tuple[int, float, float]]
 
@@ -144,10 +144,15 @@ class Batch:
 
 
 class Fitter:
-    """`rows` leaves out the sample's padding, and at or below `floor` a fit is exact."""
+    """`rows` leaves out the sample's padding, and at or below `floor` a fit is exact.
+
+    `spread` is the loss of the best constant.
+    """
 
     def __init__(self, sample: np.ndarray, rows: int, floor: float) -> None:
         self.sample, self.rows, self.floor = sample, rows, floor
+        target, squares = sample[TARGET], sample[WEIGHT] ** 2
+        self.spread = max(floor, float(squares @ (target - squares @ target / squares.sum()) ** 2))
         self._works, self._counted = new_workspace(), 0
         self._adjoints = aligned_zeros((MAX_NODES, sample.shape[1]))
         self._basis = self._span = aligned_zeros((MAX_FITTED + 1, sample.shape[1]))
@@ -160,7 +165,10 @@ class Fitter:
         self.gains(0, self.sample)
 
     def fit(self, batch: Batch, loose: np.ndarray, plan: Plan, tries: int = 1) -> None:
-        parts, spares = (batch.tables, batch.starts, batch.losses), np.empty((2, MAX_NODES, POWERS + len(loose)))
+        parts, spares = (
+            (batch.tables, batch.starts, batch.losses),
+            np.empty((2, MAX_NODES, POWERS + len(loose))),
+        )
         _fit(self._works, parts, self.sample, loose, np.array(plan, float), (tries, self.floor), spares)
 
     def linearise(self, form: Node, loose: np.ndarray) -> None:

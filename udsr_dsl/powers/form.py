@@ -1,7 +1,8 @@
 """Forms: a sum of terms, each a coefficient times powers of the variables times factors.
 
 A factor is a function of another such sum, raised to a power. The first term of a factor that is a plain sum
-is its anchor, and has no powers, so that a power law cannot move freely between the sum and its term.
+is its anchor. That has powers of signed variables only, so that no power law can move freely between the sum
+and its term.
 """
 
 from __future__ import annotations

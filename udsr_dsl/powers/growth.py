@@ -48,7 +48,8 @@ class Grower:
         for row in np.argsort(rng.random(len(nodes)) - 0.4 * outermost)[:_SITES].tolist():
             path, node = nodes[row]
             wavy = any(at(form, path[:i]).kind in (SIN, COS) for i in range(len(path) + 1))
-            for family in (familiar, pieces.laws, *pieces.shapes, *([] if wavy else pieces.waves)):
+            families = [familiar, pieces.laws, *pieces.shapes, *([] if wavy else pieces.waves)]
+            for family in families + (pieces.multipliers[: 1 if wavy else 2] if node.kind == TERM else []):
                 first = int(rng.random() * max(0, len(family.values) - _LOOKED_AT + 1))
                 if len(values := family.values[first : first + _LOOKED_AT]):
                     gains, multiples = self._fitter.gains(row, values)
@@ -61,6 +62,12 @@ class Grower:
         for n in np.searchsorted(chances, rng.random(count) * chances[-1]).tolist():
             path, node, family, i, multiple = hints[n]
             law = family is familiar or family is pieces.laws
+            if family in pieces.multipliers:
+                exponent = min(6, max(1, round(abs(multiple) + rng.normal(0, 0.6)))) * math.copysign(
+                    1, multiple
+                )
+                yield _multiplied(form, path, node, times(self._one, family.build(i), exponent))
+                continue
             if rng.random() < (0.6 if family is familiar else 0.2):
                 i, multiple = int(rng.random() * len(family.values)), 0.0
             yield self._grown(form, path, node, family.build(i), family.values[i], multiple, law)
@@ -79,9 +86,10 @@ class Grower:
             return replaced(form, path, node._replace(children=(*node.children, added)))
         new = self._multiplier(piece, values, multiple, law)
         if new is None:
-            return replaced(form, path, node, times(node, piece._replace(number=multiple or 0.1))._replace(fresh=True))
-        fresh = new._replace(children=tuple(part._replace(fresh=True) for part in new.children))
-        return replaced(form, path, times(node, fresh))
+            return replaced(
+                form, path, node, times(node, piece._replace(number=multiple or 0.1))._replace(fresh=True)
+            )
+        return _multiplied(form, path, node, new)
 
     def _multiplier(self, piece: Node, values: np.ndarray, multiple: float, law: bool) -> Node | None:
         """What a term is multiplied by. None means that a copy of the term times the piece is added."""
@@ -106,7 +114,9 @@ class Grower:
                 size *= rng.uniform(0.3, 0.95) / -lowest
             return one._replace(children=(factor(SUM, exponent, one, scaled(size)),))
         if kind == EXP:
-            return one._replace(children=(factor(EXP, 1.0, scaled(max(-30 / peak, min(30 / peak, multiple)))),))
+            return one._replace(
+                children=(factor(EXP, 1.0, scaled(max(-30 / peak, min(30 / peak, multiple)))),)
+            )
         exponent, size = (1.0 if rng.random() < 0.6 else -1.0), self._size()
         if kind == SUM:
             rising = factor(EXP, 1.0, scaled(math.copysign(rng.uniform(0.5, 6.0), size) / peak))
@@ -120,7 +130,15 @@ class Grower:
         factors = [node for path, node in nodes if path and node.kind != TERM]
         terms = [(path, node) for path, node in nodes if node.kind == TERM]
         for _ in range(2 * bool(factors)):
-            again, (path, host) = factors[self._rng.integers(len(factors))], terms[self._rng.integers(len(terms))]
+            again, (path, host) = (
+                factors[self._rng.integers(len(factors))],
+                terms[self._rng.integers(len(terms))],
+            )
             inside = term(0.1 * self._size(), self._one.powers, again._replace(number=1.0))
             bracket = factor(SUM, 1.0 if self._rng.random() < 0.6 else -1.0, self._one, inside)
             yield replaced(form, path, host._replace(children=(*host.children, bracket)))
+
+
+def _multiplied(form: Node, path: Path, node: Node, new: Node) -> Node:
+    fresh = new._replace(children=tuple(part._replace(fresh=True) for part in new.children))
+    return replaced(form, path, times(node, fresh))

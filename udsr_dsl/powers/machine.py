@@ -139,9 +139,9 @@ def _logarithmic_slope(kind: float, inner: v.Lanes, outer: v.Lanes, partner: v.L
     """f'/f, given the argument, f, and for a sine or cosine the other of the two."""
     if kind == EXP:
         return v.spread(1.0)
-    if kind == SUM or kind == LOG:
+    if kind in (SUM, LOG):
         return 1.0 / (outer if kind == SUM else inner * outer)
-    if kind == SIN or kind == COS:
+    if kind in (SIN, COS):
         return partner / outer * (1.0 if kind == SIN else -1.0)
     return 1.0 / outer - outer
 
@@ -157,7 +157,7 @@ def backward(work: Work, table: np.ndarray, sample: np.ndarray, start: int, widt
         kind, number, out = table[i, KIND], table[i, NUMBER], row_of(work.adjoints, i, 0)
         above = row_of(work.adjoints, int(table[i, PARENT]), 0)
         inner, outer = row_of(work.inner, i, 0), row_of(work.outer, i, 0)
-        if kind == SIN or kind == COS:
+        if kind in (SIN, COS):
             apply(op.COS if kind == SIN else op.SIN, inner, inner, spare, width)
         for r in range(0, width, LANES):
             local = load(outer, r)

@@ -10,6 +10,7 @@ import itertools
 import operator
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,10 @@ class Family:
     values: np.ndarray
     build: Callable[[int], Node]
 
+    def logarithms(self) -> Family:
+        """With the logarithm of each value's size. A multiple of that is a power of the piece."""
+        return _family(np.log(np.abs(self.values) + 1e-9), self.build)
+
 
 class Pieces:
     def __init__(
@@ -45,6 +50,7 @@ class Pieces:
             self.shapes += [self._ramps(TANH)] if TANH in kinds and variables.signed.any() else []
             waves = [kind for kind in (SIN, COS) if kind in kinds]
             self.waves = [self._plain_waves(waves), self._scanned_waves(waves)] if waves else []
+            self.multipliers = [family.logarithms() for family in (self.shapes[0], *self.waves[:1])]
 
     def _values(self, powers: np.ndarray) -> np.ndarray:
         odd = np.einsum("ij,jk->ik", powers % 2 == 1, self._negative, dtype=np.int8) % 2
@@ -87,7 +93,9 @@ class Pieces:
         sizes = np.concatenate([self._raw(powers), np.exp(self._rng.normal(0, 3, len(powers)))])
         powers = np.concatenate([powers, powers])
         values = np.log(sizes[:, None] * self._values(powers))
-        return _family(values, lambda i: term(1.0, self._none, factor(LOG, 1.0, term(sizes[i], _listed(powers[i])))))
+        return _family(
+            values, lambda i: term(1.0, self._none, factor(LOG, 1.0, term(sizes[i], _listed(powers[i]))))
+        )
 
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """Two variables, or a variable and the number 1."""
@@ -155,7 +163,7 @@ class Pieces:
         """Of a variable, a product, a sum or a difference, in the data's units."""
         single, (first, second) = np.eye(self._variables.count), self._pairs()
         first, second = first[second.any(axis=1)], second[second.any(axis=1)]
-        blocks = [(size, single, 0, single) for size in (0.5, 1, 2, 3)]
+        blocks: list[tuple[Any, ...]] = [(size, single, 0, single) for size in (0.5, 1, 2, 3)]
         blocks += [(size, first + second, 0, second) for size in (0.5, 1)]
         blocks += [(1, first, sign, second) for sign in (1, -1)]
         parts = [

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from udsr_dsl.expression.tree import Apply, Expr, evaluate, is_numeric
+from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.powers.form import COS, FUNCTIONS, SIN, SUM, Node, factor, term, times
 from udsr_dsl.powers.reshaping import normalised
 from udsr_dsl.powers.variables import Variables
@@ -15,14 +16,17 @@ _KINDS = {name: kind for kind, name in FUNCTIONS.items()}
 _EXPONENTS = {"inv": -1.0, "square": 2.0, "cube": 3.0, "sqrt": 0.5, "cbrt": 1 / 3}
 
 
-def form_of(expr: Expr, variables: Variables) -> Node | None:
-    """None if it has an operator that forms lack, or if the variables are not the leaves themselves."""
+def form_of(formula: Formula, variables: Variables) -> Node | None:
+    """None if it holds what forms lack, or if the variables are not the leaves themselves."""
+    expr = formula.filled()
     if variables.base.any() or not np.array_equal(variables.groups, np.eye(len(variables.leaves))):
         return None
     none = (0.0,) * variables.count
     leaves = {
         leaf.expr: term(math.exp(centre), tuple(powers))
-        for leaf, centre, powers in zip(variables.leaves, variables.centres, variables.groups.tolist(), strict=True)
+        for leaf, centre, powers in zip(
+            variables.leaves, variables.centres, variables.groups.tolist(), strict=True
+        )
     }
 
     def applied(kind: int, node: Expr, exponent: float = 1.0) -> Node:
@@ -37,7 +41,9 @@ def form_of(expr: Expr, variables: Variables) -> Node | None:
             case Apply("+", (left, right)):
                 return terms(left) + terms(right)
             case Apply("-" | "neg", (*left, right)):
-                return [t for part in left for t in terms(part)] + [t._replace(number=-t.number) for t in terms(right)]
+                return [t for part in left for t in terms(part)] + [
+                    t._replace(number=-t.number) for t in terms(right)
+                ]
             case Apply("*" | "/" as name, (left, right)):
                 return [times(applied(SUM, left), applied(SUM, right, 1.0 if name == "*" else -1.0))]
             case Apply("^", (base, exponent)) if is_numeric(exponent):
@@ -51,6 +57,7 @@ def form_of(expr: Expr, variables: Variables) -> Node | None:
         raise LookupError
 
     try:
-        return normalised(factor(SUM, 1.0, *(t._replace(number=t.number / variables.scale) for t in terms(expr))))
-    except LookupError:
+        scaled = [t._replace(number=t.number / variables.scale) for t in terms(expr)]
+    except (LookupError, ArithmeticError):
         return None
+    return normalised(factor(SUM, 1.0, *scaled), variables.are_signed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from udsr_dsl.powers.form import (
     COS,
@@ -29,28 +29,28 @@ from udsr_dsl.powers.form import (
 _AT = {EXP: math.exp, LOG: math.log, SIN: math.sin, COS: math.cos, TANH: math.tanh, SUM: float}
 
 
-def normalised(form: Node) -> Node | None:
-    """The same function without idle parts, and with every anchor free of powers. None if that overflows."""
+def normalised(form: Node, signed: Sequence[bool]) -> Node | None:
+    """The same function without idle parts, and with plain anchors. None if that overflows."""
     try:
-        terms = _plain_terms(form)
+        terms = _plain_terms(form, signed)
     except (ArithmeticError, ValueError):
         return None
     return form._replace(children=terms) if terms else None
 
 
-def _plain_terms(node: Node) -> tuple[Node, ...]:
+def _plain_terms(node: Node, signed: Sequence[bool]) -> tuple[Node, ...]:
     """Terms that differ only in their coefficients are joined."""
     terms: dict[object, Node] = {}
-    for i, part in enumerate(map(_plain_term, node.children)):
+    for i, part in enumerate([_plain_term(child, signed) for child in node.children]):
         key = i if part.children else part.powers
         terms[key] = part._replace(number=part.number + terms[key].number) if key in terms else part
     return tuple(part for part in terms.values() if part.number)
 
 
-def _plain_term(node: Node) -> Node:
+def _plain_term(node: Node, signed: Sequence[bool]) -> Node:
     plain, none = term(node.number, node.powers), (0.0,) * len(node.powers)
     for part in node.children:
-        terms = _plain_terms(part) if part.number else ()
+        terms = _plain_terms(part, signed) if part.number else ()
         varying = tuple(t for t in terms if t.children or any(t.powers))
         level = sum(t.number for t in terms if t not in varying)
         if not varying or part.kind == EXP:
@@ -58,14 +58,22 @@ def _plain_term(node: Node) -> Node:
             older = [f for f in plain.children if f.kind == EXP]
             inside = (*(older[0].children if older else ()), *varying)
             others = [f for f in plain.children if f.kind != EXP]
-            plain = term(plain.number * size, plain.powers, *others, *[factor(EXP, 1.0, *inside)] * bool(inside))
+            plain = term(
+                plain.number * size, plain.powers, *others, *[factor(EXP, 1.0, *inside)] * bool(inside)
+            )
         elif part.kind == SUM:
             terms = tuple(sorted(terms, key=lambda t: (len(t.children), any(t.powers))))
             whole = part.number % 1 == 0
-            lead = term(terms[0].number if whole else abs(terms[0].number), terms[0].powers)
-            inside = tuple(times(t, lead, -1.0) for t in terms)
-            alone = len(inside) == 1 and (whole or (inside[0].number > 0 and not inside[0].children))
-            rest = inside[0] if alone else term(1.0, none, factor(SUM, 1.0, *inside)._replace(fresh=part.fresh))
+            common = [
+                (min([t.powers[j] for t in terms]) if whole else 0.0) if signed[j] else power
+                for j, power in enumerate(terms[0].powers)
+            ]
+            lead = term(terms[0].number if whole else abs(terms[0].number), tuple(common))
+            inside = tuple(times(t, lead, -1.0)._replace(number=t.number / lead.number) for t in terms)
+            alone = len(inside) == 1 and (whole or inside[0] == term(1.0, none))
+            rest = (
+                inside[0] if alone else term(1.0, none, factor(SUM, 1.0, *inside)._replace(fresh=part.fresh))
+            )
             plain = times(times(plain, lead, part.number), rest, part.number)
         else:
             plain = plain._replace(children=(*plain.children, part._replace(children=terms)))
@@ -124,12 +132,13 @@ def swapped(form: Node, kinds: Collection[int]) -> Iterator[Node]:
             continue
         terms, one = node.children, term(1.0, (0.0,) * len(node.children[0].powers))
         options = []
-        if node.kind == SUM and terms[0].number and not terms[0].children:
+        if node.kind == SUM and terms[0].number and not terms[0].children and not any(terms[0].powers):
             small = [t._replace(number=t.number / terms[0].number) for t in terms[1:]]
             options.append(raised(factor(EXP, 1.0, *small), node.number))
             options.append(factor(LOG, math.copysign(1, node.number), *terms))
-            options += [factor(SUM, exponent, *terms) for exponent in (1.0, -1.0, 2.0, -2.0, 0.5, -0.5)]
             options += _half_angle(node)
+        if node.kind == SUM:
+            options += [factor(SUM, exponent, *terms) for exponent in (1.0, -1.0, 2.0, -2.0, 0.5, -0.5)]
         elif node.kind == EXP:
             for exponent in (1.0, -1.0, -0.5):
                 shrunk = (t._replace(number=t.number / exponent) for t in terms)

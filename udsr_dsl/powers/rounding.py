@@ -50,7 +50,9 @@ def _invert(work: Work, table: np.ndarray, sample: np.ndarray) -> None:
 
 
 @helper
-def _next_rounding(work: Work, table: np.ndarray, level: float, rows: float, most: float) -> tuple[int, float]:
+def _next_rounding(
+    work: Work, table: np.ndarray, level: float, rows: float, most: float
+) -> tuple[int, float]:
     """The cell to round and its new value; -1 if no rounding promises to pay."""
     keep_apart()
     chosen, wanted, least = -1, 0.0, math.inf

@@ -99,6 +99,7 @@ class Speller:
                 lengths = [
                     _length([*(inside - shift), product.powers[i] + exponent * shift])
                     + (inside < shift).sum() * (10.0 if leaf.signed else 0.01)
+                    + (0.9 if shift and exponent % 1 else 0.0)
                     for shift in shifts
                 ]
                 shift = shifts[int(np.argmin(lengths))]
@@ -173,7 +174,10 @@ def _times(one: Expr, other: Expr) -> Expr:
 
 def _needs_root(exponent: float, degree: int) -> bool:
     """Whether the exponent's denominator, a divisor of 24, has this factor."""
-    return abs(exponent * 24 - round(exponent * 24)) < 1e-6 and round(exponent * 24) % (3 if degree == 3 else 8) != 0
+    return (
+        abs(exponent * 24 - round(exponent * 24)) < 1e-6
+        and round(exponent * 24) % (3 if degree == 3 else 8) != 0
+    )
 
 
 def _length(powers: Sequence[float]) -> float:

@@ -48,12 +48,18 @@ class Variables:
         usable |= usable.mean() < 0.5
         with np.errstate(divide="ignore"):
             logs = np.maximum(np.log(np.abs(columns[:, usable])), _LOG_OF_ZERO)
-        varying = np.ptp(self.groups @ logs, axis=1) > 1e-12
         negative = self.groups % 2 @ (columns[:, usable] < 0) % 2 == 1
-        self.groups = self.groups[varying := varying | (negative.any(axis=1) & ~negative.all(axis=1))]
-        self.signs = np.where(negative[varying], -1.0, 1.0)
-        self.signed = np.abs(self.groups) @ np.array([leaf.signed for leaf in self.leaves]) > 0
-        self.centres = np.array([np.median(row[row > _LOG_OF_ZERO / 2]) for row in self.groups @ logs])
+        varying = (np.ptp(self.groups @ logs, axis=1) > 1e-12) | (
+            negative.any(axis=1) & ~negative.all(axis=1)
+        )
+        self.groups, self.signs = self.groups[varying], np.where(negative[varying], -1.0, 1.0)
+        if not varying.any():  # a stand-in that is always 1 leaves the base to be scaled
+            self.groups, self.signs = np.zeros((1, len(self.leaves))), np.ones((1, usable.sum()))
+        self.signed = np.abs(self.groups) @ np.array([leaf.signed for leaf in self.leaves], float) > 0
+        self.are_signed: list[bool] = self.signed.tolist()
+        self.centres = np.array(
+            [np.median(row[row > min(row.max() - 1, _LOG_OF_ZERO / 2)]) for row in self.groups @ logs]
+        )
         self.logs = self.groups @ logs - self.centres[:, None]
         base = np.exp(self.base @ logs)
         target = data.target[usable] / base
@@ -68,7 +74,10 @@ class Variables:
         """Some rows laid out for the kernels. A loss is the mean square of the weighted residuals."""
         padded = np.resize(rows, len(rows) + -len(rows) % LANES)
         sample = aligned_zeros((FIRST_LOG + 2 * self.count, len(padded)))
-        sample[TARGET], sample[WEIGHT, : len(rows)] = self.target[padded], weights[rows] / math.sqrt(len(rows))
+        sample[TARGET], sample[WEIGHT, : len(rows)] = (
+            self.target[padded],
+            weights[rows] / math.sqrt(len(rows)),
+        )
         sample[FIRST_LOG:] = np.concatenate([self.logs[:, padded], self.signs[:, padded]])
         return sample
 
@@ -103,7 +112,9 @@ def _groups(space: Space, leaves: Sequence[Leaf]) -> tuple[np.ndarray, np.ndarra
     return min(found, key=lambda basis: np.abs(basis[0]).sum() + 4 * (basis[0] % 1 != 0).sum(), default=plain)
 
 
-def _solved(leaves: Sequence[Leaf], target: Dimension, order: list[int]) -> tuple[np.ndarray, np.ndarray] | None:
+def _solved(
+    leaves: Sequence[Leaf], target: Dimension, order: list[int]
+) -> tuple[np.ndarray, np.ndarray] | None:
     """Take the first independent leaves of `order` as the units. None if they do not span every dimension."""
     equations = Equations(rank=lambda name: name.startswith("base"))
 

@@ -10,16 +10,16 @@ import numpy as np
 
 from udsr_dsl.expression.printing import spelled_out
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, evaluate, size, substitute, walk
+from udsr_dsl.fitting.description import description_length, fractions
 from udsr_dsl.fitting.formula import Formula, is_nameless
 from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.refitter import Fit
+from udsr_dsl.fitting.snapping import shorten, snap
 from udsr_dsl.fitting.stated import integer_exponents
 from udsr_dsl.language.bound import Hole, Kind, argument
 from udsr_dsl.results.conversion import as_declared
-from udsr_dsl.fitting.description import description_length, fractions
 from udsr_dsl.results.pruning import for_print, pruned
 from udsr_dsl.results.rewriting import rewrites
-from udsr_dsl.fitting.snapping import shorten, snap
 from udsr_dsl.shape.requirements import Verdict
 from udsr_dsl.space.nesting import Breach
 from udsr_dsl.space.signatures import carries_units

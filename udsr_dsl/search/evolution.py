@@ -109,7 +109,10 @@ class Evolution:
 
     def _generate(self) -> list[_Generation]:
         children = self._toolbox.select(self._parents)
-        population, limits = children.population, np.array([[self._settings.length], [self._settings.constants]])
+        population, limits = (
+            children.population,
+            np.array([[self._settings.length], [self._settings.constants]]),
+        )
         parents = Population(population.tokens.copy(), population.lengths.copy())
         changed = self.vary(population)
         grown = np.flatnonzero((self._bulk(population) > limits).any(axis=0) & changed)

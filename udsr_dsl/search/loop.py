@@ -18,14 +18,14 @@ from udsr_dsl.language.settings import DsrSettings
 from udsr_dsl.search.archive import Archive, Finalist
 from udsr_dsl.search.controller import controller_for
 from udsr_dsl.search.evolution import Evolution
-from udsr_dsl.search.powers import PowerSearch, applies
+from udsr_dsl.search.powers import power_search
 from udsr_dsl.search.residuals import Residuals
 from udsr_dsl.search.scored import Scored
 from udsr_dsl.space.explain import explain
 
 _CHUNK = 1_000  # candidates between looks at the clock
 _PROMOTION_INTERVALS = (4_000, 25_000)  # evaluations; it grows, because a finalist is soon overtaken
-_LOOK_FOR_SIMPLER = 20_000  # evaluations after the last exact fit that was simpler
+_LOOK_FOR_SIMPLER = 12_000  # evaluations after the last exact fit that was simpler
 _OPENING = 8_000  # evaluations of `powers` before anything else
 _NEWS = 3.0  # bits by which a description has to shorten to count as progress
 
@@ -60,9 +60,8 @@ class Search:
         self._memory = pipeline.gp.memory if pipeline.gp else 0
         self.archive = Archive(scorer)
         self._residuals = Residuals(scorer.problem)
-        self._powers, self._share = None, pipeline.powers.share if pipeline.powers else 0.0
-        if leading and pipeline.powers and applies(self._space.spec):
-            self._powers = PowerSearch(scorer, self.archive, self._residuals, rng)
+        self._share = pipeline.powers.share if leading and pipeline.powers else 0.0
+        self._powers = power_search(scorer, self.archive, self._residuals, rng) if self._share else None
         self._owed = float(_OPENING)  # evaluations that `powers` may spend before the others have a turn
         self._powers_lead = True
         self._patience = pipeline.settle.patience if leading and pipeline.settle else math.inf
@@ -121,6 +120,8 @@ class Search:
     def _take_turn(self) -> None:
         """Whichever last shortened the description gets twice its odds of the budget."""
         before, powers = self.evaluations, self._powers if self._owed > 0 and not self._exact else None
+        if powers and powers.barren:
+            powers = self._powers = None
         if powers:
             self.evaluations = int(min(before + powers.step(), self._budget.evaluations))
             self._owed -= (self.evaluations - before) * (self._share < 1)

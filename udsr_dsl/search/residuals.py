@@ -1,4 +1,4 @@
-"""Whether what a formula leaves unexplained is noise: then a row's residual says nothing of its neighbours'."""
+"""Whether a formula leaves only noise: then a row's residual says nothing of its neighbours'."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ class Residuals:
     def _pairs(self) -> np.ndarray:
         """Rows spread over the table, and the nearest other row to each, by the ranks of the inputs."""
         rows = np.unique(np.linspace(0, self._data.rows - 1, _CANDIDATES).astype(int))
-        ranks = np.array([np.searchsorted(np.sort(x[rows]), x[rows]) for x in self._data.inputs.values()], "f4")
+        ranks = np.array(
+            [np.searchsorted(np.sort(x[rows]), x[rows]) for x in self._data.inputs.values()], "f4"
+        )
         anchors, pairs = np.unique(np.linspace(0, len(rows) - 1, _ANCHORS).astype(int)), []
         for block in np.array_split(anchors, math.ceil(len(anchors) / _BLOCK)):
             distances = np.zeros((len(block), len(rows)), "f4")

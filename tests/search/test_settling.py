@@ -1,0 +1,19 @@
+"""`settle` ends a search whose residuals are only noise, and no other."""
+
+import pytest
+from searches import search, table
+
+SPEC = "library { + * sin CONST }; constraints { length 1..9 }; pipeline { settle(patience = 2000) }"
+
+
+@pytest.mark.parametrize(
+    ("truth", "rows", "stopped"),
+    [
+        ("2 * a + b", 400, "noise"),
+        ("2 * a + b + sin(5 * a * b)", 400, "evaluations"),
+        ("2 * a + b", 30, "evaluations"),
+    ],
+)
+def test_it_stops_where_enough_rows_show_no_more_structure(truth, rows, stopped):
+    columns = table(truth, rows, 0.1, a=(1, 3), b=(1, 3), c=(1, 3))
+    assert search(SPEC, columns, 25_000).stopped == stopped
