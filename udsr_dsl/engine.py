@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.decomposition.tree import Decomposition
 from udsr_dsl.errors import Diagnostic, SearchError
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Number
@@ -53,6 +54,8 @@ class _Outcome:
     evaluations: int
     stopped: str
     start: float
+    decomposition: Decomposition | None = None
+    notes: Sequence[str] = ()
 
 
 def run(
@@ -82,6 +85,7 @@ def run(
             *unit_notes(best, spec),
             *conversion_notes(choice.best.fit.formula.expr, spec),
             *_guess_notes(spec, outcome),
+            *outcome.notes,
         ),
         target=spec.target.symbol,
         variables={column.symbol: column.header for column in spec.inputs},
@@ -89,6 +93,7 @@ def run(
         seconds=time.perf_counter() - outcome.start,
         seed=seed,
         stopped=outcome.stopped,
+        decomposition=outcome.decomposition,
     )
 
 
@@ -149,7 +154,9 @@ def _search(
         closest = archive.misshapen[1]
         if not members and closest and (candidate := scorer.fit(closest)):
             members = [member for member in [finisher.measure(closest, candidate.formula)] if member]
-    return _Outcome(members, guesses, search.evaluations, stopped, start)
+    return _Outcome(
+        members, guesses, search.evaluations, stopped, start, search.home.decomposition, search.home.notes
+    )
 
 
 def _progress(archive: Archive, spec: BoundSpec, seconds: float, evaluations: int) -> Progress:

@@ -115,6 +115,8 @@ def _remarks(result: Result) -> Iterator[str]:
         if symbol != header
     )
     yield from result.notes
+    if result.decomposition:
+        yield f"To `aif`, the data look like {result.decomposition}"
     if best.chi2 is not None:
         yield f"χ² is {best.chi2:.5g} for {best.dof:,} degrees of freedom."
     yield from (f"{check.property}: {_METHODS[check.method]}." for check in best.checks)

@@ -40,7 +40,7 @@ class GpSettings:
 @dataclass(frozen=True)
 class AifSettings:
     share: float = _setting(0.5, 0.01, 0.99)
-    rows: int = _setting(1_000, 50, 10_000)
+    rows: int = _setting(1_000, 50, 3_000)
 
 
 @dataclass(frozen=True)

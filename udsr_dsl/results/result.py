@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.data.table import Table, read_table
+from udsr_dsl.decomposition.tree import Decomposition
 from udsr_dsl.errors import DataError, Diagnostic, closest
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
@@ -124,6 +125,7 @@ class Result:
     """`front` runs from simple to accurate, and `best` is its member of least description length.
 
     `near_ties` are other formulas that the data support almost as well, and `guesses` are those of the spec.
+    `decomposition` is the structure that `aif` found in the data, which the chosen formula need not have.
     """
 
     best: Model
@@ -138,6 +140,7 @@ class Result:
     seconds: float
     seed: int
     stopped: str
+    decomposition: Decomposition | None = None
 
     @property
     def expression(self) -> Any:
@@ -160,6 +163,7 @@ class Result:
             "front": list(map(_entry, self.front)),
             "near_ties": list(map(_entry, self.near_ties)),
             "guesses": list(map(_entry, self.guesses)),
+            "decomposition": self.decomposition and _tree(self.decomposition),
             "notes": list(self.notes),
             "evaluations": self.evaluations,
             "seconds": self.seconds,
@@ -169,6 +173,10 @@ class Result:
 
     def __str__(self) -> str:
         return f"{self.target} = {self.best.text}"
+
+
+def _tree(node: Decomposition) -> dict[str, Any]:
+    return {**asdict(node), "inputs": list(node.inputs), "parts": list(map(_tree, node.parts))}
 
 
 def _entry(model: Model) -> dict[str, Any]:

@@ -2,27 +2,92 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from udsr_dsl.decomposition.backfitting import Backfitting
+from udsr_dsl.decomposition.plan import MOST_INPUTS, Planner
+from udsr_dsl.decomposition.subspec import obstacle
+from udsr_dsl.decomposition.tree import Decomposition
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.search.loop import Budget, Reason, Search
 
+_HEAD_START = 30_000  # evaluations, or a quarter of a smaller budget
+_FEWEST_ROWS = 50
+
 
 class Race:
-    """`whole` searches the original problem, and its archive gets whatever is found."""
+    """`whole` searches the original problem, and its archive gets whatever is found.
 
-    def __init__(self, scorer: Scorer, rng: np.random.Generator) -> None:
-        self.whole = Search(scorer, rng)
+    With `decompose` and `aif` in the pipeline, `decomposition` comes to hold the structure that was found,
+    and `notes` say why if none was looked for.
+    """
+
+    def __init__(self, scorer: Scorer, rng: np.random.Generator, decompose: bool = True) -> None:
+        self.whole, self._scorer, self._rng = Search(scorer, rng), scorer, rng
+        self.decomposition: Decomposition | None = None
+        self.notes: list[str] = []
+        self._parts: Backfitting | None = None
+        settings = scorer.space.spec.pipeline.aif
+        self._share, self._rows = (settings.share, settings.rows) if settings else (0.0, 0)
+        self._to_analyse = bool(decompose and settings)
+        if self._to_analyse and (reason := self._obstacle()):
+            self._to_analyse = False
+            self.notes.append(f"`aif` was skipped: {reason}.")
 
     @property
     def evaluations(self) -> int:
-        return self.whole.evaluations
+        return self.whole.evaluations + (self._parts.evaluations if self._parts else 0)
 
     def advance(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason | None:
         """Give one search a round, and say why if that was the last."""
-        return self.whole.advance(budget, watch)
+        left = budget.evaluations - self.evaluations
+        if left > 0 and time.perf_counter() < budget.deadline and not self.whole.archive.exact:
+            if self._to_analyse and self.evaluations >= min(_HEAD_START, budget.evaluations / 4):
+                self._analyse(budget.deadline)
+            if self._parts and self._parts.evaluations < self._share * self.evaluations:
+                self._advance_parts(self._parts, replace(budget, evaluations=left))
+                if watch:
+                    watch()
+                return None
+        return self.whole.advance(replace(budget, evaluations=self.whole.evaluations + left), watch)
 
     def close(self) -> None:
         """Release the threads of the searches that it started."""
+        if self._parts:
+            self._parts.close()
+
+    def _obstacle(self) -> str | None:
+        spec, rows = self._scorer.space.spec, self._scorer.problem.data.rows
+        if reason := obstacle(spec):
+            return reason
+        if len(spec.inputs) > MOST_INPUTS:
+            return f"it tests at most {MOST_INPUTS} inputs, and there are {len(spec.inputs)}"
+        if rows < _FEWEST_ROWS and len(spec.inputs) > 1:
+            return f"a surrogate needs at least {_FEWEST_ROWS} rows, and there are {rows}"
+        return None
+
+    def _analyse(self, deadline: float) -> None:
+        """Under a time limit, the analysis may take the sub-problems' share of what is left."""
+        self._to_analyse, space, problem = False, self._scorer.space, self._scorer.problem
+        rng, now = self._rng.spawn(1)[0], time.perf_counter()
+        rows = problem.data.subset(self._rows, rng)
+        rows = replace(rows.take(rng.permutation(rows.rows)), groups=None, labels=())
+        planner = Planner(space.spec, rng, now + self._share * (deadline - now))
+        plan = planner.plan(replace(rows, weights=problem.yardstick.weights(rows)))
+        if planner.hurried:
+            self.notes.append("The time limit cut short the analysis of `aif`.")
+        if plan and (parts := Backfitting(plan, rows, space, problem, rng)).feasible:
+            self._parts, self.decomposition = parts, plan.tree
+        elif plan:
+            self.notes.append("`aif` found structure, but the rules allow no formula for one of its parts.")
+
+    def _advance_parts(self, parts: Backfitting, budget: Budget) -> None:
+        archive = self.whole.archive
+        misshapen = archive.misshapen  # it must stay an expression that the whole space can fit again
+        for candidate in parts.advance(budget):
+            archive.offer(candidate, candidate.loss)
+        archive.misshapen = misshapen
