@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ from udsr_dsl.search.loop import Budget, Search
 from udsr_dsl.space.space import Space
 
 _SHORTEST_STINT = 5_000  # evaluations
+_SHAPE_LENGTHS = (8, 12, 18)  # the most tokens, in one stint after another
 _ELBOW = 0.4  # what a node costs in log loss, where a true formula has to stand out from polynomials
 
 
@@ -45,9 +47,13 @@ class SubProblem:
 
     def __init__(self, part: Part, spec: BoundSpec, rng: np.random.Generator) -> None:
         self.part, self._rng = part, rng
-        self._space, self._shapes = Space(spec), Space(shapes_spec(spec, offset=part.role != "factor"))
+        self._space = Space(spec)
         self._fitted = [t for t, token in enumerate(spec.tokens) if token.kind in (Kind.CONST, Kind.LINEAR)]
-        self.feasible, self._has_shapes = _can_draw(self._space), _can_draw(self._shapes)
+        self.feasible = _can_draw(self._space)
+        offset = bool(self._fitted) or part.role != "factor"
+        lengths = dict.fromkeys(min(length, self._space.width) for length in _SHAPE_LENGTHS)
+        shapes = (Space(shapes_spec(spec, length, offset)) for length in lengths)
+        self._shapes = itertools.cycle(filter(_can_draw, shapes))
         self.front: list[Find] = []
         self.evaluations = self.stints = 0
         self._scorers: list[Scorer] = []
@@ -65,8 +71,8 @@ class SubProblem:
     def begin(self, data: Dataset) -> None:
         """Start a stint on a new target, to which the earlier finds are fitted again."""
         self.close()
-        by_shape = self._has_shapes and (self.stints % 2 == 0 or not self._fitted)
-        for space in (self._space, self._shapes)[: 1 + by_shape]:
+        shapes = next(self._shapes, None) if self.stints % 2 == 0 or not self._fitted else None
+        for space in filter(None, (self._space, shapes)):
             self._scorers.append(Scorer(space, Problem(space.spec, data, self._rng), self._rng))
         self._search, self._seen = Search(self._scorers[-1], self._rng), set[tuple[int, ...]]()
         self._length, self.stints = max(_SHORTEST_STINT, self.evaluations // 3), self.stints + 1
@@ -115,7 +121,7 @@ class SubProblem:
     def _from_shape(self, shape: Find) -> Iterator[Find]:
         """The shape with its scale and offset as tokens, or where the spec has none to give, without them."""
         known = self._space.spec.tokens
-        bare = tuple(known.index(self._shapes.spec.tokens[t]) for t in shape.tokens)
+        bare = tuple(known.index(self._scorers[-1].space.spec.tokens[t]) for t in shape.tokens)
         spelled = [tokens for tokens in self._with_numbers(bare) if self._admits(tokens)]
         if (self.part.role == "argument" or not spelled) and self._admits(bare):
             yield replace(shape, tokens=bare, size=len(bare))
@@ -129,7 +135,7 @@ class SubProblem:
         if (number := min(constant, key=lambda t: len(known[t].basis), default=None)) is None:
             return
         scales = [(names.index("*"), number)] if "*" in names else []
-        offsets = [(names.index("+"), number)] if "+" in names and self.part.role != "factor" else []
+        offsets = [(names.index("+"), number)] if "+" in names else []
         yield from (
             offset + scale + bare for offset in [(), *offsets] for scale in [(), *scales] if offset or scale
         )

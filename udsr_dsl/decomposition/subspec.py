@@ -11,7 +11,6 @@ from udsr_dsl.language.bound import WHOLE, BoundSpec, Conversion, Hole, Kind, To
 from udsr_dsl.space.signatures import carries_units
 
 _FITTED = frozenset({"CONST", "LINEAR"})
-_LONGEST_SHAPE = 16  # tokens
 
 
 def obstacle(spec: BoundSpec) -> str | None:
@@ -65,13 +64,13 @@ def part_spec(
     )
 
 
-def shapes_spec(spec: BoundSpec, offset: bool) -> BoundSpec:
+def shapes_spec(spec: BoundSpec, length: int, offset: bool) -> BoundSpec:
     """Short formulas without fitted numbers, in a model that scales them, and with `offset` shifts them."""
     hole, number = spec.holes[0], Symbol("CONST")
-    lengths = [rule for rule in hole.rules if isinstance(rule, r.Length)]
+    shorter = r.Length(1, length, span=hole.library_span, text=f"length 1..{length}")
     rules = (
         *(rule for rule in hole.rules if not binds_parts(rule)),
-        *(replace(rule, low=1, high=min(rule.high, _LONGEST_SHAPE)) for rule in lengths),
+        shorter
     )
     tokens = tuple(token for token in hole.tokens if token.name not in _FITTED)
     scaled = call("*", number, WHOLE)
