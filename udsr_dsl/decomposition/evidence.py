@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_MISFIT = 2.5
+_MISFIT = 3.0
+_TREND = 3.0  # standard errors
 _DOUBT = 0.1
+_SHARPEST = 0.2  # the share of the points at which the doubt must be that small
 _TOLERANCE = 3e-4  # of the scale: without noise, the posterior can be surer than it should be
 
 
@@ -15,7 +17,7 @@ _TOLERANCE = 3e-4  # of the scale: without noise, the posterior can be surer tha
 class Evidence:
     """`misfit` is the quantity's mean square in standard errors.
 
-    `doubt` is the typical standard error over the size that the quantity could have had. A surrogate that
+    `doubt` is the standard error over the size that the quantity could have had. A surrogate that
     knows little refutes nothing, and that must not count as support.
     """
 
@@ -26,9 +28,8 @@ class Evidence:
     def refutes(self) -> bool:
         return not self.misfit < _MISFIT
 
-    @property
-    def supports(self) -> bool:
-        return not self.refutes and self.doubt < _DOUBT
+    def supports(self, doubt: float = _DOUBT) -> bool:
+        return not self.refutes and self.doubt < doubt
 
 
 def misfit(mean: np.ndarray, variance: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
@@ -40,9 +41,17 @@ def misfit(mean: np.ndarray, variance: np.ndarray, scale: np.ndarray | float) ->
 def weigh(quantity: np.ndarray, scale: np.ndarray | float) -> Evidence:
     """`quantity` is [draw, point], and `scale` has one size for each point or one for all."""
     variance = np.mean((quantity[1:] - quantity[0]) ** 2, axis=0)
-    return Evidence(float(misfit(quantity[0], variance, scale)), float(np.median(np.sqrt(variance) / scale)))
+    return Evidence(float(misfit(quantity[0], variance, scale)), float(np.quantile(np.sqrt(variance) / scale, _SHARPEST)))
 
 
 def compare(one: np.ndarray, other: np.ndarray) -> Evidence:
     """The evidence that two quantities are equal."""
     return weigh(one - other, np.abs(one[0]) + np.abs(other[0]))
+
+
+def has_trend(one: np.ndarray, other: np.ndarray, lever: np.ndarray) -> bool:
+    """Whether their ratio grows or falls with the lever: a misfit too small to see at any one point."""
+    excess = (one - other) / (np.abs(one[0]) + np.abs(other[0])) * np.sign(one[0] + other[0])
+    weights = lever / (np.mean((excess[1:] - excess[0]) ** 2, axis=0) + _TOLERANCE**2)
+    slopes = excess @ weights / (lever @ weights) * np.sqrt(np.mean(lever**2))
+    return bool(slopes[0] ** 2 > _TREND**2 * (np.mean((slopes[1:] - slopes[0]) ** 2) + _TOLERANCE**2))

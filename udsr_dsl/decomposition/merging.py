@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -24,10 +25,11 @@ _DERIVATIVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sin": np.cos,
     "cos": lambda u: -np.sin(u),
 }
+_LINES, _RIVALS = 6, 3  # lines of merges that are followed, and merges that are tried for one pair
 _FUNCTION_COST = 1.5  # the factor by which a function has to lower the misfit
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variable:
     """A formula of the `members`, with its value on every row, and y's slope in it at the first rows."""
 
@@ -46,18 +48,21 @@ class _Operand:
 
 
 def merged(variables: Sequence[Variable], operators: Collection[str], functions: bool) -> list[Variable]:
-    """Merge pairs by arithmetic while any will. With `functions`, an operand may be a function of one."""
-    variables = list(variables)
-    while True:
-        options = [
-            (*option, one, other)
-            for one, other in itertools.combinations(variables, 2)
-            for option in _merges(one, other, operators, functions)
-        ]
-        if not options:
-            return sorted(variables, key=lambda variable: variable.members)
-        _, best, one, other = min(options, key=lambda option: option[0])
-        variables = [*(v for v in variables if v is not one and v is not other), best]
+    """The fewest variables that merging pairs leads to. With `functions`, an operand may be a function of one.
+
+    Noise can favour a wrong merge, after which no other fits, so a few lines of merges are followed at once.
+    """
+    merges = cache(lambda one, other: list(_merges(one, other, operators, functions)))
+    lines = [(0.0, list(variables))]
+    while longer := [
+        (total + cost, [*(v for v in line if v not in pair), variable])
+        for total, line in lines
+        for pair in itertools.combinations(line, 2)
+        for cost, variable in merges(*pair)
+    ]:
+        distinct = {frozenset(line): (total, line) for total, line in longer}
+        lines = sorted(distinct.values(), key=lambda option: option[0])[:_LINES]
+    return sorted(lines[0][1], key=lambda variable: variable.members)
 
 
 def _operands(variable: Variable, operators: Collection[str], functions: bool) -> Iterator[_Operand]:
@@ -96,7 +101,7 @@ def _forms(
 def _merges(
     one: Variable, other: Variable, operators: Collection[str], functions: bool
 ) -> Iterator[tuple[float, Variable]]:
-    """The best merge of two variables and its cost, if the evidence supports it."""
+    """The best merges of two variables that the evidence supports, with their costs."""
     pairs = itertools.product(_operands(one, operators, functions), _operands(other, operators, functions))
     forms = [form for pair in pairs for form in _forms(*pair, operators)]
     if not forms:
@@ -109,10 +114,14 @@ def _merges(
     left, right = one.slopes[0] * by_other, other.slopes[0] * by_one
     misfits = misfit(left - right, variance, np.abs(left) + np.abs(right))
     costs = np.nan_to_num(misfits + 0.1, nan=np.inf) * [u.cost * v.cost for _, (u, v), *_ in forms]
-    name, (u, v), du, dv = forms[costs.argmin()]
-    values = OPERATORS[name].apply(u.values, v.values)
-    if compare(one.slopes * dv, other.slopes * du).supports and np.isfinite(values).all():
-        p, q = du * one.values.var(), dv * other.values.var()
-        slopes = (one.slopes * p + other.slopes * q) / (du * p + dv * q)
-        members = tuple(sorted(one.members + other.members))
-        yield float(costs.min()), Variable(call(name, u.expr, v.expr), members, values, slopes)
+    # Forms with the same misfit, such as a * b and log(a) + log(b), are one merge.
+    order = np.argsort(costs, kind="stable")[: 10 * _RIVALS]
+    distinct = order[np.sort(np.unique(misfits[order].round(6), return_index=True)[1])]
+    for k in distinct[:_RIVALS]:
+        name, (u, v), du, dv = forms[k]
+        values = OPERATORS[name].apply(u.values, v.values)
+        if compare(one.slopes * dv, other.slopes * du).supports() and np.isfinite(values).all():
+            p, q = du * one.values.var(), dv * other.values.var()
+            slopes = (one.slopes * p + other.slopes * q) / (du * p + dv * q)
+            members = tuple(sorted(one.members + other.members))
+            yield float(costs[k]), Variable(call(name, u.expr, v.expr), members, values, slopes)

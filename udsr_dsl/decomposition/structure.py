@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.decomposition.evidence import Evidence, compare, weigh
+from udsr_dsl.decomposition.evidence import Evidence, compare, has_trend, weigh
 from udsr_dsl.decomposition.merging import Variable, merged
 from udsr_dsl.decomposition.surrogate import Surrogate, check_clock
 from udsr_dsl.expression.tree import Symbol
@@ -22,6 +22,8 @@ _POINTS = 160
 _WORST_ERROR = 0.3  # of a surrogate that is worth testing, over the target's spread
 _IDLE = 0.3  # the effect of an irrelevant input, over the surrogate's error
 _LARGEST_GROUP = 4
+_SYMMETRY_DOUBT = 0.2
+_ADDITIVITY_DOUBT = 0.02  # most smooth functions of two inputs come close to it
 
 
 class Structure:
@@ -63,7 +65,7 @@ class Structure:
 
     def irrelevant(self) -> Inputs:
         """The inputs whose effect is well inside the surrogate's own error."""
-        bar = max(_IDLE * self._error, 1e-5 * self._spread)
+        bar = max(_IDLE * self._error, 1e-4 * self._spread)
         return tuple(i for i in self._inputs if self._size(self._at()[0] - self._at([i])[0]) < bar)
 
     def _interaction(self, one: Inputs, other: Inputs, product: bool) -> Evidence:
@@ -84,7 +86,7 @@ class Structure:
         found = {
             group: evidence.misfit
             for group in groups
-            if count > 1 and (evidence := self._interaction(group, self._others(group), product)).supports
+            if count > 1 and (evidence := self._interaction(group, self._others(group), product)).supports()
         }
         rest = self._others(sum(found, ()))
         return (max(found.values()), sorted([*found, *[rest] * bool(rest)])) if found else None
@@ -116,7 +118,7 @@ class Structure:
             for group in itertools.combinations(self._inputs, size):
                 pairs = list(itertools.combinations(group, 2))
                 if all(turns[pair].issubset(group) for pair in pairs) and all(
-                    self._turning(*pair, self._others(group)).supports for pair in pairs
+                    self._turning(*pair, self._others(group)).supports(_SYMMETRY_DOUBT) for pair in pairs
                 ):
                     yield group
 
@@ -127,8 +129,8 @@ class Structure:
         )
         for i, j in pairs:
             base, first, second, both = (self._at(moved, slopes=True) for moved in ((), (i,), (j,), (i, j)))
-            if compare(
-                base[..., i] * both[..., i] * first[..., j] * second[..., j],
-                base[..., j] * both[..., j] * first[..., i] * second[..., i],
-            ).supports:
+            one = base[..., i] * both[..., i] * first[..., j] * second[..., j]
+            other = base[..., j] * both[..., j] * first[..., i] * second[..., i]
+            steps = self.x[: self._points] - np.roll(self.x[: self._points], 1, axis=0)
+            if compare(one, other).supports(_ADDITIVITY_DOUBT) and not has_trend(one, other, steps[:, i] * steps[:, j]):
                 yield i, j

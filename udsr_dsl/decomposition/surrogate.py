@@ -13,7 +13,8 @@ from scipy.optimize import minimize
 from udsr_dsl.data.dataset import Dataset
 
 _DRAWS, _WAVES = 16, 192
-_CHOOSING, _TUNING = (150, 20), (350, 12)  # rows, and evaluations of the likelihood
+# Rows for each input, the most rows, and evaluations of the likelihood
+_CHOOSING, _TUNING = (45, 200, 22), (110, 500, 13)
 _LENGTHS = (math.log(0.1), math.log(1e3))  # in standard deviations of an input
 _NUGGETS = (math.log(1e-12), math.log(10))  # the variance of the noise over that of the signal
 _WIDEST_WEIGHTS = 1e4
@@ -93,8 +94,9 @@ def _solve(kernel: np.ndarray, noise: np.ndarray, y: np.ndarray) -> _Solution | 
     )
 
 
-def _tune(frame: _Coordinates, start: np.ndarray, rows: int, steps: int) -> tuple[float, np.ndarray]:
+def _tune(frame: _Coordinates, start: np.ndarray, effort: tuple[int, int, int]) -> tuple[float, np.ndarray]:
     """The cost, and the logarithms of each length scale and of the nugget, on the first rows."""
+    rows, steps = min(effort[0] * frame.x.shape[1], effort[1]), effort[2]
     x, y, noise = frame.x[:rows], frame.y[:rows], frame.noise[:rows]
 
     def cost(logs: np.ndarray) -> tuple[float, np.ndarray]:
@@ -123,12 +125,12 @@ def _choose(data: Dataset, deadline: float) -> tuple[_Coordinates, np.ndarray]:
         for log_target in (False, True)[: 1 + one_sign]:
             check_clock(deadline)
             frame = _Coordinates(data, log_inputs, log_target)
-            options.append((*_tune(frame, start, *_CHOOSING), frame))
+            options.append((*_tune(frame, start, _CHOOSING), frame))
     _, logs, frame = min(options, key=lambda option: option[0])
     check_clock(deadline)
     # An input that few rows made look idle gets another chance, since its gradient vanishes out there.
     logs[:-1] = np.minimum(logs[:-1], math.log(100))
-    return frame, _tune(frame, logs, *_TUNING)[1]
+    return frame, _tune(frame, logs, _TUNING)[1]
 
 
 class Surrogate:
