@@ -90,6 +90,7 @@ def dataset(formula, names, rng, rows=1_000, noise=0.0):
     return Dataset(columns, y + rng.normal(0, noise * np.sqrt(np.mean(y**2)), rows))
 
 
+@np.errstate(all="ignore")
 def findings(data, surrogate=None):
     """The kinds of structure that the tests find. Idle inputs are dropped first, as they are in a run."""
     rng = np.random.default_rng(0)

@@ -61,10 +61,15 @@ class Backfitting:
     def evaluations(self) -> int:
         return self._recombined + sum(subproblem.evaluations for subproblem in self._subproblems)
 
+    @property
+    def stints(self) -> float:
+        """How many a part has had, on average."""
+        return sum(subproblem.stints for subproblem in self._subproblems) / len(self._subproblems)
+
     def advance(self, budget: Budget) -> list[Candidate]:
         """Give one part a round, of at most `budget.evaluations` in all, and return new whole formulas."""
         limit, subproblem = self.evaluations + budget.evaluations, self._running or self._next()
-        kept = min(budget.evaluations // 2, len(_PARSIMONIES))
+        kept = int(min(budget.evaluations / 2, len(_PARSIMONIES)))
         self._running = (
             subproblem if subproblem.advance(replace(budget, evaluations=budget.evaluations - kept)) else None
         )
@@ -98,7 +103,7 @@ class Backfitting:
 
         subproblem = min(self._subproblems, key=turn)
         self._outdated.discard(subproblem.part.name)
-        subproblem.begin(self._target(subproblem))
+        subproblem.begin(_varying(self._target(subproblem)))
         return subproblem
 
     def _columns(self, subproblem: SubProblem) -> Dataset:
@@ -171,3 +176,10 @@ class Backfitting:
             {name: evaluate(expr, known) for name, expr in whole.parts.items() if name not in self._inner}
         )
         return [Candidate(whole.tokens, fit.formula, 0, fit.loss, whole.size)]
+
+
+def _varying(data: Dataset) -> Dataset:
+    """A loss is relative to the target's spread, so a constant target is given a rounding error."""
+    if np.ptp(data.target) > 0:
+        return data
+    return replace(data, target=data.target + 1e-15 * (data.target[0] or 1) * (np.arange(data.rows) % 2))

@@ -41,7 +41,9 @@ def misfit(mean: np.ndarray, variance: np.ndarray, scale: np.ndarray | float) ->
 def weigh(quantity: np.ndarray, scale: np.ndarray | float) -> Evidence:
     """`quantity` is [draw, point], and `scale` has one size for each point or one for all."""
     variance = np.mean((quantity[1:] - quantity[0]) ** 2, axis=0)
-    return Evidence(float(misfit(quantity[0], variance, scale)), float(np.quantile(np.sqrt(variance) / scale, _SHARPEST)))
+    return Evidence(
+        float(misfit(quantity[0], variance, scale)), float(np.quantile(np.sqrt(variance) / scale, _SHARPEST))
+    )
 
 
 def compare(one: np.ndarray, other: np.ndarray) -> Evidence:

@@ -25,7 +25,7 @@ def section(structure: Structure, group: Inputs, anchor: int, rows: int | None =
 
 
 def inner_function(structure: Structure, group: Inputs) -> np.ndarray:
-    """Some function of what a symmetric group acts through: the section along which the target varies most."""
+    """Some function of what a symmetric group acts through: the section that varies most."""
     anchors = central_rows(structure, _ANCHORS)
     return section(
         structure, group, max(anchors, key=lambda i: section(structure, group, i, _ANCHOR_POINTS).std())

@@ -48,7 +48,7 @@ class _Operand:
 
 
 def merged(variables: Sequence[Variable], operators: Collection[str], functions: bool) -> list[Variable]:
-    """The fewest variables that merging pairs leads to. With `functions`, an operand may be a function of one.
+    """The fewest variables that merging pairs leads to. `functions` lets a function of one be an operand.
 
     Noise can favour a wrong merge, after which no other fits, so a few lines of merges are followed at once.
     """

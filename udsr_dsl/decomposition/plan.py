@@ -21,7 +21,7 @@ from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate, substitute, w
 from udsr_dsl.language.bound import BoundSpec, Kind
 from udsr_dsl.space.signatures import named_dimensions, signatures
 
-MOST_INPUTS = 16  # to test; the tests take time in proportion to the pairs, and rows in proportion to more
+_LARGEST = 1e140  # beyond which squares overflow
 _ANCHORS = 30
 
 Role = Literal["factor", "term", "summand", "argument"]
@@ -78,7 +78,8 @@ class _Task:
 
     def over_factor(self, factor: np.ndarray) -> _Task:
         """What is left of the target after dividing. A row where that cannot be done loses its weight."""
-        return replace(self, data=divided(self.data, factor), values=self.values / factor)
+        values = divided(replace(self.data, target=self.values), factor).target
+        return replace(self, data=divided(self.data, factor), values=values)
 
 
 def divided(data: Dataset, factor: np.ndarray) -> Dataset:
@@ -104,12 +105,13 @@ class Planner:
         self._tokens = {token.name for token in spec.tokens}
         self._parts: list[Part] = []
         self._shown: dict[str, Expr] = {column.name: Symbol(column.symbol) for column in spec.inputs}
-        taken = self._tokens | {column.symbol for column in spec.inputs}
+        taken = self._tokens | set(spec.definitions) | {column.symbol for column in spec.inputs}
         self._names = (f"f{n}" for n in itertools.count(1) if f"f{n}" not in taken)
         self.hurried = False
 
     def plan(self, data: Dataset) -> Plan | None:
         """None if no structure is found. The rows should be in random order."""
+        self._rows = data
         task = _Task(data, {name: Symbol(name) for name in data.inputs}, data.target)
         with np.errstate(all="ignore"):
             solved = self._reduce(task) if self._spec.units else self._solve(task)
@@ -151,7 +153,8 @@ class Planner:
         varying = tuple(i for i, x in enumerate(task.data.inputs.values()) if np.ptp(x) > 0)
         if 0 < len(varying) < len(task.columns):
             return self._then("irrelevant", task, task.only(varying))
-        if not 1 < len(varying) <= MOST_INPUTS or not np.isfinite(task.data.target).all():
+        columns = task.data.target, *task.data.inputs.values()
+        if len(varying) < 2 or not all(np.abs(x).max() < _LARGEST for x in columns):
             return self._leaf(task)
         try:
             surrogate = Surrogate(task.data, self._rng, self._deadline)
@@ -180,7 +183,9 @@ class Planner:
             return lambda: self._split(task, structure, *min(splits)[1:])
         if step := self._merge(task, structure, functions=True):
             return step
-        if "+" in self._tokens and (pair := next(structure.additive(), None)):
+        # Under noise many functions of two inputs pass for additive, and only the whole has a fallback.
+        wanted = len(everything) > 2 or structure.precise or task.data is self._rows
+        if wanted and "+" in self._tokens and (pair := next(structure.additive(), None)):
             return lambda: self._nest(
                 "additivity", task, {(i,): x for i, x in zip(pair, summands(structure, pair), strict=True)}
             )

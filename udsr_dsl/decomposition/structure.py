@@ -20,6 +20,7 @@ Inputs = tuple[int, ...]
 
 _POINTS = 160
 _WORST_ERROR = 0.3  # of a surrogate that is worth testing, over the target's spread
+_SLIGHT_ERROR = 2e-3
 _IDLE = 0.3  # the effect of an irrelevant input, over the surrogate's error
 _LARGEST_GROUP = 4
 _SYMMETRY_DOUBT = 0.2
@@ -62,6 +63,10 @@ class Structure:
     @property
     def testable(self) -> bool:
         return self._error < _WORST_ERROR * self._spread
+
+    @property
+    def precise(self) -> bool:
+        return self._error < _SLIGHT_ERROR * self._spread
 
     def irrelevant(self) -> Inputs:
         """The inputs whose effect is well inside the surrogate's own error."""
@@ -132,5 +137,7 @@ class Structure:
             one = base[..., i] * both[..., i] * first[..., j] * second[..., j]
             other = base[..., j] * both[..., j] * first[..., i] * second[..., i]
             steps = self.x[: self._points] - np.roll(self.x[: self._points], 1, axis=0)
-            if compare(one, other).supports(_ADDITIVITY_DOUBT) and not has_trend(one, other, steps[:, i] * steps[:, j]):
+            if compare(one, other).supports(_ADDITIVITY_DOUBT) and not has_trend(
+                one, other, steps[:, i] * steps[:, j]
+            ):
                 yield i, j

@@ -68,10 +68,7 @@ def shapes_spec(spec: BoundSpec, length: int, offset: bool) -> BoundSpec:
     """Short formulas without fitted numbers, in a model that scales them, and with `offset` shifts them."""
     hole, number = spec.holes[0], Symbol("CONST")
     shorter = r.Length(1, length, span=hole.library_span, text=f"length 1..{length}")
-    rules = (
-        *(rule for rule in hole.rules if not binds_parts(rule)),
-        shorter
-    )
+    rules = (*(rule for rule in hole.rules if not binds_parts(rule)), shorter)
     tokens = tuple(token for token in hole.tokens if token.name not in _FITTED)
     scaled = call("*", number, WHOLE)
     model = call("+", scaled, number) if offset else scaled

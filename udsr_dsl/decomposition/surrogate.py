@@ -30,7 +30,7 @@ def check_clock(deadline: float) -> None:
 
 
 class _Coordinates:
-    """Inputs and target, standardised after taking the logarithms asked for. `noise` is a relative variance."""
+    """Inputs and target, standardised after any logarithms. `noise` is a relative variance."""
 
     def __init__(self, data: Dataset, log_inputs: bool, log_target: bool) -> None:
         x, y = np.column_stack([*data.inputs.values()]), data.target
@@ -144,12 +144,10 @@ class Surrogate:
         self._lengths = np.exp(logs[:-1])
         self._z = frame.x / self._lengths
         kernel, nugget = _kernel(self._z, self._z), math.exp(logs[-1])
-        best: tuple[_Solution, np.ndarray] | None = None
-        while not best:
-            check_clock(deadline)
-            noise = nugget * frame.noise + 1e-12
-            best, nugget = (found := _solve(kernel, noise, frame.y)) and (found, noise), nugget * 30
-        solution, noise = best
+        check_clock(deadline)
+        noise = nugget * frame.noise + 1e-12
+        while not (solution := _solve(kernel, noise, frame.y)):
+            noise *= 30
         check_clock(deadline)
         # Each draw is a random function from the prior, corrected by the regression of its own errors.
         self._waves = rng.normal(size=(len(self._lengths), _WAVES))

@@ -176,7 +176,8 @@ class Result:
 
 
 def _tree(node: Decomposition) -> dict[str, Any]:
-    return {**asdict(node), "inputs": list(node.inputs), "parts": list(map(_tree, node.parts))}
+    parts = list(map(_tree, node.parts))
+    return {"kind": node.kind, "inputs": list(node.inputs), "parts": parts, "name": node.name}
 
 
 def _entry(model: Model) -> dict[str, Any]:

@@ -9,21 +9,22 @@ from dataclasses import replace
 import numpy as np
 
 from udsr_dsl.decomposition.backfitting import Backfitting
-from udsr_dsl.decomposition.plan import MOST_INPUTS, Planner
+from udsr_dsl.decomposition.plan import Planner
 from udsr_dsl.decomposition.subspec import obstacle
 from udsr_dsl.decomposition.tree import Decomposition
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.search.loop import Budget, Reason, Search
 
 _HEAD_START = 30_000  # evaluations, or a quarter of a smaller budget
-_FEWEST_ROWS = 50
+_LAST_STINTS = 6  # for each part, on average
+_FEWEST_ROWS, _MOST_INPUTS = 50, 16
 
 
 class Race:
     """`whole` searches the original problem, and its archive gets whatever is found.
 
     With `decompose` and `aif` in the pipeline, `decomposition` comes to hold the structure that was found,
-    and `notes` say why if none was looked for.
+    and `notes` say why if it does not.
     """
 
     def __init__(self, scorer: Scorer, rng: np.random.Generator, decompose: bool = True) -> None:
@@ -31,6 +32,7 @@ class Race:
         self.decomposition: Decomposition | None = None
         self.notes: list[str] = []
         self._parts: Backfitting | None = None
+        self._listed = False  # whether every formula of the whole space has been scored
         settings = scorer.space.spec.pipeline.aif
         self._share, self._rows = (settings.share, settings.rows) if settings else (0.0, 0)
         self._to_analyse = bool(decompose and settings)
@@ -45,28 +47,42 @@ class Race:
     def advance(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason | None:
         """Give one search a round, and say why if that was the last."""
         left = budget.evaluations - self.evaluations
-        if left > 0 and time.perf_counter() < budget.deadline and not self.whole.archive.exact:
-            if self._to_analyse and self.evaluations >= min(_HEAD_START, budget.evaluations / 4):
+        going = left > 0 and time.perf_counter() < budget.deadline
+        if going and not self.whole.archive.exact:
+            if self._to_analyse and (
+                self._listed or self.evaluations >= min(_HEAD_START, budget.evaluations / 4)
+            ):
                 self._analyse(budget.deadline)
-            if self._parts and self._parts.evaluations < self._share * self.evaluations:
+            if self._parts and self._is_turn_of(self._parts):
                 self._advance_parts(self._parts, replace(budget, evaluations=left))
                 if watch:
                     watch()
                 return None
-        return self.whole.advance(replace(budget, evaluations=self.whole.evaluations + left), watch)
+        if going and self._listed:
+            return "exact" if self.whole.archive.exact else "exhausted"
+        reason = self.whole.advance(replace(budget, evaluations=self.whole.evaluations + left), watch)
+        if reason == "exhausted" and (self._to_analyse or self._parts):
+            self._listed, reason = True, None
+        return reason
 
     def close(self) -> None:
         """Release the threads of the searches that it started."""
         if self._parts:
             self._parts.close()
 
+    def _is_turn_of(self, parts: Backfitting) -> bool:
+        """Recombined formulas can be longer than any of the whole space, so the parts outlast a small one."""
+        if self._listed:
+            return parts.stints < _LAST_STINTS
+        return parts.evaluations < self._share * self.evaluations
+
     def _obstacle(self) -> str | None:
         spec, rows = self._scorer.space.spec, self._scorer.problem.data.rows
         if reason := obstacle(spec):
             return reason
-        if len(spec.inputs) > MOST_INPUTS:
-            return f"it tests at most {MOST_INPUTS} inputs, and there are {len(spec.inputs)}"
-        if rows < _FEWEST_ROWS and len(spec.inputs) > 1:
+        if len(spec.inputs) > _MOST_INPUTS:
+            return f"it tests at most {_MOST_INPUTS} inputs, and there are {len(spec.inputs)}"
+        if rows < _FEWEST_ROWS:
             return f"a surrogate needs at least {_FEWEST_ROWS} rows, and there are {rows}"
         return None
 
@@ -84,6 +100,8 @@ class Race:
             self._parts, self.decomposition = parts, plan.tree
         elif plan:
             self.notes.append("`aif` found structure, but the rules allow no formula for one of its parts.")
+        elif len(space.spec.inputs) > 1 and not planner.hurried:
+            self.notes.append("`aif` found no way to split the problem.")
 
     def _advance_parts(self, parts: Backfitting, budget: Budget) -> None:
         archive = self.whole.archive
