@@ -1,6 +1,7 @@
 """Whole runs with `aif`: recovery, one budget, the stated priors, and what the result says."""
 
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,6 +10,12 @@ from plain_trees import from_text, from_tokens, nodes
 from searches import assert_formula, outcome, search, table, write_csv
 
 import udsr_dsl
+from udsr_dsl.api import prepare
+from udsr_dsl.fitting.problem import Problem
+from udsr_dsl.fitting.scorer import Scorer
+from udsr_dsl.language.spec import read_spec
+from udsr_dsl.search.loop import Budget
+from udsr_dsl.search.race import Race
 
 PIPELINE = "pipeline { aif(share = 0.8); gp(population = 300, generations = 8) }"
 SMALL = f"library {{ + - * / sin exp CONST }}; {PIPELINE}; constraints {{ length 1..5 }}"
@@ -54,6 +61,24 @@ def test_an_easy_problem_is_never_analysed():
     assert (result.stopped, result.decomposition, result.notes) == ("exact", None, ())
 
 
+def finalists(spec, columns, decompose=True):
+    """The decomposition and the trees of the front, of a search that is not tidied."""
+    (space, data), rng = prepare(read_spec(f"data {{ target y }}; {spec}"), columns), np.random.default_rng(0)
+    problem = Problem(space.spec, data, rng)
+    with closing(Scorer(space, problem, rng)) as scorer, closing(Race(scorer, rng, decompose)) as race:
+        while not race.advance(Budget(evaluations=12_000)):
+            pass
+    return race.decomposition, [
+        from_tokens([space.names[t] for t in f.tokens]) for f in race.whole.archive.front
+    ]
+
+
+def test_a_race_can_be_told_not_to_decompose():
+    columns = table(TRUTH, **ABC)
+    assert finalists(SMALL, columns, decompose=False)[0] is None
+    assert {"sin", "exp", "c"} <= {node.name for node in nodes(finalists(SMALL, columns)[1][-1])}
+
+
 def depth(tree):
     return 1 + max(map(depth, tree.args), default=0)
 
@@ -77,13 +102,14 @@ def beneath(tree, outer):
     ids=lambda case: case if isinstance(case, str) else "",
 )
 def test_rules_bind_the_recombined_formula(rule, holds):
-    result = search(f"{SMALL}; constraints {{ {rule} }}", table(TRUTH, **ABC), 12_000)
-    assert result.decomposition
-    assert all(holds(from_tokens(model.tokens)) for model in listed(result))
+    decomposition, trees = finalists(f"{SMALL}; constraints {{ {rule} }}", table(TRUTH, **ABC))
+    assert decomposition
+    assert all(map(holds, trees))
 
 
 def test_linear_does_not_hide_a_combination_from_nesting_rules():
-    spec = f"library {{ - * exp LINEAR(monomials(inputs, degree = 1)) }}; {PIPELINE}; constraints {{ length 1..4; no c under exp }}"
+    library = "library { - * exp LINEAR(monomials(inputs, degree = 1)) }"
+    spec = f"{library}; {PIPELINE}; constraints {{ length 1..4; no c under exp }}"
     result = search(spec, table("a * exp(1.3 * (b - c))", **ABC), 12_000)
     assert "b - c" in str(result.decomposition)
     assert not any("c" in beneath(from_text(model.text), "exp") for model in listed(result))
