@@ -77,6 +77,12 @@ def test_a_constant_column_is_irrelevant():
     assert outline(tree) == ("irrelevant", "a")
 
 
+def test_an_input_with_two_levels_separates():
+    a, b = rows("a", "ab").inputs.values()
+    data = Dataset({"a": a, "b": np.round(b)}, np.sin(3 * a) + np.round(b))
+    assert outline(plan(data)[0].tree) == ("sum", "a", "b")
+
+
 def test_only_the_library_s_operators_join_parts():
     data = rows("sin(2*a) + 1/b", "ab")
     assert outline(plan(data)[0].tree) == ("sum", "a", "b")

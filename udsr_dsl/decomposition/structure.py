@@ -18,7 +18,7 @@ from udsr_dsl.expression.tree import Symbol
 
 Inputs = tuple[int, ...]
 
-_POINTS = 160
+_POINTS, _FEWEST_POINTS = 160, 10
 _WORST_ERROR = 0.3  # of a surrogate that is worth testing, over the target's spread
 _SLIGHT_ERROR = 2e-3
 _IDLE = 0.3  # the effect of an irrelevant input, over the surrogate's error
@@ -74,7 +74,12 @@ class Structure:
         return tuple(i for i in self._inputs if self._size(self._at()[0] - self._at([i])[0]) < bar)
 
     def _interaction(self, one: Inputs, other: Inputs, product: bool) -> Evidence:
-        base, first, second, both = (self._at(moved) for moved in ((), one, other, one + other))
+        # An input with few levels often stays where it was, and such a point tests nothing.
+        changed = self.x[: self._points] != np.roll(self.x[: self._points], 1, axis=0)
+        points = changed[:, one].any(axis=1) & changed[:, other].any(axis=1)
+        if points.sum() < _FEWEST_POINTS:
+            return Evidence(0.0, math.inf)
+        base, first, second, both = (self._at(moved)[:, points] for moved in ((), one, other, one + other))
         effects = min(np.median(np.abs(moved[0] - base[0])) for moved in (first, second))
         if not product:
             return weigh(base + both - first - second, effects)
