@@ -25,7 +25,7 @@ from udsr_dsl.fitting.sample import Yardstick
 from udsr_dsl.fitting.scorer import SCREEN_ROWS as SCREEN_ROWS
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.fitting.workspace import TILE
-from udsr_dsl.search.controller import Controller
+from udsr_dsl.search.controller import controller_for
 from udsr_dsl.search.evolution import Evolution
 from udsr_dsl.search.loop import Budget, Search
 from udsr_dsl.search.scored import Scored
@@ -152,17 +152,17 @@ def offspring(spec, parents, seed):
 
 
 class Learner:
-    """The controller, with the spec's `dsr` settings."""
+    """The controller of the spec's pipeline. Only `pretrained` needs the columns."""
 
-    def __init__(self, spec, seed):
-        self._space, _ = _prepare(spec)
+    def __init__(self, spec, seed, columns=None):
+        self._space, data = _prepare(spec, columns)
         self._rng = np.random.default_rng(seed)
-        self._controller = Controller(self._space, self._space.spec.pipeline.dsr, self._rng)
+        self._controller = controller_for(self._space, data, self._rng)
 
     def scramble(self):
         """Random weights, since the untrained network ignores its inputs."""
         with torch.no_grad():
-            for weights in self._controller.network.parameters():
+            for weights in self._controller.network:
                 weights.copy_(torch.from_numpy(self._rng.normal(0, 0.4, weights.shape)))
 
     def sample(self, count):
@@ -180,9 +180,9 @@ class Learner:
         """The logits along some expressions: from one pass, and a step at a time."""
         network = self._controller.network
         relatives = torch.from_numpy(self._space.trace(_pack(self._space, expressions)).relatives)
-        memory, steps = [torch.zeros(len(relatives), network.lstm.hidden_size)] * 2, []
+        memory, steps = network.memory(len(relatives)), []
         with torch.no_grad():
             for step in relatives.unbind(1):
-                logits, *memory = network.step(step, tuple(memory))
+                logits, *memory = network.step(step, memory)
                 steps.append(logits)
-            return network(relatives).numpy(), torch.stack(steps, 1).numpy()
+            return network.logits(relatives).numpy(), torch.stack(steps, 1).numpy()

@@ -21,6 +21,7 @@ from plain_trees import from_text, value
 from searches import table
 
 import udsr_dsl
+from udsr_dsl.bench.nguyen import LAWS, TRAIN_ROWS
 
 
 class Problem(NamedTuple):
@@ -28,21 +29,14 @@ class Problem(NamedTuple):
     inputs: str
     searched: tuple[float, float]
     judged: tuple[float, float]
-    rows: int = 20
+    rows: int = TRAIN_ROWS
 
 
 PROBLEMS = {
-    "1": Problem("x**3 + x**2 + x", "x", (-1, 1), (-4, 4)),
-    "2": Problem("x**4 + x**3 + x**2 + x", "x", (-1, 1), (-4, 4)),
-    "3": Problem("x**5 + x**4 + x**3 + x**2 + x", "x", (-1, 1), (-4, 4)),
-    "4": Problem("x**6 + x**5 + x**4 + x**3 + x**2 + x", "x", (-1, 1), (-4, 4)),
-    "5": Problem("sin(x**2)*cos(x) - 1", "x", (-1, 1), (-4, 4)),
-    "6": Problem("sin(x) + sin(x + x**2)", "x", (-1, 1), (-4, 4)),
-    "7": Problem("log(x + 1) + log(x**2 + 1)", "x", (0, 2), (0, 8)),
-    "8": Problem("sqrt(x)", "x", (0, 4), (0, 16)),
-    "9": Problem("sin(x) + sin(z**2)", "xz", (0, 1), (0, 4)),
-    "10": Problem("2*sin(x)*cos(z)", "xz", (0, 1), (0, 4)),
-    "11": Problem("x**z", "xz", (0, 1), (0, 4)),
+    **{
+        str(number): Problem(law.formula, law.inputs, (law.low, law.high), (4 * law.low, 4 * law.high))
+        for number, law in enumerate(LAWS[:11], start=1)
+    },
     "sin+exp": Problem("sin(a) + exp(1.2*a**3 + 3.4*a*b)", "ab", (-1, 1), (-2, 2), rows=200),
 }
 

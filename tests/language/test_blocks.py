@@ -1,5 +1,6 @@
 """Rules, pipelines and limits, and how files and amendments combine."""
 
+import json
 from dataclasses import fields
 
 import pytest
@@ -109,21 +110,21 @@ def test_rules_accumulate(amended, text, gone, new):
         ("pipeline { }", False, None),
         ("pipeline { gp() }", False, GpSettings()),
         ("pipeline += { gp(generations = 5) }", True, GpSettings(population=20, generations=5)),
-        ("pipeline -= { gp; aif; pretrained }", True, None),
+        ("pipeline -= { gp }", True, None),
         ("pipeline -= { gp }; pipeline += { gp }", True, GpSettings()),
     ],
 )
 def test_pipelines(amended, text, dsr, gp):
-    assert amended(text).pipeline == Pipeline(COMPONENTS["dsr"]() if dsr else None, gp)
+    assert amended(text).pipeline == Pipeline(dsr=COMPONENTS["dsr"]() if dsr else None, gp=gp)
 
 
 @pytest.mark.parametrize("component", COMPONENTS)
 def test_every_setting_can_be_set(component):
     wanted = {
-        field.name: field.metadata.get("choices", field.metadata.get("range"))[-1]
+        field.name: field.metadata.get("choices", field.metadata.get("range", ["file"]))[-1]
         for field in fields(COMPONENTS[component])
     }
-    settings = ",\n".join(f"{name} = {value}" for name, value in wanted.items())
+    settings = ",\n".join(f"{name} = {json.dumps(value)}" for name, value in wanted.items())
     pipeline = bound(f"pipeline {{ {component}({settings}) }}").pipeline
     assert vars(getattr(pipeline, component)) == wanted
 

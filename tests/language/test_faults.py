@@ -104,6 +104,10 @@ INVALID = [
     ("pipeline { gp(crossover = «2») }", "from 0 to 1"),
     ("pipeline { gp(«3») }", "no name"),
     ("pipeline { dsr(objective = «riks») }", "did you mean `risk`?"),
+    ("pipeline += { pretrained(«beams» = 3) }", "its settings are: path"),
+    ("pipeline += { pretrained(path = «weights») }", "double quotes"),
+    ('pipeline += { pretrained(path = «""») }', "the name of a file"),
+    ("pipeline -= { «aif» }", "holds: dsr"),
     ("pipeline -= { «gp» }", "holds: dsr"),
     ("pipeline -= { «dsr»(batch = 5) }", "whole component"),
     ("stop { time 3 «minutes» }", "did you mean `min`?"),
@@ -237,11 +241,6 @@ CLASHING = [
     ("const c = 1 : m; param k : s in 0..«c»", "is length, not time"),
 ]
 
-LATER = [
-    "pipeline { «aif»; dsr }",
-    "pipeline += { «pretrained»(beams = 3) }",
-]
-
 
 def diagnostics(text):
     with pytest.raises(SpecError) as caught:
@@ -266,7 +265,6 @@ def places(found):
     ("text", "words"),
     [(PRELUDE + text, words) for text, words in INVALID]
     + [(WITH_UNITS + text, words) for text, words in CLASHING]
-    + [(PRELUDE + text, "not supported in this release") for text in LATER]
     + [
         ("use «kernels»; library += { SE }", "not supported in this release"),
         ("use «matrices»", "not supported in this release"),

@@ -6,20 +6,23 @@ import atexit
 import gc
 import io
 import json
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from udsr_dsl import api
 from udsr_dsl.cli import restate
-from udsr_dsl.errors import SearchError, UdsrError
+from udsr_dsl.errors import Diagnostic, SearchError, SpecError, UdsrError
 from udsr_dsl.language.binding import read_formula
+from udsr_dsl.language.faults import Faults
+from udsr_dsl.language.pipeline import merge_pipeline, place_of
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.language.spec import load_spec
+from udsr_dsl.language.spec import CheckedSpec, load_spec
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -55,6 +58,16 @@ def _reporting_faults() -> Iterator[None]:
         raise typer.Exit(1 if isinstance(error, SearchError) else 2) from None
 
 
+def _load_with_weights(path: Path) -> CheckedSpec:
+    """A search would refuse a bad weights file too, but later, and without the line that names it."""
+    spec = load_spec(path)
+    if settings := merge_pipeline(spec.program, Faults()).pretrained:
+        from udsr_dsl.pretraining.weights import read_weights
+
+        read_weights(settings.path, place_of(spec.program, "pretrained", "path"))
+    return spec
+
+
 @app.command()
 def run(
     spec: SpecFile,
@@ -75,7 +88,7 @@ def run(
     from udsr_dsl.cli import display
 
     with _reporting_faults(), display.live_progress() as watch:
-        result = api.search(load_spec(spec), data, Stop(time, evaluations), seed, jobs, watch)
+        result = api.search(_load_with_weights(spec), data, Stop(time, evaluations), seed, jobs, watch)
     if as_json:
         print(json.dumps(result.to_dict()))
     else:
@@ -86,7 +99,7 @@ def run(
 def check(spec: SpecFile, data: OptionalData = None) -> None:
     """Compile a spec and restate it plainly."""
     with _reporting_faults():
-        checked = load_spec(spec)
+        checked = _load_with_weights(spec)
         with api.compile_notice():
             print(restate.restate(*api.prepare(checked, data)))
 
@@ -133,3 +146,65 @@ def explain(
     for objection, span in verdict.objections:
         print(f"{span}: {objection}\n{span.underlined()}")
     raise typer.Exit(1 if verdict.objections else 0)
+
+
+@app.command()
+def pretrain(
+    specs: Annotated[list[Path], typer.Argument(metavar="SPEC...", help=".sr files, which take turns.")],
+    objective: Annotated[
+        Literal["sl", "rl"], typer.Option(help="Imitate the true formula, or reinforce the best samples.")
+    ] = "sl",
+    out: Annotated[
+        Path | None, typer.Option(help="A new file. [default: the first SPEC, ending in .safetensors]")
+    ] = None,
+    steps: Annotated[int, typer.Option(min=1, help="Steps of the optimiser.")] = 2_000,
+    start: Annotated[Path | None, typer.Option(help="Weights to go on from. [default: random ones]")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
+    device: Annotated[str, typer.Option(help="A torch device, such as cuda.")] = "cpu",
+) -> None:
+    """Train weights for `pretrained` on problems from a spec's priors. Run it again to resume."""
+    from udsr_dsl.cli.pretrain import TrainingLog
+
+    with _reporting_faults(), api.compile_notice():
+        checked, out = list(map(load_spec, specs)), out or specs[0].with_suffix(".safetensors")
+        from udsr_dsl.pretraining.training import Recipe, train
+
+        train(Recipe(checked, objective, steps, seed, start), out, device, TrainingLog(objective, steps))
+    print(f"Wrote {out}. A spec uses it with `pipeline += {{ pretrained(path = ...) }}`.")
+
+
+@app.command()
+def bench(
+    specs: Annotated[list[Path], typer.Argument(metavar="SPEC...", help="The .sr files to compare.")],
+    problems: Annotated[
+        Path | None, typer.Option(help="A folder in PMLB's layout. [default: the built-in Nguyen suite]")
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Runs of each problem, with the seeds 0, 1...")] = 1,
+    noise: Annotated[
+        list[float] | None, typer.Option(help="A share of the target's RMS; may be repeated. [default: 0]")
+    ] = None,
+    time: Annotated[float | None, typer.Option(help="Seconds for each run; replaces `stop`.")] = None,
+    evaluations: Annotated[
+        int | None, typer.Option(min=1, help="Candidates for each run; replaces `stop`.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=1, help="Threads for each run.")] = 1,
+    ablate: Annotated[
+        bool, typer.Option("--ablate", help="Run each component alone, each left out, and all.")
+    ] = False,
+    components: Annotated[
+        list[str] | None, typer.Option(help="Ablate to these instead, as dsr+gp or none; may be repeated.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="A results file to add to, and to resume from.")] = None,
+) -> None:
+    """Run specs on problems, and tabulate recovery, test R², size and time."""
+    with _reporting_faults():
+        for level in (level for level in noise or () if not 0 <= level < math.inf):
+            raise SpecError(Diagnostic("bad-option", f"noise must be a number of at least 0, not {level}"))
+        checked = {str(path): _load_with_weights(path) for path in specs}
+        from udsr_dsl.bench import entrants, nguyen, pmlb, runs
+        from udsr_dsl.cli.bench import complete, say, table
+
+        compared = entrants.entrants_of(checked, Stop(time, evaluations), jobs, ablate, components or ())
+        suite = pmlb.read_problems(problems, say) if problems else nguyen.nguyen_problems()
+        planned = runs.plan(compared, suite, seeds, noise or [0.0])
+        print(table(planned, complete(planned, out)))

@@ -177,14 +177,26 @@ def _search(spec: BoundSpec) -> Iterator[str]:
     if not spec.holes:
         yield "none: the model has no holes, and is fitted from many starts"
         return
-    if not spec.pipeline.dsr:
-        yield "samples come from the priors, without learning"
-    for name, settings in dataclasses.asdict(spec.pipeline).items():
-        if settings:
+    pipeline = spec.pipeline
+    if not pipeline.dsr:
+        source = "the pre-trained controller" if pipeline.pretrained else "the priors"
+        yield f"samples come from {source}, without learning"
+    for name, settings in dataclasses.asdict(pipeline).items():
+        if name == "pretrained" and settings:
+            yield f"pretrained, with {_weights(settings['path'])}"
+        elif settings is not None:
             yield f"{name}({', '.join(f'{key} = {value}' for key, value in settings.items())})"
     limits = [f"after {spec.stop.seconds:g} s"] if spec.stop.seconds else []
     limits += [f"after {spec.stop.evaluations:,} evaluations"] if spec.stop.evaluations else []
     yield f"stops {', '.join(limits)}, or at an exact fit"
+
+
+def _weights(path: str) -> str:
+    from udsr_dsl.pretraining.weights import read_weights
+
+    weights = read_weights(path)
+    runs = ", then ".join(f"{run.get('done')} steps of {run.get('objective')}" for run in weights.history)
+    return f"{f'the weights in {path}' if path else 'the shipped weights'} ({weights.hidden} units; {runs})"
 
 
 def _size(space: Space) -> str:

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import Field, fields, replace
+from pathlib import Path
 from typing import Any
 
+from udsr_dsl.errors import Span
 from udsr_dsl.expression.tree import number_name
 from udsr_dsl.language import notation
-from udsr_dsl.language.faults import Faults, each, fault, listing, suggest, unsupported
+from udsr_dsl.language.faults import Faults, each, fault, listing, suggest
 from udsr_dsl.language.parser import Node
 from udsr_dsl.language.scanner import STRING
 from udsr_dsl.language.settings import COMPONENTS, Pipeline
 from udsr_dsl.language.syntax import Block, ComponentLine, Program
 
-_LATER_COMPONENTS = ("aif", "pretrained")
-
 
 def read_line(line: Node) -> list[ComponentLine]:
     node = line.children[0]
     name = notation.word(node.children[0] if node.kind == "call" else node)
-    if name.text not in (*COMPONENTS, *_LATER_COMPONENTS):
+    if name.text not in COMPONENTS:
         hint = suggest(name.text, COMPONENTS, f"the components are: {listing(COMPONENTS)}")
         raise fault("unknown-name", f"unknown component `{name.text}`", name.span, hint)
-    if node.kind != "call" or name.text not in COMPONENTS:
+    if node.kind != "call":
         return [ComponentLine(name, ())]
     known = {field.name: field for field in fields(COMPONENTS[name.text])}
     plain, settings = notation.arguments(node, known)
@@ -40,6 +40,11 @@ def _value(setting: Field[Any], node: Node) -> float | str:
             hint = suggest(choice, choices, f"the choices are: {listing(choices)}")
             raise fault("bad-setting", f"`{setting.name}` cannot be `{choice}`", node.span, hint)
         return choice
+    if setting.metadata.get("file"):
+        if node.kind != STRING or not notation.unquoted(node):
+            hint = f'write it in double quotes, as in `{setting.name} = "weights.safetensors"`'
+            raise fault("bad-setting", f"`{setting.name}` is the name of a file", node.span, hint)
+        return str(Path(node.span.file).parent / notation.unquoted(node))
     low, high = setting.metadata["range"]
     if isinstance(setting.default, int):
         return notation.whole_number(node, f"`{setting.name}`", low, high)
@@ -70,12 +75,17 @@ def merge_pipeline(program: Program, faults: Faults) -> Pipeline:
 def _apply(line: ComponentLine, block: Block, present: dict[str, Any], program: Program) -> None:
     name, span = line.name
     if block.change != "-=":
-        if name not in COMPONENTS:
-            raise unsupported(f"`{name}`", span, f"the components are: {listing(COMPONENTS)}")
         present[name] = replace(present.get(name) or COMPONENTS[name](), **dict(line.settings))
     elif line.settings:
         hint = f"write `pipeline -= {{ {name} }}`, or change settings with `+=`"
         raise fault("bad-setting", "`-=` removes a whole component and takes no settings", span, hint)
-    elif name in COMPONENTS and present.pop(name, None) is None and name not in program.unread:
+    elif present.pop(name, None) is None and name not in program.unread:
         message = f"cannot remove `{name}`: it is not in the pipeline"
         raise fault("not-there", message, span, f"the pipeline holds: {listing(present)}")
+
+
+def place_of(program: Program, component: str, setting: str) -> Span:
+    """The last line that gives a setting of a component in the pipeline, or else that names the component."""
+    items = (item for block in program.blocks("pipeline") for item in block.items)
+    lines = [line for line in items if isinstance(line, ComponentLine) and line.name.text == component]
+    return ([line for line in lines if setting in dict(line.settings)] or lines)[-1].name.span

@@ -1,0 +1,37 @@
+"""Reading a problem's known formula, with the parser of specs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.tree import PI, Apply, Expr, Symbol, call
+from udsr_dsl.language import notation
+from udsr_dsl.language.faults import fault, listing
+from udsr_dsl.language.scanner import BREAK, scan
+from udsr_dsl.language.syntax_errors import parse_or_explain
+
+_SPELLINGS = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "ln": "log", "Abs": "abs"}
+
+
+def read_truth(text: str, inputs: Collection[str]) -> Expr:
+    """A formula of built-in operators and `inputs`. Any other text raises `SpecError`."""
+
+    def checked(node: Expr) -> Expr:
+        if isinstance(node, Symbol) and node != PI and node.name not in inputs:
+            raise fault(
+                "unknown-name", f"`{node.name}` is not a column", None, f"they are: {listing(inputs)}"
+            )
+        if not isinstance(node, Apply):
+            return node
+        name, args = _SPELLINGS.get(node.name, node.name), tuple(map(checked, node.args))
+        if name == "cot" and len(args) == 1:
+            return call("inv", call("tan", *args))
+        if name not in OPERATORS or OPERATORS[name].arity != len(args):
+            raise fault("unknown-name", f"there is no function `{name}` of {len(args)} operand(s)", None, "")
+        return Apply(name, args)
+
+    lexemes = [lexeme for lexeme in scan(text, "<formula>") if lexeme.kind != BREAK]
+    if not lexemes:
+        raise fault("syntax", "the formula is empty", None, "")
+    return checked(notation.formula(parse_or_explain(lexemes, "formula").children[-1]))

@@ -1,0 +1,76 @@
+"""Running every entrant on every problem, seed and noise level."""
+
+from __future__ import annotations
+
+import math
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, product
+
+import numpy as np
+
+from udsr_dsl import api
+from udsr_dsl.bench.entrants import Entrant
+from udsr_dsl.bench.problem import TARGET, Problem, Splitter
+from udsr_dsl.bench.records import Key, Record
+from udsr_dsl.bench.recovery import is_recovered, r_squared
+from udsr_dsl.errors import DataError, SearchError, SpecError
+
+
+@dataclass(frozen=True)
+class Run:
+    entrant: Entrant
+    problem: Problem
+    seed: int
+    noise: float
+
+    @property
+    def key(self) -> Key:
+        return self.entrant.digest, self.problem.name, self.problem.digest, self.seed, self.noise
+
+
+def plan(
+    entrants: Sequence[Entrant], problems: Sequence[Problem], seeds: int, noises: Sequence[float]
+) -> list[Run]:
+    """Seed by seed and problem by problem, so that the entrants are level wherever it is interrupted."""
+    return [
+        Run(entrant, problem, seed, noise)
+        for seed, problem, noise, entrant in product(range(seeds), problems, dict.fromkeys(noises), entrants)
+    ]
+
+
+def perform(runs: Sequence[Run]) -> Iterator[Record]:
+    for problem, of_problem in groupby(runs, lambda run: run.problem):
+        split = problem.load()
+        yield from (_attempt(run, split) for run in of_problem)
+
+
+def _attempt(run: Run, split: Splitter) -> Record:
+    """Every entrant gets the same rows and the same noise."""
+    entrant, problem = run.entrant, run.problem
+    rng = np.random.default_rng([run.seed, zlib.crc32(problem.name.encode(errors="replace"))])
+    rows, began = split(rng).with_noise(run.noise, rng), time.perf_counter()
+    miss = Record(
+        entrant.name, entrant.components, problem.name, run.seed, run.noise,
+        recovered=False if problem.truth else None, r2=None, size=None, seconds=0, evaluations=None,
+        expression=None, spec_digest=entrant.digest, problem_digest=problem.digest,
+    )  # fmt: skip
+    try:
+        result = api.search(entrant.spec, rows.train, entrant.stop, run.seed, entrant.jobs)
+    except SearchError:
+        return replace(miss, seconds=time.perf_counter() - began)
+    except (SpecError, DataError) as error:
+        about = f"{entrant.name} on {problem.name}"
+        raise type(error)(*(replace(d, message=f"{about}: {d.message}") for d in error.diagnostics)) from None
+    r2 = r_squared(rows.test[TARGET], result.predict(rows.test))
+    return replace(
+        miss,
+        recovered=is_recovered(result, problem.truth, rows.test, rng) if problem.truth else None,
+        r2=r2 if math.isfinite(r2) else None,
+        size=result.best.complexity,
+        seconds=result.seconds,
+        evaluations=result.evaluations,
+        expression=result.best.text,
+    )
