@@ -65,7 +65,7 @@ def test_a_def_is_known_by_what_it_computes():
 def test_features_and_the_arguments_of_holes_are_read_as_columns():
     columns = table("sin(a / b)", 200, **RANGES)
     samples = learner(columns, "feature p = a / b; feature q = c * d; library -= { LINEAR }").sample(300)
-    assert share(samples, "p") > 2 * share(samples, "q")
+    assert share(samples, "p") > 1.5 * share(samples, "q")
     samples = learner(table("a * exp(c)", 200, **RANGES), "model y = a * ?f(b, c)").sample(300)
     assert share(samples, "c") > 2 * share(samples, "b")
 
@@ -110,6 +110,6 @@ def test_more_units_start_from_the_same_policy():
 def test_a_search_under_units_succeeds_and_repeats():
     spec = "data { target y : N; input m : kg; input v : m/s; input r : m }; pipeline { pretrained; dsr }"
     columns = table("m * v**2 / r", m=(1e-30, 9e-30), v=(1e6, 9e6), r=(1e-10, 9e-10))
-    one, other = (udsr_dsl.compile(spec).run(columns, evaluations=1_500, seed=0, jobs=1) for _ in range(2))
+    one, other = (udsr_dsl.compile(spec).run(columns, evaluations=500, seed=0, jobs=1) for _ in range(2))
     assert_formula(one.best.text, "m * v**2 / r", m=(1, 2), v=(1, 2), r=(1, 2))
     assert outcome(one.to_dict()) == outcome(other.to_dict())

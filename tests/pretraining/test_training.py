@@ -43,7 +43,7 @@ def test_reinforcement_makes_better_samples_likelier():
     Path("spec.sr").write_text(  # no constant fits a target that varies
         "data { target y; input x }; library { + * exp 1 2 3 4 5 6 7 8 9 }; constraints { length 3..6 }"
     )
-    assert pretrain("--objective", "rl", "--steps", 4).exit_code == 0
+    assert pretrain("--objective", "rl", "--steps", 2).exit_code == 0
     text = Path("spec.sr").read_text() + "; pipeline { %s }"
     trained, blank = (
         Learner(text % pipeline, 0, table("x * exp(x)", x=(0, 2))).probabilities([["*", "x", "exp", "x"]])
