@@ -63,9 +63,10 @@ def test_a_def_is_known_by_what_it_computes():
 
 
 def test_features_and_the_arguments_of_holes_are_read_as_columns():
-    columns = table("sin(a / b)", 200, **RANGES)
-    samples = learner(columns, "feature p = a / b; feature q = c * d; library -= { LINEAR }").sample(300)
-    assert share(samples, "p") > 1.5 * share(samples, "q")
+    columns, sample = table("sin(a / b)", **RANGES), [["sin", "p"], ["*", "p", "c"]]
+    derived = learner(columns, "feature p = a / b; library -= { LINEAR }")
+    given = learner(columns | {"p": columns["a"] / columns["b"]}, "library -= { LINEAR }")
+    np.testing.assert_allclose(derived.probabilities(sample), given.probabilities(sample), 1e-3)
     samples = learner(table("a * exp(c)", 200, **RANGES), "model y = a * ?f(b, c)").sample(300)
     assert share(samples, "c") > 2 * share(samples, "b")
 

@@ -60,12 +60,17 @@ def test_python_names_a_bad_file_too():
         udsr_dsl.load("spec.sr").run("data.csv")
 
 
-def test_the_path_is_relative_to_the_file_that_names_it_and_check_needs_no_torch():
+def test_the_path_is_relative_to_the_file_that_names_it():
     Path("lab").mkdir()
     shutil.move("spec.sr", "lab")
     shutil.copy(SHIPPED, "lab" / FILE)
     Path("mine.sr").write_text('use "lab/spec.sr"')
-    command = [sys.executable, "-X", "importtime", "-m", "udsr_dsl", "check", "mine.sr"]
-    finished = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert f"the weights in {'lab' / FILE}" in finished.stdout
-    assert "torch" not in {line.split("|")[-1].strip() for line in finished.stderr.splitlines()}
+    assert f"the weights in {'lab' / FILE}" in udsr("check", "mine.sr").stdout
+
+
+def test_check_reads_the_weights_without_torch():
+    flipped()
+    command = [sys.executable, "-X", "importtime", "-m", "udsr_dsl", "check", "spec.sr"]
+    log = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    assert "checksum" in log
+    assert "torch" not in {line.split("|")[-1].strip() for line in log.splitlines()}
