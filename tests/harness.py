@@ -136,6 +136,7 @@ def search_rates(spec, columns, seconds, screen_rows, seed):
     scorer = Scorer(space, Problem(space.spec, data, rng), rng, 1, screen_rows)
     search = Search(scorer, rng)
     search.load_kernels()
+    search.load_controller()
     start = time.perf_counter()
     while not search.advance(Budget(deadline=start + seconds)):
         pass

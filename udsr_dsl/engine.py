@@ -27,6 +27,8 @@ from udsr_dsl.results.front import choose, finish_all
 from udsr_dsl.results.reporting import model_of, params_of, unit_notes
 from udsr_dsl.results.result import Result
 from udsr_dsl.search.archive import Archive
+from udsr_dsl.search.islands import Islands
+from udsr_dsl.search.loop import Budget
 from udsr_dsl.shape.requirements import Verdict
 from udsr_dsl.space.space import Space
 
@@ -131,25 +133,27 @@ def _fit(space: Space, problem: Problem, stop: Stop, rng: np.random.Generator) -
 def _search(
     space: Space, problem: Problem, stop: Stop, rng: np.random.Generator, jobs: int, watch: Watcher | None
 ) -> _Outcome:
-    from udsr_dsl.search.islands import Islands  # a plain fit does without torch
-    from udsr_dsl.search.loop import Budget
-
     with closing(Islands(space, problem, rng, jobs)) as search:
         scorer, archive = search.scorer, search.home.whole.archive
         start, seconds = time.perf_counter(), stop.seconds or math.inf
         guesses = _fit_guesses(space, problem, rng, seconds)
         for guess, member in guesses:
             search.start_from(guess.written, member.fit.formula)
-        deadline = start + seconds - min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
+        tidying = min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
+
+        def budget() -> Budget:
+            return Budget(start + seconds - tidying, stop.evaluations or math.inf)
 
         def report() -> None:
             if watch:
                 watch(_progress(archive, space.spec, time.perf_counter() - start, search.evaluations))
 
-        stopped = search.run(Budget(deadline, stop.evaluations or math.inf), report if watch else None)
-        finisher = Finisher(
-            space, problem, start + seconds - 0.25 * min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
-        )
+        if not (stopped := search.open(budget(), report if watch else None)):
+            paused = time.perf_counter()
+            search.load_controller()
+            start += time.perf_counter() - paused  # importing torch is start-up
+            stopped = search.run(budget(), report if watch else None)
+        finisher = Finisher(space, problem, start + seconds - 0.25 * tidying)
         members = finish_all(archive, finisher)
         closest = archive.misshapen[1]
         if not members and closest and (candidate := scorer.fit(closest)):

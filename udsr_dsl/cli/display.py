@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _REDRAW_SECONDS, _LOG_SECONDS = 0.1, 5.0
 _REASONS = {
     "exact": "an exact fit",
+    "noise": "a formula that leaves only noise",
     "exhausted": "the last formula that the spec allows",
     "time": "the time limit",
     "evaluations": "the limit on evaluations",

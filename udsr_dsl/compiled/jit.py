@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
@@ -47,12 +48,22 @@ def cache_folder() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("udsr")) / digest.hexdigest()[:16]
 
 
+class _Cache(FunctionCache):
+    """Loads without first setting up numba's compiler, which takes longer than many a search."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: F) -> F:
     """A compiled function that Python calls."""
     # numba reads this setting once, while decorating; other users of numba keep their own.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
     try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+        compiled._cache = _Cache(function)
+        return compiled
     finally:
         numba.config.CACHE_DIR = theirs
 

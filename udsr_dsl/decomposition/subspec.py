@@ -53,7 +53,7 @@ def part_spec(
         spec,
         inputs=tuple(replace(c, unit=Conversion(), range=None) for c in spec.inputs if c.name in columns),
         holes=(replace(hole, tokens=tokens, rules=rules),),
-        pipeline=replace(spec.pipeline, aif=None),
+        pipeline=replace(spec.pipeline, aif=None, settle=None),
         sigma=None,
         weight=None,
         group=None,

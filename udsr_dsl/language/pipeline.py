@@ -68,20 +68,19 @@ def merge_pipeline(program: Program, faults: Faults) -> Pipeline:
                 if name in seen:
                     raise fault("duplicate", f"`{name}` is listed twice", span, "merge the two lines")
                 seen.add(name)
-                _apply(line, block, present, program)
+                _apply(line, block, present)
     return Pipeline(**present)
 
 
-def _apply(line: ComponentLine, block: Block, present: dict[str, Any], program: Program) -> None:
+def _apply(line: ComponentLine, block: Block, present: dict[str, Any]) -> None:
     name, span = line.name
     if block.change != "-=":
         present[name] = replace(present.get(name) or COMPONENTS[name](), **dict(line.settings))
     elif line.settings:
         hint = f"write `pipeline -= {{ {name} }}`, or change settings with `+=`"
         raise fault("bad-setting", "`-=` removes a whole component and takes no settings", span, hint)
-    elif present.pop(name, None) is None and name not in program.unread:
-        message = f"cannot remove `{name}`: it is not in the pipeline"
-        raise fault("not-there", message, span, f"the pipeline holds: {listing(present)}")
+    else:  # also one that is absent: a spec must outlast changes to the pipeline that it inherits
+        present.pop(name, None)
 
 
 def place_of(program: Program, component: str, setting: str) -> Span:

@@ -73,6 +73,10 @@ class Pipeline:
     powers: PowersSettings | None = None
     settle: SettleSettings | None = None
 
+    @property
+    def needs_torch(self) -> bool:
+        return bool(self.dsr or self.pretrained)
+
 
 COMPONENTS: dict[str, type] = {
     "aif": AifSettings,

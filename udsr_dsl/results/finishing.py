@@ -66,17 +66,19 @@ class Finisher:
     def in_time(self) -> bool:
         return time.perf_counter() < self._deadline
 
-    def finish(self, tokens: tuple[int, ...], formula: Formula) -> Member | None:
-        """The tidiest form that has every required property, or else the formula as found."""
+    def finish(self, tokens: tuple[int, ...], formula: Formula, thorough: bool) -> Member | None:
+        """The tidiest form that has every required property, or else the formula as found.
+
+        Unless `thorough`, SymPy only gathers the numbers.
+        """
         best = literal = self._refit_on_trial(formula)
         if not self._problem.shape.holds(literal.formula):
             best = literal = self._trial.refit(formula, steps=0)
         # Writing out defs, features and LINEAR shows operators that the rules never saw as tokens.
         excused = self._breaches(replace(literal.formula, values=dict.fromkeys(formula.values, math.e)))
         for _ in range(2):  # merged numbers can snap where their parts could not
-            tidy = self._tidiest(
-                snap(best, self._trial, self._measured, self._problem.shape.holds, self.in_time), excused
-            )
+            snapped = snap(best, self._trial, self._measured, self._problem.shape.holds, self.in_time)
+            tidy = self._tidiest(snapped, excused, thorough)
             if tidy is None or tidy.formula == best.formula:
                 break
             best = tidy
@@ -134,7 +136,7 @@ class Finisher:
                 positive.add(argument(i))
         return positive
 
-    def _tidiest(self, fit: Fit, excused: set[tuple[str, Breach]]) -> Fit | None:
+    def _tidiest(self, fit: Fit, excused: set[tuple[str, Breach]], thorough: bool) -> Fit | None:
         """The smallest form that fits as well, has no more fitted numbers, and breaks no nesting rule."""
         allowed, best = max(self._floor, fit.loss * (1 + 1e-6)), None
         for hole in fit.formula.bodies:
@@ -145,7 +147,7 @@ class Finisher:
             # Merging would print numbers that lie outside the stated ranges.
             for form in () if formula.ranges else rewrites(forms[0], hole, self._positive(formula, hole)):
                 forms.insert(-1, form)
-                if not self.in_time():
+                if not (thorough and self.in_time()):
                     break
             for form in sorted(forms, key=lambda form: (_bulk(form.expr), len(form.values))):
                 if len(form.values) <= len(formula.values):

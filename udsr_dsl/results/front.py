@@ -13,6 +13,7 @@ from udsr_dsl.search.archive import Archive, Finalist
 NEAR_TIE_BITS = 6.0
 _MOST_FINALISTS = 24
 _FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 6, 6, 5
+_HOPELESS = 200.0  # bits behind, from which on a finalist is only listed, and gets less tidying
 _TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
 
 
@@ -27,15 +28,16 @@ class Choice:
 
 def finish_all(archive: Archive, finisher: Finisher) -> list[Member]:
     """The likeliest choices are finished first, then their rivals, then the rest while time lasts."""
+    others = (f for f in archive.front if not any(f is contender for contender in archive.contenders))
+    ranked = sorted([*archive.contenders, *others], key=lambda finalist: finalist.bits)
     members: list[Member] = []
 
     def finish(finalist: Finalist) -> None:
         wanted = finisher.in_time() or not any(member.has_shape for member in members)
-        if wanted and (member := finisher.finish(finalist.tokens, finalist.formula)):
+        thorough = finalist.bits < ranked[0].bits + _HOPELESS
+        if wanted and (member := finisher.finish(finalist.tokens, finalist.formula, thorough)):
             members.append(member)
 
-    others = (f for f in archive.front if not any(f is contender for contender in archive.contenders))
-    ranked = sorted([*archive.contenders, *others], key=lambda finalist: finalist.bits)
     for finalist in ranked[:_FIRST_FINALISTS]:
         finish(finalist)
     if ranked and not archive.exact and finisher.in_time():

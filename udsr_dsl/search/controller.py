@@ -86,10 +86,9 @@ class Controller:
             )  # fmt: skip
 
 
-def controller_for(space: Space, data: Dataset, rng: np.random.Generator) -> Controller | None:
-    """None where the pipeline draws from the priors alone."""
+def controller_for(space: Space, data: Dataset, rng: np.random.Generator) -> Controller:
     pipeline = space.spec.pipeline
     if pipeline.pretrained:
         network = pretrained_network(read_weights(pipeline.pretrained.path), space.spec, data, rng)
         return Controller(space, network, pipeline.dsr, rng)
-    return Controller(space, Network.blank(len(space.names)), pipeline.dsr, rng) if pipeline.dsr else None
+    return Controller(space, Network.blank(len(space.names)), pipeline.dsr, rng)

@@ -15,7 +15,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from udsr_dsl.expression.tree import Expr
 from udsr_dsl.fitting.formula import Formula
@@ -29,6 +28,7 @@ from udsr_dsl.space.space import Space
 
 _MOST_ISLANDS = 4  # each holds the GIL for about a fifth of its time, so more would only queue for it
 _LEAST_SHARE = 50_000  # evaluations that make an island worth having
+_LONGEST_OPENING = 60_000  # evaluations
 _SPENT = ("time", "evaluations")  # any other reason to stop holds for every island
 
 
@@ -61,9 +61,20 @@ class Islands:
         self._guesses.append((guess, fitted))
         self.home.whole.start_from(guess, fitted)
 
+    def open(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason | None:
+        """Search for as long as that needs no controller, and say why if that was all."""
+        while self.home.whole.opening and self.home.evaluations < _LONGEST_OPENING:
+            if reason := self.home.advance(budget, watch):
+                return reason
+        return None
+
+    def load_controller(self) -> None:
+        with _one_torch_thread(self._space):
+            self.home.whole.load_controller()
+
     def run(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
         """Search until there is a reason to stop. `watch` is called on this thread only."""
-        with _one_torch_thread():
+        with _one_torch_thread(self._space):
             reason = self.home.advance(budget, watch)
             if not reason and (count := self._islands_for(budget)) > 1:
                 self._settle(count)
@@ -80,11 +91,11 @@ class Islands:
         return int(min(self._jobs, _MOST_ISLANDS, (budget.evaluations - self.evaluations) / _LEAST_SHARE))
 
     def _settle(self, count: int) -> None:
-        """Make the other islands here, because making a network borrows torch's global generator."""
         self.scorer.threads, *threads = (len(range(i, self._jobs, count)) for i in range(count))
         for jobs, rng in zip(threads, self._rng.spawn(count - 1), strict=True):
             self._scorers.append(scorer := self.scorer.fork(jobs))
-            self._races.append(race := Race(scorer, rng))
+            self._races.append(race := Race(scorer, rng, leading=False))
+            race.whole.load_controller()
             for guess in self._guesses:
                 race.whole.start_from(*guess)
 
@@ -124,7 +135,7 @@ class _Island:
 
     def run(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
         try:
-            with _one_torch_thread():
+            with _one_torch_thread(self._race.whole.space):
                 return self._search(budget, watch)
         except BaseException:
             self._mail.abandon()
@@ -159,8 +170,13 @@ def _adopt(archive: Archive, finalists: Iterable[Finalist]) -> None:
 
 
 @contextmanager
-def _one_torch_thread() -> Iterator[None]:
+def _one_torch_thread(space: Space) -> Iterator[None]:
     """The network is too small to gain from threads, and their number would change its sums."""
+    if not space.spec.pipeline.needs_torch:
+        yield
+        return
+    import torch
+
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

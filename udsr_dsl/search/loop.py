@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -16,17 +16,19 @@ from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.language.settings import DsrSettings
 from udsr_dsl.search.archive import Archive, Finalist
-from udsr_dsl.search.controller import controller_for
 from udsr_dsl.search.evolution import Evolution
 from udsr_dsl.search.powers import power_search
 from udsr_dsl.search.residuals import Residuals
 from udsr_dsl.search.scored import Scored
 from udsr_dsl.space.explain import explain
 
+if TYPE_CHECKING:
+    from udsr_dsl.search.controller import Controller
+
 _CHUNK = 1_000  # candidates between looks at the clock
 _PROMOTION_INTERVALS = (4_000, 25_000)  # evaluations; it grows, because a finalist is soon overtaken
 _LOOK_FOR_SIMPLER = 12_000  # evaluations after the last exact fit that was simpler
-_OPENING = 8_000  # evaluations of `powers` before anything else
+_OPENING = 20_000  # evaluations of `powers` before anything else, or its share of a smaller budget
 _NEWS = 3.0  # bits by which a description has to shorten to count as progress
 
 _FITTED_CAREFULLY = 100  # of a space that is small enough to list
@@ -51,12 +53,12 @@ class Search:
     """Of several searches of one problem, only the `leading` one runs `powers` and `settle`."""
 
     def __init__(self, scorer: Scorer, rng: np.random.Generator, leading: bool = True) -> None:
-        self._scorer, self._space, self._rng = scorer, scorer.space, rng
+        self._scorer, self.space, self._rng = scorer, scorer.space, rng
         self._seeds: list[tuple[int, ...]] = []
-        pipeline = self._space.spec.pipeline
+        pipeline = self.space.spec.pipeline
         self._batch = (pipeline.dsr or DsrSettings()).batch
-        self._controller = controller_for(self._space, scorer.problem.data, rng)
-        self._evolution = Evolution(self._space, pipeline.gp, self._score, rng) if pipeline.gp else None
+        self._controller: Controller | None = None
+        self._evolution = Evolution(self.space, pipeline.gp, self._score, rng) if pipeline.gp else None
         self._memory = pipeline.gp.memory if pipeline.gp else 0
         self.archive = Archive(scorer)
         self._residuals = Residuals(scorer.problem)
@@ -73,27 +75,36 @@ class Search:
 
     def load_kernels(self) -> None:
         """Call each kernel once, so that compiling it, or reading it from the cache, is not search time."""
-        population = self._space.sample(1, np.random.default_rng(0))
+        population = self.space.sample(1, np.random.default_rng(0))
         self._scorer.screen(population.take(slice(0)))
         self._scorer.fit(population.expression(0))
-        self._listed = self._space.census(thin=False).expressions
-        if self._controller:
-            self._controller.likelihood(population)
+        self._listed = self.space.census(thin=False).expressions
         if self._powers:
             self._powers.load_kernels()
         if self._evolution:
             self._evolution.vary(population.take(slice(0)))
 
+    @property
+    def opening(self) -> bool:
+        """Whether it can go on without the controller. Many searches end before they have to load torch."""
+        return bool(self._powers and not self._listed and (self._owed > 0 or self.archive.exact))
+
+    def load_controller(self) -> None:
+        if not self._controller and self.space.spec.pipeline.needs_torch:
+            from udsr_dsl.search.controller import controller_for
+
+            self._controller = controller_for(self.space, self._scorer.problem.data, self._rng)
+
     def start_from(self, guess: Expr, fitted: Formula) -> None:
         """A guess that the spec admits competes for the front, and seeds half of the runs of GP."""
-        verdict = explain(self._space, guess)
+        verdict = explain(self.space, guess)
         if verdict.objections:
             return
         tokens = tuple(step.token for step in verdict.reading)
         self._seeds.append(tokens)
         self._scorer.start_from(fitted)
         self.archive.consider(tokens, math.inf)
-        numbers = [step.numbers for step in verdict.reading if self._space.names[step.token] == "CONST"]
+        numbers = [step.numbers for step in verdict.reading if self.space.names[step.token] == "CONST"]
         if candidate := self._scorer.fit_from(
             tokens, [written[0] if written else 1.0 for written in numbers], fitted
         ):
@@ -105,8 +116,8 @@ class Search:
         try:
             self._take_stock()
             if not self._begun:
-                self._begun = True
-                self._score(Population.of(self._seeds, self._space.width))
+                self._begun, self._owed = True, min(self._owed, self._share * budget.evaluations)
+                self._score(Population.of(self._seeds, self.space.width))
             if self._listed:
                 self._exhaust(self._listed)
             self._take_turn()
@@ -120,11 +131,12 @@ class Search:
     def _take_turn(self) -> None:
         """Whichever last shortened the description gets twice its odds of the budget."""
         before, powers = self.evaluations, self._powers if self._owed > 0 and not self._exact else None
-        if powers and powers.barren:
-            powers = self._powers = None
         if powers:
             self.evaluations = int(min(before + powers.step(), self._budget.evaluations))
             self._owed -= (self.evaluations - before) * (self._share < 1)
+            if self._owed <= 0 and not self.archive.front:
+                powers.end_round()
+            self._powers = None if powers.barren else powers
         else:
             self._iterate()
             odds = self._share / max(1e-9, 1 - self._share) * (2.0 if self._powers_lead else 0.5)
@@ -147,10 +159,12 @@ class Search:
         raise _Finished("exhausted")
 
     def _iterate(self) -> None:
+        if not self.opening:
+            self.load_controller()
         if self._controller:
             pool = self._score(self._controller.sample(self._batch))
         else:
-            pool = self._score(self._space.sample(self._batch, self._rng))
+            pool = self._score(self.space.sample(self._batch, self._rng))
         if not pool.size:
             return
         if self._evolution:
@@ -166,8 +180,8 @@ class Search:
             veterans = [finalist.tokens for finalist in self.archive.front]
         else:
             veterans = self._seeds if self._seeds and self._rng.random() < 0.5 else []
-        legal = Population.of([v for v in veterans if len(v) <= self._space.width], self._space.width)
-        legal = legal.take(self._space.admits(legal))
+        legal = Population.of([v for v in veterans if len(v) <= self.space.width], self.space.width)
+        legal = legal.take(self.space.admits(legal))
         return self._score(legal) if legal.size else None
 
     def _score(self, population: Population) -> Scored:

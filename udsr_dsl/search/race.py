@@ -5,15 +5,17 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from udsr_dsl.decomposition.backfitting import Backfitting
-from udsr_dsl.decomposition.plan import Planner
 from udsr_dsl.decomposition.subspec import obstacle
 from udsr_dsl.decomposition.tree import Decomposition
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.search.loop import Budget, Reason, Search
+
+if TYPE_CHECKING:
+    from udsr_dsl.decomposition.backfitting import Backfitting
 
 _HEAD_START = 30_000  # evaluations, or a quarter of a smaller budget
 _LAST_STINTS = 6  # for each part, on average
@@ -23,19 +25,19 @@ _FEWEST_ROWS, _MOST_INPUTS = 50, 16
 class Race:
     """`whole` searches the original problem, and its archive gets whatever is found.
 
-    With `decompose` and `aif` in the pipeline, `decomposition` comes to hold the structure that was found,
-    and `notes` say why if it does not.
+    In the `leading` race with `aif` in the pipeline, `decomposition` comes to hold the structure that was
+    found, and `notes` say why if it does not.
     """
 
-    def __init__(self, scorer: Scorer, rng: np.random.Generator, decompose: bool = True) -> None:
-        self.whole, self._scorer, self._rng = Search(scorer, rng), scorer, rng
+    def __init__(self, scorer: Scorer, rng: np.random.Generator, leading: bool = True) -> None:
+        self.whole, self._scorer, self._rng = Search(scorer, rng, leading), scorer, rng
         self.decomposition: Decomposition | None = None
         self.notes: list[str] = []
         self._parts: Backfitting | None = None
         self._listed = False  # whether every formula of the whole space has been scored
         settings = scorer.space.spec.pipeline.aif
         self._share, self._rows = (settings.share, settings.rows) if settings else (0.0, 0)
-        self._to_analyse = bool(decompose and settings)
+        self._to_analyse = bool(leading and settings)
         if self._to_analyse and (reason := self._obstacle()):
             self._to_analyse = False
             self.notes.append(f"`aif` was skipped: {reason}.")
@@ -88,6 +90,9 @@ class Race:
 
     def _analyse(self, deadline: float) -> None:
         """Under a time limit, the analysis may take the sub-problems' share of what is left."""
+        from udsr_dsl.decomposition.backfitting import Backfitting  # these bring in SciPy, which is slow
+        from udsr_dsl.decomposition.plan import Planner
+
         self._to_analyse, space, problem = False, self._scorer.space, self._scorer.problem
         rng, now = self._rng.spawn(1)[0], time.perf_counter()
         rows = problem.data.subset(self._rows, rng)
