@@ -33,6 +33,7 @@ from udsr_dsl.shape.requirements import Verdict
 from udsr_dsl.space.space import Space
 
 _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept for tidying: the lesser of these
+_LAWLESS = "The residuals show structure that no formula explained, so size counted for less in the choice."
 _GUESS_SHARE = 0.2  # of a time limit, for all guesses together
 
 
@@ -153,14 +154,14 @@ def _search(
             search.load_controller()
             start += time.perf_counter() - paused  # importing torch is start-up
             stopped = search.run(budget(), report if watch else None)
-        finisher = Finisher(space, problem, start + seconds - 0.25 * tidying)
+        lawless = search.home.whole.lawless
+        finisher = Finisher(space, problem, start + seconds - 0.25 * tidying, lawless)
         members = finish_all(archive, finisher)
         closest = archive.misshapen[1]
         if not members and closest and (candidate := scorer.fit(closest)):
             members = [member for member in [finisher.measure(closest, candidate.formula)] if member]
-    return _Outcome(
-        members, guesses, search.evaluations, stopped, start, search.home.decomposition, search.home.notes
-    )
+    notes = [*search.home.notes, *[_LAWLESS] * lawless]
+    return _Outcome(members, guesses, search.evaluations, stopped, start, search.home.decomposition, notes)
 
 
 def _progress(archive: Archive, spec: BoundSpec, seconds: float, evaluations: int) -> Progress:

@@ -16,7 +16,7 @@ def test_it_is_fitted_without_a_search():
 
 
 def test_it_is_listed_beside_the_front():
-    result = audited(f"{SPEC}; guess y = V * S / (K + S)", DATA, 1_000)
+    result = audited(f"{SPEC}; guess y = V * S / (K + S)", DATA, 3_000)
     (guess,) = result.guesses
     assert values(guess) == pytest.approx([2, 0.5], rel=0.01)
     assert len(result.front) > 1

@@ -110,7 +110,7 @@ def test_rules_accumulate(amended, text, gone, new):
         ("pipeline { }", False, None),
         ("pipeline { gp() }", False, GpSettings()),
         ("pipeline += { gp(generations = 5) }", True, GpSettings(population=20, generations=5)),
-        ("pipeline -= { gp }", True, None),
+        ("pipeline -= { gp; aif }", True, None),
         ("pipeline -= { gp }; pipeline += { gp }", True, GpSettings()),
     ],
 )

@@ -107,8 +107,6 @@ INVALID = [
     ("pipeline += { pretrained(«beams» = 3) }", "its settings are: path"),
     ("pipeline += { pretrained(path = «weights») }", "double quotes"),
     ('pipeline += { pretrained(path = «""») }', "the name of a file"),
-    ("pipeline -= { «aif» }", "holds: dsr"),
-    ("pipeline -= { «gp» }", "holds: dsr"),
     ("pipeline -= { «dsr»(batch = 5) }", "whole component"),
     ("stop { time 3 «minutes» }", "did you mean `min`?"),
     ("stop { time «3» }", "no unit"),

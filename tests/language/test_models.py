@@ -194,7 +194,7 @@ def test_a_hole_with_its_own_library_declines_the_implied_rules_for_itself():
     text = "model y = ?f(a) + ?g(b); hole f { library { + CONST } }; hole g { library -= { trig } }"
     f, g = bound(text).holes
     assert (names(f), f.rules) == ("+ CONST a", ())
-    assert "sin" not in names(g) and "at most 4 CONST" in [rule.text for rule in g.rules]
+    assert "sin" not in names(g) and "at most 12 CONST" in [rule.text for rule in g.rules]
     assert bound(f"use standard; {text}").holes[0].rules
 
 

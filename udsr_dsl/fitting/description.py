@@ -6,19 +6,24 @@ import math
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Apply, Expr, Number, size, walk
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, size, walk
+from udsr_dsl.fitting.formula import is_nameless
 from udsr_dsl.fitting.refitter import Fit, Refitter
 
 _NAMING_ROWS, _OVERRULING_ROWS = 2, 6
-_NODE_BITS = 4.0  # to name an operator or a leaf
+NODE_BITS = 4.0  # to name an operator or a leaf
+LENIENT_NODE_BITS = 1.0  # where no formula is the law, and only prediction matters
 _REAL_BITS = 6.0  # for the sign and magnitude of a fitted number, before its digits
+_EXPONENT_BITS = 5.0  # more for one that is an exponent, since most laws have round ones
 
 
-def structure_bits(expr: Expr) -> float:
+def structure_bits(expr: Expr, node_bits: float) -> float:
     """A whole number costs more the larger it is, and a fraction's stroke is free."""
     numbers = [abs(node.value) for node in walk(expr) if isinstance(node, Number) and not node.dimension]
     whole = sum(math.log2(max(1, n)) for n in numbers if float(n).is_integer() and n < 1e6)
-    return _NODE_BITS * (size(expr) - fractions(expr)) + whole
+    powers = (node.args for node in walk(expr) if isinstance(node, Apply) and node.name == "^")
+    fitted = sum(isinstance(exponent, Symbol) and is_nameless(exponent.name) for _, exponent in powers)
+    return node_bits * (size(expr) - fractions(expr)) + whole + _EXPONENT_BITS * fitted
 
 
 def fractions(expr: Expr) -> int:
@@ -58,5 +63,9 @@ def residual_bits(loss: float, refitter: Refitter) -> float:
     return (weight * math.log(noise) + rows * max(loss, yardstick.floor) / noise) / 2 / math.log(2)
 
 
-def description_length(fit: Fit, refitter: Refitter) -> float:
-    return structure_bits(fit.formula.expr) + number_bits(fit, refitter) + residual_bits(fit.loss, refitter)
+def description_length(fit: Fit, refitter: Refitter, node_bits: float = NODE_BITS) -> float:
+    return (
+        structure_bits(fit.formula.expr, node_bits)
+        + number_bits(fit, refitter)
+        + residual_bits(fit.loss, refitter)
+    )

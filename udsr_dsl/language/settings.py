@@ -59,7 +59,7 @@ class PowersSettings:
 
 @dataclass(frozen=True)
 class SettleSettings:
-    patience: int = _setting(250_000, 1_000, 10**12)
+    patience: int = _setting(120_000, 1_000, 10**12)
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,15 @@ import numpy as np
 
 from udsr_dsl.powers.descent import BRACKETS, EVERYTHING, NEW, OLD, SCALES, UNROUNDED, WAVES
 from udsr_dsl.powers.fitter import ROUND, ROUND_BOLDLY, SIZES, Batch, Fitter, Plan
-from udsr_dsl.powers.form import KIND, SUM, Node, complexity, factor, outline, places, term
+from udsr_dsl.powers.form import KIND, SUM, Node, complexity, factor, fitted_numbers, outline, places, term
 from udsr_dsl.powers.growth import Grower
 from udsr_dsl.powers.pieces import Pieces
 from udsr_dsl.powers.reshaping import normalised, smaller, swapped
 from udsr_dsl.powers.variables import Variables
 
 _GROWN, _RESHAPED, _FINISHED = 18, 10, 2  # forms, in each step
+_CLIMBED = 5
+_ROUGH = 0.03  # of the loss of a constant; such a fit needs many more pieces
 _FATIGUE = 3.0  # the complexity that a first visit adds to a form's
 _ALL_LOOSE = 12  # with more variables than this, only a few beyond those in use are given powers
 
@@ -97,6 +99,10 @@ class Explorer:
         form, loose = parent.form, self._loose(parent.form)
         if parent.visits and self._rng.random() < 0.4:
             form = self._cut_back(form, loose)
+        if self._noisy and self._rng.random() < (0.6 if parent.loss > _ROUGH * self.fitter.spread else 0.15):
+            parent.visits += 1
+            self._climb(form, parent.loss if form is parent.form else math.inf, parsimony)
+            return
         reshaped = _RESHAPED // (1 + parent.visits * (form is parent.form))
         forms = self._some(smaller(form), reshaped // 2) if reshaped > 1 else []
         forms += self._some(swapped(form, self._kinds), reshaped) if reshaped > 1 else []
@@ -109,7 +115,7 @@ class Explorer:
         """Each step draws its own price of complexity, and a form that has been tried often gives way."""
         gained = math.log(self.fitter.spread / min(member.loss for member in self.members))
         highest = min(2.0, max(0.03, gained / (12 if self._noisy else 4)))
-        lowest = min(highest, 3.4 / self.fitter.rows if self._noisy else 0.4)
+        lowest = min(highest, 2.5 / self.fitter.rows if self._noisy else 0.4)
         parsimony = lowest * (highest / lowest) ** self._rng.random()
 
         def cost(member: Member) -> float:
@@ -133,6 +139,21 @@ class Explorer:
         for fit, rows in (((scope, 20, 1e-4), self.fitter.rows / 2), ((UNROUNDED, 0, 0), 3)):
             self.fitter.fit(batch, loose, (fit, (ROUND_BOLDLY, rows, 0), (UNROUNDED, 8, 1e-6)))
             self._admit(batch)
+
+    def _climb(self, form: Node, loss: float, parsimony: float) -> None:
+        """Add piece after piece while that pays, trying few each time and fitting coefficients only."""
+        none = np.zeros(self._variables.count, bool)
+        for _ in range(_CLIMBED):
+            forms = list(self._grower.larger(form, (form,), none, 5, greed=5.0))
+            batch = self._fitted(forms, none, (*_START, (UNROUNDED, 4, 1e-3)))
+            best = int(np.argmin(np.log(batch.losses) + parsimony * np.diff(batch.starts)))
+            batch.losses[np.arange(len(forms)) != best] = math.inf
+            self.fitter.fit(batch, none, REFIT)
+            grown = self._some([batch.form(best)], 1)
+            if not (grown and batch.losses[best] < loss * math.exp(-2 * parsimony)):
+                break
+            self._admit(batch)
+            form, loss = grown[0], float(batch.losses[best])
 
     def _simplify(self, exact: Member) -> None:
         exact.visits += 1
@@ -176,7 +197,8 @@ class Explorer:
 
     def _admit(self, batch: Batch) -> None:
         for n in np.flatnonzero(batch.losses < math.inf).tolist():
-            if (form := normalised(batch.form(n), self._variables.are_signed)) and self._is_real(form):
+            form = normalised(batch.form(n), self._variables.are_signed)
+            if form and self._is_real(form) and fitted_numbers(form) <= max(1, self.fitter.rows // 2):
                 loss = max(self.fitter.floor, float(batch.losses[n]))
                 known = self._pool.get(key := outline(form))
                 if known is None:

@@ -21,6 +21,7 @@ from udsr_dsl.powers.rounding import round_boldly, round_exponents
 SIZES, ROUND, ROUND_BOLDLY = -1, -2, -3  # the last two work on the cells of the stage before, and take rows
 Plan = Sequence[tuple[int, float, float]]
 
+_LINEARISING = 70  # evaluations, for the work in Python that goes with it
 _PASSES_PER_EVALUATION = 8  # over a tile, which take about as long as screening one expression
 
 
@@ -153,7 +154,7 @@ class Fitter:
         self.sample, self.rows, self.floor = sample, rows, floor
         target, squares = sample[TARGET], sample[WEIGHT] ** 2
         self.spread = max(floor, float(squares @ (target - squares @ target / squares.sum()) ** 2))
-        self._works, self._counted = new_workspace(), 0
+        self._works, self._handling = new_workspace(), 0
         self._adjoints = aligned_zeros((MAX_NODES, sample.shape[1]))
         self._basis = self._span = aligned_zeros((MAX_FITTED + 1, sample.shape[1]))
         self._site = aligned_zeros((2, sample.shape[1]))
@@ -165,6 +166,7 @@ class Fitter:
         self.gains(0, self.sample)
 
     def fit(self, batch: Batch, loose: np.ndarray, plan: Plan, tries: int = 1) -> None:
+        self._handling += len(batch.losses)
         parts, spares = (
             (batch.tables, batch.starts, batch.losses),
             np.empty((2, MAX_NODES, POWERS + len(loose))),
@@ -174,6 +176,7 @@ class Fitter:
     def linearise(self, form: Node, loose: np.ndarray) -> None:
         table = tabulate([form], len(loose))[0]
         directions = _linearise(self._works, table, self.sample, loose, self._adjoints, self._basis)
+        self._handling += _LINEARISING
         self._span = self._basis[: directions + 1]
 
     def gains(self, node: int, features: np.ndarray) -> np.ndarray:
@@ -189,5 +192,6 @@ class Fitter:
 
     def spent(self) -> int:
         """The work since the last call, in evaluations."""
-        before, self._counted = self._counted, int(self._works[0]["passes"]) // _PASSES_PER_EVALUATION
-        return self._counted - before
+        whole, self._works[0]["passes"] = divmod(int(self._works[0]["passes"]), _PASSES_PER_EVALUATION)
+        spent, self._handling = whole + self._handling, 0
+        return spent

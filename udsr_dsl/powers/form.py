@@ -115,6 +115,12 @@ def is_round(exponent: float) -> bool:
     return exponent % 0.5 == 0
 
 
+def fitted_numbers(node: Node, outermost: bool = True) -> int:
+    """The coefficients, except those of anchors, and the exponents that are not round."""
+    own = sum([not is_round(x) for x in node.powers or (node.number,)]) + (node.kind == TERM)
+    return own - (node.kind == SUM and not outermost) + sum([fitted_numbers(c, False) for c in node.children])
+
+
 def complexity(node: Node, centres: Powers, outermost: bool = True) -> float:
     """About half the nodes that it prints as. Fitted exponents cost more, and plain coefficients less.
 

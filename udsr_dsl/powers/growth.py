@@ -38,8 +38,13 @@ class Grower:
     ) -> None:
         self._fitter, self._pieces, self._kinds, self._rng = fitter, pieces, kinds, rng
 
-    def larger(self, form: Node, relatives: Sequence[Node], loose: np.ndarray, count: int) -> Iterator[Node]:
-        """About `count` forms with one more piece, which may be a power law that `relatives` hold."""
+    def larger(
+        self, form: Node, relatives: Sequence[Node], loose: np.ndarray, count: int, greed: float = 2.0
+    ) -> Iterator[Node]:
+        """About `count` forms with one more piece, which may be a power law that `relatives` hold.
+
+        The higher the `greed`, the more often that is the piece that promises most.
+        """
         self._fitter.linearise(form, loose)
         nodes, rng, pieces = list(places(form)), self._rng, self._pieces
         self._one, familiar = term(1.0, (0.0,) * len(loose)), pieces.familiar(relatives)
@@ -58,7 +63,7 @@ class Grower:
                     variety = 1.5 if node.kind != TERM else 4.0 if family in (familiar, pieces.laws) else 2.0
                     odds.append((gains[best], variety))
         gains, variety = np.transpose(odds)
-        chances = np.cumsum(((gains / (gains.max() or 1.0)) ** 2 + 0.05) * variety)
+        chances = np.cumsum(((gains / (gains.max() or 1.0)) ** greed + 0.22**greed) * variety)
         for n in np.searchsorted(chances, rng.random(count) * chances[-1]).tolist():
             path, node, family, i, multiple = hints[n]
             law = family is familiar or family is pieces.laws
@@ -68,7 +73,7 @@ class Grower:
                 )
                 yield _multiplied(form, path, node, times(self._one, family.build(i), exponent))
                 continue
-            if rng.random() < (0.6 if family is familiar else 0.2):
+            if rng.random() < (0.6 if family is familiar else 0.2) * (2 / greed) ** 2:
                 i, multiple = int(rng.random() * len(family.values)), 0.0
             yield self._grown(form, path, node, family.build(i), family.values[i], multiple, law)
         yield from self._reusing(form, nodes)

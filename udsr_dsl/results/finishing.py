@@ -10,7 +10,7 @@ import numpy as np
 
 from udsr_dsl.expression.printing import spelled_out
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, evaluate, size, substitute, walk
-from udsr_dsl.fitting.description import description_length, fractions
+from udsr_dsl.fitting.description import LENIENT_NODE_BITS, NODE_BITS, description_length, fractions
 from udsr_dsl.fitting.formula import Formula, is_nameless
 from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.refitter import Fit
@@ -55,13 +55,17 @@ class Member:
 
 
 class Finisher:
-    """Numbers are snapped on the trial rows, then polished and scored on all. A model keeps its form."""
+    """Numbers are snapped on the trial rows, then polished and scored on all. A model keeps its form.
 
-    def __init__(self, space: Space, problem: Problem, deadline: float) -> None:
+    In a `lawless` problem nodes cost less, and numbers are taken as measurements.
+    """
+
+    def __init__(self, space: Space, problem: Problem, deadline: float, lawless: bool = False) -> None:
+        self.node_bits = LENIENT_NODE_BITS if lawless else NODE_BITS
         self._space, self._problem, self._deadline = space, problem, deadline
         self._trial, self._final, self._floor = problem.trial, problem.final, problem.yardstick.floor
         with_units = space.spec.units is not None and any(map(carries_units, space.spec.holes))
-        self._measured = problem.yardstick.absolute or with_units
+        self._measured = problem.yardstick.absolute or with_units or lawless
 
     def in_time(self) -> bool:
         return time.perf_counter() < self._deadline
@@ -97,7 +101,10 @@ class Finisher:
         if loss == math.inf or (tokens and self._rests_on_rounding(fit.formula, loss)):
             return None
         expr = for_print(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
-        bits, verdicts = description_length(fit, self._final), self._problem.shape.verdicts(fit.formula)
+        bits, verdicts = (
+            description_length(fit, self._final, self.node_bits),
+            self._problem.shape.verdicts(fit.formula),
+        )
         return Member(tokens, fit, expr, loss, bits, self._digits(fit.formula), tuple(verdicts))
 
     def _rests_on_rounding(self, formula: Formula, loss: float) -> bool:

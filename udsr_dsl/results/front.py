@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from udsr_dsl.fitting.description import NODE_BITS
 from udsr_dsl.results.finishing import Finisher, Member
 from udsr_dsl.search.archive import Archive, Finalist
 
@@ -28,13 +29,17 @@ class Choice:
 
 def finish_all(archive: Archive, finisher: Finisher) -> list[Member]:
     """The likeliest choices are finished first, then their rivals, then the rest while time lasts."""
+
+    def bits(finalist: Finalist) -> float:
+        return finalist.bits - (NODE_BITS - finisher.node_bits) * finalist.size
+
     others = (f for f in archive.front if not any(f is contender for contender in archive.contenders))
-    ranked = sorted([*archive.contenders, *others], key=lambda finalist: finalist.bits)
+    ranked = sorted([*archive.contenders, *others], key=bits)
     members: list[Member] = []
 
     def finish(finalist: Finalist) -> None:
         wanted = finisher.in_time() or not any(member.has_shape for member in members)
-        thorough = finalist.bits < ranked[0].bits + _HOPELESS
+        thorough = bits(finalist) < bits(ranked[0]) + _HOPELESS
         if wanted and (member := finisher.finish(finalist.tokens, finalist.formula, thorough)):
             members.append(member)
 
@@ -44,7 +49,7 @@ def finish_all(archive: Archive, finisher: Finisher) -> list[Member]:
         for runner in islice(archive.runners_up(ranked[0]), _RUNNERS_TRIED):
             if not finisher.in_time():
                 break
-            if runner.bits < ranked[0].bits + _TIDYING_SAVES:
+            if bits(runner) < bits(ranked[0]) + _TIDYING_SAVES:
                 finish(runner)
     rest, room = sorted(ranked[_FIRST_FINALISTS:], key=lambda f: f.size), _MOST_FINALISTS - _FIRST_FINALISTS
     for finalist in rest if len(rest) <= room else [rest[i * len(rest) // room] for i in range(room)]:

@@ -29,6 +29,7 @@ _CHUNK = 1_000  # candidates between looks at the clock
 _PROMOTION_INTERVALS = (4_000, 25_000)  # evaluations; it grows, because a finalist is soon overtaken
 _LOOK_FOR_SIMPLER = 12_000  # evaluations after the last exact fit that was simpler
 _OPENING = 20_000  # evaluations of `powers` before anything else, or its share of a smaller budget
+_ROUGH = 0.05  # a loss
 _NEWS = 3.0  # bits by which a description has to shorten to count as progress
 
 _FITTED_CAREFULLY = 100  # of a space that is small enough to list
@@ -88,6 +89,12 @@ class Search:
     def opening(self) -> bool:
         """Whether it can go on without the controller. Many searches end before they have to load torch."""
         return bool(self._powers and not self._listed and (self._owed > 0 or self.archive.exact))
+
+    @property
+    def lawless(self) -> bool:
+        """Whether even the favourite leaves much unexplained, and that is plainly not noise."""
+        best = self.archive.favourite
+        return bool(best and best.loss > _ROUGH and self._residuals.are_structured(best.formula))
 
     def load_controller(self) -> None:
         if not self._controller and self.space.spec.pipeline.needs_torch:

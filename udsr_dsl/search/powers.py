@@ -24,7 +24,6 @@ from udsr_dsl.space.space import Space
 _ROWS, _REVIEW_ROWS = 64, 256
 _NOISY_ROWS, _NOISY_REVIEW_ROWS = (1_024, 256), 4_096
 _FIRST_ROUND, _ROUND = 8_000, 20_000  # in evaluations
-_STEP = 150  # evaluations that a step is charged, beside its fits
 _RESTARTS = 0.25  # of the rounds on few rows
 _MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals
 _POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
@@ -80,7 +79,7 @@ class PowerSearch:
         with np.errstate(all="ignore"):
             explorer = self._explorer = self._explorer or self._begin_round()
             explorer.step()
-        self._left -= (spent := _STEP + explorer.fitter.spent())
+        self._left -= (spent := explorer.fitter.spent())
         if self._left <= 0 or ((exact := explorer.exact) and exact.visits >= _SIMPLIFYING_VISITS):
             self.end_round()
         return spent + self._judges[self._noisy].spent()

@@ -44,3 +44,6 @@ class Residuals:
         """On few rows the test could not tell, and so they are not."""
         agreement, error = self.agreement(formula)
         return self._data.rows >= _FEWEST_ROWS and agreement < _SIGMAS * error
+
+    def are_structured(self, formula: Formula) -> bool:
+        return self._data.rows >= _FEWEST_ROWS and not self.are_noise(formula)
