@@ -111,7 +111,7 @@ class Evolution:
         children = self._toolbox.select(self._parents)
         population, limits = (
             children.population,
-            np.array([[self._settings.length], [self._settings.constants]]),
+            len(self._space.holes) * np.array([[self._settings.length], [self._settings.constants]]),
         )
         parents = Population(population.tokens.copy(), population.lengths.copy())
         changed = self.vary(population)
