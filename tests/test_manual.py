@@ -34,7 +34,8 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target)
 
 
-def test_every_pipeline_setting_is_listed():
-    page = (ROOT / "docs" / "method.md").read_text("utf-8")
-    names = [field.name for settings in COMPONENTS.values() for field in dataclasses.fields(settings)]
-    assert [name for name in names if f"`{name}`" not in page] == []
+@pytest.mark.parametrize("component", COMPONENTS)
+def test_every_pipeline_setting_is_listed(component):
+    name = {"aif": "decomposition", "pretrained": "pretraining", "powers": "powers"}.get(component, "method")
+    page = (ROOT / "docs" / f"{name}.md").read_text("utf-8")
+    assert [f.name for f in dataclasses.fields(COMPONENTS[component]) if f"`{f.name}`" not in page] == []

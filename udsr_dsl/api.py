@@ -119,7 +119,7 @@ class SearchSpace:
 def compile_notice() -> AbstractContextManager[None]:
     from udsr_dsl.compiled.jit import cache_folder, on_first_compile
 
-    notice = f"udsr: compiling kernels, which takes a minute or two, once; they are kept in {cache_folder()}"
+    notice = f"udsr: compiling kernels, which takes a few minutes, once; they are kept in {cache_folder()}"
     return on_first_compile(lambda: print(notice, file=sys.stderr, flush=True))
 
 

@@ -17,3 +17,9 @@ SPEC = "library { + * sin CONST }; constraints { length 1..9 }; pipeline { settl
 def test_it_stops_where_enough_rows_show_no_more_structure(truth, rows, stopped):
     columns = table(truth, rows, 0.1, a=(1, 3), b=(1, 3), c=(1, 3))
     assert search(SPEC, columns, 25_000).stopped == stopped
+
+
+@pytest.mark.parametrize(("truth", "noted"), [("a + sin(5 * a * b)", True), ("a", False)])
+def test_a_note_says_when_no_formula_explains_the_structure(truth, noted):
+    result = search(SPEC, table(truth, 400, 0.4, a=(1, 3), b=(1, 3)), 1_000)
+    assert any("no formula explained" in note for note in result.notes) == noted

@@ -9,6 +9,7 @@ from harness import offspring
 from plain_rules import broken
 from plain_trees import ARITY, from_tokens, tokens_of, trees_up_to
 from random_specs import LIBRARIES, random_rules, spec_text
+from searches import search, table
 
 import udsr_dsl
 
@@ -70,3 +71,16 @@ def test_crossover_gives_the_children_of_deap_as_often(pair, monkeypatch):
     ours = Counter(zip(map(tuple, children[::2]), map(tuple, children[1::2]), strict=True))
     theirs = Counter(deap_children(parents) for _ in range(draws))
     assert dict(ours) == pytest.approx(dict(theirs), abs=0.025 * draws)
+
+
+@pytest.mark.parametrize(("setting", "name", "cap"), [("length", None, 9), ("constants", "CONST", 1)])
+def test_evolution_grows_nothing_past_its_own_caps(setting, name, cap):
+    columns = table("2.5*a**3 + 1.7*a*b**2 + 0.3*b", a=(1, 3), b=(1, 3))
+    spec = "library { + * CONST }; constraints { length 1..25; prefer length 1; prefer CONST by 0.05 }"
+
+    def most(settings):
+        pipeline = f"pipeline {{ dsr(batch = 4); gp(population = 200, generations = 40{settings}) }}"
+        front = search(f"{spec}; {pipeline}", columns, 5_000).front
+        return max(model.tokens.count(name) if name else len(model.tokens) for model in front)
+
+    assert most(f", {setting} = {cap}") <= cap < most("")
