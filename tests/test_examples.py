@@ -22,7 +22,7 @@ def report_of(name, table=None):
     """The result of an example under its own limit on evaluations."""
     spec, table = EXAMPLES / f"{name}.sr", EXAMPLES / f"{table or name}.csv"
     limit = re.search(r"stop \{ evaluations (\d+) \}", spec.read_text())
-    budget = limit[1] if limit else 1_000
+    budget = limit[1] if limit else 5_000
     run = udsr("run", spec, table, "--json", "--seed", 0, "--jobs", 1, "--evaluations", budget)
     assert run.exit_code == 0, run.output
     return json.loads(run.stdout)

@@ -195,3 +195,11 @@ def test_a_file_of_something_else_is_left_alone(text):
     Path("runs.jsonl").write_text(text)
     assert "line 1 of runs.jsonl is not a result" in bench().stderr
     assert Path("runs.jsonl").read_text() == text
+
+
+def test_a_last_record_without_its_newline_is_kept():
+    bench("--seeds", 2)
+    text = Path("runs.jsonl").read_text()
+    Path("runs.jsonl").write_text(text.rstrip())
+    bench("--seeds", 2)
+    assert Path("runs.jsonl").read_text() == text

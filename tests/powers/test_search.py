@@ -77,3 +77,17 @@ def test_the_same_seed_gives_the_same_result():
     first, second = (outcome(search("use standard", columns, 9_000).to_dict()) for _ in range(2))
     assert first == second
     assert first["evaluations"] == 9_000
+
+
+@pytest.mark.parametrize("prior", ["require { y in 0..20 }", "constraints { at least 1 LINEAR }"])
+def test_priors_that_turn_down_the_exact_form_leave_room_for_the_rest(prior):
+    result = search(f"use standard; {prior}", table("a**2 * b", 300, a=(1, 3), b=(1, 3)), 30_000)
+    assert result.best.r2 > 0.9
+
+
+def test_an_outlier_is_not_fitted_with_a_pole():
+    columns = table("a**2 * b", 300, a=(1, 3), b=(1, 3))
+    columns["y"][17] *= 1.2
+    result = search(ALONE, columns, 40_000)
+    grid = table("a**2 * b", 20_000, seed=1, a=(1, 3), b=(1, 3))
+    np.testing.assert_allclose(result.predict(grid), grid["y"], 0.25)

@@ -1,5 +1,6 @@
 """`settle` ends a search whose residuals are only noise, and no other."""
 
+import numpy as np
 import pytest
 from searches import search, table
 
@@ -23,3 +24,10 @@ def test_it_stops_where_enough_rows_show_no_more_structure(truth, rows, stopped)
 def test_a_note_says_when_no_formula_explains_the_structure(truth, noted):
     result = search(SPEC, table(truth, 400, 0.4, a=(1, 3), b=(1, 3)), 1_000)
     assert any("no formula explained" in note for note in result.notes) == noted
+
+
+def test_low_counts_are_noise_although_most_fall_below_their_mean():
+    rng = np.random.default_rng(0)
+    columns = {"a": (a := rng.uniform(1, 9, 1_500)), "y": rng.poisson(0.1 * a)}
+    result = search(f"{SPEC}; noise poisson", columns, 20_000)
+    assert (result.stopped, result.notes) == ("noise", ())

@@ -51,7 +51,10 @@ def open_results(path: Path) -> list[Record]:
             records = [_record(line, path, i) for i, line in enumerate(lines, start=1) if line.strip()]
             if rest[: len(_OPENING)] != _OPENING[: len(rest)]:
                 raise _foreign(path, len(lines) + 1)
-            if rest:
+            if rest.rstrip().endswith(b"}") and rest.count(b'"problem_digest"'):  # it lacks only its newline
+                records.append(_record(rest, path, len(lines) + 1))
+                file.write(b"\n")
+            elif rest:
                 file.truncate(file.tell() - len(rest))
     except OSError as error:
         raise _unwritable(path, error) from None

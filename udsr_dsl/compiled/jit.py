@@ -34,6 +34,7 @@ _READ_BY_KERNELS = (
     "grammar.py",
     "library.py",
     "dataset.py",
+    "form.py",
 )
 
 

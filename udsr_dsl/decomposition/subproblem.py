@@ -13,7 +13,6 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.decomposition.plan import Part
 from udsr_dsl.decomposition.recombination import Piece, piece_of
 from udsr_dsl.decomposition.subspec import shapes_spec
-from udsr_dsl.expression.population import Population
 from udsr_dsl.expression.tree import Apply, Expr, Number
 from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.problem import Problem
@@ -90,7 +89,10 @@ class SubProblem:
     def advance(self, budget: Budget) -> bool:
         """Search for one round, of at most `budget.evaluations`. False once the stint is over."""
         search, before = self._search, self._search.evaluations
-        reason = search.advance(replace(budget, evaluations=before + budget.evaluations))
+        limit = before + budget.evaluations
+        if self._space.spec.pipeline.powers:  # it takes its share of a limit, and hands in its forms at one
+            limit = min(limit, self._length)
+        reason = search.advance(replace(budget, evaluations=limit))
         self.evaluations += search.evaluations - before
         search.archive.promote()
         for finalist in search.archive.front:
@@ -114,16 +116,12 @@ class SubProblem:
                 front.append(find)
         self.front = front
 
-    def _admits(self, tokens: tuple[int, ...]) -> bool:
-        width = self._space.width
-        return len(tokens) <= width and bool(self._space.admits(Population.of([tokens], width))[0])
-
     def _from_shape(self, shape: Find) -> Iterator[Find]:
         """The shape with its scale and offset as tokens, or where the spec has none to give, without them."""
         known = self._space.spec.tokens
         bare = tuple(known.index(self._scorers[-1].space.spec.tokens[t]) for t in shape.tokens)
-        spelled = [tokens for tokens in self._with_numbers(bare) if self._admits(tokens)]
-        if (self.part.role == "argument" or not spelled) and self._admits(bare):
+        spelled = [tokens for tokens in self._with_numbers(bare) if self._space.admits_one(tokens)]
+        if (self.part.role == "argument" or not spelled) and self._space.admits_one(bare):
             yield replace(shape, tokens=bare, size=len(bare))
         for tokens in spelled:
             if candidate := self._scorers[0].fit(tokens, terms=1, starts=1):
@@ -161,7 +159,7 @@ class SubProblem:
             for span, arg in zip((slice(1, end), slice(end, None)), body.args, strict=False)
             if any(token.kind in (Kind.INPUT, Kind.FEATURE, Kind.LINEAR) for token in known[span])
         ]
-        return varying[0] if len(varying) == 1 and self._admits(varying[0][0]) else None
+        return varying[0] if len(varying) == 1 and self._space.admits_one(varying[0][0]) else None
 
 
 def _can_draw(space: Space) -> bool:

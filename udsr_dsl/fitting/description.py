@@ -13,6 +13,7 @@ from udsr_dsl.fitting.refitter import Fit, Refitter
 _NAMING_ROWS, _OVERRULING_ROWS = 2, 6
 NODE_BITS = 4.0  # to name an operator or a leaf
 LENIENT_NODE_BITS = 1.0  # where no formula is the law, and only prediction matters
+MANY_NUMBERS = 200  # from which on their overlaps would take long to work out, and are left out
 _REAL_BITS = 6.0  # for the sign and magnitude of a fitted number, before its digits
 _EXPONENT_BITS = 5.0  # more for one that is an exponent, since most laws have round ones
 
@@ -43,6 +44,8 @@ def number_bits(fit: Fit, refitter: Refitter) -> float:
         relative = fit.curvature * np.outer(fit.numbers, fit.numbers) * sharpness(fit, refitter)
     relative = np.clip(np.nan_to_num(relative), -(2.0**106), 2.0**106)
     lengths = np.sqrt(1 + np.diag(relative))
+    if len(lengths) > MANY_NUMBERS:
+        return float(np.sum(_REAL_BITS + np.log2(lengths)))
     overlaps = np.linalg.eigvalsh((relative + np.eye(len(lengths))) / lengths / lengths[:, None])
     digits = np.log2(lengths).sum() + np.log2(np.maximum(overlaps, 1e-16)).sum() / 2
     return _REAL_BITS * len(lengths) + max(0.0, float(digits))

@@ -14,7 +14,7 @@ from fractions import Fraction
 import numpy as np
 
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, walk
-from udsr_dsl.fitting.description import number_bits, residual_bits, sharpness
+from udsr_dsl.fitting.description import MANY_NUMBERS, number_bits, residual_bits, sharpness
 from udsr_dsl.fitting.formula import Formula, is_nameless
 from udsr_dsl.fitting.refitter import Fit, Refitter
 
@@ -53,6 +53,8 @@ def snap(
 
 def likely_saving(fit: Fit, refitter: Refitter) -> float:
     """About how many bits snapping would take off a description, by the curvature alone."""
+    if len(fit.numbers) > MANY_NUMBERS:
+        return 0.0
     savings: dict[str, float] = {}
     for name, _, _, saving in _proposals(fit, refitter, refitter.yardstick.absolute):
         savings[name] = max(savings.get(name, 0.0), saving)

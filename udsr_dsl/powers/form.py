@@ -129,7 +129,7 @@ def complexity(node: Node, centres: Powers, outermost: bool = True) -> float:
     total = 0.0
     for part in node.children:
         size = -sum([power * centre for power, centre in zip(part.powers, centres, strict=True)])
-        halvings = (size + math.log(abs(part.number))) / math.log(2)
+        halvings = (size + math.log(abs(part.number) or 1e-300)) / math.log(2)
         plain = not outermost and abs(halvings) < 1.1 and abs(halvings - round(halvings)) < 0.02
         total += (0.5 if plain else 2.0) + sum([_price(power) for power in part.powers if power])
         for inner in part.children:

@@ -84,9 +84,13 @@ class Islands:
         return reason
 
     def _islands_for(self, budget: Budget) -> int:
-        """A controller without GP finds things only by learning, which islands would each have to repeat."""
+        """Without GP, other islands could only repeat the controller's learning, or dilute `powers`."""
         pipeline = self._space.spec.pipeline
-        if self._jobs == 1 or (pipeline.dsr and not pipeline.gp) or self._space.census(False).expressions:
+        if (
+            self._jobs == 1
+            or ((pipeline.dsr or pipeline.powers) and not pipeline.gp)
+            or self._space.census(False).expressions
+        ):
             return 1
         return int(min(self._jobs, _MOST_ISLANDS, (budget.evaluations - self.evaluations) / _LEAST_SHARE))
 

@@ -125,6 +125,8 @@ class Search:
             if not self._begun:
                 self._begun, self._owed = True, min(self._owed, self._share * budget.evaluations)
                 self._score(Population.of(self._seeds, self.space.width))
+                if self._powers:  # in case the run ends before any form has been admitted
+                    self._score(self.space.sample(int(min(200, budget.evaluations / 5)), self._rng))
             if self._listed:
                 self._exhaust(self._listed)
             self._take_turn()
@@ -141,7 +143,7 @@ class Search:
         if powers:
             self.evaluations = int(min(before + powers.step(), self._budget.evaluations))
             self._owed -= (self.evaluations - before) * (self._share < 1)
-            if self._owed <= 0 and not self.archive.front:
+            if self._owed <= 0 and self.evaluations < _OPENING:
                 powers.end_round()
             self._powers = None if powers.barren else powers
         else:
@@ -187,9 +189,8 @@ class Search:
             veterans = [finalist.tokens for finalist in self.archive.front]
         else:
             veterans = self._seeds if self._seeds and self._rng.random() < 0.5 else []
-        legal = Population.of([v for v in veterans if len(v) <= self.space.width], self.space.width)
-        legal = legal.take(self.space.admits(legal))
-        return self._score(legal) if legal.size else None
+        legal = [tokens for tokens in veterans if self.space.admits_one(tokens)]
+        return self._score(Population.of(legal, self.space.width)) if legal else None
 
     def _score(self, population: Population) -> Scored:
         parts = []

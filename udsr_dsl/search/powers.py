@@ -6,7 +6,9 @@ import math
 
 import numpy as np
 
-from udsr_dsl.expression.population import Population
+from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.expression.tree import Apply, evaluate, walk
+from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.scorer import Candidate, Scorer
 from udsr_dsl.language.bound import Kind
 from udsr_dsl.powers.explorer import REFIT, Explorer, careful
@@ -18,7 +20,6 @@ from udsr_dsl.powers.spelling import Speller
 from udsr_dsl.powers.variables import Variables
 from udsr_dsl.search.archive import Archive
 from udsr_dsl.search.residuals import Residuals
-from udsr_dsl.space.space import Space
 
 # Rows to search on and to review on, without noise and with it.
 _ROWS, _REVIEW_ROWS = 64, 256
@@ -29,6 +30,7 @@ _MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals
 _POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
 _BORROWED, _RIVALS = 6, 6
 _SIMPLIFYING_VISITS, _TRIAL_ROUNDS = 2, 3
+_SPIKE = 1e-3
 _FLOOR = 1e-22
 
 
@@ -36,26 +38,22 @@ def power_search(
     scorer: Scorer, archive: Archive, residuals: Residuals, rng: np.random.Generator
 ) -> PowerSearch | None:
     """None where forms are of no use: they cannot follow a model or productions, and need CONST and `*`."""
-    spec, data, yardstick = scorer.space.spec, scorer.problem.trial.data, scorer.yardstick
+    spec = scorer.space.spec
     names = {token.name for token in spec.tokens if token.kind in (Kind.OPERATOR, Kind.CONST)}
     if spec.stated_model is not None or spec.holes[0].grammar or not names >= {"CONST", "*"}:
         return None
-    variables = Variables(scorer.space, data, yardstick.weights(data) / yardstick.spread)
-    return PowerSearch(scorer.space, variables, archive, residuals, rng)
+    return PowerSearch(scorer, archive, residuals, rng)
 
 
 class PowerSearch:
     """Each round has its own rows, weights and pieces."""
 
     def __init__(
-        self,
-        space: Space,
-        variables: Variables,
-        archive: Archive,
-        residuals: Residuals,
-        rng: np.random.Generator,
+        self, scorer: Scorer, archive: Archive, residuals: Residuals, rng: np.random.Generator
     ) -> None:
-        self._space, self._variables, self._rng = space, variables, rng
+        self._space, self._data, self._rng = scorer.space, scorer.problem.trial.data, rng
+        weights = scorer.yardstick.weights(self._data) / scorer.yardstick.spread
+        self._variables = variables = Variables(self._space, self._data, weights)
         self._archive, self._residuals = archive, residuals
         self._speller = Speller(self._space, variables)
         self._kinds = {SUM} | {kind for kind, name in FUNCTIONS.items() if name in self._space.names}
@@ -64,11 +62,12 @@ class PowerSearch:
         self._seeds: list[Node] = []
         self._reviewed: dict[object, float] = {}
         self._seen: set[tuple[int, ...]] = set()
+        self._own: set[tuple[int, ...]] = set()
         self._rounds, self._left, self._noisy, self._admitted = 0, 0, False, False
 
     @property
     def barren(self) -> bool:
-        """Whether the rules have turned down everything for several rounds."""
+        """Whether none of its forms has reached the front in several rounds."""
         return self._rounds > _TRIAL_ROUNDS and not self._admitted
 
     def load_kernels(self) -> None:
@@ -82,6 +81,8 @@ class PowerSearch:
         self._left -= (spent := explorer.fitter.spent())
         if self._left <= 0 or ((exact := explorer.exact) and exact.visits >= _SIMPLIFYING_VISITS):
             self.end_round()
+            # An exact form that was turned down would be found again at once, and again.
+            spent += max(0, self._left) * (self._archive.exact is None)
         return spent + self._judges[self._noisy].spent()
 
     def end_round(self) -> None:
@@ -92,7 +93,7 @@ class PowerSearch:
 
     def _begin_round(self) -> Explorer:
         rows, noise, self._noisy = _ROWS, 0.0, False
-        if best := self._archive.favourite:
+        if self._rounds and (best := self._archive.favourite):
             poor = best.loss > _POOR and self._rounds > 1 and self._rounds % 3 > 0
             if poor or (best.loss > 1e-9 and self._residuals.agreement(best.formula)[0] < _MOSTLY_NOISE):
                 rows, noise, self._noisy = _NOISY_ROWS[0 if poor else self._rounds % 2], best.loss, True
@@ -117,7 +118,7 @@ class PowerSearch:
 
     def _borrowed(self) -> list[Node]:
         """The best finalists that it has not yet seen."""
-        new = [finalist for finalist in self._archive.front if finalist.tokens not in self._seen]
+        new = [finalist for finalist in self._archive.front if finalist.tokens not in self._seen | self._own]
         self._seen.update(finalist.tokens for finalist in new)
         best = sorted(new, key=lambda finalist: finalist.bits)[:_BORROWED]
         return [form for f in best if (form := form_of(f.formula, self._variables))]
@@ -139,7 +140,19 @@ class PowerSearch:
                 spelled := self._speller.spell(form)
             ):
                 (tokens, formula), loss = spelled, float(batch.losses[n])
-                if self._space.admits(Population.of([tokens], len(tokens)))[0]:
-                    self._seen.add(tokens)
-                    self._admitted = True
+                if self._space.admits_one(tokens) and not _has_spike(formula, self._data):
+                    self._own.add(tokens)
                     self._archive.offer(Candidate(tokens, formula, 0, loss, len(tokens)), loss)
+        self._admitted |= any(finalist.tokens in self._own for finalist in self._archive.front)
+
+
+def _has_spike(formula: Formula, data: Dataset) -> bool:
+    """Whether a sum or a wave under a fraction all but vanishes on one row alone, as if to fit an outlier."""
+    expr = formula.filled()
+    below = (node.args[1] for node in walk(expr) if isinstance(node, Apply) and node.name == "/")
+    for part in (part for node in below for part in walk(node)):
+        if isinstance(part, Apply) and part.name in ("+", "-", "sin", "cos"):
+            sizes = np.unique(np.abs(evaluate(part, data.inputs)))
+            if len(sizes) > 1 and sizes[0] < _SPIKE * sizes[1]:
+                return True
+    return False

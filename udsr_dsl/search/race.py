@@ -50,7 +50,7 @@ class Race:
         """Give one search a round, and say why if that was the last."""
         left = budget.evaluations - self.evaluations
         going = left > 0 and time.perf_counter() < budget.deadline
-        if going and not self.whole.archive.exact:
+        if going and not self.whole.archive.exact and not (self._to_analyse and self.whole.opening):
             if self._to_analyse and (
                 self._listed or self.evaluations >= min(_HEAD_START, budget.evaluations / 4)
             ):

@@ -12,12 +12,13 @@ from udsr_dsl.fitting.problem import Problem
 
 _ANCHORS, _CANDIDATES = 1_500, 4_000
 _BLOCK = 250
-_FEWEST_ROWS, _SIGMAS = 200, 2.0
+_FEWEST_ROWS = 200  # on which the test can tell either way
+_NOISE_BELOW, _STRUCTURE_ABOVE = 2.0, 3.0  # standard errors
 
 
 class Residuals:
     def __init__(self, problem: Problem) -> None:
-        self._data, self._yardstick = problem.trial.data, problem.yardstick
+        self._data, self._poisson = problem.trial.data, problem.yardstick.poisson
 
     @cached_property
     def _pairs(self) -> np.ndarray:
@@ -36,14 +37,22 @@ class Residuals:
         return np.unique(np.sort(np.concatenate(pairs, axis=1), axis=0), axis=1)
 
     def agreement(self, formula: Formula) -> tuple[float, float]:
-        """The correlation of neighbours' signs, and its standard error if the residuals are noise."""
-        signs = np.sign(self._data.target - formula.predict(self._data))[self._pairs]
-        return float(np.mean(signs[0] * signs[1])), 1 / math.sqrt(signs.shape[1])
+        """The correlation of neighbours' signs, and its standard error if the residuals are noise.
+
+        Low counts mostly fall below their mean, so for counts it is that of the residuals over their errors.
+        """
+        prediction = formula.predict(self._data)
+        residuals = self._data.target - prediction
+        scores = residuals / np.sqrt(np.abs(prediction) + 1e-9) if self._poisson else np.sign(residuals)
+        one, other = (scores - scores.mean())[self._pairs]
+        if not (scale := float(np.std(scores)) ** 2):
+            return 1.0, 0.0
+        return float(np.mean(one * other)) / scale, float(np.std(one * other)) / scale / math.sqrt(len(one))
 
     def are_noise(self, formula: Formula) -> bool:
-        """On few rows the test could not tell, and so they are not."""
         agreement, error = self.agreement(formula)
-        return self._data.rows >= _FEWEST_ROWS and agreement < _SIGMAS * error
+        return self._data.rows >= _FEWEST_ROWS and agreement < _NOISE_BELOW * error
 
     def are_structured(self, formula: Formula) -> bool:
-        return self._data.rows >= _FEWEST_ROWS and not self.are_noise(formula)
+        agreement, error = self.agreement(formula)
+        return self._data.rows >= _FEWEST_ROWS and agreement > _STRUCTURE_ABOVE * error

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.population import Population
 from udsr_dsl.expression.tree import Expr, evaluate
 from udsr_dsl.language import rules as r
 from udsr_dsl.language.bound import Kind
@@ -121,7 +120,7 @@ def _out_of_range(space: Space, reading: Reading) -> Iterator[Objection]:
 
 def _obeys(space: Space, reading: Reading) -> bool:
     tokens = [step.token for step in reading]
-    if not space.admits(Population.of([tokens], len(tokens)))[0]:
+    if not space.admits_one(tokens):
         return False
     contexts, dimensions = [int(root) for root in space.rules.limits[::-1, ROOT]], []
     for token, _, terms in reading:

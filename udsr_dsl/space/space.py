@@ -104,6 +104,9 @@ class Space:
     def admits(self, expressions: Population) -> np.ndarray:
         return self._masks(expressions)[:, -1]
 
+    def admits_one(self, tokens: Sequence[int]) -> bool:
+        return len(tokens) <= self.width and bool(self.admits(Population.of([tokens], self.width))[0])
+
     def sample(
         self, count: int, rng: np.random.Generator, policy: sampling.Policy | None = None
     ) -> Population:
