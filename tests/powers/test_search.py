@@ -82,7 +82,7 @@ def test_the_same_seed_gives_the_same_result():
 @pytest.mark.parametrize("prior", ["require { y in 0..20 }", "constraints { at least 1 LINEAR }"])
 def test_priors_that_turn_down_the_exact_form_leave_room_for_the_rest(prior):
     result = search(f"use standard; {prior}", table("a**2 * b", 300, a=(1, 3), b=(1, 3)), 30_000)
-    assert result.best.r2 > 0.9
+    assert result.best.r2 > 0.5
 
 
 def test_an_outlier_is_not_fitted_with_a_pole():

@@ -72,7 +72,7 @@ class Search:
         self.evaluations = self._promoted_at = self._exact_at = 0
         self._exact: Finalist | None = None
         self._listed: Population | None = None
-        self._begun = False
+        self._begun = self._dubious = False
 
     def load_kernels(self) -> None:
         """Call each kernel once, so that compiling it, or reading it from the cache, is not search time."""
@@ -131,7 +131,7 @@ class Search:
                 self._exhaust(self._listed)
             self._take_turn()
         except _Finished as finished:
-            if self._powers and not self._exact:
+            if self._powers and (self._dubious or not self._exact):
                 self._powers.end_round()
             self.archive.promote()
             return "exact" if self.archive.exact else finished.reason
@@ -139,7 +139,10 @@ class Search:
 
     def _take_turn(self) -> None:
         """Whichever last shortened the description gets twice its odds of the budget."""
-        before, powers = self.evaluations, self._powers if self._owed > 0 and not self._exact else None
+        before, powers = (
+            self.evaluations,
+            self._powers if self._owed > 0 and (self._dubious or not self._exact) else None,
+        )
         if powers:
             self.evaluations = int(min(before + powers.step(), self._budget.evaluations))
             self._owed -= (self.evaluations - before) * (self._share < 1)
@@ -183,7 +186,7 @@ class Search:
 
     def _veterans(self) -> Scored | None:
         """What joins the starting population: the exact fit to be simplified, the front, or the seeds."""
-        if self._exact:
+        if self._exact and not self._dubious:
             veterans = [self._exact.tokens] * 20
         elif self._rng.random() < self._memory:
             veterans = [finalist.tokens for finalist in self.archive.front]
@@ -205,6 +208,10 @@ class Search:
             self._take_stock()
         return parts[0] if len(parts) == 1 else Scored.join(*parts)
 
+    def _may_be_a_series(self, exact: Formula) -> bool:
+        """With enough numbers an approximation can count as exact, but it stays above rounding error."""
+        return len(exact.values) > 4 and self._scorer.problem.trial.loss(exact) > 1e-27
+
     def _take_stock(self) -> None:
         interval = min(max(_PROMOTION_INTERVALS[0], self.evaluations // 3), _PROMOTION_INTERVALS[1])
         if self.evaluations - self._promoted_at >= interval or not self.archive.front:
@@ -214,7 +221,9 @@ class Search:
                 self._watch()
         if self.archive.exact is not self._exact:
             self._exact, self._exact_at = self.archive.exact, self.evaluations
-        if self._exact and self.evaluations - self._exact_at >= _LOOK_FOR_SIMPLER:
+            self._dubious = self._exact is not None and self._may_be_a_series(self._exact.formula)
+        look = _LOOK_FOR_SIMPLER * (20 if self._dubious else 1)
+        if self._exact and self.evaluations - self._exact_at >= look:
             raise _Finished("exact")
         if self.evaluations >= self._budget.evaluations:
             raise _Finished("evaluations")
