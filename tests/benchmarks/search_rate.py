@@ -1,7 +1,7 @@
 """The rate of a whole search beside pyoperon's, on one core, on a target that neither can fit.
 
-udsr runs the published configuration without CONST. It screens candidates on part of the rows, so it is
-measured that way and on all of them. Candidates include those that the memo answers; distinct fits do not.
+udsr runs without CONST, and screens on all the rows. Candidates include those that the memo answers; distinct
+fits do not.
 pyoperon has the same operators and no optimiser for its coefficients, and evaluates every candidate on all
 rows. Needs the `bench` extra. Run: python tests/benchmarks/search_rate.py
 """
@@ -17,10 +17,15 @@ from pyoperon.sklearn import SymbolicRegressor
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from harness import SCREEN_ROWS, search_rates
+from harness import search_rates
 from searches import table
 
 TARGET = "tanh(3*a*b) + atan(c)/(1 + d**2)"
+SEARCHES = {
+    "standard, no CONST or LINEAR": "use standard; library -= { CONST LINEAR }",
+    "standard, no CONST": "use standard; library -= { CONST }",
+    "udsr, no CONST": "use udsr; library -= { CONST }",
+}
 
 
 def operon_rates(columns, seconds, seed):
@@ -44,15 +49,13 @@ def main():
     parser.add_argument("--rows", type=int, default=256)
     parser.add_argument("--time", type=int, default=10, help="seconds for each search")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--without-linear", action="store_true", help="remove LINEAR as well as CONST")
     options = parser.parse_args()
     columns = table(TARGET, options.rows, noise=0.05, **dict.fromkeys("abcd", (0.5, 2)))
-    spec = f"use udsr; data {{ target y }}; library -= {{ CONST {'LINEAR' * options.without_linear} }}"
     rates = {}
     for seed in range(options.rounds):
-        for rows in sorted({min(SCREEN_ROWS, options.rows), options.rows}):
-            measured = search_rates(spec, columns, options.time, rows, seed)
-            rates.setdefault(f"udsr, screening on {rows} rows", []).append(measured)
+        for name, spec in SEARCHES.items():
+            whole = f"{spec}; data {{ target y }}; pipeline -= {{ settle }}"
+            rates.setdefault(name, []).append(search_rates(whole, columns, options.time, options.rows, seed))
         rates.setdefault("pyoperon", []).append(operon_rates(columns, options.time, seed))
     print(f"{options.rows} rows; medians of {options.rounds} interleaved searches of {options.time} s")
     print(f"{'':30}{'candidates/s':>17}{'distinct fits/s':>17}")
