@@ -236,7 +236,6 @@ PROBLEMS = {
           Sum -> Decay | Decay + Sum
           Decay -> CONST * exp(CONST * t) | CONST * t * exp(CONST * t)
         }
-        constraints -= { at most 4 CONST }
         require { y -> 0 as t -> inf }
         """,
     ),
