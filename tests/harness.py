@@ -11,7 +11,6 @@ import torch
 from typer.testing import CliRunner
 
 import udsr_dsl
-from udsr_dsl.api import prepare
 from udsr_dsl.cli.main import app
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.population import Population
@@ -25,6 +24,7 @@ from udsr_dsl.fitting.sample import Yardstick
 from udsr_dsl.fitting.scorer import SCREEN_ROWS as SCREEN_ROWS
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.fitting.workspace import TILE
+from udsr_dsl.formulas.preparation import prepare
 from udsr_dsl.search.controller import controller_for
 from udsr_dsl.search.evolution import Evolution
 from udsr_dsl.search.loop import Budget, Search

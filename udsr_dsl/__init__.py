@@ -3,7 +3,7 @@
 What this module exports is the public interface; the modules beneath it are not.
 """
 
-from udsr_dsl.api import SearchSpace, Spec, compile, load
+from udsr_dsl.api import SearchSpace, Spec, compile, load, load_result
 from udsr_dsl.errors import DataError, SearchError, SpecError, UdsrError
 from udsr_dsl.results.result import Model, Result
 
@@ -18,4 +18,5 @@ __all__ = [
     "UdsrError",
     "compile",
     "load",
+    "load_result",
 ]

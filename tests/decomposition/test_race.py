@@ -10,9 +10,9 @@ from plain_trees import from_text, from_tokens, nodes
 from searches import assert_formula, outcome, search, table, write_csv
 
 import udsr_dsl
-from udsr_dsl.api import prepare
 from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.scorer import Scorer
+from udsr_dsl.formulas.preparation import prepare
 from udsr_dsl.language.spec import read_spec
 from udsr_dsl.search.loop import Budget
 from udsr_dsl.search.race import Race

@@ -264,8 +264,6 @@ def places(found):
     [(PRELUDE + text, words) for text, words in INVALID]
     + [(WITH_UNITS + text, words) for text, words in CLASHING]
     + [
-        ("use «kernels»; library += { SE }", "not supported in this release"),
-        ("use «matrices»", "not supported in this release"),
         ("data { target y : «m» }", "every input needs one"),
         ("data { target y : «kg»; input d : m; input t : s }", "nothing supplies mass"),
         ("data { target y : degC; input d : K }; noise «poisson»", "needs counts"),

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import udsr_dsl
-from udsr_dsl.api import prepare
 from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.preparation import prepare
 from udsr_dsl.powers import form as f
 from udsr_dsl.powers import reshaping
 from udsr_dsl.powers.descent import EVERYTHING, UNROUNDED

@@ -11,12 +11,12 @@ from itertools import groupby, product
 
 import numpy as np
 
-from udsr_dsl import api
 from udsr_dsl.bench.entrants import Entrant
 from udsr_dsl.bench.problem import TARGET, Problem, Splitter
 from udsr_dsl.bench.records import Key, Record
 from udsr_dsl.bench.recovery import is_recovered, r_squared
 from udsr_dsl.errors import DataError, SearchError, SpecError
+from udsr_dsl.runs.conduct import request_for, start
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def _attempt(run: Run, split: Splitter) -> Record:
         expression=None, spec_digest=entrant.digest, problem_digest=problem.digest,
     )  # fmt: skip
     try:
-        result = api.search(entrant.spec, rows.train, entrant.stop, run.seed, entrant.jobs)
+        result = start(
+            entrant.spec, rows.train, request_for(entrant.spec, entrant.stop, run.seed, entrant.jobs)
+        )
     except SearchError:
         return replace(miss, seconds=time.perf_counter() - began)
     except (SpecError, DataError) as error:

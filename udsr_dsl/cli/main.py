@@ -5,37 +5,22 @@ from __future__ import annotations
 import atexit
 import gc
 import io
-import json
 import math
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from udsr_dsl import api
-from udsr_dsl.cli import restate
-from udsr_dsl.errors import Diagnostic, SearchError, SpecError, UdsrError
-from udsr_dsl.language.binding import read_formula
-from udsr_dsl.language.faults import Faults
-from udsr_dsl.language.pipeline import merge_pipeline, place_of
+from udsr_dsl.cli import inspection, publishing, running, saved, starter
+from udsr_dsl.cli.common import load_with_weights, reporting_faults
+from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.language.spec import CheckedSpec, load_spec
+from udsr_dsl.language.spec import load_spec
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-
-SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="A .sr file.")]
-OptionalData = Annotated[
-    Path | None,
-    typer.Argument(metavar="[DATA]", help="A CSV file, for the inputs that the spec does not name."),
-]
-Seed = Annotated[int | None, typer.Option(min=0, help="Seed of the random numbers. [default: a new one]")]
-
-_SAMPLES_AT_A_TIME = 10_000
 
 
 @app.callback()
@@ -49,103 +34,9 @@ def _main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-@contextmanager
-def _reporting_faults() -> Iterator[None]:
-    try:
-        yield
-    except UdsrError as error:
-        typer.echo(str(error).replace("error:", typer.style("error:", fg="red", bold=True)), err=True)
-        raise typer.Exit(1 if isinstance(error, SearchError) else 2) from None
-
-
-def _load_with_weights(path: Path) -> CheckedSpec:
-    """A search would refuse a bad weights file too, but later, and without the line that names it."""
-    spec = load_spec(path)
-    if settings := merge_pipeline(spec.program, Faults()).pretrained:
-        from udsr_dsl.pretraining.weights import read_weights
-
-        read_weights(settings.path, place_of(spec.program, "pretrained", "path"))
-    return spec
-
-
-@app.command()
-def run(
-    spec: SpecFile,
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A CSV file with a header line.")],
-    time: Annotated[
-        float | None, typer.Option(help="Seconds for search and tidying; replaces `stop`.")
-    ] = None,
-    evaluations: Annotated[
-        int | None, typer.Option(min=1, help="Candidates to score; replaces `stop`.")
-    ] = None,
-    seed: Seed = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Threads. [default: one per core]")] = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print one JSON object instead of a table.")
-    ] = False,
-) -> None:
-    """Search for a formula."""
-    from udsr_dsl.cli import display
-
-    with _reporting_faults(), display.live_progress() as watch:
-        result = api.search(_load_with_weights(spec), data, Stop(time, evaluations), seed, jobs, watch)
-    if as_json:
-        print(json.dumps(result.to_dict()))
-    else:
-        display.print_result(result)
-
-
-@app.command()
-def check(spec: SpecFile, data: OptionalData = None) -> None:
-    """Compile a spec and restate it plainly."""
-    with _reporting_faults():
-        checked = _load_with_weights(spec)
-        with api.compile_notice():
-            print(restate.restate(*api.prepare(checked, data)))
-
-
-@app.command()
-def sample(
-    spec: SpecFile,
-    data: OptionalData = None,
-    count: Annotated[int, typer.Option("-n", min=0, help="How many to draw.")] = 10,
-    seed: Seed = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print each as a JSON list of tokens.")] = False,
-) -> None:
-    """Draw expressions from a spec's priors."""
-    import numpy as np
-
-    with _reporting_faults():
-        checked = load_spec(spec)
-        with api.compile_notice():
-            space = api.searchable(checked, data)
-    rng = np.random.default_rng(seed)
-    while count:
-        with _reporting_faults():
-            drawn = space.sample_exactly(min(count, _SAMPLES_AT_A_TIME), rng)
-        count -= drawn.size
-        for tokens in map(drawn.expression, range(drawn.size)):
-            names = [space.names[token] for token in tokens]
-            print(json.dumps({"tokens": names}) if as_json else restate.sketch(space, tokens))
-
-
-@app.command()
-def explain(
-    spec: SpecFile,
-    formula: Annotated[str, typer.Option(help='Such as "CONST * sin(x) + x^2".')],
-    data: OptionalData = None,
-) -> None:
-    """Say whether a spec admits a formula (exit 0), or which lines forbid it (exit 1)."""
-    from udsr_dsl.judging import judge
-
-    with _reporting_faults(), api.compile_notice():
-        space, rows = api.prepare(load_spec(spec), data)
-        verdict = judge(space, rows, read_formula(formula, space.spec))
-    reading = f", read as the tokens: {' '.join(verdict.tokens)}" if verdict.tokens else ""
-    print(("Not admitted" if verdict.objections else "Admitted") + reading, *verdict.remarks, sep="\n")
-    for objection, span in verdict.objections:
-        print(f"{span}: {objection}\n{span.underlined()}")
-    raise typer.Exit(1 if verdict.objections else 0)
+for module in (running, saved, publishing, starter, inspection):
+    for command in module.COMMANDS:
+        app.command()(command)
 
 
 @app.command()
@@ -164,8 +55,9 @@ def pretrain(
 ) -> None:
     """Train weights for `pretrained` on problems from a spec's priors. Run it again to resume."""
     from udsr_dsl.cli.pretrain import TrainingLog
+    from udsr_dsl.compiled.notice import compile_notice
 
-    with _reporting_faults(), api.compile_notice():
+    with reporting_faults(), compile_notice():
         checked, out = list(map(load_spec, specs)), out or specs[0].with_suffix(".safetensors")
         from udsr_dsl.pretraining.training import Recipe, train
 
@@ -197,10 +89,10 @@ def bench(
     out: Annotated[Path | None, typer.Option(help="A results file to add to, and to resume from.")] = None,
 ) -> None:
     """Run specs on problems, and tabulate recovery, test R², size and time."""
-    with _reporting_faults():
+    with reporting_faults():
         for level in (level for level in noise or () if not 0 <= level < math.inf):
             raise SpecError(Diagnostic("bad-option", f"noise must be a number of at least 0, not {level}"))
-        checked = {str(path): _load_with_weights(path) for path in specs}
+        checked = {str(path): load_with_weights(path) for path in specs}
         from udsr_dsl.bench import entrants, nguyen, pmlb, runs
         from udsr_dsl.cli.bench import complete, say, table
 

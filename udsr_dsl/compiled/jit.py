@@ -8,15 +8,13 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
 from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
@@ -26,31 +24,58 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 # Modules without kernels, whose constants are compiled into some.
 _READ_BY_KERNELS = (
-    "jit.py",
-    "operators.py",
-    "automaton.py",
-    "unit_tables.py",
-    "costs.py",
-    "grammar.py",
-    "library.py",
-    "dataset.py",
-    "form.py",
+    "compiled/jit.py",
+    "data/groups.py",
+    "expression/operators.py",
+    "fitting/library.py",
+    "powers/form.py",
+    "space/automaton.py",
+    "space/costs.py",
+    "space/grammar.py",
+    "space/unit_tables.py",
 )
+_SELF_CONTAINED = ("matrix", "gaussian_process")  # their kernels use only their own package and `compiled`
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("udsr"))
 
 
 @cache
-def cache_folder() -> Path:
-    """numba notices edits to a kernel's own file only, so the folder is named after all kernel sources."""
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        source = path.read_bytes()
-        if path.name in _READ_BY_KERNELS or re.search(rb"^@(kernel|helper|inlined|intrinsic)", source, re.M):
-            digest.update(source)
-    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("udsr")) / digest.hexdigest()[:16]
+def cache_folder(package: str | None = None) -> Path:
+    """numba notices edits to a kernel's own file only, so the folder is named after all that it may use.
+
+    `package` is one of the self-contained ones, or None for all others.
+    """
+    digest, root = hashlib.sha256(), Path(__file__).parents[1]
+    for path in sorted(root.glob("*/*.py")):
+        if path.parent.name == "compiled" or _part(path.parent.name) == package:
+            source, name = path.read_bytes(), path.relative_to(root).as_posix()
+            if name in _READ_BY_KERNELS or re.search(rb"^@(kernel|helper|inlined|intrinsic)", source, re.M):
+                digest.update(source)
+    return cache_root() / digest.hexdigest()[:16]
+
+
+def _part(package: str) -> str | None:
+    return package if package in _SELF_CONTAINED else None
+
+
+class _Locator(UserProvidedCacheLocator):
+    """The same sources share their kernels, wherever they are installed."""
+
+    @classmethod
+    def get_suitable_cache_subpath(cls, py_file: str) -> str:
+        return Path(py_file).parent.name
+
+
+class _Storage(CompileResultCacheImpl):
+    _locator_classes = (_Locator, *CompileResultCacheImpl._locator_classes)
 
 
 class _Cache(FunctionCache):
     """Loads without first setting up numba's compiler, which takes longer than many a search."""
+
+    _impl_class = _Storage
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
@@ -60,7 +85,8 @@ class _Cache(FunctionCache):
 def kernel(function: F) -> F:
     """A compiled function that Python calls."""
     # numba reads this setting once, while decorating; other users of numba keep their own.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    folder = cache_folder(_part(Path(function.__code__.co_filename).parent.name))
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         compiled = numba.njit(nogil=True, **_OPTIONS)(function)
         compiled._cache = _Cache(function)
@@ -104,23 +130,3 @@ def _keep_apart(_: Any) -> Any:
 # A large helper calls this first. Otherwise LLVM unrolls its loops and copies it into every caller, at
 # every level of calls, which makes compiling several times slower and running no faster.
 keep_apart: Any = intrinsic(_keep_apart)
-
-
-class _FirstCompile(event.Listener):
-    def __init__(self, notify: Callable[[], None]) -> None:
-        self._announce: Callable[[], None] | None = notify
-
-    def on_start(self, _: object) -> None:
-        if self._announce:
-            self._announce()
-        self._announce = None
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-@contextmanager
-def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
-    """Call `notify` once if anything inside has to be compiled because the cache lacks it."""
-    with event.install_listener("numba:compile", _FirstCompile(notify)):
-        yield

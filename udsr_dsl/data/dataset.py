@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from udsr_dsl.data.groups import MAX_GROUP_VALUES
 from udsr_dsl.data.table import Table
 from udsr_dsl.errors import DataError, Diagnostic
 from udsr_dsl.expression.tree import PI, Apply, Symbol, evaluate, walk
 from udsr_dsl.language.bound import BoundSpec, Column, Kind
 
-MAX_GROUP_VALUES = 1_000  # groups times per-group params
 # Beyond these, the squares that least squares needs leave the range of float64.
 _LARGEST, _SMALLEST = 1e140, 1e-140
 _FEWEST_GROUPS = 6
@@ -21,13 +21,17 @@ _FEWEST_GROUPS = 6
 
 @dataclass(frozen=True)
 class Dataset:
-    """`weights` multiply the residuals, not their squares. `groups` holds each row's position in `labels`."""
+    """`weights` multiply the residuals, not their squares. `groups` holds each row's position in `labels`.
+
+    `notes` are things that a result must say about the reading of the rows, each a sentence.
+    """
 
     inputs: Mapping[str, np.ndarray]
     target: np.ndarray
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
     labels: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @property
     def rows(self) -> int:
@@ -36,7 +40,8 @@ class Dataset:
     def take(self, rows: np.ndarray) -> Dataset:
         """Groups left without a row are dropped."""
         inputs = {name: column[rows] for name, column in self.inputs.items()}
-        taken = Dataset(inputs, self.target[rows], None if self.weights is None else self.weights[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        taken = Dataset(inputs, self.target[rows], weights, notes=self.notes)
         if self.groups is None:
             return taken
         kept, groups = np.unique(self.groups[rows], return_inverse=True)

@@ -17,16 +17,21 @@ _TRIAL_ROWS = 10_000
 
 
 class Problem:
-    """`final` fits on every row, and `trial` on as many as it takes to compare formulas."""
+    """`final` fits on every row, and `trial` on as many as it takes to compare formulas.
 
-    def __init__(self, spec: BoundSpec, data: Dataset, rng: np.random.Generator) -> None:
+    `whole` also has the rows that are held out, since required properties hold over their range too.
+    """
+
+    def __init__(
+        self, spec: BoundSpec, data: Dataset, rng: np.random.Generator, whole: Dataset | None = None
+    ) -> None:
         self.spec, self.data = spec, data
         self.yardstick = Yardstick(data, spec.noise == "poisson", spec.sigma is not None)
         self.params = unknowns_of(spec, data)
         self.final = self.trial = Refitter(data, self.yardstick, self.params)
         if data.rows > _TRIAL_ROWS:
             self.trial = Refitter(data.subset(_TRIAL_ROWS, rng), self.yardstick, self.params)
-        self.shape = Shape(spec, data, self.starts)
+        self.shape = Shape(spec, whole or data, self.starts)
 
     def fork(self) -> Problem:
         """The problem on its trial rows alone, for another thread. Its losses equal those of `trial`."""

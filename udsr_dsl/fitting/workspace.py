@@ -17,7 +17,7 @@ import numpy as np
 
 from udsr_dsl.compiled.jit import helper, inlined, keep_apart
 from udsr_dsl.compiled.lanes import LANES, Row, row_of
-from udsr_dsl.data.dataset import MAX_GROUP_VALUES
+from udsr_dsl.data.groups import MAX_GROUP_VALUES
 
 Work = Any
 

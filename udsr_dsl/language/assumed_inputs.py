@@ -16,6 +16,7 @@ from udsr_dsl.language.syntax import (
     Block,
     Equation,
     FormulaLine,
+    HoldoutLine,
     HoleBlock,
     Linear,
     Program,
@@ -59,6 +60,8 @@ def _mentions(program: Program) -> Iterator[tuple[Word, bool]]:
             yield from (leaf for leaf in _leaves([line.body]) if leaf[0].text not in local)
         elif isinstance(line, SetLine):
             yield from ((word, False) for word in line.members)
+        elif isinstance(line, HoldoutLine) and line.column:
+            yield line.column, True
         elif isinstance(line, BasisLine):
             yield from _leaves(formulas_of(line.basis))
         elif isinstance(line, Equation):

@@ -180,6 +180,19 @@ class Guess:
 
 
 @dataclass(frozen=True)
+class Holdout:
+    """A `share` of the rows or of the groups, the groups with these `labels`, or a `column` in a `range`."""
+
+    text: str
+    span: Span
+    share: float = 0.0
+    by_group: bool = False
+    labels: tuple[str, ...] = ()
+    column: str | None = None
+    range: Range = UNBOUNDED
+
+
+@dataclass(frozen=True)
 class BoundSpec:
     """`model` is the target's value, written out, with a call of each of `holes` at least once.
 
@@ -214,6 +227,7 @@ class BoundSpec:
     notes: tuple[str, ...] = ()
     stated_left: Expr | None = None
     model_carries_units: bool = False  # whether a CONST in the model or a guess may have a unit
+    holdout: Holdout | None = None
 
     @cached_property
     def tokens(self) -> tuple[Token, ...]:

@@ -25,6 +25,10 @@ def digest(spec: CheckedSpec) -> str:
     return hashlib.sha256(repr(_plain(statements)).encode()).hexdigest()[:16]
 
 
+def same_statements(one: CheckedSpec, other: CheckedSpec) -> bool:
+    return bool(_plain(one.program.statements) == _plain(other.program.statements))
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, Span):
         return None

@@ -71,10 +71,6 @@ def fault(code: str, message: str, span: Span | None, hint: str, *related: tuple
     return SpecError(Diagnostic(code, message, span, hint, related))
 
 
-def unsupported(what: str, span: Span, hint: str) -> SpecError:
-    return fault("unsupported", f"{what} is not supported in this release", span, hint)
-
-
 def listing(items: Iterable[str], separator: str = ", ") -> str:
     shown = list(items)
     if len(shown) > _LISTED:

@@ -13,6 +13,7 @@ from udsr_dsl.language.consistency import Analysis
 from udsr_dsl.language.constraints import merge_rules
 from udsr_dsl.language.declarations import Declared, resolve_declarations
 from udsr_dsl.language.faults import Faults
+from udsr_dsl.language.holdout import resolve_holdout
 from udsr_dsl.language.holes import check_hole_names, check_shared_blocks, model_holes, whole_formula
 from udsr_dsl.language.model import Model, model_line, resolve_guess, resolve_model
 from udsr_dsl.language.observations import measured_columns, resolve_noise
@@ -42,10 +43,12 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
     guesses = _guesses(program, declared, analysis, faults)
     pipeline = merge_pipeline(program, faults)
     stop = merge_stop(program, faults)
+    columns = [measured.get(column.name, column) for column in inputs]
+    by_name = {column.name: column for column in (*columns, target) if column}
+    holdout = resolve_holdout(program, by_name, declared.definitions, faults)
     faults.raise_any()
 
     holes, units = _with_dimensions(holes, model, analysis, faults)
-    columns = [measured.get(column.name, column) for column in inputs]
     others = {role: column for role in _SINGLE_ROLES if (column := single.get(role))}
     symbols = symbols_for([named.name for named in (*columns, *others.values())] + [p.name for p in params])
     others = {role: replace(column, symbol=symbols[column.name]) for role, column in others.items()}
@@ -69,6 +72,7 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
         units=units,
         properties=tuple(dict.fromkeys([*range_of_target(program, target), *properties])),
         guesses=tuple(guesses),
+        holdout=holdout,
         notes=tuple(dict.fromkeys([*analysis.notes, *noise_notes])),
     )
     check_parities(spec)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from udsr_dsl.language.assumed_inputs import assume_inputs
@@ -19,15 +21,21 @@ _STAND_IN = "those of the data"
 @dataclass(frozen=True)
 class CheckedSpec:
     program: Program
+    path: Path | None = None
 
 
-def read_spec(text: str, path: Path | None = None) -> CheckedSpec:
+def read_spec(text: str, path: Path | None = None, saved: Mapping[str, str] | None = None) -> CheckedSpec:
     """`path` names the file in diagnostics, and its folder is where `use "file"` starts."""
     faults = Faults()
-    program = read_program(text, path, faults)
+    program = read_program(text, path, faults, saved)
+    if program.family != "formulas":
+        # `language.kernels` and `language.matrices` each check a spec of their family.
+        import_module(f"udsr_dsl.language.{program.family}").check(program, faults)
+        faults.raise_any()
+        return CheckedSpec(program, path)
     # Without declared inputs the trial takes the fewest that any table for this spec must have.
     resolve(program, declared_columns(program, "input") or assume_inputs(program, [_STAND_IN]), faults)
-    return CheckedSpec(program)
+    return CheckedSpec(program, path)
 
 
 def load_spec(path: Path) -> CheckedSpec:

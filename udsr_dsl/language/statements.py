@@ -9,6 +9,7 @@ from udsr_dsl.errors import SpecError
 from udsr_dsl.expression.tree import Apply, Expr
 from udsr_dsl.language import constraints, grammar, library, notation, pipeline, requirements, stop
 from udsr_dsl.language.faults import Faults, fault, suggest
+from udsr_dsl.language.holdout import read_holdout
 from udsr_dsl.language.model import read_equation
 from udsr_dsl.language.observations import read_columns, read_noise
 from udsr_dsl.language.params import read_params
@@ -138,6 +139,8 @@ def _stated_unit(node: Node) -> tuple[UnitText, Expr]:
 def _simple_statement(node: Node) -> Statement:
     if node.kind in ("model", "guess"):
         return read_equation(node)
+    if node.kind.startswith("holdout"):
+        return read_holdout(node)
     if node.kind == "noise":
         return read_noise(node)
     first, last = node.children[0], node.children[-1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from udsr_dsl.errors import Span
@@ -123,6 +123,18 @@ class NoiseLine(NamedTuple):
     name: Word
 
 
+class HoldoutLine(NamedTuple):
+    """A `share` of the rows or of the groups, the groups with these `labels`, or a `column` in a `range`."""
+
+    text: str
+    span: Span
+    share: float = 0.0
+    by_group: bool = False
+    labels: tuple[str, ...] = ()
+    column: Word | None = None
+    range: Interval | None = None
+
+
 class SetLine(NamedTuple):
     name: Word
     members: tuple[Word, ...]
@@ -225,9 +237,23 @@ class HoleBlock(NamedTuple):
     blocks: tuple[Block, ...]
 
 
-Statement = Use | ColumnLine | Declaration | UnitLine | NoiseLine | Equation | Block | HoleBlock
+Statement = Use | ColumnLine | Declaration | UnitLine | NoiseLine | HoldoutLine | Equation | Block | HoleBlock
 
 _Line = TypeVar("_Line")
+
+
+_KEYWORDS = {UnitLine: "unit", NoiseLine: "noise", SetLine: "set", BasisLine: "basis", HoleBlock: "hole"}
+
+
+def heading_of(line: Statement) -> Word:
+    """The word that a statement starts with, and a place to point at."""
+    if isinstance(line, Use | HoldoutLine):
+        return Word("use" if isinstance(line, Use) else "holdout", line.span)
+    if isinstance(line, ColumnLine | Equation | Block):
+        return Word(line.keyword, line.span)
+    return Word(
+        line.keyword if isinstance(line, FormulaLine | ParamLine) else _KEYWORDS[type(line)], line.name.span
+    )
 
 
 def starts_afresh(line: Statement) -> bool:
@@ -243,7 +269,7 @@ class Program:
 
     `unread` holds the words of lines that had faults. Whatever such a line would have declared is missing,
     and that is not reported as a further fault. `start` is the first line of the spec itself. `implied` is
-    the file that was taken for want of a `use`.
+    the file that was taken for want of a `use`. `texts` holds every file's text, the spec's own under "".
     """
 
     inherited: tuple[Statement, ...]
@@ -251,6 +277,8 @@ class Program:
     unread: frozenset[str]
     start: Span
     implied: str | None = None
+    family: str = "formulas"
+    texts: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def statements(self) -> tuple[Statement, ...]:

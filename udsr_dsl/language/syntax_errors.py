@@ -26,6 +26,7 @@ _STATEMENT_EXAMPLES = {
     "param": "a param reads like `param k`, or in full `param k = 2 +- 0.5 : 1/s in 0..10 per group`",
     "unit": "a unit reads like `unit furlong = 201.168 m`",
     "noise": "write `noise gaussian`, `noise relative` or `noise poisson`",
+    "holdout": 'write `holdout 20%`, `holdout 20% by group`, `holdout group "B"` or `holdout x in 5..inf`',
     "model": "a model reads like `model y = k * x + ?f(z)`",
     "guess": "a guess reads like `guess y = k * x^2`",
     "hole": "write `hole f { library { + * CONST }; constraints { length 1..9 } }`",

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.dimensions import DIMENSIONLESS, Equations, unknown
 from udsr_dsl.expression.printing import to_text
@@ -22,11 +23,12 @@ from udsr_dsl.results.finishing import Member
 from udsr_dsl.results.pruning import for_print
 from udsr_dsl.results.result import Check, Constant, Model, Recipe
 from udsr_dsl.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty
+from udsr_dsl.results.validation import held_out_error
 from udsr_dsl.space.signatures import carries_units, named_dimensions
 
 
-def model_of(member: Member, problem: Problem, names: Sequence[str]) -> Model:
-    """`names` are those of the space's tokens."""
+def model_of(member: Member, problem: Problem, names: Sequence[str], held: Dataset | None) -> Model:
+    """`names` are those of the space's tokens, and `held` the rows held out."""
     spec, yardstick, formula = problem.spec, problem.yardstick, member.fit.formula
     assert spec.target is not None
     constants, covariance, freedom = _constants(member, problem)
@@ -55,6 +57,7 @@ def model_of(member: Member, problem: Problem, names: Sequence[str]) -> Model:
         checks=tuple(Check(v.property.text, v.holds, v.method) for v in member.verdicts),
         holes=_holes(formula, spec),
         _recipe=recipe,
+        held_out=held_out_error(formula, problem, held) if held else None,
     )
 
 

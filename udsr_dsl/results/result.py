@@ -14,6 +14,7 @@ from udsr_dsl.decomposition.tree import Decomposition
 from udsr_dsl.errors import DataError, Diagnostic, closest
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
+from udsr_dsl.results.evidence import Evidence
 
 FORMAT = 1
 
@@ -43,6 +44,15 @@ class Check:
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """The error on the `rows` that `holdout` kept from the search. None where it is undefined."""
+
+    rows: int
+    rmse: float | None
+    r2: float | None
+
+
+@dataclass(frozen=True)
 class Recipe:
     """What it takes to evaluate and print a formula. `groups` maps a param's symbol to its value by label."""
 
@@ -55,7 +65,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Model:
-    """One formula. `r2` and `rmse` are those of `text` on all rows, weighted as in the fit.
+    """One formula. `r2` and `rmse` are those of `text` on the fitted rows, weighted as in the fit.
 
     `covariance` is that of `constants`, with NaN where one has no error. `chi2` and `dof` are None unless the
     errors are absolute. `holes` gives each hole's part of the formula.
@@ -74,6 +84,7 @@ class Model:
     checks: tuple[Check, ...]
     holes: Mapping[str, str]
     _recipe: Recipe = field(repr=False)
+    held_out: HeldOut | None = None
 
     @property
     def expression(self) -> Any:
@@ -141,6 +152,7 @@ class Result:
     seed: int
     stopped: str
     decomposition: Decomposition | None = None
+    _evidence: Evidence | None = field(default=None, repr=False, compare=False)
 
     @property
     def expression(self) -> Any:
@@ -188,4 +200,5 @@ def _entry(model: Model) -> dict[str, Any]:
         "constants": list(map(asdict, model.constants)),
         "checks": list(map(asdict, model.checks)),
         "holes": dict(model.holes),
+        "held_out": model.held_out and asdict(model.held_out),
     }

@@ -3,27 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Expr, Symbol, walk, write_out
+from udsr_dsl.family import Judgement
 from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.shape import Shape
 from udsr_dsl.fitting.stated import STARTS, fit_from_many_starts, stated_formula
 from udsr_dsl.language.bound import BoundSpec
 from udsr_dsl.shape.requirements import Verdict
-from udsr_dsl.space.explain import Objection, explain
+from udsr_dsl.space.explain import explain
 from udsr_dsl.space.space import Space
-
-
-@dataclass(frozen=True)
-class Judgement:
-    tokens: tuple[str, ...]
-    objections: tuple[Objection, ...]
-    remarks: tuple[str, ...] = ()
 
 
 def judge(space: Space, data: Dataset | None, formula: Expr) -> Judgement:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.data.holdout import split
 from udsr_dsl.decomposition.tree import Decomposition
 from udsr_dsl.errors import Diagnostic, SearchError
 from udsr_dsl.expression.printing import to_text
@@ -18,14 +19,19 @@ from udsr_dsl.expression.tree import Expr, Number
 from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.stated import STARTS, fit_from_many_starts, stated_formula
-from udsr_dsl.judging import failure
+from udsr_dsl.formulas.evidence import evidence_of
+from udsr_dsl.formulas.judging import failure
+from udsr_dsl.formulas.summary import r2_text
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.settings import Stop
+from udsr_dsl.language.spec import CheckedSpec
 from udsr_dsl.results.conversion import as_declared, conversion_notes
+from udsr_dsl.results.evidence import Step
 from udsr_dsl.results.finishing import Finisher, Member
 from udsr_dsl.results.front import choose, finish_all
 from udsr_dsl.results.reporting import model_of, params_of, unit_notes
 from udsr_dsl.results.result import Result
+from udsr_dsl.runs.request import Progress, Request
 from udsr_dsl.search.archive import Archive
 from udsr_dsl.search.islands import Islands
 from udsr_dsl.search.loop import Budget
@@ -35,19 +41,6 @@ from udsr_dsl.space.space import Space
 _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept for tidying: the lesser of these
 _LAWLESS = "The residuals show structure that no formula explained, so size counted for less in the choice."
 _GUESS_SHARE = 0.2  # of a time limit, for all guesses together
-
-
-@dataclass(frozen=True)
-class Progress:
-    """`formula` is the most accurate so far, not yet tidied; empty if there is none."""
-
-    seconds: float
-    evaluations: int
-    formula: str
-    r2: float
-
-
-Watcher = Callable[[Progress], None]
 
 
 @dataclass(frozen=True)
@@ -61,29 +54,35 @@ class _Outcome:
     notes: Sequence[str] = ()
 
 
-def run(
-    space: Space, data: Dataset, stop: Stop, seed: int, jobs: int, watch: Watcher | None = None
-) -> Result:
-    rng, spec = np.random.default_rng(seed), space.spec
-    problem = Problem(spec, data, rng)
+def run(checked: CheckedSpec, space: Space, whole: Dataset, request: Request) -> Result:
+    rng, spec, stop = np.random.default_rng(request.seed), space.spec, request.stop
+    data, held, is_held = split(whole, spec.holdout, request.seed)
+    request.journal.begin(*whole.inputs.values(), whole.target, whole.weights, whole.groups, whole.labels)
+    for note in whole.notes:
+        request.say(note)
+    problem = Problem(spec, data, rng, whole)
     problem.trial.refit(Formula(Number(1), {}))  # compiling this kernel is not search time
     outcome = (
-        _search(space, problem, stop, rng, jobs, watch) if spec.holes else _fit(space, problem, stop, rng)
+        _search(space, problem, stop, rng, request.jobs, request.watch)
+        if spec.holes
+        else _fit(space, problem, stop, rng)
     )
+    course: list[Step] = []
     shapely = [member for member in outcome.members if member.has_shape]
     if not shapely:
         raise SearchError(*_failure(spec, outcome))
     choice = choose(shapely, problem.yardstick.floor)
-    front = tuple(model_of(member, problem, space.names) for member in choice.front)
+    front = tuple(model_of(member, problem, space.names, held) for member in choice.front)
     best = next(model for model, member in zip(front, choice.front, strict=True) if member is choice.best)
     assert spec.target is not None
     return Result(
         best=best,
         front=front,
-        near_ties=tuple(model_of(member, problem, space.names) for member in choice.near_ties),
-        guesses=tuple(model_of(member, problem, space.names) for _, member in outcome.guesses),
+        near_ties=tuple(model_of(member, problem, space.names, held) for member in choice.near_ties),
+        guesses=tuple(model_of(member, problem, space.names, held) for _, member in outcome.guesses),
         params=params_of(best, spec),
         notes=(
+            *whole.notes,
             *spec.notes,
             *unit_notes(best, spec),
             *conversion_notes(choice.best.fit.formula.expr, spec),
@@ -94,9 +93,10 @@ def run(
         variables={column.symbol: column.header for column in spec.inputs},
         evaluations=outcome.evaluations,
         seconds=time.perf_counter() - outcome.start,
-        seed=seed,
+        seed=request.seed,
         stopped=outcome.stopped,
         decomposition=outcome.decomposition,
+        _evidence=evidence_of(spec, whole, is_held, best, course),
     )
 
 
@@ -132,7 +132,12 @@ def _fit(space: Space, problem: Problem, stop: Stop, rng: np.random.Generator) -
 
 
 def _search(
-    space: Space, problem: Problem, stop: Stop, rng: np.random.Generator, jobs: int, watch: Watcher | None
+    space: Space,
+    problem: Problem,
+    stop: Stop,
+    rng: np.random.Generator,
+    jobs: int,
+    watch: Callable[[Progress], None],
 ) -> _Outcome:
     with closing(Islands(space, problem, rng, jobs)) as search:
         scorer, archive = search.scorer, search.home.whole.archive
@@ -146,14 +151,13 @@ def _search(
             return Budget(start + seconds - tidying, stop.evaluations or math.inf)
 
         def report() -> None:
-            if watch:
-                watch(_progress(archive, space.spec, time.perf_counter() - start, search.evaluations))
+            watch(_progress(archive, space.spec, time.perf_counter() - start, search.evaluations))
 
-        if not (stopped := search.open(budget(), report if watch else None)):
+        if not (stopped := search.open(budget(), report)):
             paused = time.perf_counter()
             search.load_controller()
             start += time.perf_counter() - paused  # importing torch is start-up
-            stopped = search.run(budget(), report if watch else None)
+            stopped = search.run(budget(), report)
         lawless = search.home.whole.lawless
         finisher = Finisher(space, problem, start + seconds - 0.25 * tidying, lawless)
         members = finish_all(archive, finisher)
@@ -166,9 +170,13 @@ def _search(
 
 def _progress(archive: Archive, spec: BoundSpec, seconds: float, evaluations: int) -> Progress:
     if not archive.front:
-        return Progress(seconds, evaluations, "", math.nan)
+        return Progress(seconds, evaluations, "")
     best = archive.front[-1]
-    return Progress(seconds, evaluations, to_text(as_declared(best.formula.filled(), spec), 4), 1 - best.loss)
+    return Progress(
+        seconds,
+        evaluations,
+        f"R² {r2_text(1 - best.loss)}  {to_text(as_declared(best.formula.filled(), spec), 4)}",
+    )
 
 
 def _guess_notes(spec: BoundSpec, outcome: _Outcome) -> list[str]:

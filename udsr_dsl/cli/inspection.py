@@ -1,0 +1,53 @@
+"""The commands that look at a spec without searching."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from udsr_dsl.cli.common import OptionalData, Seed, SpecFile, load_with_weights, reporting_faults
+from udsr_dsl.family import family_of
+from udsr_dsl.language.spec import load_spec
+
+
+def check(spec: SpecFile, data: OptionalData = None) -> None:
+    """Compile a spec and restate it plainly."""
+    with reporting_faults():
+        checked = load_with_weights(spec)
+        print(family_of(checked).restate(checked, data))
+
+
+def sample(
+    spec: SpecFile,
+    data: OptionalData = None,
+    count: Annotated[int, typer.Option("-n", min=0, help="How many to draw.")] = 10,
+    seed: Seed = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each as a JSON list of tokens.")] = False,
+) -> None:
+    """Draw expressions from a spec's priors."""
+    with reporting_faults():
+        checked = load_spec(spec)
+        for drawn in family_of(checked).sample(checked, data, count, np.random.default_rng(seed)):
+            print(json.dumps({"tokens": drawn.tokens}) if as_json else drawn.text)
+
+
+def explain(
+    spec: SpecFile,
+    formula: Annotated[str, typer.Option(help='Such as "CONST * sin(x) + x^2".')],
+    data: OptionalData = None,
+) -> None:
+    """Say whether a spec admits a formula (exit 0), or which lines forbid it (exit 1)."""
+    with reporting_faults():
+        checked = load_spec(spec)
+        verdict = family_of(checked).explain(checked, data, formula)
+    reading = f", read as the tokens: {' '.join(verdict.tokens)}" if verdict.tokens else ""
+    print(("Not admitted" if verdict.objections else "Admitted") + reading, *verdict.remarks, sep="\n")
+    for objection, span in verdict.objections:
+        print(f"{span}: {objection}\n{span.underlined()}")
+    raise typer.Exit(1 if verdict.objections else 0)
+
+
+COMMANDS = (check, sample, explain)

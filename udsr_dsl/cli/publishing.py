@@ -1,0 +1,3 @@
+"""The commands that turn a saved run into code or a page."""
+
+COMMANDS = ()

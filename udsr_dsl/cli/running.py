@@ -1,0 +1,82 @@
+"""The commands that search."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from udsr_dsl.cli.common import DataFile, RunFolder, Seed, SpecFile, load_with_weights, reporting_faults
+from udsr_dsl.family import family_named
+from udsr_dsl.language.settings import Stop
+from udsr_dsl.runs import conduct
+from udsr_dsl.runs.request import INTERRUPTED
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
+Device = Annotated[str, typer.Option(help="For kernels, a torch device such as cuda.")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, or its scheduler file.")
+]
+
+
+def run(
+    spec: SpecFile,
+    data: DataFile,
+    time: Annotated[
+        float | None, typer.Option(help="Seconds for search and tidying; replaces `stop`.")
+    ] = None,
+    evaluations: Annotated[
+        int | None, typer.Option(min=1, help="Candidates to score; replaces `stop`.")
+    ] = None,
+    seed: Seed = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Cores to use. [default: all]")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder to save the run in.")] = None,
+    as_json: AsJson = False,
+    device: Device = "cpu",
+    cluster: Cluster = None,
+) -> None:
+    """Search for a formula, a kernel or the structure of a matrix."""
+    from udsr_dsl.cli import display
+
+    with reporting_faults(), display.live_progress() as watch:
+        checked = load_with_weights(spec)
+        request = conduct.request_for(checked, Stop(time, evaluations), seed, jobs)
+        request = replace(request, device=device, cluster=cluster, watch=watch, say=display.say)
+        result = conduct.start(checked, data, request, out)
+    _show(checked.program.family, result, as_json, out)
+
+
+def resume(
+    folder: RunFolder,
+    spec: Annotated[Path | None, typer.Option(help="The same spec, at another place.")] = None,
+    data: Annotated[Path | None, typer.Option(help="The same data, at another place.")] = None,
+    as_json: AsJson = False,
+    device: Device = "cpu",
+    cluster: Cluster = None,
+) -> None:
+    """Go on with a saved run from its last checkpoint. A finished run is only printed."""
+    from udsr_dsl.cli import display
+
+    with reporting_faults(), display.live_progress() as watch:
+        saved, result = conduct.resume(
+            folder, spec, data, device=device, cluster=cluster, watch=watch, say=display.say
+        )
+    _show(saved.manifest.family, result, as_json, folder)
+
+
+def _show(family: str, result: Any, as_json: bool, out: Path | None) -> None:
+    from udsr_dsl.cli import display
+
+    if as_json:
+        print(json.dumps(result.to_dict()))
+    else:
+        display.print_blocks(family_named(family).summary(result))
+    if result.stopped == INTERRUPTED:
+        display.say(f"interrupted; go on with `udsr resume {out}`" if out else "interrupted")
+        raise typer.Exit(130)
+
+
+COMMANDS = (run, resume)

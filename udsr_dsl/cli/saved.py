@@ -1,0 +1,22 @@
+"""The commands that use the result of a saved run."""
+
+from __future__ import annotations
+
+import sys
+
+from udsr_dsl.cli.common import DataFile, RunFolder, reporting_faults
+from udsr_dsl.family import family_named
+from udsr_dsl.runs.files import write_csv
+from udsr_dsl.runs.folder import open_folder
+
+
+def predict(folder: RunFolder, data: DataFile) -> None:
+    """Print a saved run's prediction for each row, as CSV."""
+    with reporting_faults():
+        saved = open_folder(folder)
+        result = saved.result()
+        columns = family_named(saved.manifest.family).predictions(result, data)
+    write_csv(columns, sys.stdout)
+
+
+COMMANDS = (predict,)

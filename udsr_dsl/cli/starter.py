@@ -1,0 +1,3 @@
+"""The command that writes a first spec for a table."""
+
+COMMANDS = ()

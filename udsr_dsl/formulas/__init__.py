@@ -1,0 +1,1 @@
+"""The family of models that are formulas."""

@@ -1,0 +1,80 @@
+"""Formulas as a `Family`. The compiled parts are imported on first use, so that opening a result is quick."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.family import Columns, Drawn, Judgement
+from udsr_dsl.formulas.stored import from_record as from_record
+from udsr_dsl.formulas.stored import to_record as to_record
+from udsr_dsl.formulas.summary import summary as summary
+from udsr_dsl.language.binding import read_formula
+from udsr_dsl.language.spec import CheckedSpec
+from udsr_dsl.results.document import Section
+from udsr_dsl.results.result import Result
+from udsr_dsl.runs.request import Request
+
+_SAMPLES_AT_A_TIME = 10_000
+
+
+def search(spec: CheckedSpec, source: Any, request: Request) -> Result:
+    from udsr_dsl.compiled.notice import compile_notice
+    from udsr_dsl.formulas.engine import run
+    from udsr_dsl.formulas.preparation import prepare
+
+    if request.device != "cpu":
+        hint = "leave it out: formulas are scored by compiled code on the processor"
+        raise SpecError(Diagnostic("not-applicable", "`--device` does not apply to formulas", hint=hint))
+    with compile_notice():
+        space, data = prepare(spec, source)
+        assert data is not None
+        return run(spec, space, data, request)
+
+
+def restate(spec: CheckedSpec, source: Any) -> str:
+    from udsr_dsl.compiled.notice import compile_notice
+    from udsr_dsl.formulas import restate
+    from udsr_dsl.formulas.preparation import prepare
+
+    with compile_notice():
+        return restate.restate(*prepare(spec, source))
+
+
+def sample(spec: CheckedSpec, source: Any, count: int, rng: np.random.Generator) -> Iterator[Drawn]:
+    from udsr_dsl.compiled.notice import compile_notice
+    from udsr_dsl.formulas.preparation import searchable
+    from udsr_dsl.formulas.restate import sketch
+
+    with compile_notice():
+        space = searchable(spec, source)
+    while count:
+        drawn = space.sample_exactly(min(count, _SAMPLES_AT_A_TIME), rng)
+        count -= drawn.size
+        for tokens in map(drawn.expression, range(drawn.size)):
+            yield Drawn([space.names[token] for token in tokens], sketch(space, tokens))
+
+
+def explain(spec: CheckedSpec, source: Any, text: str) -> Judgement:
+    from udsr_dsl.compiled.notice import compile_notice
+    from udsr_dsl.formulas.judging import judge
+    from udsr_dsl.formulas.preparation import prepare
+
+    with compile_notice():
+        space, data = prepare(spec, source)
+        return judge(space, data, read_formula(text, space.spec))
+
+
+def tables(result: Result) -> Mapping[str, Columns]:
+    return {}
+
+
+def predictions(result: Result, source: Any) -> Columns:
+    return {"prediction": result.predict(source)}
+
+
+def sections(result: Result) -> Sequence[Section]:
+    return [Section("Result", summary(result))]

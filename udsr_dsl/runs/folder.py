@@ -1,0 +1,146 @@
+"""The folder of a saved run. docs/saved-runs.md describes its files."""
+
+from __future__ import annotations
+
+import io
+import json
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from udsr_dsl.errors import DataError, Diagnostic, SpecError, UdsrError
+from udsr_dsl.family import family_named
+from udsr_dsl.runs.files import PARTIAL, write_atomically, write_csv
+from udsr_dsl.runs.journal import Journal
+from udsr_dsl.runs.manifest import NAME, Manifest, fingerprint, read_manifest, reading
+from udsr_dsl.runs.record import Record, read_record
+from udsr_dsl.runs.request import INTERRUPTED
+
+SPEC, CHECKPOINT, RESULT = "spec.sr", "checkpoint.safetensors", "result.safetensors"
+_LOCK = ".lock"
+_INTERVAL = 1.0  # seconds between checkpoints
+_MOST_SHARE = 0.05  # of the time goes to writing them, on a slow disk
+
+
+class Folder(Journal):
+    saves = True
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path, self.manifest = path, manifest
+        self._next = time.perf_counter() + _INTERVAL
+
+    def begin(self, *data: np.ndarray | Sequence[str] | None) -> Record | None:
+        found = fingerprint(data)
+        if self.manifest.fingerprint is None:
+            self.manifest = replace(self.manifest, fingerprint=found)
+            self.write(NAME, self.manifest.encoded())
+        elif found != self.manifest.fingerprint:
+            message = f"the data are not those that the run in {self.path} began with"
+            hint = "give the original file with `--data`, or start a new run with another `--out`"
+            raise DataError(Diagnostic("changed-data", message, hint=hint))
+        if not (path := self.path / CHECKPOINT).exists():
+            return None
+        with reading(path):
+            return read_record(path)
+
+    def due(self) -> bool:
+        return time.perf_counter() >= self._next
+
+    def save(self, checkpoint: Record) -> None:
+        began = time.perf_counter()
+        self.write(CHECKPOINT, checkpoint.encoded())
+        self._next = began + max(_INTERVAL, (time.perf_counter() - began) / _MOST_SHARE)
+
+    def write(self, name: str, content: bytes) -> None:
+        with _writing(self.path / name):
+            write_atomically(self.path / name, content)
+
+    def keep(self, result: Any) -> None:
+        """The record goes last: once it holds a finished result, so does every other file."""
+        family = family_named(self.manifest.family)
+        for name, columns in family.tables(result).items():
+            write_csv(columns, text := io.StringIO())
+            self.write(f"{name}.csv", text.getvalue().encode(errors="backslashreplace"))
+        self.write("result.json", json.dumps(result.to_dict(), indent=2).encode() + b"\n")
+        self.write(RESULT, family.to_record(result).encoded())
+        if result.stopped != INTERRUPTED:
+            (self.path / CHECKPOINT).unlink(missing_ok=True)
+
+    @property
+    def has_result(self) -> bool:
+        return (self.path / RESULT).exists()
+
+    def result(self) -> Any:
+        if not self.has_result:
+            message = f"the run in {self.path} has no result yet"
+            hint = f"wait for it to end or, if it was stopped, finish it with `udsr resume {self.path}`"
+            raise DataError(Diagnostic("unfinished-run", message, hint=hint))
+        with reading(self.path / RESULT):
+            return family_named(self.manifest.family).from_record(read_record(self.path / RESULT))
+
+
+def open_folder(path: Path) -> Folder:
+    return Folder(path, read_manifest(path))
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SpecError(Diagnostic("unwritable", f"cannot write {path}: {error.strerror or error}")) from None
+
+
+@contextmanager
+def alone_in(path: Path) -> Iterator[None]:
+    """The system drops the lock of a process that dies."""
+    lock = FileLock(path / _LOCK, timeout=0)
+    with _writing(path):
+        try:
+            lock.acquire()
+        except Timeout:
+            message, hint = f"another udsr is working in {path}", "wait for it, or stop it"
+            raise SpecError(Diagnostic("run-in-use", message, hint=hint)) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _require_empty(path: Path) -> None:
+    with _writing(path):
+        names = {entry.name for entry in path.iterdir()} - {_LOCK, NAME + PARTIAL}
+    if names:
+        what = "already holds a run" if NAME in names else "is not empty"
+        hint = "choose a new folder" + f", or go on with `udsr resume {path}`" * (NAME in names)
+        raise SpecError(Diagnostic("run-exists", f"{path} {what}, and nothing is overwritten", hint=hint))
+
+
+@contextmanager
+def new_folder(path: Path, manifest: Manifest) -> Iterator[Folder]:
+    """A run that is refused before its search begins leaves nothing behind."""
+    with _writing(path):
+        existed = path.is_dir()
+        path.mkdir(parents=True, exist_ok=True)
+    _require_empty(path)
+    folder = Folder(path, manifest)
+    with alone_in(path):
+        _require_empty(path)
+        folder.write(NAME, manifest.encoded())
+        folder.write(SPEC, manifest.texts[""].encode(errors="backslashreplace"))
+        try:
+            yield folder
+        except UdsrError:
+            if not (path / CHECKPOINT).exists() and not folder.has_result:
+                with suppress(OSError):
+                    for name in (SPEC, NAME, _LOCK):
+                        (path / name).unlink(missing_ok=True)
+                    if not existed:
+                        path.rmdir()
+            raise

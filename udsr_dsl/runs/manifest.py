@@ -1,0 +1,81 @@
+"""`run.json`: what a saved run was asked to do."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+
+from udsr_dsl.errors import DataError, Diagnostic, UdsrError
+
+FORMAT = 1
+NAME = "run.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`spec` and `data` are absolute paths, or None for what was given in memory.
+
+    `texts` holds the spec and every file that it uses. `fingerprint` is None until the data have been read.
+    """
+
+    family: str
+    release: str
+    spec: str | None
+    texts: Mapping[str, str]
+    data: str | None
+    fingerprint: str | None
+    seed: int
+    jobs: int
+    time: float | None
+    evaluations: int | None
+
+    def encoded(self) -> bytes:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode() + b"\n"
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Anything amiss in a saved file becomes an error that names it."""
+    try:
+        yield
+    except UdsrError:
+        raise
+    except OSError as error:
+        raise DataError(Diagnostic("unreadable", f"cannot read {path}: {error.strerror or error}")) from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, SafetensorError) as error:
+        message = f"{path} is damaged ({type(error).__name__}: {error!s:.80})"
+        raise DataError(Diagnostic("damaged-run", message, hint="restore it from a copy")) from None
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (path := folder / NAME).is_file():
+        hint = "give the folder that `udsr run --out` wrote"
+        raise DataError(Diagnostic("not-a-run", f"{folder} is not a saved run: it has no {NAME}", hint=hint))
+    with reading(path):
+        fields = json.loads(path.read_bytes())
+        if (number := fields.pop("format")) != FORMAT:
+            message = f"{path} has format {number!r}, and this release reads only format {FORMAT}"
+            raise DataError(Diagnostic("later-format", message, hint="upgrade udsr"))
+        manifest = Manifest(**fields)
+        if not all(isinstance(text, str) for text in (manifest.texts[""], *manifest.texts.values())):
+            raise TypeError("a spec is not text")
+        return manifest
+
+
+def fingerprint(data: Iterable[np.ndarray | Sequence[str] | None]) -> str:
+    """Of values, so that the name and the format of their file make no difference."""
+    digest = hashlib.sha256()
+    for part in data:
+        if isinstance(part, np.ndarray):
+            values = np.where(np.isnan(part), np.nan, part + 0.0).astype("<f8")  # one NaN and one zero
+            digest.update(json.dumps(values.shape).encode() + values.tobytes())
+        else:
+            digest.update(json.dumps(part).encode())
+    return digest.hexdigest()
