@@ -1,0 +1,1 @@
+"""Structure search over decompositions of a matrix."""

@@ -1,0 +1,173 @@
+"""Finding binary features of a matrix's rows, and how many there are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import entr
+
+from udsr_dsl.matrix import draws
+from udsr_dsl.matrix.model import TINY
+from udsr_dsl.matrix.spectrum import spectrum_of
+
+MOST_FEATURES = 30
+_MOST_ROWS = 1000  # take part in the search; the sweeps then settle the bits of the others
+_STARTS = 8  # for each direction
+_TRIALS = 12
+_PATIENCE = 4
+_ROUNDS = 12
+_NO_STREAM = np.zeros(1, np.uint64)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """`rows` is near `bits @ weights` plus a constant row. `bits` are probabilities."""
+
+    bits: np.ndarray
+    weights: np.ndarray
+    noise: float
+    merit: float
+
+
+def find_features(rows: np.ndarray, round_: bool, least_noise: float, rng: np.random.Generator) -> np.ndarray:
+    """A column of bits for each feature. Unless the noise is `round_`, every direction may hold signal.
+
+    Projections that fall into two groups give a start. Mean-field EM refines it, and features are then
+    added and removed while that improves the bound on the likelihood.
+    """
+    if len(rows) < 3:
+        return np.eye(len(rows))
+    some = rows[rng.permutation(len(rows))[:_MOST_ROWS]] if len(rows) > _MOST_ROWS else rows
+    centred = some - some.mean(axis=0)
+    spectrum, most = spectrum_of(centred, least_noise), min(MOST_FEATURES, len(rows) // 3 + 1)
+    narrow = not round_ and 2 * rows.shape[1] <= len(some)
+    size = min(most, rows.shape[1] if narrow else max(spectrum.rank, 1))
+    fit = _refined(centred, _independent(_two_valued(spectrum.left[:, :size], rng), size), least_noise)
+    fit = _improved(centred, fit, most, least_noise, rng)
+    bits = fit.bits.round()
+    if some is not rows:
+        bits = (np.c_[rows, np.ones(len(rows))] @ _regression(np.c_[some, np.ones(len(some))], bits) > 0.5) * 1.0
+    return _without_offset(rows, bits, fit.noise)
+
+
+def _regression(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    gram = inputs.T @ inputs
+    return np.linalg.solve(gram + 1e-6 * np.eye(len(gram)), inputs.T @ outputs)
+
+
+def _two_valued(white: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Columns of bits that are nearly linear in these orthonormal columns, the nearest first."""
+    count, size = white.shape
+    scores = white @ white[rng.integers(count, size=_STARTS * size + 8)].T
+    skewed = 3 * scores.shape[1] // 4
+    for round_ in range(14):
+        scores /= np.sqrt((scores**2).mean(axis=0)) + TINY
+        if round_ < 5:  # rare features are skewed, and common ones have light tails
+            target = scores * scores
+            target[:, skewed:] = (target[:, skewed:] - 3) * scores[:, skewed:]
+            target[:, :skewed] = np.minimum(target[:, :skewed], 6) * (scores[:, :skewed] > 0)
+        else:
+            target = _split(scores)
+        scores = white @ (white.T @ target)
+    bits = _split(scores)
+    centred = bits - bits.mean(axis=0)
+    explained = ((white.T @ centred) ** 2).sum(axis=0) / ((centred**2).sum(axis=0) + TINY)
+    return bits[:, np.argsort(-explained, kind="stable")]
+
+
+def _split(scores: np.ndarray) -> np.ndarray:
+    """Two-means on each column, whose mean is zero."""
+    threshold = (scores**3).sum(axis=0) / (2 * (scores**2).sum(axis=0) + TINY)
+    for _ in range(2):
+        above = scores > threshold
+        count, total = above.sum(axis=0), (scores * above).sum(axis=0)
+        threshold = total * (1 / np.maximum(count, 1) - 1 / np.maximum(len(scores) - count, 1)) / 2
+    return (scores > threshold).astype(float)
+
+
+def _independent(pool: np.ndarray, most: int) -> np.ndarray:
+    """The first columns that those before them do not mostly explain."""
+    rest = pool - pool.mean(axis=0)
+    needed, chosen = 0.6 * (rest**2).sum(axis=0) + TINY, []
+    while len(chosen) < most and len(fresh := np.flatnonzero((rest**2).sum(axis=0) > needed)):
+        chosen.append(fresh[0])
+        column = rest[:, fresh[0]]
+        rest = rest - np.outer(column, column @ rest / (column @ column))
+    return pool[:, chosen or [0]]
+
+
+def _refined(centred: np.ndarray, start: np.ndarray, least_noise: float, rounds: int = _ROUNDS) -> _Fit:
+    """The merit is the mean-field bound, less Akaike's penalty for the weights."""
+    bits, (count, width) = start.copy(), centred.shape
+    energy, least = np.vdot(centred, centred), max(least_noise, TINY)
+    for round_ in range(rounds + 1):
+        rates = (bits.sum(axis=0) + 0.5) / (count + 1)
+        deviations = bits - bits.mean(axis=0)
+        moments, cross = deviations.T @ deviations, deviations.T @ centred
+        moments.flat[:: len(moments) + 1] += (bits * (1 - bits)).sum(axis=0) + 1e-6
+        weights = np.linalg.inv(moments) @ cross
+        error = energy - np.vdot(weights, cross)
+        noise = max(error / centred.size, least)
+        if round_ < rounds:
+            gram = weights @ weights.T
+            slopes, log_odds = centred @ weights.T - deviations @ gram, np.log(rates / (1 - rates))
+            draws.draw_bits(bits, slopes, gram, np.full(count, 1 / noise), log_odds, _NO_STREAM, True)
+    surprise = count * (entr(rates) + entr(1 - rates)).sum() - (entr(bits) + entr(1 - bits)).sum()
+    penalty = len(rates) * (width + np.log(count))
+    return _Fit(bits, weights, noise, -(centred.size * np.log(noise) + error / noise) / 2 - surprise - penalty)
+
+
+def _improved(centred: np.ndarray, fit: _Fit, most: int, least_noise: float, rng: np.random.Generator) -> _Fit:
+    failures = 0
+    for _ in range(_TRIALS):
+        size, trial = fit.bits.shape[1], fit
+        if size < most:
+            born = np.c_[fit.bits, _newborn(centred, fit, rng)]
+            trial = _refined(centred, born, least_noise)
+        trial = _pruned(centred, trial, least_noise)
+        failures = 0 if trial.merit > fit.merit + 1 else failures + 1
+        fit = trial if trial.merit > fit.merit else fit
+        if failures == _PATIENCE:
+            break
+    return _refined(centred, fit.bits, least_noise)
+
+
+def _newborn(centred: np.ndarray, fit: _Fit, rng: np.random.Generator) -> np.ndarray:
+    """The rows that share the residual of one that fits badly."""
+    residuals = centred - (fit.bits - fit.bits.mean(axis=0)) @ fit.weights
+    badness = (residuals**2).sum(axis=1) ** 2 + TINY
+    scores = residuals @ residuals[rng.choice(len(badness), 4, p=badness / badness.sum())].T
+    for _ in range(4):
+        scores = residuals @ (residuals.T @ (bits := _split(scores)))
+    counts = bits.sum(axis=0)
+    explained = (scores * bits).sum(axis=0) / (counts * (len(bits) - counts) + 1)
+    return 0.1 + 0.8 * bits[:, explained.argmax()]
+
+
+def _pruned(centred: np.ndarray, fit: _Fit, least_noise: float) -> _Fit:
+    """Without the features that the others can best make up for, while that is no worse."""
+    while (size := fit.bits.shape[1]) > 1:
+        deviations = fit.bits - fit.bits.mean(axis=0)
+        own = 1 / np.linalg.inv(deviations.T @ deviations + 1e-6 * np.eye(size)).diagonal()
+        weakest = (own * (fit.weights**2).sum(axis=1)).argmin()
+        trial = _refined(centred, np.delete(fit.bits, weakest, axis=1), least_noise, _ROUNDS // 2)
+        if trial.merit < fit.merit:
+            break
+        fit = trial
+    return fit
+
+
+def _without_offset(rows: np.ndarray, bits: np.ndarray, noise: float) -> np.ndarray:
+    """Turns features over so that no constant row is needed, or else adds one that is always on."""
+    bits = np.abs(bits - (bits.mean(axis=0) > 0.5))
+    with_offset = np.c_[bits, np.ones(len(bits))]
+    weights = _regression(with_offset, rows)
+    turned = np.abs(bits - (_regression(weights[:-1].T, -weights[-1]) > 0.5))
+    error, option = min(((_error(one, rows), i) for i, one in enumerate((bits, turned))))
+    affordable = 4 * noise * (rows.shape[1] + np.log(len(rows)))
+    return (bits, turned)[option] if error < _error(with_offset, rows) + affordable else with_offset
+
+
+def _error(bits: np.ndarray, rows: np.ndarray) -> float:
+    return float(((rows - bits @ _regression(bits, rows)) ** 2).sum())
