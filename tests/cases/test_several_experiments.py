@@ -36,8 +36,9 @@ def test_one_rate_and_a_table_of_amplitudes(form):
 def test_a_blank_label_is_reported_by_row_and_column(blank):
     data = decays()
     data["run"] = [*data["run"][:4], blank, *data["run"][5:]]
-    with pytest.raises(udsr_dsl.DataError, match=r"'run'.*row 5|row 5.*'run'"):
-        audited(f"{SPEC}; {FORMS['fitted']}", data)
+    result = udsr_dsl.compile(f"{SPEC}; {FORMS['fitted']}").run(data, evaluations=1_000, seed=0, jobs=1)
+    assert "1 of 60 rows is left out: 'run' is missing on row 5." in result.notes
+    assert {label: entry["value"] for label, entry in result.params["A"].items()} == pytest.approx(AMPLITUDES)
 
 
 def test_an_unseen_label_cannot_be_predicted():

@@ -163,11 +163,11 @@ FAULTS = {
     "unreachable hole": ("data { target y : m; input x : s }\nmodel y = x * ?f(x)", {}, ["spec.sr:2:15"]),
     "sigma in another dimension": ("data { target y : s; input x : s; sigma w : m }", {}, ["spec.sr:1:"]),
     "blank label": ("data { target y; group run }; param a per group", {"run": ""}, ["data.csv:3:", "run"]),
-    "sigma of 0": ("data { target y; sigma w }", {"w": 0}, ["row 2", "not positive"]),
+    "sigma of 0": ("data { target y; sigma w }", {"w": 0}, ["line 3", "not positive"]),
     "blank sigma": ("data { target y; sigma w }", {"w": ""}, ["data.csv:3:5"]),
-    "negative weight": ("data { target y; weight w }", {"w": -1}, ["row 2", "negative"]),
-    "negative count": ("data { target y }; noise poisson", {"y": -1}, ["row 2", "negative"]),
-    "relative to 0": ("data { target y }; noise relative", {"y": 0}, ["row 2", "is 0"]),
+    "negative weight": ("data { target y; weight w }", {"w": -1}, ["line 3", "negative"]),
+    "negative count": ("data { target y }; noise poisson", {"y": -1}, ["line 3", "negative"]),
+    "relative to 0": ("data { target y }; noise relative", {"y": 0}, ["line 3", "is 0"]),
 }
 
 

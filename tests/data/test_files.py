@@ -81,16 +81,9 @@ def test_numbers_round_trip(read):
         (",y\n0.5,2\n", 1, "column 1 holds values but has no header"),
         ("x,y\n1,2\n\n3\n", 4, "has 1 cell, but the header has 2"),
         ("x,y\n1,5,2,5\n", 2, "write decimals with a point"),
-        ("Run 5\nx,y\n1,2\n", 2, "remove any title"),
-        ("Run 5\nx\ty\n1\t2\n", 2, "remove any title"),
-        ("Run 5,,\nx,y,z\n1,2,3\n", 2, "remove any title"),
         ("run,y\na,1\nb,2\nTotal,3\n", 4, "seems to sum up the others"),
-        ("# Run 5\n# Oslo\nx,y\n1,2\n", 3, "remove any title or comment"),
-        ("x y\n1 2\n", 2, "divided by spaces"),
-        ("m, kg;l, m\n1,5;2,5\n", 1, "commas or semicolons"),
         ('x,note\n1,"open\n2,b\n', 2, "unclosed quote"),
         ("é,y\n1,2\n".encode("cp1252"), None, "save it as UTF-8"),
-        ("x,y\n1,2\n".encode("utf-16-le"), None, "save it as UTF-8"),
     ],
 )
 def test_refusals_name_the_place_and_the_cause(read, content, line, cause):
@@ -113,7 +106,6 @@ def test_a_path_must_be_a_file(tmp_path):
         ("x,y,z\n1,,2\n1,NaN,2\n", (2, 3, ""), "the cell is empty; the column has 1 more bad cell"),
         (",y\n0,1\n1,1e999\n", (3, 3, "1e999"), "'1e999' is not finite"),
         ("y\tx\n\t1\n", (2, 1, ""), "the cell is empty"),
-        ("θ;y\nθ;1,5\n", (2, 3, "1,5"), "'1,5' has a comma in it"),
         ("y\n1+2j\n", (2, 1, "1+2j"), "'1+2j' is complex"),
         ("y\n1_2\n", (2, 1, "1_2"), "'1_2' is not a number"),
         pytest.param(
@@ -131,9 +123,8 @@ def test_a_bad_cell_is_underlined(read, content, place, message):
 @pytest.mark.parametrize(
     "cells",
     [
-        *("1|2|oops", "1|||", "1|NA|n/a|-", "1,5|2,5", "1.234,5", "12 %", "1 200", "1'200.5", "$5", "−3"),
-        *("<0.1", "(12)", "1.0D+03", "1.2×10^3", "1.5 ± 0.1", "1/2", "9.8 m/s^2", "300K|310K", "inf", "2j"),
-        "０．５",
+        *("1|2|oops", "1|||", "1|NA|n/a|-", "12 %", "$5", "1,234|2,345", "1.5|2.5|3,5", "0.25-"),
+        *("<0.1", "(12)", "1.5 ± 0.1", "1/2", "9.8 m/s^2", "300K|310K", "inf", "2j"),
     ],
 )
 def test_faulty_numbers_are_numeric_and_fail_only_when_asked_for(read, cells):
@@ -154,9 +145,9 @@ def test_labels_dates_and_empty_columns_are_not_numeric(read, cells):
     assert not read("x;y\n" + "".join(f"1;{cell}\n" for cell in cells.split("|"))).columns["y"]
 
 
-@pytest.mark.parametrize("content", ["x,y\nm,kg\n1,2\n", "Run 5,y\nx,z\n1,2\n"])
+@pytest.mark.parametrize("content", ["x,y\nplace,weight\n1,2\n", "Run 5,y\nx,z\n1,2\n"])
 def test_a_second_header_line_is_explained(read, content):
-    assert "belong on one header line" in faults(read(content).numbers, "y")[0].hint
+    assert "a title or a second header" in faults(read(content).numbers, "y")[0].hint
 
 
 def test_all_faulty_and_missing_columns_are_reported_together(read):

@@ -1,151 +1,195 @@
-"""Cells to float64: which are numbers, which only look like them, and what that makes the column."""
+"""A column of cells, read on demand as numbers, dates or labels."""
 
 from __future__ import annotations
 
 import math
-import re
-import unicodedata
-from array import array
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from enum import Enum
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
-from udsr_dsl.errors import Span
-
-_MISSING = re.compile(r"(?i)n/?a|n\.[ad]\.|nd|<na>|nat|null|none|missing|#\S+|[-–—?.]+")
-_DIGITS = r"(?:(?:\d{1,3}(?:[.,'’\s]\d{2,3})*[.,'’\s]\d{3}|\d+)(?:[.,]\d*)?|[.,]\d+)"
-_NUMBER = rf"[-+−–]?\s?{_DIGITS}(?:[ed][-+−]?\d+|\s?[x×*·]\s?10\S+)?"
-_COMMA = re.compile(r"(?i)[-+]?[\d.]*,[\d.,]+(?:e[-+]?\d+)?")
-_COMPLEX = re.compile(rf"(?i)\(?(?:{_NUMBER}\s?(?=[-+]))?{_NUMBER}[ij]\)?")
-_CALENDAR = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b|[ap]m$"
-_UNIT = rf"(?!{_CALENDAR})(?:[^\W\d_]|°)\S*"
-_DECORATED = re.compile(
-    rf"(?i)[-+(<>≤≥~≈='$€£¥\s]*{_NUMBER}(?:\s?(?:±|\+/?-|/|\()\s?{_NUMBER})?(?:\s{_UNIT}|[-%‰°$€£¥*)\s]*)"
+from udsr_dsl.data.cells import (
+    ABSENT,
+    COMMA,
+    OTHER_MARK,
+    POINT,
+    USUAL_MISSING,
+    Flaw,
+    decimal_marks,
+    flaw_of,
+    number_in,
+    suffix_of,
 )
-_SUFFIXED = re.compile(rf"(?i){_NUMBER}((?:[^\W\d_]|°)(?:[^\W\d]|[/^·]\d?)*)")
+from udsr_dsl.data.dates import looks_like_date, read_days
+
+_AS_NAN = dict.fromkeys(USUAL_MISSING, "nan")
 _BLANK_LABELS = frozenset({"", "nan", "NaN", "<NA>", "NaT", "#N/A"})
-
-
-class Flaw(Enum):
-    """Why a cell is not a finite number, and the way out."""
-
-    EMPTY = "is empty", "fill in the value or remove the row"
-    MISSING = "marks a missing value", "fill in the value or remove the row"
-    INFINITE = "is not finite", "give a value within ±1.8e308 or remove the row"
-    COMPLEX = "is complex", "put the real and imaginary parts in columns of their own"
-    COMMA = "has a comma in it", "write numbers with a decimal point and no thousands separator: 1234.5"
-    DECORATED = "is not a plain number", "write numbers like -1234.5 or 1.2e-3, with any unit in the header"
-    TEXT = "is not a number", "correct the cell, or `ignore` the column in the spec if it holds labels"
-
-    def __init__(self, cause: str, hint: str) -> None:
-        self.cause, self.hint = cause, hint
-
-
-_SPELLINGS = (
-    (_MISSING, Flaw.MISSING),
-    (_COMMA, Flaw.COMMA),
-    (_COMPLEX, Flaw.COMPLEX),
-    (_DECORATED, Flaw.DECORATED),
-)
+_SAMPLE = 2_000  # cells that decide the kind of a column
+_WITNESSES = 100  # cells that decide its decimal mark
+MOST_FLAWS = 1_000  # reading stops here, as a column of text would take long
 
 
 @dataclass(frozen=True)
-class BadCell:
-    """`row` counts data rows from 1. Data in memory have no span."""
+class Piece:
+    """Consecutive cells. There are `values` if each is missing (NaN), or a plain number with this `mark`.
 
-    row: int
-    text: str
-    flaw: Flaw
-    span: Span | None
+    Numbers that were never text have no mark.
+    """
+
+    rows: int
+    cells: Callable[[], Sequence[str]]
+    values: np.ndarray | None
+    mark: str | None = POINT
 
 
-def flaw_of(text: str) -> Flaw | None:
-    """What is wrong with a stripped cell; None for a finite number."""
-    if not text:
-        return Flaw.EMPTY
-    # float() takes the label 1_2 for twelve.
-    if "_" in text:
-        return Flaw.TEXT
+def piece_of(cells: Sequence[str], recall: Callable[[], Sequence[str]] | None = None) -> Piece:
+    """`recall` gives the cells again. Without it they are kept, in less room than Python's strings take."""
+    recall = recall or np.array(cells, np.dtypes.StringDType()).tolist
     try:
-        value = float(text)
+        values = np.fromiter((float(_AS_NAN.get(cell, cell)) for cell in cells), np.float64, len(cells))
     except ValueError:
-        plain = unicodedata.normalize("NFKC", text)
-        return next((flaw for pattern, flaw in _SPELLINGS if pattern.fullmatch(plain)), Flaw.TEXT)
-    if math.isfinite(value):
-        return None
-    return Flaw.MISSING if math.isnan(value) else Flaw.INFINITE
+        return Piece(len(cells), recall, None)
+    return Piece(len(cells), recall, None if np.isinf(values).any() or "_" in "".join(cells) else values)
 
 
-def _label(number: float) -> str:
-    return str(int(number)) if number == int(number) else repr(number)
+@dataclass(frozen=True)
+class Reading:
+    """`values` has NaN where a cell is missing or flawed. `flaws` are those of the latter, by row."""
+
+    values: np.ndarray
+    flaws: dict[int, Flaw] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The marks that some cells show, beyond doubt, to be `decimal` or to divide `thousands`."""
+
+    decimal: frozenset[str] = frozenset()
+    thousands: frozenset[str] = frozenset()
+
+
+def shared_marks(columns: Iterable[Column]) -> Marks:
+    """What the columns of one file say about a cell such as `1.234` in any of them."""
+    numeric = [column for column in columns if column.numeric]
+    if all(column.is_plain for column in numeric):
+        return Marks()
+    shown = [column.marks for column in numeric]
+    return Marks(
+        frozenset(mark for marks in shown for mark in marks.decimal),
+        frozenset(mark for marks in shown for mark in marks.thousands),
+    )
 
 
 class Column:
-    """Gathers a column piece by piece, keeping its numbers, its first bad cell and a tally of the others."""
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self._pieces = pieces
+        self.rows = sum(piece.rows for piece in pieces)
 
-    def __init__(self, labelled: bool = False) -> None:
-        """A `labelled` column also numbers its distinct cells, in `labels`, and keeps each row's number."""
-        self.rows = 0
-        self.labels: dict[str, int] = {}
-        self.codes = array("q") if labelled else None
-        self.first_blank: BadCell | None = None
-        self.flaws: Counter[Flaw] = Counter()
-        self.first_bad: BadCell | None = None
-        self._values = array("d")
-        self._suffixes: Counter[str] = Counter()
+    def cell(self, row: int) -> str:
+        for piece in self._pieces:
+            if row < piece.rows:
+                break
+            row -= piece.rows
+        return piece.cells()[row].strip()
 
     @property
-    def values(self) -> np.ndarray:
-        """A copy of the numbers. They are complete only if there is no bad cell."""
-        return np.array(self._values)
+    def is_plain(self) -> bool:
+        return all(piece.values is not None and piece.mark != COMMA for piece in self._pieces)
+
+    @cached_property
+    def _others(self) -> Counter[str]:
+        """An even sample of the cells in pieces without values, each with the count that it stands for."""
+        pieces = [piece for piece in self._pieces if piece.values is None]
+        sample: Counter[str] = Counter()
+        for piece in pieces:
+            filled = list(filter(None, piece.cells()))
+            step = 1 + len(filled) * len(pieces) // _SAMPLE
+            for cell in filled[::step]:
+                sample[cell.strip()] += step
+        return sample
+
+    @cached_property
+    def counts(self) -> tuple[int, int]:
+        """How many cells are numbers, however written, and how many are text: estimates, if many."""
+        numbers = sum(int(np.isfinite(p.values).sum()) for p in self._pieces if p.values is not None)
+        suffixes: Counter[str | None] = Counter()
+        for text, count in self._others.items():
+            if (flaw := flaw_of(text)) is Flaw.TEXT:
+                suffixes[suffix_of(text)] += count
+            elif flaw not in ABSENT:
+                numbers += count
+        texts = suffixes.pop(None, 0)
+        # One suffix throughout is a unit (300K, 310K); several make labels (1a, 1b).
+        if len(suffixes) == 1:
+            return numbers + suffixes.total(), texts
+        return numbers, texts + suffixes.total()
 
     @property
     def numeric(self) -> bool:
-        """Whether numbers, however written, make up at least half of the cells that hold anything."""
-        # One suffix throughout is a unit (300K, 310K); several make labels (1a, 1b).
-        with_unit = self._suffixes.total() if len(self._suffixes) == 1 else 0
-        labels = self.flaws[Flaw.TEXT] - with_unit
-        numbers = self.rows - labels - self.flaws[Flaw.EMPTY] - self.flaws[Flaw.MISSING]
-        return numbers >= max(1, labels)
+        """Whether numbers make up at least half of the cells that hold anything."""
+        numbers, texts = self.counts
+        return numbers >= max(1, texts)
 
-    def _add_labels(self, labels: Sequence[str], locate: Callable[[int], Span] | None) -> None:
-        assert self.codes is not None
-        self.codes.extend(self.labels.setdefault(label, len(self.labels)) for label in labels)
-        if self.first_blank is None and not _BLANK_LABELS.isdisjoint(labels):
-            index = next(i for i, label in enumerate(labels) if label in _BLANK_LABELS)
-            flaw = Flaw.MISSING if labels[index] else Flaw.EMPTY
-            self.first_blank = BadCell(
-                self.rows + index + 1, labels[index], flaw, locate(index) if locate else None
-            )
+    @cached_property
+    def is_date(self) -> bool:
+        dates = sum(count for text, count in self._others.items() if looks_like_date(text))
+        return not self.numeric and 2 * dates >= max(1, sum(self.counts))
 
-    def add_finite(self, values: np.ndarray) -> None:
-        if self.codes is not None and len(self.codes) == self.rows:
-            self._add_labels([_label(value) for value in values.tolist()], None)
-        self._values.frombytes(values.astype(np.float64, copy=False).tobytes())
-        self.rows += len(values)
+    @cached_property
+    def marks(self) -> Marks:
+        """The decimal mark is that of most of the first cells that admit only one."""
+        witnesses = list(islice(self._witnesses(), _WITNESSES))
+        votes = Counter(mark for _, mark in witnesses)
+        thousands = frozenset(OTHER_MARK[mark] for text, mark in witnesses if OTHER_MARK[mark] in text)
+        return Marks(frozenset(mark for mark, _ in votes.most_common(1)), thousands)
 
-    def add_cells(self, cells: Sequence[str], locate: Callable[[int], Span] | None = None) -> None:
-        """`locate` gives the place of the cell at an index. It is called for the first bad cell only."""
-        if self.codes is not None:
-            self._add_labels([cell.strip() for cell in cells], locate)
-        try:
-            values = np.fromiter(map(float, map(str.strip, cells)), np.float64, len(cells))
-        except ValueError:
-            values = None
-        if values is not None and np.isfinite(values).all() and "_" not in "".join(cells):
-            self.add_finite(values)
-            return
-        for cell, count in Counter(cells).items():
-            text = cell.strip()
-            if (flaw := flaw_of(text)) is None:
-                continue
-            self.flaws[flaw] += count
-            if flaw is Flaw.TEXT and (suffixed := _SUFFIXED.fullmatch(text)):
-                self._suffixes[suffixed[1]] += count
-            if self.first_bad is None:
-                index = cells.index(cell)
-                self.first_bad = BadCell(self.rows + index + 1, text, flaw, locate(index) if locate else None)
-        self.rows += len(cells)
+    def _witnesses(self) -> Iterator[tuple[str, str]]:
+        for piece in (piece for piece in self._pieces if piece.mark):
+            for cell in piece.cells():
+                if (POINT in cell or COMMA in cell) and len(marks := decimal_marks(cell.strip())) == 1:
+                    yield cell, marks[0]
+
+    def numbers(self, shared: Marks) -> Reading:
+        """A mark is taken to divide thousands only if some cell, such as `1,234.5`, shows that it does."""
+        if self.is_plain and COMMA not in shared.decimal:
+            mark = POINT
+        elif self.marks.decimal:
+            (mark,) = self.marks.decimal
+        else:
+            mark = COMMA if shared.decimal == {COMMA} or POINT in shared.thousands else POINT
+        parts: list[np.ndarray] = []
+        flaws: dict[int, Flaw] = {}
+        doubts: dict[int, Flaw] = {}
+        start, grouped = 0, OTHER_MARK[mark] in shared.thousands
+        for piece in self._pieces:
+            values = piece.values if piece.mark in (mark, None) else None
+            if values is None:
+                values = np.full(piece.rows, np.nan)
+                for row, text in enumerate(map(str.strip, piece.cells() if len(flaws) < MOST_FLAWS else ())):
+                    if (value := number_in(text, mark)) is not None and math.isfinite(value):
+                        values[row] = value
+                        if not grouped and OTHER_MARK[mark] in text:
+                            doubts[start + row] = Flaw.THOUSANDS
+                            grouped = len(decimal_marks(text)) == 1
+                    elif (flaw := flaw_of(text)) not in ABSENT:
+                        flaws[start + row] = flaw or Flaw.MARK
+            parts.append(values)
+            start += piece.rows
+        return Reading(np.concatenate(parts), flaws if grouped else flaws | doubts)
+
+    def days(self) -> Reading:
+        texts, codes = self.labels()
+        days, flaws = read_days(texts)
+        rows = np.flatnonzero(np.isin(codes, list(flaws)))
+        return Reading(np.append(days, np.nan)[codes], {int(row): flaws[codes[row]] for row in rows})
+
+    def labels(self) -> tuple[tuple[str, ...], np.ndarray]:
+        """The distinct cells in order of appearance, and each row's position among them: -1 for a blank."""
+        positions = dict.fromkeys(_BLANK_LABELS, -1)
+        texts = (cell.strip() for piece in self._pieces for cell in piece.cells())
+        codes = (positions.setdefault(text, len(positions) - len(_BLANK_LABELS)) for text in texts)
+        found = np.fromiter(codes, np.int64, self.rows)
+        return tuple(positions)[len(_BLANK_LABELS) :], found

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from udsr_dsl.data.complete import complete_rows
 from udsr_dsl.data.groups import MAX_GROUP_VALUES
 from udsr_dsl.data.table import Table
 from udsr_dsl.errors import DataError, Diagnostic
@@ -77,13 +78,18 @@ class Dataset:
 def read_dataset(spec: BoundSpec, table: Table) -> Dataset:
     assert spec.target is not None
     columns = [column for column in (spec.target, *spec.inputs, spec.sigma, spec.weight) if column]
-    raw = dict(zip(columns, table.select([column.header for column in columns]), strict=True))
+    kept = complete_rows(
+        table, [column.header for column in columns], [spec.group.header] if spec.group else ()
+    )
+    raw = dict(zip(columns, kept.columns, strict=True))
     values = {column: raw[column] * column.unit.scale + column.unit.offset for column in columns}
-    _refuse(_row_faults(spec, values, table))
-    data = Dataset({column.name: values[column] for column in spec.inputs}, values[spec.target])
+    _refuse(_row_faults(spec, values, table, kept.rows))
+    data = Dataset(
+        {column.name: values[column] for column in spec.inputs}, values[spec.target], notes=kept.notes
+    )
     if spec.group:
-        labels, groups = table.labels(spec.group.header)
-        data = replace(data, groups=groups, labels=labels)
+        labels, groups = table.labels(spec.group.header, missing=True)
+        data = replace(data, groups=groups[kept.rows], labels=labels).take(np.arange(data.rows))
     if spec.sigma or spec.weight or spec.noise == "relative":
         noise = values[spec.sigma] if spec.sigma else np.abs(data.target) if spec.noise == "relative" else 1.0
         weights = np.sqrt(values[spec.weight]) if spec.weight else np.ones(data.rows)
@@ -97,10 +103,12 @@ def _refuse(faults: Iterator[Diagnostic]) -> None:
         raise DataError(*found)
 
 
-def _row_faults(spec: BoundSpec, values: Mapping[Column, np.ndarray], table: Table) -> Iterator[Diagnostic]:
+def _row_faults(
+    spec: BoundSpec, values: Mapping[Column, np.ndarray], table: Table, rows: np.ndarray
+) -> Iterator[Diagnostic]:
     def where(bad: np.ndarray) -> str:
         more = f", and {bad.sum() - 1:,} more" if bad.sum() > 1 else ""
-        return f"on data row {np.argmax(bad) + 1} of {table.name}{more}"
+        return f"on {table.place(rows[np.argmax(bad)])} of {table.name}{more}"
 
     assert spec.target is not None
     target = values[spec.target]

@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import csv
+import io
+import os
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
-from typing import TextIO
+from itertools import accumulate, islice
 
+from udsr_dsl.data.contents import check_size, too_large
 from udsr_dsl.errors import DataError, Diagnostic, Span
+from udsr_dsl.language.limits import MAX_FILE_BYTES, MAX_LINE
 
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs"}
-_HEAD_SIZE = 1 << 16
+SPACES, GAPS = " ", "  "
+BLOCK = 1 << 20  # characters
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
+_WORDS = {
+    # A unit stays with its name, as in `T (K)` and `v / m`.
+    SPACES: re.compile(rf"{_QUOTED}|[^\s(\[]\S*(?: (?:\(.*?\)+|\[.*?\]|/ \S+)(?!\S))?|\S+"),
+    # One space divides only numbers, so that `wind speed` is one cell.
+    GAPS: re.compile(rf"{_QUOTED}|\S+(?: (?![-+]?\.?\d)\S+)*"),
+}
+_COMMENT = re.compile(r"\s*(?:#+|%+|//|```)")
+_REMARK = re.compile(rf"({_QUOTED})|\s#\s.*")
 
 
 @dataclass(slots=True)
@@ -27,35 +39,100 @@ class Record:
     text: str
     cells: list[str]
 
+    @property
+    def is_comment(self) -> bool:
+        return _COMMENT.match(self.text) is not None
+
     def span(self, index: int | None = None) -> Span:
         """The place of a cell, or with no index the row's first line."""
-        start, end = 0, len(self.text)
-        if index is not None:
-            cell = re.compile(rf"{self.separator}(?: *{_QUOTED})?[^{self.separator}\r\n]*")
-            match = list(cell.finditer(self.separator + self.text))[index]
-            start, written = match.start(), match[0][1:]
-            if written.strip():
-                start += len(written) - len(written.lstrip())
-            end = start + len(written.strip())
+        start, end = (0, len(self.text)) if index is None else self._extents()[index]
         before = _NEWLINE.split(self.text[:start])
         text = _NEWLINE.split(self.text)[len(before) - 1]
         column = len(before[-1]) + 1
         stop = min(column + end - start, len(text) + 1)
         return Span(self.file, self.line + len(before) - 1, column, stop, text)
 
+    def _extents(self) -> list[tuple[int, int]]:
+        if self.separator in _WORDS:
+            return [word.span() for word in _words(self.text, self.separator)]
+        cell = re.compile(rf"[{self.separator}](?: *{_QUOTED})?[^{self.separator}\r\n]*")
+        extents = []
+        for match in cell.finditer(self.separator + self.text):
+            start, written = match.start(), match[0][1:]
+            if written.strip():
+                start += len(written) - len(written.lstrip())
+            extents.append((start, start + len(written.strip())))
+        return extents
 
-def read_records(file: TextIO, name: str) -> Iterator[Record]:
-    """The rows of a file opened with `newline=""`, less those that hold nothing."""
-    head = file.readlines(_HEAD_SIZE)
-    if any("\0" in line for line in head):
-        raise not_utf8(name)
-    separator = _separator(head, name)
+
+def _words(line: str, separator: str) -> Iterator[re.Match[str]]:
+    """Without the sign that makes a header a comment, or a remark after the last cell."""
+    if (sign := _COMMENT.match(line)) and not line.lstrip().startswith(("#N/A", "#DIV")):
+        return _WORDS[separator].finditer(line, sign.end())
+    return _WORDS[separator].finditer(_REMARK.sub(r"\1", line) if "#" in line else line)
+
+
+class Text:
+    """A file in blocks of whole lines, which count from 1. `end` is the number after the last."""
+
+    def __init__(self, path: str) -> None:
+        self.name = path
+        self._blocks = list(_blocks(path))
+        self._starts = list(accumulate(map(_count_lines, self._blocks), initial=1))
+        self.end = self._starts[-1]
+        check_size(path, self.end - 2, 1)
+
+    def block(self, line: int) -> tuple[str, int]:
+        """The text from a line to the end of its block, and the number of the line that follows."""
+        index = bisect_right(self._starts, line) - 1
+        text, skipped = self._blocks[index], line - self._starts[index]
+        return text[sum(map(len, islice(_lines(text), skipped))) :] if skipped else text, self._starts[
+            index + 1
+        ]
+
+    def lines(self, first: int) -> Iterator[str]:
+        while first < self.end:
+            text, first = self.block(first)
+            yield from _lines(text)
+
+
+def _lines(text: str) -> Iterator[str]:
+    return io.StringIO(text, newline="")
+
+
+def _count_lines(text: str) -> int:
+    returns = text.count("\r") - text.count("\r\n") if "\r" in text else 0
+    return text.count("\n") + returns + (text[-1] not in "\r\n")
+
+
+def _blocks(path: str) -> Iterator[str]:
+    size = 0
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        while max(size, os.fstat(file.fileno()).st_size) <= MAX_FILE_BYTES:
+            if not (text := file.read(BLOCK)):
+                return
+            if len(rest := file.readline(MAX_LINE)) == MAX_LINE:
+                raise too_large(f"{path} has a line of more than {MAX_LINE:,} characters")
+            size += len(text) + len(rest)
+            yield text + rest
+    raise too_large(f"{path} has more than {MAX_FILE_BYTES:,} bytes")
+
+
+def read_records(
+    lines: Iterable[str], name: str, separator: str, line: int = 1, strict: bool = True
+) -> Iterator[Record]:
+    """The rows from `line` on, less those that hold nothing.
+
+    Unless the reader is `strict`, a quote left open swallows the rows below it.
+    """
     taken: list[str] = []
-    line = 1
-    # Strict, or a quote left open would swallow the rows below it.
-    reader = csv.reader(
-        _tap(chain(head, file), taken, separator), delimiter=separator, skipinitialspace=True, strict=True
-    )
+    reader: Iterator[list[str]]
+    if separator in _WORDS:
+        reader = (_unquoted(_words(text, separator)) for text in _tap(lines, taken, None))
+    else:
+        padding = re.compile(rf'" +(?=[{separator}\r\n]|$)')
+        tapped = _tap(lines, taken, padding)
+        reader = csv.reader(tapped, delimiter=separator, skipinitialspace=True, strict=strict)
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
@@ -69,33 +146,13 @@ def read_records(file: TextIO, name: str) -> Iterator[Record]:
         raise DataError(Diagnostic("bad-quote", message, span, hint)) from None
 
 
-def not_utf8(name: str) -> DataError:
-    hint = 'save it as UTF-8 ("CSV UTF-8" in a spreadsheet)'
-    return DataError(Diagnostic("not-utf8", f"{name} is not UTF-8 text", hint=hint))
+def _unquoted(words: Iterable[re.Match[str]]) -> list[str]:
+    cells = (word[0] for word in words)
+    return [c[1:-1].replace('""', '"') if len(c) > 1 and c[0] == c[-1] == '"' else c for c in cells]
 
 
-def _tap(lines: Iterable[str], taken: list[str], separator: str) -> Iterator[str]:
+def _tap(lines: Iterable[str], taken: list[str], padding: re.Pattern[str] | None) -> Iterator[str]:
     """Copy each line to `taken`, and drop the spaces after closing quotes, which a strict reader rejects."""
-    padding = re.compile(rf'" +(?=[{separator}\r\n]|$)')
     for line in lines:
         taken.append(line)
-        yield padding.sub('"', line) if '" ' in line else line
-
-
-def _separator(head: list[str], name: str) -> str:
-    """The separator of the first line that has any. If that has several, the one the next line shares."""
-    text = re.sub(rf"(?<![^,;\s]){_QUOTED}", "_", "".join(head))
-    # A tab beside another separator is padding.
-    lines = [re.sub(r"\t?([,;])\t?", r"\1", line) for line in _NEWLINE.split(text) if line.strip(",; \t")]
-    used = [marks for line in lines if (marks := [mark for mark in _SEPARATORS if mark in line])]
-    if not used:
-        return ","
-    candidates = used[0]
-    if len(candidates) > 1 and len(used) > 1:
-        candidates = [mark for mark in candidates if mark in used[1]] or used[1]
-    if len(candidates) > 1:
-        number, line = next((number, line) for number, line in enumerate(head, 1) if line.strip())
-        message = f"cannot tell whether {' or '.join(_SEPARATORS[mark] for mark in candidates)} divide cells"
-        hint = "put quotes around each header that holds one of these marks"
-        raise DataError(Diagnostic("separator", message, Record(name, ",", number, line, []).span(), hint))
-    return candidates[0]
+        yield padding.sub('"', line) if padding and '" ' in line else line

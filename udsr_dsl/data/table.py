@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from udsr_dsl.data.column import Column
+from udsr_dsl.data.cells import Flaw, flaw_of
+from udsr_dsl.data.column import MOST_FLAWS, Column, Marks, Reading, shared_marks
+from udsr_dsl.data.contents import Contents, numbered
 from udsr_dsl.data.delimited import read_file
 from udsr_dsl.data.memory import read_items
 from udsr_dsl.errors import DataError, Diagnostic, closest
+from udsr_dsl.language.headers import find_header
+from udsr_dsl.language.limits import MAX_FAULTS
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -19,81 +25,147 @@ if TYPE_CHECKING:
 _IN_MEMORY = "<data>"
 _HEADERS_SHOWN = 30
 _CELL_SHOWN = 40
+_WORKBOOK = re.compile(r"(?is)(.*?\.(?:xls[xmb]?|ods))(?:#(.*))?")
 
 
 class Table:
-    """`columns` maps each header, in order, to whether its column is numeric."""
+    """`notes` are sentences about how the file was read. `units` are those of a row below the header."""
 
-    def __init__(self, name: str, columns: Mapping[str, Column]) -> None:
-        self.name = name
-        self.rows = next(iter(columns.values())).rows
-        self._columns = columns
+    def __init__(self, name: str, contents: Contents) -> None:
+        self.name, self.notes, self.units = name, contents.notes, contents.units
+        self.rows = next(iter(contents.columns.values())).rows
+        self._contents, self._columns = contents, contents.columns
 
     @property
     def columns(self) -> Mapping[str, bool]:
+        """Each header, in order, and whether its column is numeric. Dates are not."""
         return {header: column.numeric for header, column in self._columns.items()}
+
+    def is_date(self, header: str) -> bool:
+        return self._column(header).is_date
+
+    def is_doubtful(self, header: str) -> bool:
+        """Whether a column that is not numeric may be meant to be: it is empty, or holds some numbers."""
+        numbers, texts = self._column(header).counts
+        return texts > numbers > 0 or texts == numbers == 0
+
+    def place(self, *rows: int) -> str:
+        """Such as `line 7`, for rows that count from 0 and ascend."""
+        lines, indices = self._contents.lines, np.array(rows)
+        return numbered(self._contents.word, indices + 1 if lines is None else lines[indices])
 
     def numbers(self, header: str) -> np.ndarray:
         """A column as a new array of finite float64."""
         return self.select([header])[0]
 
-    def select(self, headers: Sequence[str]) -> list[np.ndarray]:
-        """Several columns, as `numbers` gives them. The error names every missing or faulty one."""
-        faults = [fault for header in dict.fromkeys(headers) if (fault := self._fault(header))]
+    def select(
+        self, headers: Sequence[str], *, missing: bool = False, dates: bool = False
+    ) -> list[np.ndarray]:
+        """Several columns, as `numbers` gives them. The error names every absent or faulty one.
+
+        With `missing`, a missing value is NaN. With `dates`, a column of dates gives days since 1970-01-01.
+        """
+        columns: list[np.ndarray] = []
+        faults: dict[str, Diagnostic] = {}
+        for header in headers:
+            try:
+                columns.append(self._values(header, missing, dates))
+            except DataError as error:
+                faults[header] = error.diagnostics[0]
+            if len(faults) == MAX_FAULTS:
+                break
         if faults:
-            raise DataError(*faults)
-        return [self._columns[header].values for header in headers]
+            raise DataError(*faults.values())
+        return columns
 
-    def labels(self, header: str) -> tuple[tuple[str, ...], np.ndarray]:
-        """The distinct labels of the labelled column, in order of appearance, and each row's among them."""
-        if header not in self._columns:
-            raise DataError(self._missing(header))
-        column = self._columns[header]
-        if cell := column.first_blank:
-            message = f"column {header!r}, row {cell.row} (counting from 1): the group's label is missing"
-            raise DataError(Diagnostic("bad-cell", message, cell.span, cell.flaw.hint))
-        return tuple(column.labels), np.array(column.codes)
+    def labels(self, header: str, *, missing: bool = False) -> tuple[tuple[str, ...], np.ndarray]:
+        """The distinct cells of a column, in order of appearance, and each row's position among them.
 
-    def _fault(self, header: str) -> Diagnostic | None:
-        if header not in self._columns:
-            return self._missing(header)
-        column = self._columns[header]
-        if (cell := column.first_bad) is None:
-            return None
-        row = "" if cell.span else f", row {cell.row} (counting from 1)"
-        shown = cell.text if len(cell.text) <= _CELL_SHOWN else cell.text[:_CELL_SHOWN] + "…"
-        message = f"column {header!r}{row}: {repr(shown) if shown else 'the cell'} {cell.flaw.cause}"
-        if more := column.flaws.total() - 1:
-            message += f"; the column has {more:,} more bad cell{'s' * (more > 1)}"
-        hint = cell.flaw.hint
-        if cell.span and cell.row == 1 and not more and self.rows > 1:
-            hint += "; names and units belong on one header line, with no title above it"
-        return Diagnostic("bad-cell", message, cell.span, hint)
+        With `missing`, a blank has the position -1.
+        """
+        column = self._column(header)
+        labels, codes = column.labels()
+        if not missing and (blanks := np.flatnonzero(codes < 0)).size:
+            row = int(blanks[0])
+            raise self._bad_cell(header, row, Flaw.MISSING if column.cell(row) else Flaw.EMPTY, len(blanks))
+        return labels, codes
 
-    def _missing(self, header: str) -> Diagnostic:
+    @cached_property
+    def _marks(self) -> Marks:
+        return shared_marks(self._columns.values())
+
+    def _values(self, header: str, missing: bool, dates: bool) -> np.ndarray:
+        column = self._column(header)
+        reading: Reading = column.days() if dates and column.is_date else column.numbers(self._marks)
+        bad = np.zeros(self.rows, bool) if missing else np.isnan(reading.values)
+        bad[list(reading.flaws)] = True
+        if not bad.any():
+            return reading.values
+        row = int(bad.argmax())
+        flaw = reading.flaws.get(row) or flaw_of(column.cell(row)) or Flaw.MISSING
+        if flaw is Flaw.TEXT and column.is_date:
+            raise self._bad_cell(header, row, Flaw.DATE, 1)
+        raise self._bad_cell(header, row, flaw, int(bad.sum()))
+
+    def _bad_cell(self, header: str, row: int, flaw: Flaw, count: int) -> DataError:
+        text, locate = self._column(header).cell(row), self._contents.locate
+        span = locate(row, self._header(header)) if locate else None
+        where = "" if span else f", row {row + 1} (counting from 1)"
+        shown = text if len(text) <= _CELL_SHOWN else text[:_CELL_SHOWN] + "…"
+        message = f"column {header!r}{where}: {repr(shown) if shown else 'the cell'} {flaw.cause}"
+        if more := count - 1:
+            message += (
+                f"; the column has {'many' if count >= MOST_FLAWS else more} more bad cell{'s' * (more > 1)}"
+            )
+        hint = flaw.hint
+        if span and flaw is Flaw.TEXT and row == 0 and not more and self.rows > 1:
+            hint += "; if this line or the one above is a title or a second header, put # before it"
+        return DataError(Diagnostic("bad-cell", message, span, hint))
+
+    def _column(self, header: str) -> Column:
+        return self._columns[self._header(header)]
+
+    def _header(self, wanted: str) -> str:
+        if (header := find_header(wanted, self._columns)) is not None:
+            return header
         hint = "the columns are " + ", ".join(map(repr, list(self._columns)[:_HEADERS_SHOWN]))
         if len(self._columns) > _HEADERS_SHOWN:
             hint += f" and {len(self._columns) - _HEADERS_SHOWN:,} more"
-        if guess := closest(header, self._columns):
+        if guess := closest(wanted, self._columns):
             hint = f"did you mean {guess!r}? {hint}"
-        return Diagnostic("missing-column", f"{self.name} has no column {header!r}", hint=hint)
+        raise DataError(Diagnostic("missing-column", f"{self.name} has no column {wanted!r}", hint=hint))
 
 
 def read_table(
     source: str | os.PathLike[str] | DataFrame | Mapping[Any, Any], labelled: str | None = None
 ) -> Table:
-    """Read a local delimited file, a DataFrame, or a mapping of headers to one-dimensional arrays.
-
-    The column with the header `labelled` can then be read as labels.
-    """
+    """Read a local file, a DataFrame, or a mapping of headers to one-dimensional arrays."""
     if isinstance(source, str | os.PathLike):
         path = os.fsdecode(source)
-        return Table(path, read_file(path, labelled))
+        try:
+            return Table(path, _read_path(path))
+        except OSError as error:
+            message = f"cannot read {path}: {error.strerror}"
+            hint = "give the path of a local CSV, text, xlsx or Parquet file"
+            raise DataError(Diagnostic("unreadable", message, hint=hint)) from None
     if isinstance(source, Mapping) or _is_frame(source):
-        return Table(_IN_MEMORY, read_items(source.items(), labelled))
+        return Table(_IN_MEMORY, read_items(source.items(), "the table"))
     message = f"cannot read a table from an object of type {type(source).__name__}"
     hint = "give a path, a pandas DataFrame, or a dict of columns such as {'x': x, 'y': y}"
     raise DataError(Diagnostic("not-a-table", message, hint=hint))
+
+
+def _read_path(path: str) -> Contents:
+    """The name's ending decides the format."""
+    if (book := _WORKBOOK.fullmatch(path)) and (book[2] is None or not os.path.exists(path)):
+        from udsr_dsl.data.workbook import read_sheet
+
+        return read_sheet(book[1], book[2])
+    if path.lower().endswith((".parquet", ".pq")):
+        from udsr_dsl.data.parquet import read_parquet
+
+        return read_parquet(path)
+    return read_file(path)
 
 
 def _is_frame(source: object) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from udsr_dsl.errors import DataError, Diagnostic, closest
 from udsr_dsl.language.bound import Column
 from udsr_dsl.language.faults import Faults, fault, listing
+from udsr_dsl.language.headers import find_header
 from udsr_dsl.language.limits import MAX_FAULTS
 from udsr_dsl.language.scope import RESERVED, role_of
 from udsr_dsl.language.syntax import ColumnLine, Declaration, Program
@@ -61,7 +62,7 @@ def check_table(program: Program, table: Mapping[str, bool]) -> None:
     if not declared_columns(program, "target"):
         hint = f"add a line such as `data {{ target y }}`. The columns are: {_quoted(table)}"
         raise fault("no-target", "the spec does not say which column to predict", program.start, hint)
-    if missing := [line for line in program.columns if line.header not in table]:
+    if missing := [line for line in program.columns if find_header(line.header, table) is None]:
         raise DataError(*(_missing(line, table) for line in missing[:MAX_FAULTS]))
 
 
@@ -86,7 +87,7 @@ def _string(header: str) -> str:
 
 def automatic_inputs(program: Program, table: Mapping[str, bool]) -> list[Column]:
     """Every numeric column without a role."""
-    claimed = {line.header for line in program.columns}
+    claimed = {find_header(line.header, table) for line in program.columns}
     headers = [header for header, numeric in table.items() if numeric and header not in claimed]
     if not headers:
         hint = "a formula needs a numeric column besides the target"

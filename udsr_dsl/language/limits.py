@@ -1,4 +1,4 @@
-"""How large a spec may be. Past a limit it is refused before the work is done."""
+"""How large a spec and a table may be. Past a limit it is refused before the work is done."""
 
 MAX_CHARACTERS = 100_000
 MAX_FILES = 20
@@ -20,5 +20,11 @@ MAX_NONTERMINALS = 200
 MAX_PRODUCTIONS = 2_000
 
 MAX_LOG_SIZE = 346  # of a unit in SI, which allows 1e-150 to 1e150
+
+MAX_ROWS = 50_000_000
+MAX_COLUMNS = 50_000
+MAX_CELLS = 200_000_000
+MAX_FILE_BYTES = 4_000_000_000
+MAX_LINE = 10_000_000
 
 MAX_FAULTS = 25

@@ -1,0 +1,179 @@
+"""The rows below a header, gathered into columns."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from udsr_dsl.data.cells import Flaw, flaw_of, is_number
+from udsr_dsl.data.column import Column, Marks, Piece, piece_of
+from udsr_dsl.data.contents import Contents, numbered
+from udsr_dsl.data.layout import Layout
+from udsr_dsl.data.records import SPACES, Record
+from udsr_dsl.errors import DataError, Diagnostic, Span
+
+LAST_ROWS = 10  # in which summaries are looked for
+NO_DATA_HINT = "write a line of column names, then one line for each observation"
+_SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?")
+_STATISTIC = re.compile(
+    r"(?i)(?:avg|sd|sem?|st(?:d|andard)?\.? ?(?:dev|err)\w*|std|min|max|median|n|count)[.:]?"
+)
+_TITLE_HINT = "one line must name every column; put # before any title or remark"
+
+
+class Body:
+    """Takes the first `width` cells of each row. `word` is what the file calls a row."""
+
+    def __init__(self, layout: Layout, width: int, word: str) -> None:
+        self._layout, self._word = layout, word
+        self._names = [cell.strip() for cell in layout.header.cells[:width]]
+        self._pieces: list[list[Piece]] = [[] for _ in self._names]
+        self._lines: list[np.ndarray] = []
+        self._skipped = list(layout.above)
+        self._hashed: list[int] = []
+        self._footer: list[Record] = []
+        self._last: deque[Record] = deque(maxlen=LAST_ROWS)
+
+    def add_records(self, records: Iterable[Record]) -> None:
+        if rows := list(filter(self._is_row, records)):
+            if not self._lines:
+                self._check_names(rows[0])
+            columns = islice(zip(*(row.cells for row in rows), strict=False), len(self._names))
+            self.add_pieces(list(map(piece_of, columns)), np.array([row.line for row in rows]))
+            self._last += rows[-LAST_ROWS:]
+
+    def add_pieces(self, pieces: Sequence[Piece], lines: np.ndarray) -> None:
+        for gathered, piece in zip(self._pieces, pieces, strict=True):
+            gathered.append(piece)
+        self._lines.append(lines)
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether the last thing seen was a row of data."""
+        return bool(self._lines) and not self._footer
+
+    def _is_row(self, record: Record) -> bool:
+        cells, width = record.cells, len(self._names)
+        is_repeat = cells == self._layout.header.cells and self._layout.found
+        if is_repeat or (record.is_comment and not self._only_looks_like_comment(record)):
+            self._skipped.append(record.line)
+            return False
+        if (len(cells) < width or not any(cells[1:])) and self._is_remark(record):
+            self._footer.append(record)
+            return False
+        if self._footer:
+            message = "this line of text stands among the rows"
+            hint = "put # before it if it is a remark, or move a second table to a file of its own"
+            raise DataError(Diagnostic("ragged-row", message, self._footer[0].span(), hint))
+        if len(cells) < width or any(map(str.strip, cells[width:])):
+            raise self._ragged(record)
+        return True
+
+    def _only_looks_like_comment(self, record: Record) -> bool:
+        """A row may begin with a label such as `#1`, or with `#N/A`."""
+        cells, numeric = record.cells, self._layout.numeric
+        if len(cells) < len(self._names) or any(map(str.strip, cells[len(self._names) :])):
+            return False
+        if not record.text.lstrip().startswith(cells[0].strip()) or (
+            numeric and not any(map(is_number, cells))
+        ):
+            return False
+        if 0 in numeric:
+            return flaw_of(cells[0].strip()) is Flaw.MISSING
+        self._hashed.append(record.line)
+        return True
+
+    def _is_remark(self, record: Record) -> bool:
+        """Words that cannot be a row, such as a source below the table."""
+        numeric = self._layout.numeric
+        is_short = len(record.cells) < len(self._names) or (len(self._names) > 1 and 0 in numeric)
+        worded = flaw_of(record.cells[0].strip()) is Flaw.TEXT and not any(map(is_number, record.cells))
+        return bool(numeric) and is_short and worded and not re.search(r"[,;|\t][-+.]?\d", record.text)
+
+    def _ragged(self, record: Record) -> DataError:
+        count, width = len(record.cells), len(self._names)
+        if record.separator.startswith(SPACES):
+            hint = "put quotes around a name or label that holds a space, and write NA for a missing value"
+        elif count < width:
+            hint = "give each row one cell for each column, even if it is empty"
+        elif not any(map(is_number, record.cells)):
+            hint = _TITLE_HINT
+        else:
+            hint = "give each column a header"
+            if record.separator == ",":
+                hint += ", write decimals with a point, and put quotes around text that holds a comma"
+        message = f"this row has {count} cell{'s' * (count != 1)}, but the header has {width}"
+        related = (("this line is read as the header", self._layout.header.span()),)
+        return DataError(Diagnostic("ragged-row", message, record.span(), hint, related))
+
+    def _check_names(self, first: Record) -> None:
+        header, names = self._layout.header, self._names
+        over_numbers = [
+            name for name, cell in zip(names, first.cells, strict=False) if name and is_number(cell)
+        ]
+        if all(map(is_number, over_numbers or names)):
+            message = "this line holds numbers, not column names"
+            hint = "add a header line above it, such as x,y"
+            raise DataError(Diagnostic("no-header", message, header.span(), hint))
+        seen: dict[str, int] = {}
+        for index, name in enumerate(names):
+            if name and seen.setdefault(name, index) != index:
+                message, hint = f"two columns are named {name!r}", "rename or remove one of them"
+                earlier = (("the first is here", header.span(seen[name])),)
+                raise DataError(Diagnostic("duplicate-header", message, header.span(index), hint, earlier))
+
+    def _check_no_summary(self) -> None:
+        for record in reversed(self._last):
+            index, label = next((i, cell.strip()) for i, cell in enumerate(record.cells) if cell.strip())
+            if _SUMMARY.fullmatch(label):
+                message = f"the row {label!r} at the end seems to sum up the others"
+                hint = "remove the row; if it is an observation, move it up or give it another label"
+                raise DataError(Diagnostic("summary-row", message, record.span(index), hint))
+            if not _STATISTIC.fullmatch(label):
+                return
+
+    def contents(self, record_at: Callable[[int], Record], notes: Sequence[str] = ()) -> Contents:
+        """`record_at` gives the record that starts on a line."""
+        header, units = self._layout.header, self._layout.units
+        if not self._lines:
+            raise DataError(
+                Diagnostic("no-data", "there are no rows below the header", header.span(), NO_DATA_HINT)
+            )
+        self._check_no_summary()
+        columns, lines = list(map(Column, self._pieces)), np.concatenate(self._lines)
+        positions = {name: index for index, name in enumerate(self._names) if name}
+        nameless = [i for i, name in enumerate(self._names) if not name and not _is_index(i, columns[i])]
+        for index in (index for index in nameless if columns[index].numeric):
+            message = f"column {index + 1} holds values but has no header"
+            raise DataError(Diagnostic("no-header", message, header.span(index), _TITLE_HINT))
+
+        def locate(row: int, name: str) -> Span:
+            return record_at(int(lines[row])).span(positions[name])
+
+        return Contents(
+            {name: columns[index] for name, index in positions.items()},
+            self._word,
+            lines,
+            locate,
+            dict(zip(self._names, map(str.strip, units.cells), strict=False)) if units else {},
+            (*self._notes(len(lines), [i + 1 for i in nameless if any(columns[i].counts)]), *notes),
+        )
+
+    def _notes(self, rows: int, nameless: Sequence[int]) -> Iterable[str]:
+        if skipped := sorted([*self._skipped, *(record.line for record in self._footer)]):
+            yield f"Skipped as titles or comments: {numbered(self._word, skipped)}."
+        if units := self._layout.units:
+            yield f"Skipped as units, which count only if the spec states them: {self._word} {units.line}."
+        if 0 < len(self._hashed) < rows:
+            yield f"Read as data, since the first column holds labels: {numbered(self._word, self._hashed)}."
+        if nameless:
+            yield f"Skipped as text under no header: {numbered('column', nameless)}."
+
+
+def _is_index(position: int, column: Column) -> bool:
+    """Row numbers and labels in the first column may go without a header; measurements may not."""
+    return position == 0 and not (column.numeric and (column.numbers(Marks()).values % 1).any())
