@@ -25,9 +25,10 @@ from udsr_dsl.fitting.scorer import SCREEN_ROWS as SCREEN_ROWS
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.fitting.workspace import TILE
 from udsr_dsl.formulas.preparation import prepare
+from udsr_dsl.search.budget import Budget
 from udsr_dsl.search.controller import controller_for
 from udsr_dsl.search.evolution import Evolution
-from udsr_dsl.search.loop import Budget, Search
+from udsr_dsl.search.loop import Search
 from udsr_dsl.search.scored import Scored
 
 
@@ -138,7 +139,7 @@ def search_rates(spec, columns, seconds, screen_rows, seed):
     search.load_kernels()
     search.load_controller()
     start = time.perf_counter()
-    while not search.advance(Budget(deadline=start + seconds)):
+    while not search.advance(Budget(ends=start + seconds)):
         pass
     elapsed = time.perf_counter() - start
     return search.evaluations / elapsed, scorer.fitted / elapsed

@@ -3,9 +3,14 @@
 What this module exports is the public interface; the modules beneath it are not.
 """
 
+from typing import TYPE_CHECKING
+
 from udsr_dsl.api import SearchSpace, Spec, compile, load, load_result
 from udsr_dsl.errors import DataError, SearchError, SpecError, UdsrError
 from udsr_dsl.results.result import Model, Result
+
+if TYPE_CHECKING:
+    from udsr_dsl.estimator import UDSRRegressor
 
 __all__ = [
     "DataError",
@@ -15,8 +20,18 @@ __all__ = [
     "SearchSpace",
     "Spec",
     "SpecError",
+    "UDSRRegressor",
     "UdsrError",
     "compile",
     "load",
     "load_result",
 ]
+
+
+def __getattr__(name: str) -> type:
+    """scikit-learn takes seconds to import, so it waits until the regressor is asked for."""
+    if name != "UDSRRegressor":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from udsr_dsl.estimator import UDSRRegressor
+
+    return UDSRRegressor

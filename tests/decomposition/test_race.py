@@ -14,7 +14,7 @@ from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.formulas.preparation import prepare
 from udsr_dsl.language.spec import read_spec
-from udsr_dsl.search.loop import Budget
+from udsr_dsl.search.budget import Budget
 from udsr_dsl.search.race import Race
 
 PIPELINE = "pipeline { aif(share = 0.8); gp(population = 300, generations = 8) }"

@@ -12,10 +12,11 @@ from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.language.digest import digest
 from udsr_dsl.language.faults import Faults, listing, suggest
 from udsr_dsl.language.pipeline import merge_pipeline
+from udsr_dsl.language.roles import with_column
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import CheckedSpec
 from udsr_dsl.language.stop import merge_stop
-from udsr_dsl.language.syntax import Block, ColumnLine, ComponentLine, Program, Statement, Word
+from udsr_dsl.language.syntax import Block, ComponentLine, Program, Word
 from udsr_dsl.pretraining.weights import checksum, read_weights
 
 NO_COMPONENT = "none"
@@ -39,7 +40,12 @@ def entrants_of(
     """A combination is written `dsr+gp`. Without any, `ablate` takes each alone, each left out, and all."""
     entrants = []
     for name, spec in specs.items():
-        program = _aimed_at_target(spec.program)
+        if spec.program.family != "formulas":
+            message = (
+                f"`udsr bench` compares searches for formulas, and {name} searches {spec.program.family}"
+            )
+            raise SpecError(Diagnostic("not-applicable", message))
+        program = with_column(spec.program, "target", TARGET)
         every = list(_components(program))
         chosen = [_combination(text, every, name) for text in combinations]
         if ablate and not chosen:
@@ -65,21 +71,6 @@ def _combination(text: str, every: Sequence[str], spec: str) -> list[str]:
         )
         raise SpecError(Diagnostic("bad-option", f"`{part}` is not in the pipeline of {spec}", hint=hint))
     return [component for component in every if component in wanted]
-
-
-def _aimed_at_target(program: Program) -> Program:
-    """Whatever the spec calls its target, it is the problem's column `target`."""
-
-    def aimed(lines: Sequence[Statement]) -> tuple[Statement, ...]:
-        return tuple(
-            line._replace(header=TARGET) if isinstance(line, ColumnLine) and line.role == "target" else line
-            for line in lines
-        )
-
-    if any(line.role == "target" for line in program.columns):
-        return replace(program, inherited=aimed(program.inherited), own=aimed(program.own))
-    line = ColumnLine("target", Word(TARGET, program.start), TARGET, program.start)
-    return replace(program, own=(*program.own, line))
 
 
 def _without(program: Program, components: Collection[str]) -> Program:

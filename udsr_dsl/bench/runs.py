@@ -7,14 +7,16 @@ import time
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, product
+from itertools import groupby, product, starmap
 
 import numpy as np
 
 from udsr_dsl.bench.entrants import Entrant
-from udsr_dsl.bench.problem import TARGET, Problem, Splitter
+from udsr_dsl.bench.problem import TARGET, Problem, Split
 from udsr_dsl.bench.records import Key, Record
 from udsr_dsl.bench.recovery import is_recovered, r_squared
+from udsr_dsl.cluster.connection import Cluster
+from udsr_dsl.cluster.tasks import spread
 from udsr_dsl.errors import DataError, SearchError, SpecError
 from udsr_dsl.runs.conduct import request_for, start
 
@@ -41,26 +43,32 @@ def plan(
     ]
 
 
-def perform(runs: Sequence[Run]) -> Iterator[Record]:
+def perform(runs: Sequence[Run], cluster: Cluster | None = None) -> Iterator[Record]:
+    """On a cluster each run is one worker's, so that its figures mean what they do on one machine."""
+    return spread(cluster, _attempt, _drawn(runs)) if cluster else starmap(_attempt, _drawn(runs))
+
+
+def _drawn(runs: Sequence[Run]) -> Iterator[tuple[Run, Split, np.random.Generator]]:
+    """Every entrant gets the same rows and the same noise."""
     for problem, of_problem in groupby(runs, lambda run: run.problem):
         split = problem.load()
-        yield from (_attempt(run, split) for run in of_problem)
+        for run in of_problem:
+            rng = np.random.default_rng([run.seed, zlib.crc32(problem.name.encode(errors="replace"))])
+            yield run, split(rng).with_noise(run.noise, rng), rng
 
 
-def _attempt(run: Run, split: Splitter) -> Record:
-    """Every entrant gets the same rows and the same noise."""
-    entrant, problem = run.entrant, run.problem
-    rng = np.random.default_rng([run.seed, zlib.crc32(problem.name.encode(errors="replace"))])
-    rows, began = split(rng).with_noise(run.noise, rng), time.perf_counter()
+def _attempt(run: Run, rows: Split, rng: np.random.Generator) -> Record:
+    entrant, problem, began = run.entrant, run.problem, time.perf_counter()
     miss = Record(
         entrant.name, entrant.components, problem.name, run.seed, run.noise,
         recovered=False if problem.truth else None, r2=None, size=None, seconds=0, evaluations=None,
         expression=None, spec_digest=entrant.digest, problem_digest=problem.digest,
     )  # fmt: skip
     try:
-        result = start(
-            entrant.spec, rows.train, request_for(entrant.spec, entrant.stop, run.seed, entrant.jobs)
-        )
+        request = request_for(entrant.spec, entrant.stop, run.seed, entrant.jobs)
+        result = start(entrant.spec, rows.train, request)
+        if request.interrupt.is_set():
+            raise KeyboardInterrupt
     except SearchError:
         return replace(miss, seconds=time.perf_counter() - began)
     except (SpecError, DataError) as error:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from udsr_dsl.bench.records import Key, Record, append, open_results
 from udsr_dsl.bench.runs import Run, perform
+from udsr_dsl.cluster.connection import Cluster
 
 _ACCURATE = 0.999
 _HEADINGS: tuple[str, ...] = ("spec", "components", "noise", "runs", "recovered", "R² > 0.999")
@@ -21,7 +22,7 @@ def say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def complete(runs: Sequence[Run], out: Path | None) -> dict[Key, Record]:
+def complete(runs: Sequence[Run], out: Path | None, cluster: Cluster | None) -> dict[Key, Record]:
     """A record for each run: the one in `out`, or else a new one, which is added to it."""
     records = {record.key: record for record in open_results(out)} if out else {}
     wanted = {run.key: run for run in runs}
@@ -30,7 +31,7 @@ def complete(runs: Sequence[Run], out: Path | None) -> dict[Key, Record]:
         others = len(records.keys() - wanted.keys())
         unused = f"; {others:,} more, of other specs, limits or data, are not counted" * bool(others)
         say(f"{out} already holds {len(wanted) - len(missing):,} of the {len(wanted):,} runs{unused}")
-    for done, record in enumerate(perform(missing), start=len(wanted) - len(missing) + 1):
+    for done, record in enumerate(perform(missing, cluster), start=len(wanted) - len(missing) + 1):
         records[record.key] = record
         if out:
             append(record, out)

@@ -7,13 +7,14 @@ import gc
 import io
 import math
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from udsr_dsl.cli import inspection, publishing, running, saved, starter
-from udsr_dsl.cli.common import load_with_weights, reporting_faults
+from udsr_dsl.cli.common import Cluster, load_with_weights, reporting_faults
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import load_spec
@@ -87,6 +88,7 @@ def bench(
         list[str] | None, typer.Option(help="Ablate to these instead, as dsr+gp or none; may be repeated.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="A results file to add to, and to resume from.")] = None,
+    cluster: Cluster = None,
 ) -> None:
     """Run specs on problems, and tabulate recovery, test R², size and time."""
     with reporting_faults():
@@ -95,8 +97,10 @@ def bench(
         checked = {str(path): load_with_weights(path) for path in specs}
         from udsr_dsl.bench import entrants, nguyen, pmlb, runs
         from udsr_dsl.cli.bench import complete, say, table
+        from udsr_dsl.cluster.connection import connected
 
         compared = entrants.entrants_of(checked, Stop(time, evaluations), jobs, ablate, components or ())
         suite = pmlb.read_problems(problems, say) if problems else nguyen.nguyen_problems()
         planned = runs.plan(compared, suite, seeds, noise or [0.0])
-        print(table(planned, complete(planned, out)))
+        with connected(cluster, say) if cluster else nullcontext() as workers:
+            print(table(planned, complete(planned, out, workers)))

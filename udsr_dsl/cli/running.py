@@ -9,7 +9,15 @@ from typing import Annotated, Any
 
 import typer
 
-from udsr_dsl.cli.common import DataFile, RunFolder, Seed, SpecFile, load_with_weights, reporting_faults
+from udsr_dsl.cli.common import (
+    Cluster,
+    DataFile,
+    RunFolder,
+    Seed,
+    SpecFile,
+    load_with_weights,
+    reporting_faults,
+)
 from udsr_dsl.family import family_named
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.runs import conduct
@@ -17,9 +25,6 @@ from udsr_dsl.runs.request import INTERRUPTED
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
 Device = Annotated[str, typer.Option(help="For kernels, a torch device such as cuda.")]
-Cluster = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, or its scheduler file.")
-]
 
 
 def run(

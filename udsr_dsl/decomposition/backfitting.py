@@ -19,7 +19,7 @@ from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.refitter import Refitter
 from udsr_dsl.fitting.scorer import Candidate
 from udsr_dsl.fitting.stated import integer_exponents
-from udsr_dsl.search.loop import Budget
+from udsr_dsl.search.budget import Budget
 from udsr_dsl.space.space import Space
 
 _PARSIMONIES = (0.4, 1.0, 0.15, 0.03, 0.003)  # each picks a formula for every part

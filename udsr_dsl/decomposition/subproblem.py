@@ -19,7 +19,8 @@ from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.language.bound import WHOLE, BoundSpec, Kind
 from udsr_dsl.search.archive import Archive
-from udsr_dsl.search.loop import Budget, Search
+from udsr_dsl.search.budget import Budget
+from udsr_dsl.search.loop import Search
 from udsr_dsl.space.space import Space
 
 _SHORTEST_STINT = 5_000  # evaluations

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from udsr_dsl.cluster.connection import connected
+from udsr_dsl.cluster.islands import RemoteIslands
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.data.holdout import split
 from udsr_dsl.decomposition.tree import Decomposition
@@ -18,23 +20,22 @@ from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Number
 from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.problem import Problem
+from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.fitting.stated import STARTS, fit_from_many_starts, stated_formula
+from udsr_dsl.formulas.campaign import Campaign
+from udsr_dsl.formulas.checkpoint import Checkpoint, from_record
 from udsr_dsl.formulas.evidence import evidence_of
 from udsr_dsl.formulas.judging import failure
-from udsr_dsl.formulas.summary import r2_text
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.language.spec import CheckedSpec
-from udsr_dsl.results.conversion import as_declared, conversion_notes
+from udsr_dsl.results.conversion import conversion_notes
 from udsr_dsl.results.evidence import Step
 from udsr_dsl.results.finishing import Finisher, Member
 from udsr_dsl.results.front import choose, finish_all
 from udsr_dsl.results.reporting import model_of, params_of, unit_notes
 from udsr_dsl.results.result import Result
-from udsr_dsl.runs.request import Progress, Request
-from udsr_dsl.search.archive import Archive
-from udsr_dsl.search.islands import Islands
-from udsr_dsl.search.loop import Budget
+from udsr_dsl.runs.manifest import reading
+from udsr_dsl.runs.request import INTERRUPTED, Request
 from udsr_dsl.shape.requirements import Verdict
 from udsr_dsl.space.space import Space
 
@@ -52,22 +53,24 @@ class _Outcome:
     start: float
     decomposition: Decomposition | None = None
     notes: Sequence[str] = ()
+    course: Sequence[Step] = ()
 
 
-def run(checked: CheckedSpec, space: Space, whole: Dataset, request: Request) -> Result:
+def run(space: Space, whole: Dataset, request: Request) -> Result:
     rng, spec, stop = np.random.default_rng(request.seed), space.spec, request.stop
     data, held, is_held = split(whole, spec.holdout, request.seed)
-    request.journal.begin(*whole.inputs.values(), whole.target, whole.weights, whole.groups, whole.labels)
+    saved = request.journal.begin(
+        *whole.inputs.values(), whole.target, whole.weights, whole.groups, whole.labels
+    )
+    with reading("the checkpoint"):
+        checkpoint = from_record(saved, space.names) if saved else Checkpoint()
     for note in whole.notes:
         request.say(note)
     problem = Problem(spec, data, rng, whole)
     problem.trial.refit(Formula(Number(1), {}))  # compiling this kernel is not search time
     outcome = (
-        _search(space, problem, stop, rng, request.jobs, request.watch)
-        if spec.holes
-        else _fit(space, problem, stop, rng)
+        _search(space, problem, request, rng, checkpoint) if spec.holes else _fit(space, problem, stop, rng)
     )
-    course: list[Step] = []
     shapely = [member for member in outcome.members if member.has_shape]
     if not shapely:
         raise SearchError(*_failure(spec, outcome))
@@ -96,7 +99,7 @@ def run(checked: CheckedSpec, space: Space, whole: Dataset, request: Request) ->
         seed=request.seed,
         stopped=outcome.stopped,
         decomposition=outcome.decomposition,
-        _evidence=evidence_of(spec, whole, is_held, best, course),
+        _evidence=evidence_of(spec, whole, is_held, best, outcome.course),
     )
 
 
@@ -132,51 +135,46 @@ def _fit(space: Space, problem: Problem, stop: Stop, rng: np.random.Generator) -
 
 
 def _search(
-    space: Space,
-    problem: Problem,
-    stop: Stop,
-    rng: np.random.Generator,
-    jobs: int,
-    watch: Callable[[Progress], None],
+    space: Space, problem: Problem, request: Request, rng: np.random.Generator, checkpoint: Checkpoint
 ) -> _Outcome:
-    with closing(Islands(space, problem, rng, jobs)) as search:
-        scorer, archive = search.scorer, search.home.whole.archive
-        start, seconds = time.perf_counter(), stop.seconds or math.inf
-        guesses = _fit_guesses(space, problem, rng, seconds)
-        for guess, member in guesses:
-            search.start_from(guess.written, member.fit.formula)
-        tidying = min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
-
-        def budget() -> Budget:
-            return Budget(start + seconds - tidying, stop.evaluations or math.inf)
-
-        def report() -> None:
-            watch(_progress(archive, space.spec, time.perf_counter() - start, search.evaluations))
-
-        if not (stopped := search.open(budget(), report)):
-            paused = time.perf_counter()
-            search.load_controller()
-            start += time.perf_counter() - paused  # importing torch is start-up
-            stopped = search.run(budget(), report)
-        lawless = search.home.whole.lawless
-        finisher = Finisher(space, problem, start + seconds - 0.25 * tidying, lawless)
-        members = finish_all(archive, finisher)
-        closest = archive.misshapen[1]
-        if not members and closest and (candidate := scorer.fit(closest)):
+    seconds = request.stop.seconds or math.inf
+    tidying = min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
+    checkpoint = replace(checkpoint, seconds=min(checkpoint.seconds, seconds - tidying))
+    with ExitStack() as stack:
+        remote = _remote_islands(space, problem, request, stack)
+        campaign = Campaign(Scorer(space, problem, rng, request.jobs), rng, request, checkpoint, remote)
+        stack.callback(campaign.close)
+        # A resumed run has not drawn from `rng` what the first leg did.
+        guesses = _fit_guesses(space, problem, np.random.default_rng(request.seed), seconds)
+        starts = [(guess.written, member.fit.formula) for guess, member in guesses]
+        stopped, search = campaign.run(starts, seconds - tidying), campaign.islands.home.whole
+        deadline = campaign.start + seconds - 0.25 * tidying
+        if stopped == INTERRUPTED:
+            deadline = min(deadline, time.perf_counter() + _TIDY_SECONDS)
+        lawless = search.lawless
+        finisher = Finisher(space, problem, deadline, lawless)
+        members, closest = finish_all(search.archive, finisher), search.archive.misshapen[1]
+        if stopped == INTERRUPTED and not any(member.has_shape for member in members):
+            raise KeyboardInterrupt
+        if not members and closest and (candidate := campaign.islands.scorer.fit(closest)):
             members = [member for member in [finisher.measure(closest, candidate.formula)] if member]
-    notes = [*search.home.notes, *[_LAWLESS] * lawless]
-    return _Outcome(members, guesses, search.evaluations, stopped, start, search.home.decomposition, notes)
-
-
-def _progress(archive: Archive, spec: BoundSpec, seconds: float, evaluations: int) -> Progress:
-    if not archive.front:
-        return Progress(seconds, evaluations, "")
-    best = archive.front[-1]
-    return Progress(
-        seconds,
-        evaluations,
-        f"R² {r2_text(1 - best.loss)}  {to_text(as_declared(best.formula.filled(), spec), 4)}",
+    end = campaign.standing
+    notes = [*end.notes, *[_LAWLESS] * lawless]
+    return _Outcome(
+        members, guesses, end.evaluations, stopped, campaign.start, end.decomposition, notes, campaign.course
     )
+
+
+def _remote_islands(
+    space: Space, problem: Problem, request: Request, stack: ExitStack
+) -> RemoteIslands | None:
+    """A space that is small enough to list is searched here, once."""
+    if request.cluster is None:
+        return None
+    cluster = stack.enter_context(connected(request.cluster, request.say))
+    if space.census(thin=False).expressions:
+        return None
+    return RemoteIslands(cluster, problem, request.seed, counted=request.stop.seconds is None)
 
 
 def _guess_notes(spec: BoundSpec, outcome: _Outcome) -> list[str]:

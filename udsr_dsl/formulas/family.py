@@ -32,7 +32,7 @@ def search(spec: CheckedSpec, source: Any, request: Request) -> Result:
     with compile_notice():
         space, data = prepare(spec, source)
         assert data is not None
-        return run(spec, space, data, request)
+        return run(space, data, request)
 
 
 def restate(spec: CheckedSpec, source: Any) -> str:

@@ -41,7 +41,7 @@ class Manifest:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path | str) -> Iterator[None]:
     """Anything amiss in a saved file becomes an error that names it."""
     try:
         yield

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +53,23 @@ class Archive:
         self._runner_bars = self._bars.copy()
         self._waiting: dict[int, tuple[float, tuple[int, ...]]] = {}
         self._runners: dict[int, dict[float, tuple[int, ...]]] = defaultdict(dict)
+
+    def restore(
+        self,
+        front: Sequence[Finalist],
+        contenders: Sequence[Finalist],
+        misshapen: tuple[float, tuple[int, ...]],
+    ) -> None:
+        self.contenders, self.misshapen = list(contenders), misshapen
+        for finalist in front:
+            self._admit(finalist)
+
+    def adopt(self, finalists: Iterable[Finalist]) -> None:
+        """Islands fit on the same rows, so a finalist's losses hold on any of them."""
+        for new in sorted(finalists, key=lambda f: (f.size, f.loss)):
+            beaten = any(old.size <= new.size and old.loss <= new.loss for old in self.front)
+            if not beaten or (self.favourite and new.bits < self.favourite.bits):
+                self.offer(Candidate(new.tokens, new.formula, 0, new.careful, new.size), new.screened)
 
     @property
     def exact(self) -> Finalist | None:

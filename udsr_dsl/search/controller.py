@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from torch.optim.adam import adam
@@ -45,6 +47,21 @@ class Controller:
         self._means, self._squares = ([torch.zeros_like(w) for w in self._weights] for _ in range(2))
         self._steps = [torch.zeros(()) for _ in self._weights]
         self._queue: list[Scored] = []
+
+    def _tensors(self) -> dict[str, torch.Tensor]:
+        tensors = self.network._asdict()
+        for kind, parts in {"mean": self._means, "square": self._squares, "step": self._steps}.items():
+            tensors |= {f"{name}.{kind}": part for name, part in zip(Network._fields, parts, strict=False)}
+        return tensors
+
+    def state(self) -> dict[str, np.ndarray]:
+        """The network and its optimiser."""
+        return {name: tensor.detach().numpy().copy() for name, tensor in self._tensors().items()}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        with torch.no_grad():
+            for name, tensor in self._tensors().items():
+                tensor.copy_(torch.tensor(state[name]))
 
     def sample(self, count: int) -> Population:
         return sample_from(self.network, self._space, count, self._rng)

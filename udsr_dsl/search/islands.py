@@ -7,55 +7,67 @@ Many searches end there, and those never pay for a second island.
 from __future__ import annotations
 
 import math
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from udsr_dsl.expression.tree import Expr
 from udsr_dsl.fitting.formula import Formula
-from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.fitting.scorer import Candidate, Scorer
-from udsr_dsl.search.archive import Archive, Finalist
-from udsr_dsl.search.loop import Budget, Reason
+from udsr_dsl.fitting.scorer import Scorer
+from udsr_dsl.search.archive import Finalist
+from udsr_dsl.search.budget import Budget
+from udsr_dsl.search.loop import Reason
 from udsr_dsl.search.mail import Letter, Mail
 from udsr_dsl.search.race import Race
+from udsr_dsl.search.standing import Standing
 from udsr_dsl.space.space import Space
 
-_MOST_ISLANDS = 4  # each holds the GIL for about a fifth of its time, so more would only queue for it
+MOST_ISLANDS = 4  # each holds the GIL for about a fifth of its time, so more would only queue for it
 _LEAST_SHARE = 50_000  # evaluations that make an island worth having
 _LONGEST_OPENING = 60_000  # evaluations
 _SPENT = ("time", "evaluations")  # any other reason to stop holds for every island
 
 
-@dataclass(frozen=True)
-class _Allowance(Budget):
-    """A budget whose deadline has passed as soon as `recall` is set."""
-
-    recall: threading.Event = field(default_factory=threading.Event)
-
-    def __getattribute__(self, name: str) -> Any:
-        return -math.inf if name == "deadline" and self.recall.is_set() else super().__getattribute__(name)
-
-
 class Islands:
     """The archive of `home`, which fits with `scorer`, ends up with the best of all."""
 
-    def __init__(self, space: Space, problem: Problem, rng: np.random.Generator, jobs: int) -> None:
-        self._space, self._rng, self._jobs = space, rng, jobs
-        self.scorer = Scorer(space, problem, rng, jobs)
-        self.home = Race(self.scorer, rng)
+    def __init__(
+        self, scorer: Scorer, rng: np.random.Generator, jobs: int, before: Standing | None = None
+    ) -> None:
+        self._space, self._rng, self._jobs, self._before = scorer.space, rng, jobs, before or Standing()
+        self.scorer = scorer
+        self.home = Race(scorer, rng, before=before)
+        self._abroad: list[Standing] = []
         self.home.whole.load_kernels()
         self._scorers, self._races = [self.scorer], [self.home]
         self._guesses: list[tuple[Expr, Formula]] = []
 
     @property
     def evaluations(self) -> int:
-        return sum(race.evaluations for race in self._races)
+        """Since `before`."""
+        abroad = sum(standing.evaluations - self._before.evaluations for standing in self._abroad)
+        return abroad + sum(race.evaluations for race in self._races)
+
+    def standing(self) -> Standing:
+        """Of islands elsewhere, the one with the shortest description passes on all but its finalists."""
+        own = self.home.standing()
+        lead = min(self._abroad, key=lambda standing: standing.bits, default=own)
+        evaluations = self._before.evaluations + self.evaluations
+        return replace(
+            lead, front=own.front, contenders=own.contenders, misshapen=own.misshapen, evaluations=evaluations
+        )
+
+    def absorb(self, standings: Sequence[Standing]) -> None:
+        """Take in what islands elsewhere, which also started from `before`, have found."""
+        self._abroad += standings
+        archive = self.home.whole.archive
+        archive.adopt(
+            finalist for standing in standings for finalist in (*standing.front, *standing.contenders[:1])
+        )
+        archive.misshapen = min([archive.misshapen, *(standing.misshapen for standing in standings)])
 
     def start_from(self, guess: Expr, fitted: Formula) -> None:
         self._guesses.append((guess, fitted))
@@ -92,21 +104,21 @@ class Islands:
             or self._space.census(False).expressions
         ):
             return 1
-        return int(min(self._jobs, _MOST_ISLANDS, (budget.evaluations - self.evaluations) / _LEAST_SHARE))
+        return int(min(self._jobs, MOST_ISLANDS, (budget.evaluations - self.evaluations) / _LEAST_SHARE))
 
     def _settle(self, count: int) -> None:
         self.scorer.threads, *threads = (len(range(i, self._jobs, count)) for i in range(count))
         for jobs, rng in zip(threads, self._rng.spawn(count - 1), strict=True):
             self._scorers.append(scorer := self.scorer.fork(jobs))
-            self._races.append(race := Race(scorer, rng, leading=False))
+            self._races.append(race := Race(scorer, rng, False, Standing(controller=self._before.controller)))
             race.whole.load_controller()
             for guess in self._guesses:
                 race.whole.start_from(*guess)
 
     def _run_together(self, budget: Budget, watch: Callable[[], None] | None) -> Reason:
         count, archive = len(self._races), self.home.whole.archive
-        mail = Mail(count, counted=budget.deadline == math.inf)
-        ours = theirs = _Allowance(**vars(budget), recall=mail.recall)
+        mail = Mail(count, counted=budget.ends == math.inf)
+        ours = theirs = replace(budget, recalls=(*budget.recalls, mail.recall))
         if budget.evaluations < math.inf:
             theirs = replace(theirs, evaluations=(budget.evaluations - self.evaluations) // count)
             ours = replace(ours, evaluations=budget.evaluations - (count - 1) * theirs.evaluations)
@@ -118,7 +130,7 @@ class Islands:
             finally:
                 mail.abandon()
         archives = [race.whole.archive for race in self._races[1:]]
-        _adopt(archive, (finalist for other in archives for finalist in other.front))
+        archive.adopt(finalist for other in archives for finalist in other.front)
         archive.misshapen = min(archive.misshapen, *(other.misshapen for other in archives))
         if archive.exact:
             return "exact"
@@ -152,25 +164,18 @@ class _Island:
             letters = self._mail.collect(self._number)
             self._learn(finalist for letter in letters for finalist in letter.finalists)
             if any(letter.decisive for letter in letters):
-                budget = replace(budget, deadline=-math.inf)
+                budget = replace(budget, ends=-math.inf)
         self._write(reason)
         return reason
 
     def _learn(self, finalists: Iterable[Finalist]) -> None:
-        _adopt(self._archive, finalists)
+        self._archive.adopt(finalists)
         self._known = list(self._archive.front)
 
     def _write(self, reason: Reason | None) -> None:
         news = tuple(f for f in self._archive.front if not any(f is known for known in self._known))
         sent, decisive = self._race.evaluations - self._origin, bool(reason) and reason not in _SPENT
         self._mail.send(Letter(self._number, sent, news, bool(reason), decisive))
-
-
-def _adopt(archive: Archive, finalists: Iterable[Finalist]) -> None:
-    """Islands fit on the same rows, so a finalist's losses hold on any of them."""
-    for new in sorted(finalists, key=lambda f: (f.size, f.loss)):
-        if not any(old.size <= new.size and old.loss <= new.loss for old in archive.front):
-            archive.offer(Candidate(new.tokens, new.formula, 0, new.careful, new.size), new.screened)
 
 
 @contextmanager

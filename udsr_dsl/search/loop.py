@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -16,10 +16,12 @@ from udsr_dsl.fitting.formula import Formula
 from udsr_dsl.fitting.scorer import Scorer
 from udsr_dsl.language.settings import DsrSettings
 from udsr_dsl.search.archive import Archive, Finalist
+from udsr_dsl.search.budget import Budget
 from udsr_dsl.search.evolution import Evolution
 from udsr_dsl.search.powers import power_search
 from udsr_dsl.search.residuals import Residuals
 from udsr_dsl.search.scored import Scored
+from udsr_dsl.search.standing import Standing
 from udsr_dsl.space.explain import explain
 
 if TYPE_CHECKING:
@@ -37,23 +39,20 @@ _FITTED_CAREFULLY = 100  # of a space that is small enough to list
 Reason = Literal["exact", "exhausted", "noise", "time", "evaluations"]
 
 
-@dataclass(frozen=True)
-class Budget:
-    """`deadline` is on the clock of `time.perf_counter`."""
-
-    deadline: float = math.inf
-    evaluations: float = math.inf
-
-
 class _Finished(Exception):
     def __init__(self, reason: Reason) -> None:
         self.reason = reason
 
 
 class Search:
-    """Of several searches of one problem, only the `leading` one runs `powers` and `settle`."""
+    """Of several searches of one problem, only the `leading` one runs `powers` and `settle`.
 
-    def __init__(self, scorer: Scorer, rng: np.random.Generator, leading: bool = True) -> None:
+    It starts from `before`, and counts its `evaluations` from there.
+    """
+
+    def __init__(
+        self, scorer: Scorer, rng: np.random.Generator, leading: bool = True, before: Standing | None = None
+    ) -> None:
         self._scorer, self.space, self._rng = scorer, scorer.space, rng
         self._seeds: list[tuple[int, ...]] = []
         pipeline = self.space.spec.pipeline
@@ -61,14 +60,16 @@ class Search:
         self._controller: Controller | None = None
         self._evolution = Evolution(self.space, pipeline.gp, self._score, rng) if pipeline.gp else None
         self._memory = pipeline.gp.memory if pipeline.gp else 0
+        self._before = before = before or Standing()
         self.archive = Archive(scorer)
+        self.archive.restore(before.front, before.contenders, before.misshapen)
         self._residuals = Residuals(scorer.problem)
         self._share = pipeline.powers.share if leading and pipeline.powers else 0.0
         self._powers = power_search(scorer, self.archive, self._residuals, rng) if self._share else None
         self._owed = float(_OPENING)  # evaluations that `powers` may spend before the others have a turn
         self._powers_lead = True
         self._patience = pipeline.settle.patience if leading and pipeline.settle else math.inf
-        self._bits, self._improved_at, self._settled_at = math.inf, 0, 0
+        self._bits, self._improved_at, self._settled_at = before.bits, before.improved_at, before.settled_at
         self.evaluations = self._promoted_at = self._exact_at = 0
         self._exact: Finalist | None = None
         self._listed: Population | None = None
@@ -101,6 +102,22 @@ class Search:
             from udsr_dsl.search.controller import controller_for
 
             self._controller = controller_for(self.space, self._scorer.problem.data, self._rng)
+            if self._before.controller:
+                self._controller.restore(self._before.controller)
+
+    def standing(self) -> Standing:
+        archive = self.archive
+        return replace(
+            self._before,
+            front=tuple(archive.front),
+            contenders=tuple(archive.contenders),
+            misshapen=archive.misshapen,
+            evaluations=self._before.evaluations + self.evaluations,
+            bits=self._bits,
+            improved_at=self._improved_at,
+            settled_at=self._settled_at,
+            controller=self._controller.state() if self._controller else self._before.controller,
+        )
 
     def start_from(self, guess: Expr, fitted: Formula) -> None:
         """A guess that the spec admits competes for the front, and seeds half of the runs of GP."""
@@ -153,11 +170,12 @@ class Search:
             self._iterate()
             odds = self._share / max(1e-9, 1 - self._share) * (2.0 if self._powers_lead else 0.5)
             self._owed += (self.evaluations - before) * odds
+        now = self._before.evaluations + self.evaluations
         if (best := self.archive.favourite) and best.bits < self._bits - _NEWS:
-            self._bits, self._improved_at, self._powers_lead = best.bits, self.evaluations, bool(powers)
-        waited = self.evaluations - max(self._improved_at, self._settled_at)
+            self._bits, self._improved_at, self._powers_lead = best.bits, now, bool(powers)
+        waited = now - max(self._improved_at, self._settled_at)
         if best and waited >= max(self._patience, self._improved_at):
-            self._settled_at = self.evaluations
+            self._settled_at = now
             if self._residuals.are_noise(best.formula):
                 raise _Finished("noise")
 

@@ -62,8 +62,11 @@ class PowerSearch:
         self._seeds: list[Node] = []
         self._reviewed: dict[object, float] = {}
         self._seen: set[tuple[int, ...]] = set()
+        resumed = bool(archive.front)
         self._own: set[tuple[int, ...]] = set()
-        self._rounds, self._left, self._noisy, self._admitted = 0, 0, False, False
+        # A search that starts from the finalists of another is past its first round, and past its trial.
+        self._admitted = resumed
+        self._rounds, self._left, self._noisy = int(resumed), 0, False
 
     @property
     def barren(self) -> bool:
@@ -118,7 +121,8 @@ class PowerSearch:
 
     def _borrowed(self) -> list[Node]:
         """The best finalists that it has not yet seen."""
-        new = [finalist for finalist in self._archive.front if finalist.tokens not in self._seen | self._own]
+        known = self._seen | self._own
+        new = [finalist for finalist in self._archive.front if finalist.tokens not in known]
         self._seen.update(finalist.tokens for finalist in new)
         best = sorted(new, key=lambda finalist: finalist.bits)[:_BORROWED]
         return [form for f in best if (form := form_of(f.formula, self._variables))]

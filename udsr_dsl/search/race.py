@@ -12,7 +12,9 @@ import numpy as np
 from udsr_dsl.decomposition.subspec import obstacle
 from udsr_dsl.decomposition.tree import Decomposition
 from udsr_dsl.fitting.scorer import Scorer
-from udsr_dsl.search.loop import Budget, Reason, Search
+from udsr_dsl.search.budget import Budget
+from udsr_dsl.search.loop import Reason, Search
+from udsr_dsl.search.standing import Standing
 
 if TYPE_CHECKING:
     from udsr_dsl.decomposition.backfitting import Backfitting
@@ -29,8 +31,10 @@ class Race:
     found, and `notes` say why if it does not.
     """
 
-    def __init__(self, scorer: Scorer, rng: np.random.Generator, leading: bool = True) -> None:
-        self.whole, self._scorer, self._rng = Search(scorer, rng, leading), scorer, rng
+    def __init__(
+        self, scorer: Scorer, rng: np.random.Generator, leading: bool = True, before: Standing | None = None
+    ) -> None:
+        self.whole, self._scorer, self._rng = Search(scorer, rng, leading, before), scorer, rng
         self.decomposition: Decomposition | None = None
         self.notes: list[str] = []
         self._parts: Backfitting | None = None
@@ -66,6 +70,16 @@ class Race:
         if reason == "exhausted" and (self._to_analyse or self._parts):
             self._listed, reason = True, None
         return reason
+
+    def standing(self) -> Standing:
+        """The analysis of an earlier leg stands until this one has its own."""
+        standing = self.whole.standing()
+        standing = replace(
+            standing, evaluations=standing.evaluations + self.evaluations - self.whole.evaluations
+        )
+        if self.decomposition or self.notes:
+            return replace(standing, decomposition=self.decomposition, notes=tuple(self.notes))
+        return standing
 
     def close(self) -> None:
         """Release the threads of the searches that it started."""
