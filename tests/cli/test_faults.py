@@ -43,7 +43,7 @@ def test_a_faulty_spec(command, text, fragments):
 FAULTY_TABLES = {
     "no target": ("x,w\n1,2\n3,4\n", ["spec.sr:1:15", "y"]),
     "text cell": ("x,y\n1,2\n2,oops\n3,4\n", ["data.csv:3:3", "oops", "^^^^"]),
-    "empty cell": ("x,y\n1,2\n,3\n3,4\n", ["data.csv:3:1", "'x'", "empty"]),
+    "empty cell": ("x,y\n1,2\n,3\n3,4\n", ["data.csv", "only 2", "'x' is missing on line 3"]),
     "infinite cell": ("x,y\n1,2\ninf,3\n3,4\n", ["data.csv:3:1", "inf"]),
     "short row": ("x,z,y\n1,2,3\n4,5\n", ["data.csv:3"]),
     "empty file": ("", ["data.csv", "empty"]),

@@ -37,13 +37,13 @@ def complete_rows(
         raise DataError(*(_mostly_empty(table, header, gaps[header]) for header in sparse[:MAX_FAULTS]))
     rows = np.setdiff1d(np.arange(table.rows), np.concatenate(list(gaps.values())))
     if len(rows) < _FEWEST_ROWS:
-        message = (
-            f"only {len(rows)} of the {table.rows:,} rows of {table.name} are complete: "
-        message += _named(table, gaps)
-        )
-        raise DataError(Diagnostic("too-few-rows", message, hint="fill in the values, or use fewer columns"))
-    left_out = table.rows - len(rows)
-    note = f"{left_out:,} of {table.rows:,} rows {'is' if left_out == 1 else 'are'} left out: {_named(table, gaps)}."
+        message = f"only {len(rows)} of the {table.rows:,} rows of {table.name} are complete"
+        hint = "fill in the values, or use fewer columns"
+        raise DataError(Diagnostic("too-few-rows", f"{message}: {_named(table, gaps)}", hint=hint))
+    count = table.rows - len(rows)
+    note = (
+        f"{count:,} of {table.rows:,} rows {'is' if count == 1 else 'are'} left out: {_named(table, gaps)}."
+    )
     return Complete(rows, [column[rows] for column in columns], (*table.notes, note))
 
 
