@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -78,7 +79,9 @@ def connected(address: str, say: Callable[[str], None]) -> Iterator[Cluster]:
         hint = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786, or its file"
         message = f"cannot reach a Dask scheduler at {address!r}: {error}"
         raise SpecError(Diagnostic("no-cluster", message, hint=hint)) from None
-    cluster = Cluster(client, address, say)
+    # Dask logs a traceback for each attempt to reach a lost scheduler. The error below says it once.
+    cluster, log = Cluster(client, address, say), logging.getLogger("distributed.utils")
+    was_disabled, log.disabled = log.disabled, True
     try:
         yield cluster
     except (CancelledError, CommClosedError, distributed.KilledWorker, OSError, RuntimeError) as error:
@@ -91,3 +94,4 @@ def connected(address: str, say: Callable[[str], None]) -> Iterator[Cluster]:
         ) from None
     finally:
         client.close()
+        log.disabled = was_disabled

@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from udsr_dsl.cluster.islands import RemoteIslands
 
 # Evaluations of each island in a leg. Legs grow with the work done, since a new leg forgets what was tried.
-SHORTEST_LEG, _LONGEST_LEG = 100_000, 1_000_000
-_SHORTEST_REMOTE_LEG = 50_000
+SHORTEST_LEG, LONGEST_LEG = 100_000, 1_000_000
+SHORTEST_REMOTE_LEG = 50_000
 _WITH_AIF = 2.5  # times as long, because a new leg analyses the data again
 _STREAM = 2
 
@@ -91,10 +91,10 @@ class Campaign:
         if not (self._counted or self._remote):
             return left
         islands = self._remote.count() if self._remote else min(self._request.jobs, MOST_ISLANDS)
-        shortest = _SHORTEST_REMOTE_LEG if self._remote else SHORTEST_LEG
+        shortest = SHORTEST_REMOTE_LEG if self._remote else SHORTEST_LEG
         shortest *= _WITH_AIF if self._space.spec.pipeline.aif else 1
         length = int(
-            min(max(islands * shortest, self._checkpoint.standing.evaluations), islands * _LONGEST_LEG)
+            min(max(islands * shortest, self._checkpoint.standing.evaluations), islands * LONGEST_LEG)
         )
         return length if left >= 1.5 * length else left
 

@@ -66,6 +66,8 @@ def read_manifest(folder: Path) -> Manifest:
         manifest = Manifest(**fields)
         if not all(isinstance(text, str) for text in (manifest.texts[""], *manifest.texts.values())):
             raise TypeError("a spec is not text")
+        if manifest.family not in ("formulas", "kernels", "matrices"):
+            raise KeyError(manifest.family)
         return manifest
 
 
