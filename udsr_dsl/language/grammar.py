@@ -36,7 +36,9 @@ def _alternative(left: Word, side: Node) -> Alternative:
     return Alternative(left, notation.formula(side, fitted), items, side.span)
 
 
-def merge_grammar(blocks: Sequence[Block], complete: bool) -> tuple[list[Alternative], Span] | None:
+def merge_grammar(
+    blocks: Sequence[Block], complete: bool, example: str = "S -> x | S + S"
+) -> tuple[list[Alternative], Span] | None:
     """The alternatives that stand in the end, and the statement that last replaced them."""
     if not blocks:
         return None
@@ -56,7 +58,7 @@ def merge_grammar(blocks: Sequence[Block], complete: bool) -> tuple[list[Alterna
                 raise fault("not-there", f"cannot remove `{_shown(item)}`: it is not there", item.span, hint)
             present = kept
     if not present:
-        empty = fault("bad-grammar", "this grammar has no rules", span, "add one, as in `S -> x | S + S`")
+        empty = fault("bad-grammar", "this grammar has no rules", span, f"add one, as in `{example}`")
         raise empty if complete else AlreadyReported()
     return present, span
 

@@ -28,6 +28,8 @@ _STARTS = [
     "production",
     "property",
     "formula",
+    "matrix_production",
+    "structure",
 ]
 _MEANINGFUL_SIGNS = frozenset(
     {"+", "-", "*", "/", "^", "**", "+=", "-=", "<", "<=", "≤", ">", ">=", "≥", "%", "°"}

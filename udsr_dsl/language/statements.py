@@ -7,7 +7,16 @@ from contextlib import contextmanager
 
 from udsr_dsl.errors import SpecError
 from udsr_dsl.expression.tree import Apply, Expr
-from udsr_dsl.language import constraints, grammar, library, notation, pipeline, requirements, stop
+from udsr_dsl.language import (
+    constraints,
+    grammar,
+    library,
+    matrix_notation,
+    notation,
+    pipeline,
+    requirements,
+    stop,
+)
 from udsr_dsl.language.faults import Faults, fault, suggest
 from udsr_dsl.language.holdout import read_holdout
 from udsr_dsl.language.model import read_equation
@@ -44,14 +53,21 @@ _IN_A_HOLE = ("library", "constraints", "grammar")
 
 
 class StatementReader:
-    """Reads on past faulty lines, and keeps their words in `unread`."""
+    """Reads on past faulty lines, and keeps their words in `unread`.
+
+    Once it has read `use matrices`, in any file, it reads all that follows in the notation of matrices.
+    """
 
     def __init__(self, faults: Faults) -> None:
         self.unread: set[str] = set()
         self._faults = faults
+        self._of_matrices = False
 
     def read(self, text: str, file: str) -> list[Statement]:
-        statements: list[Statement] = []
+        return list(self.each_statement(text, file))
+
+    def each_statement(self, text: str, file: str) -> Iterator[Statement]:
+        """A line is read only when it is asked for, so the file of a `use` can be read before the next."""
         pending = outline(text, file, self._faults)[::-1]
         while pending:
             line = pending.pop()
@@ -59,9 +75,12 @@ class StatementReader:
                 # A block inside the unclosed one is most likely the statement that was meant to follow it.
                 inner = next((i for i, inner in enumerate(line.body) if inner.opens_block), len(line.body))
                 pending += reversed(line.body[inner:])
+            statements: Sequence[Statement] = ()
             with self._reading(line):
-                statements += self._statement(line)
-        return statements
+                statements = self._statement(line)
+            for statement in statements:
+                self._of_matrices |= isinstance(statement, Use) and statement[:2] == ("matrices", False)
+                yield statement
 
     @contextmanager
     def _reading(self, line: Line) -> Iterator[None]:
@@ -75,7 +94,7 @@ class StatementReader:
             self._faults.add(error)
 
     def _statement(self, line: Line) -> Sequence[Statement]:
-        node = parse_or_explain(_with_priors(line.lexemes), "statement")
+        node = self._parsed(_with_priors(line.lexemes), "statement")
         if not line.closed:
             raise fault("syntax", "this `{` is never closed", line.lexemes[-1].span, "end the block with `}`")
         if node.kind == "data":
@@ -102,11 +121,16 @@ class StatementReader:
 
     def _items(self, keyword: str, body: list[Line]) -> tuple[Item, ...]:
         start, read_line = _BLOCKS[keyword]
+        if self._of_matrices and keyword == "grammar":
+            start, read_line = "matrix_production", matrix_notation.read_line
         items: list[Item] = []
         for line in body:
             with self._reading(line):
-                items += read_line(parse_or_explain(line.lexemes, start))
+                items += read_line(self._parsed(line.lexemes, start))
         return tuple(items)
+
+    def _parsed(self, lexemes: Sequence[Lexeme], start: str) -> Node:
+        return (matrix_notation.parsed if self._of_matrices else parse_or_explain)(lexemes, start)
 
     def _columns(self, body: list[Line]) -> list[ColumnLine]:
         columns: list[ColumnLine] = []

@@ -52,6 +52,8 @@ _LINE_EXAMPLES = {
     "production": "rules read like `Sum -> Term | Term + Sum`, one to a line",
     "property": "write `y > 0`, `y in 0..1`, `y increasing in x`, `y = 0 at x = 0` or `y -> 0 as x -> inf`",
     "formula": "a formula reads like `2 * sin(x) + x^2`",
+    "matrix_production": "rules read like `G -> G G + G | G M' + G | exp(G) .* G`, one to a line",
+    "structure": "a structure reads like `M(GM'+G)+G` or `(exp(G).*G)G+G`",
 }
 _KINDS = {NAME: "a name", NUMBER: "a number", STRING: "text in double quotes", END: "the end of the line"}
 _OPERATORS = frozenset({"+", "-", "*", "/", "^", "**"})
@@ -109,6 +111,8 @@ def _unexpected(lexemes: Sequence[Lexeme], start: str, stuck: Stuck) -> SpecErro
     previous = lexemes[stuck.position - 1] if stuck.position else None
     if culprit.text == "." and previous and previous.kind == NUMBER and touching(previous.span, culprit.span):
         hint = f"a number never ends in a dot: write `{previous.text}`, and a range as `1..15`"
+    elif start in ("matrix_production", "structure"):
+        pass
     elif culprit.text in ("'", "“", "”", "‘", "’"):
         hint = 'text stands in straight double quotes, as in "Period (s)"'
     elif _in_a_unit(lexemes[: stuck.position], start):
@@ -133,6 +137,8 @@ def _in_a_unit(before: Sequence[Lexeme], start: str) -> bool:
 def _wanted(expected: frozenset[str]) -> str:
     if "%" in expected and "*" not in expected:
         return "a unit"
+    if "exp" in expected:
+        return "a factor, `+`, `.*` or `'`" if "+" in expected else "G, M, B, C, `exp` or `(`"
     if "increasing" in expected:
         return "an operator, a comparison or a word such as `increasing`"
     if {NAME, "(", "["} <= expected:

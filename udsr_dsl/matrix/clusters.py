@@ -69,5 +69,7 @@ def _evidence(rows: np.ndarray, members: np.ndarray, round_: bool, least_noise: 
         within, axes = np.linalg.eigh(rows.T @ rows - (centres.T * sizes) @ centres)
         between = ((centres @ axes) ** 2).mean(axis=0)
     noise = np.maximum(within / (count - size), max(least_noise, TINY))
-    each = (count - size) * np.log(noise) + within / noise + np.log(noise + np.outer(sizes, between)).sum(axis=0)
+    each = (
+        (count - size) * np.log(noise) + within / noise + np.log(noise + np.outer(sizes, between)).sum(axis=0)
+    )
     return float(gammaln(sizes).sum() - rows.shape[1] * (each.mean() + size) / 2)

@@ -47,7 +47,9 @@ def find_features(rows: np.ndarray, round_: bool, least_noise: float, rng: np.ra
     fit = _improved(centred, fit, most, least_noise, rng)
     bits = fit.bits.round()
     if some is not rows:
-        bits = (np.c_[rows, np.ones(len(rows))] @ _regression(np.c_[some, np.ones(len(some))], bits) > 0.5) * 1.0
+        bits = (
+            np.c_[rows, np.ones(len(rows))] @ _regression(np.c_[some, np.ones(len(some))], bits) > 0.5
+        ) * 1.0
     return _without_offset(rows, bits, fit.noise)
 
 
@@ -115,10 +117,14 @@ def _refined(centred: np.ndarray, start: np.ndarray, least_noise: float, rounds:
             draws.draw_bits(bits, slopes, gram, np.full(count, 1 / noise), log_odds, _NO_STREAM, True)
     surprise = count * (entr(rates) + entr(1 - rates)).sum() - (entr(bits) + entr(1 - bits)).sum()
     penalty = len(rates) * (width + np.log(count))
-    return _Fit(bits, weights, noise, -(centred.size * np.log(noise) + error / noise) / 2 - surprise - penalty)
+    return _Fit(
+        bits, weights, noise, -(centred.size * np.log(noise) + error / noise) / 2 - surprise - penalty
+    )
 
 
-def _improved(centred: np.ndarray, fit: _Fit, most: int, least_noise: float, rng: np.random.Generator) -> _Fit:
+def _improved(
+    centred: np.ndarray, fit: _Fit, most: int, least_noise: float, rng: np.random.Generator
+) -> _Fit:
     failures = 0
     for _ in range(_TRIALS):
         size, trial = fit.bits.shape[1], fit

@@ -23,6 +23,10 @@ _MOST_HELD_OUT = 120  # rows, and columns, of a fold
 Lineage = tuple[Step, ...]
 
 
+def key_of(lineage: Lineage) -> str:
+    return " ".join(f"{step.path}{step.right}" for step in lineage)
+
+
 @dataclass(frozen=True)
 class Fold:
     """Positions in the matrix, ascending."""
@@ -37,7 +41,9 @@ def split(shape: tuple[int, ...], rng: np.random.Generator) -> list[Fold]:
     """A large matrix is thinned, so that the cost of the search has a bound."""
     count = min(FOLDS, *shape)
     short = min(min(shape), int(np.sqrt(_MOST_CELLS)))
-    limits = [short if side == min(shape) else min(_MOST_SIDE, _MOST_CELLS * 5 // (4 * short)) for side in shape]
+    limits = [
+        short if side == min(shape) else min(_MOST_SIDE, _MOST_CELLS * 5 // (4 * short)) for side in shape
+    ]
     sides = []
     for side, limit in zip(shape, limits, strict=True):
         order = rng.permutation(side)
@@ -62,11 +68,10 @@ class Fitter:
         self._held_columns = matrix[np.ix_(fold.rows, fold.held_columns)].T
         self._block, self._empty = block, np.flatnonzero(np.isnan(block))
         self._models: dict[Lineage, Node] = {}
-        self.cells = block.size
+        self.cells, self.held_rows = block.size, len(fold.held_rows)
 
     def _rng(self, lineage: Lineage, purpose: int) -> np.random.Generator:
-        name = " ".join(f"{step.path}{step.right}" for step in lineage)
-        return np.random.default_rng([*self._seeds, purpose, zlib.crc32(name.encode())])
+        return np.random.default_rng([*self._seeds, purpose, zlib.crc32(key_of(lineage).encode())])
 
     def model(self, lineage: Lineage, hurried: Callable[[], bool], sweeps: int = SWEEPS) -> Node:
         if lineage not in self._models:

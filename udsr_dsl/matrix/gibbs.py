@@ -66,7 +66,9 @@ class Sampler:
     def _draw_variance(self, node: Node, signal: np.ndarray) -> None:
         shape, count = node.log_variance.shape, node.value.size / node.log_variance.size
         rate = self._priors.rate + count * pooled((node.value - signal) ** 2, shape) / 2
-        node.log_variance[...] = np.log(rate / self._rng.standard_gamma(self._priors.shape + count / 2, shape))
+        node.log_variance[...] = np.log(
+            rate / self._rng.standard_gamma(self._priors.shape + count / 2, shape)
+        )
 
     def _draw_left(self, total: Node) -> None:
         left, right = total.parts
@@ -83,7 +85,9 @@ class Sampler:
             draws.draw_classes(values, means, self._stream)
         elif left.kind == "B":
             on, off = self._rng.standard_gamma([1 + counts, 1 + len(values) - counts])
-            draws.draw_bits(values, pulls - values @ gram, gram, weights, np.log(on / off), self._stream, False)
+            draws.draw_bits(
+                values, pulls - values @ gram, gram, weights, np.log(on / off), self._stream, False
+            )
             means = values
         else:
             means, precisions = np.ascontiguousarray(left.signal()), np.ascontiguousarray(left.precision())
@@ -95,7 +99,9 @@ class Sampler:
         spans, steps = chain.parts[0].value, chain.parts[1]
         paths = self._rng.standard_normal(steps.value.shape)
         means, precisions = map(np.ascontiguousarray, (steps.signal() * spans, steps.precision() / spans**2))
-        draws.draw_paths(paths, chain.value.copy(), chain.precision(), means, precisions, np.empty_like(paths))
+        draws.draw_paths(
+            paths, chain.value.copy(), chain.precision(), means, precisions, np.empty_like(paths)
+        )
         paths[1:] -= paths[:-1].copy()
         steps.value[...] = steps.mean[...] = paths / spans
 

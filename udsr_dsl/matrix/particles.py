@@ -80,7 +80,9 @@ def integrate(
         spread = spreads[:, entry, None]
         mean = centres[:, entry, None] + (normals[..., :entry] @ factors[:, entry, :entry, None])[..., 0]
         precision = np.maximum(spread**-2 - 1 / prior.variances[entry], 0)
-        gains, components, values = _corrected(prior, entry, mean / spread**2 - natural[entry], precision, rng)
+        gains, components, values = _corrected(
+            prior, entry, mean / spread**2 - natural[entry], precision, rng
+        )
         prior.advance(entry, components)
         normals[..., entry] = (values - mean) / spread
         log_weights += gains

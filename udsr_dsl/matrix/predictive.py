@@ -71,7 +71,10 @@ def _stacked(*loadings: np.ndarray) -> np.ndarray:
 
 def _evidence(rows: np.ndarray, noise: float, loadings: np.ndarray, basis: np.ndarray) -> _Evidence:
     seen, rank = ~np.isnan(rows), len(loadings)
-    both, values = np.concatenate([loadings, basis]) / np.sqrt(noise), np.where(seen, rows, 0) / np.sqrt(noise)
+    both, values = (
+        np.concatenate([loadings, basis]) / np.sqrt(noise),
+        np.where(seen, rows, 0) / np.sqrt(noise),
+    )
     grams = (both[None] if seen.all() else both * seen[:, None]) @ both.T
     pulls, precisions, cross = values @ both.T, grams[:, :rank, :rank] + np.eye(rank), grams[:, :rank, rank:]
     couplings = np.linalg.solve(precisions, cross) if len(basis) else cross
@@ -106,14 +109,18 @@ def predict_rows(
     size = len(row.loadings) + len(basis) + 1
     numbers = size * max(_PARTICLES[1], max(size, rows.shape[1]) if np.isnan(rows).any() else 0)
     densities, signals = [], []
-    for chunk in np.array_split(np.arange(len(rows)), min(len(rows), 1 + len(rows) * numbers // _MOST_NUMBERS)):
+    for chunk in np.array_split(
+        np.arange(len(rows)), min(len(rows), 1 + len(rows) * numbers // _MOST_NUMBERS)
+    ):
         evidence = _evidence(rows[chunk], noise, row.loadings, basis)
         if walk:
             gains, means = _gaussian_integral(evidence, walk[0][chunk], walk[1][chunk])
         else:
             gains, means = _leaf_integral(row.leaf, evidence, np.searchsorted(known, times[chunk]), rng)
         densities.append(evidence.base + gains)
-        signals.append(means @ basis + (evidence.loaded - _times(means, evidence.couplings.mT)) @ row.loadings)
+        signals.append(
+            means @ basis + (evidence.loaded - _times(means, evidence.couplings.mT)) @ row.loadings
+        )
     return np.concatenate(densities), np.concatenate(signals)
 
 
@@ -163,7 +170,9 @@ def _gaussian_integral(
     else:
         precisions = evidence.grams + np.eye(means.shape[1]) / variances[:, None]
         shifts, log_determinants = _solved(precisions, slopes), np.linalg.slogdet(precisions)[1]
-    return at_means + ((slopes * shifts - np.log(variances)).sum(axis=1) - log_determinants) / 2, means + shifts
+    return at_means + (
+        (slopes * shifts - np.log(variances)).sum(axis=1) - log_determinants
+    ) / 2, means + shifts
 
 
 def _walk_between(

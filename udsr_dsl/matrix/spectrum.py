@@ -58,7 +58,9 @@ def _above_noise(squares: np.ndarray, length: int, least_noise: float) -> tuple[
     kept = scaled > (1 + least_ratio) * (1 + aspect / least_ratio)
     excess = np.where(kept, scaled - 1 - aspect, 0)
     ratios = (excess + np.sqrt(np.maximum(excess**2 - 4 * aspect, 0))) / 2
-    energies = np.log(noises[:, None]) + scaled - ratios + np.log1p(ratios) + aspect * np.log1p(ratios / aspect)
+    energies = (
+        np.log(noises[:, None]) + scaled - ratios + np.log1p(ratios) + aspect * np.log1p(ratios / aspect)
+    )
     best = energies.sum(axis=1).argmin()
     return noises[best], (ratios[best] * length * noises[best] / np.sqrt(squares))[kept[best]]
 

@@ -36,7 +36,11 @@ class Setting:
     def of_part(self, node: Node, position: int) -> Setting:
         if node.kind == SCALED or node.parts[1 - position].kind == "C":
             return replace(self, least_noise=0.0)
-        return replace(self, least_noise=0.0, rows=None) if position else replace(self, least_noise=0.0, columns=None)
+        return (
+            replace(self, least_noise=0.0, rows=None)
+            if position
+            else replace(self, least_noise=0.0, columns=None)
+        )
 
 
 def grown(node: Node, step: Step, setting: Setting) -> Node:
@@ -75,7 +79,9 @@ def _with_left_decomposed(total: Node, form: Form, setting: Setting) -> Node:
     strengths, axes = np.linalg.eigh(likelihood_of_left(replace(total, parts=(left, right)))[1])
     left = _decomposed(left, form, setting, left.value @ axes * np.sqrt(np.maximum(strengths, 0)))
     if free and form.parts[0].kind in "MB":
-        left, right = bases.rebased(left, right, bases.uncorrelating_basis(left.value - left.signal(), left, right))
+        left, right = bases.rebased(
+            left, right, bases.uncorrelating_basis(left.value - left.signal(), left, right)
+        )
     return replace(total, parts=(left, right))
 
 
@@ -92,7 +98,10 @@ def _decomposed(leaf: Node, form: Form, setting: Setting, rows: np.ndarray) -> N
         codes = find(rows, leaf.log_variance.shape[1] == 1, setting.least_noise, setting.rng)
         weights = np.linalg.solve(codes.T @ codes + 1e-3 * np.eye(codes.shape[1]), codes.T @ leaf.value)
         shape = (1, leaf.log_variance.shape[1])
-        parts = Node(letter, codes), gaussian(weights, (len(weights), 1) if letter == "B" and shape[1] == 1 else shape)
+        parts = (
+            Node(letter, codes),
+            gaussian(weights, (len(weights), 1) if letter == "B" and shape[1] == 1 else shape),
+        )
     residuals = leaf.value - parts[0].value @ parts[1].value
     log_variance = log_mean_square(residuals, leaf.log_variance.shape, bases.unexplained(leaf))
     return Node(SUM, leaf.value, log_variance, parts)

@@ -1,0 +1,125 @@
+"""From a table to a matrix with labels, and what makes a table unfit for the search."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from udsr_dsl.data.table import Table, read_table
+from udsr_dsl.errors import DataError, Diagnostic
+from udsr_dsl.language.columns import _missing as missing_column
+from udsr_dsl.language.faults import listing
+from udsr_dsl.language.limits import MAX_FAULTS
+from udsr_dsl.language.syntax import Program
+
+LEAST_SIDE, LEAST_CELLS = 4, 50
+MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 20_000, 2_000, 2_000_000
+FEW_VALUES = 10  # as in votes or ratings
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`values` is NaN where a cell is empty. `label_header` is None if no column labels the rows."""
+
+    values: np.ndarray
+    headers: tuple[str, ...]
+    label_header: str | None
+    labels: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+
+def table_of(source: Any) -> Table:
+    if isinstance(source, np.ndarray) and source.ndim == 2:
+        source = {f"x{position}": column for position, column in enumerate(source.T, start=1)}
+    return read_table(source)
+
+
+def cells_of(table: Table, headers: Sequence[str], label_header: str | None) -> Cells:
+    labels = tuple(str(row + 1) for row in range(table.rows))
+    if label_header is not None:
+        texts, codes = table.labels(label_header, missing=True)
+        labels = tuple(texts[code] if code >= 0 else "" for code in codes)
+    return Cells(np.column_stack(table.select(headers, missing=True)), tuple(headers), label_header, labels)
+
+
+def read_cells(program: Program, source: Any) -> Cells:
+    """Every numeric column that the spec does not ignore, or else its inputs. The first of text labels."""
+    table = table_of(source)
+    if missing := [line for line in program.columns if line.header not in table.columns]:
+        raise DataError(*(missing_column(line, table.columns) for line in missing[:MAX_FAULTS]))
+    claimed = {line.header for line in program.columns}
+    free = [header for header in table.columns if header not in claimed]
+    texts = [header for header in free if not table.columns[header] and table.labels(header, missing=True)[0]]
+    headers = [line.header for line in program.columns if line.role == "input"]
+    notes = list(table.notes)
+    if not headers and texts[1:]:
+        notes.append(f"These columns hold text, and were left out: {listing(map(repr, texts[1:]))}.")
+    headers = headers or [header for header in free if header not in texts]
+    _check_size(table, len(headers), texts)
+    cells = cells_of(table, headers, texts[0] if texts else None)
+    _check_content(cells, table)
+    for header, steps in zip(headers, np.diff(cells.values, axis=0).T, strict=True):
+        if (steps == steps[0]).all():
+            notes.append(f"Column {header!r} only counts the rows; `ignore` it unless it is a measurement.")
+    return Cells(cells.values, cells.headers, cells.label_header, cells.labels, tuple(notes))
+
+
+def _check_size(table: Table, columns: int, texts: Sequence[str]) -> None:
+    size = f"{table.rows:,} by {columns:,}"
+    if min(table.rows, columns) < LEAST_SIDE or table.rows * columns < LEAST_CELLS:
+        hint = f"to hold some out, it needs {LEAST_SIDE} rows, {LEAST_SIDE} numeric columns and {LEAST_CELLS} cells"
+        if texts[1:]:
+            hint += f". These are not numeric: {listing(map(repr, texts))}. Name one with `input` to see why"
+        raise DataError(
+            Diagnostic("tiny-matrix", f"the matrix in {table.name} is too small: {size}", hint=hint)
+        )
+    if table.rows > MOST_ROWS or columns > MOST_COLUMNS or table.rows * columns > MOST_CELLS:
+        hint = f"it may have {MOST_ROWS:,} rows, {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells; take a sample"
+        raise DataError(
+            Diagnostic("large-matrix", f"the matrix in {table.name} is too large: {size}", hint=hint)
+        )
+
+
+def _check_content(cells: Cells, table: Table) -> None:
+    """Among votes or ratings, a row of equal cells is an ordinary row."""
+    values, seen = cells.values, ~np.isnan(cells.values)
+
+    def row_name(row: int) -> str:
+        return table.place(row) + f" ({cells.labels[row]!r:.40})" * (cells.label_header is not None)
+
+    faults: list[Diagnostic] = []
+    sides: list[tuple[int, str, Callable[[int], str], str]] = [
+        (
+            0,
+            "column",
+            lambda column: repr(cells.headers[column]),
+            "remove it, or name it in `data { ignore ... }`",
+        ),
+        (1, "row", row_name, "remove it from the table"),
+    ]
+    for axis, noun, name, remedy in sides:
+        counts = seen.sum(axis=axis)
+        constant = (counts > 1) & (np.fmin.reduce(values, axis=axis) == np.fmax.reduce(values, axis=axis))
+        if axis and constant.any():
+            constant &= len(np.unique(values[seen])) > FEW_VALUES
+        for flaw, found in (("empty", np.flatnonzero(counts == 0)), ("constant", np.flatnonzero(constant))):
+            if len(found):
+                named = ", ".join(map(name, found[:_NAMED])) + f" and {len(found) - _NAMED:,} more" * (
+                    len(found) > _NAMED
+                )
+                subject = (
+                    f"{len(found):,} {noun}s of {table.name} are"
+                    if found[1:].size
+                    else f"a {noun} of {table.name} is"
+                )
+                hint = f"such a {noun} says nothing about structure: {remedy}"
+                faults.append(Diagnostic(f"{flaw}-{noun}", f"{subject} {flaw}: {named}", hint=hint))
+    if not faults and seen.sum() < LEAST_CELLS:
+        message = f"the matrix in {table.name} is too small: only {seen.sum()} cells are not empty"
+        faults.append(Diagnostic("tiny-matrix", message, hint=f"it needs {LEAST_CELLS}"))
+    if faults:
+        raise DataError(*faults)

@@ -1,0 +1,66 @@
+"""The held-out densities of the structures tried so far, which are all that a checkpoint needs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from udsr_dsl.matrix.folds import Fitter, Lineage, key_of
+
+_PARENT_SHARE = 0.01  # of each density, so that one outlier cannot sink a structure
+
+
+class Scores:
+    def __init__(self, fitters: Sequence[Fitter], saved: Mapping[str, np.ndarray]) -> None:
+        self.fitters, self.densities = fitters, dict(saved)
+
+    def add(
+        self,
+        lineages: Sequence[Lineage],
+        fold: int,
+        jobs: int,
+        hurried: Callable[[], bool],
+        after_each: Callable[[], None],
+    ) -> list[Lineage]:
+        """Scores them on one fold, and gives those that are done. A fit that was cut short is not kept."""
+
+        def score(lineage: Lineage) -> np.ndarray | None:
+            if (known := self.densities.get(_key(lineage, fold))) is not None:
+                return known
+            if lineage and hurried():
+                return None
+            densities = self.fitters[fold].densities(lineage, hurried)
+            return None if lineage and hurried() else densities
+
+        done = []
+        with ThreadPoolExecutor(jobs) as pool:
+            for lineage, densities in zip(lineages, pool.map(score, lineages), strict=True):
+                if densities is not None:
+                    self.densities[_key(lineage, fold)] = densities
+                    done.append(lineage)
+                    after_each()
+        return done
+
+    def _mixed(self, lineage: Lineage, fold: int) -> np.ndarray:
+        own = self.densities[_key(lineage, fold)]
+        if not lineage:
+            return own
+        return np.logaddexp(
+            own + np.log1p(-_PARENT_SHARE), self._mixed(lineage[:-1], fold) + np.log(_PARENT_SHARE)
+        )
+
+    def gain(self, lineage: Lineage, over: Lineage, folds: int) -> tuple[float, float]:
+        """On the first folds, and its standard error from the paired differences."""
+        by_fold = [
+            np.split(self._mixed(lineage, fold) - self._mixed(over, fold), [self.fitters[fold].held_rows])
+            for fold in range(folds)
+        ]
+        sides = [np.concatenate(side) for side in zip(*by_fold, strict=True)]
+        variance = sum(side.var(ddof=1) / len(side) if len(side) > 1 else side[0] ** 2 for side in sides)
+        return float(sum(side.mean() for side in sides) / 2), float(np.sqrt(variance) / 2)
+
+
+def _key(lineage: Lineage, fold: int) -> str:
+    return f"fold {fold}: {key_of(lineage)}"
