@@ -10,10 +10,9 @@ import numpy as np
 
 from udsr_dsl.data.table import Table, read_table
 from udsr_dsl.errors import DataError, Diagnostic
-from udsr_dsl.language.columns import _missing as missing_column
-from udsr_dsl.language.faults import listing
-from udsr_dsl.language.limits import MAX_FAULTS
-from udsr_dsl.language.syntax import Program
+from udsr_dsl.language.faults import listing, suggest
+from udsr_dsl.language.headers import find_header
+from udsr_dsl.language.syntax import ColumnLine, Program
 
 LEAST_SIDE, LEAST_CELLS = 4, 50
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 20_000, 2_000, 2_000_000
@@ -30,6 +29,11 @@ class Cells:
     label_header: str | None
     labels: tuple[str, ...]
     notes: tuple[str, ...] = ()
+
+    @property
+    def extent(self) -> str:
+        (rows, columns), empty = self.values.shape, np.isnan(self.values).sum()
+        return f"{rows:,} rows by {columns:,} columns" + f", with {empty:,} of the cells empty" * bool(empty)
 
 
 def table_of(source: Any) -> Table:
@@ -49,12 +53,10 @@ def cells_of(table: Table, headers: Sequence[str], label_header: str | None) -> 
 def read_cells(program: Program, source: Any) -> Cells:
     """Every numeric column that the spec does not ignore, or else its inputs. The first of text labels."""
     table = table_of(source)
-    if missing := [line for line in program.columns if line.header not in table.columns]:
-        raise DataError(*(missing_column(line, table.columns) for line in missing[:MAX_FAULTS]))
-    claimed = {line.header for line in program.columns}
+    claimed = {_header_of(line, table): line.role for line in program.columns}
     free = [header for header in table.columns if header not in claimed]
     texts = [header for header in free if not table.columns[header] and table.labels(header, missing=True)[0]]
-    headers = [line.header for line in program.columns if line.role == "input"]
+    headers = [header for header, role in claimed.items() if role == "input"]
     notes = list(table.notes)
     if not headers and texts[1:]:
         notes.append(f"These columns hold text, and were left out: {listing(map(repr, texts[1:]))}.")
@@ -68,17 +70,26 @@ def read_cells(program: Program, source: Any) -> Cells:
     return Cells(cells.values, cells.headers, cells.label_header, cells.labels, tuple(notes))
 
 
+def _header_of(line: ColumnLine, table: Table) -> str:
+    if (header := find_header(line.header, table.columns)) is None:
+        hint = suggest(line.header, table.columns, f"the columns are: {listing(map(repr, table.columns))}")
+        raise DataError(
+            Diagnostic("missing-column", f'the data have no column "{line.header}"', line.span, hint)
+        )
+    return header
+
+
 def _check_size(table: Table, columns: int, texts: Sequence[str]) -> None:
     size = f"{table.rows:,} by {columns:,}"
     if min(table.rows, columns) < LEAST_SIDE or table.rows * columns < LEAST_CELLS:
-        hint = f"to hold some out, it needs {LEAST_SIDE} rows, {LEAST_SIDE} numeric columns and {LEAST_CELLS} cells"
+        hint = f"it needs {LEAST_SIDE} rows, {LEAST_SIDE} numeric columns and {LEAST_CELLS} cells"
         if texts[1:]:
             hint += f". These are not numeric: {listing(map(repr, texts))}. Name one with `input` to see why"
         raise DataError(
             Diagnostic("tiny-matrix", f"the matrix in {table.name} is too small: {size}", hint=hint)
         )
     if table.rows > MOST_ROWS or columns > MOST_COLUMNS or table.rows * columns > MOST_CELLS:
-        hint = f"it may have {MOST_ROWS:,} rows, {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells; take a sample"
+        hint = f"keep to {MOST_ROWS:,} rows, {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells"
         raise DataError(
             Diagnostic("large-matrix", f"the matrix in {table.name} is too large: {size}", hint=hint)
         )

@@ -49,7 +49,10 @@ def run(space: Space, cells: Cells, request: Request) -> MatrixResult:
         scaling = scaling_for(cells.values)
         matrix, least_noise = scaling.applied(cells.values), least_noise_of(cells.values, scaling)
         folds = split(matrix.shape, np.random.default_rng(request.seed))
-        fitters = [Fitter(matrix, fold, least_noise, (request.seed, 1 + i)) for i, fold in enumerate(folds)]
+        fitters = [
+            Fitter(matrix, fold, least_noise, (request.seed, 1 + i), scaling.centres_columns)
+            for i, fold in enumerate(folds)
+        ]
         finishing = np.clip(_FINISHING_SHARE_PER_FOLD * matrix.size / fitters[0].cells, *_FINISHING_SHARES)
         scores = Scores(fitters, checkpoint.arrays if checkpoint else {})
         search = Greedy(space, scores, request, began, began + (1 - finishing) * seconds)

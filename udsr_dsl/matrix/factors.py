@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from udsr_dsl.family import Columns
 from udsr_dsl.language.matrix_forms import SCALED, SUM
 from udsr_dsl.matrix.model import Node
 
@@ -49,9 +50,7 @@ def factors_of(node: Node, name: str = "", rows: str = "row", columns: str = "co
             yield from factors_of(part, own, *axes)
 
 
-def factor_table(
-    factor: Factor, labels: Sequence[str], headers: Sequence[str]
-) -> dict[str, np.ndarray | list[str]]:
+def factor_table(factor: Factor, labels: Sequence[str], headers: Sequence[str]) -> Columns:
     """An M is given as each row's likeliest cluster, beside the probabilities."""
 
     def names(axis: str, count: int) -> Sequence[str]:
@@ -67,7 +66,7 @@ def factor_table(
 
 
 def row_order(root: Node) -> np.ndarray:
-    """By cluster, by bits, by strongest sparse component or along the main direction. Time keeps its order."""
+    """By cluster, bits, strongest sparse component or the main direction. Time keeps its order."""
     node = root
     while node.kind == SUM and not node.is_chain:
         node = node.parts[0]

@@ -61,10 +61,23 @@ def whole(shape: tuple[int, ...]) -> Fold:
 class Fitter:
     """Each fit starts from its parent's and has random numbers of its own, so the order does not matter."""
 
-    def __init__(self, matrix: np.ndarray, fold: Fold, least_noise: float, seeds: tuple[int, ...]) -> None:
-        self._fold, self._least_noise, self._seeds = fold, least_noise, seeds
+    def __init__(
+        self,
+        matrix: np.ndarray,
+        fold: Fold,
+        least_noise: float,
+        seeds: tuple[int, ...],
+        centred: bool = False,
+    ) -> None:
+        """`centred` columns are centred again on the rows of the fold, and a held-out one has a free mean.
+
+        Otherwise a structure could gain by finding that the entries of each column add up to zero.
+        """
+        self._fold, self._least_noise, self._seeds, self._centred = fold, least_noise, seeds, centred
         block = matrix[np.ix_(fold.rows, fold.columns)]
-        self._held_rows = matrix[np.ix_(fold.held_rows, fold.columns)]
+        centres = np.nansum(block, axis=0) / np.maximum((~np.isnan(block)).sum(axis=0), 1) * centred
+        block = block - centres
+        self._held_rows = matrix[np.ix_(fold.held_rows, fold.columns)] - centres
         self._held_columns = matrix[np.ix_(fold.rows, fold.held_columns)].T
         self._block, self._empty = block, np.flatnonzero(np.isnan(block))
         self._models: dict[Lineage, Node] = {}
@@ -95,7 +108,9 @@ class Fitter:
         """The log density of each held-out row, and then of each held-out column."""
         model, fold, rng = self.model(lineage, hurried), self._fold, self._rng(lineage, 1)
         rows, _ = predict_rows(model, fold.rows, self._held_rows, fold.held_rows, rng)
-        columns, _ = predict_rows(model.transposed, fold.columns, self._held_columns, fold.held_columns, rng)
+        columns, _ = predict_rows(
+            model.transposed, fold.columns, self._held_columns, fold.held_columns, rng, self._centred
+        )
         return np.concatenate([rows, columns])
 
     def keep_only(self, lineages: list[Lineage]) -> None:

@@ -58,7 +58,7 @@ def _matrix_lines(spec: CheckedSpec, source: Any) -> list[str]:
         ]
     cells = read_cells(spec.program, source)
     return [
-        f"{len(cells.values):,} rows by {len(cells.headers):,} columns, {np.isnan(cells.values).sum():,} cells empty",
+        cells.extent,
         f"columns: {listing(map(repr, cells.headers))}",
         "no column labels the rows"
         if cells.label_header is None

@@ -68,7 +68,7 @@ class Scales:
 def integrate(
     prior: Prior, pulls: np.ndarray, grams: np.ndarray, particles: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, the log of the prior mean of `exp(u @ pull - u @ gram @ u / 2)`, and u's posterior mean."""
+    """For each row, the log prior mean of `exp(u @ pull - u @ gram @ u / 2)`, and u's posterior mean."""
     (count, size), natural = pulls.shape, prior.means / prior.variances
     factors = np.linalg.cholesky(np.linalg.inv(grams + np.diag(1 / prior.variances)))
     whitened = ((pulls + natural)[:, None] @ factors)[:, 0]

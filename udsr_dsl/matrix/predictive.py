@@ -6,7 +6,7 @@ term, and `u` is a fresh row of the leftmost leaf. Both are integrated out; righ
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -96,13 +96,21 @@ def _times(rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
 
 
 def predict_rows(
-    root: Node, known: np.ndarray, rows: np.ndarray, times: np.ndarray, rng: np.random.Generator
+    root: Node,
+    known: np.ndarray,
+    rows: np.ndarray,
+    times: np.ndarray,
+    rng: np.random.Generator,
+    shifted: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The log density of each row's cells that are not NaN, and the posterior mean of its signal.
 
-    `known` and `times` are the places, in the whole table, of the fitted rows and of these.
+    `known` and `times` are the places, in the whole table, of the fitted rows and of these. A `shifted`
+    row also holds a standard normal constant.
     """
     noise, row = root.variance.item(), _unrolled(root, None, with_noise=False)
+    if shifted:
+        row = replace(row, loadings=np.vstack([row.loadings, np.ones(rows.shape[1])]))
     basis, walk = row.basis, None
     if row.leaf and row.leaf.is_chain:
         basis, *walk = _walk_between(root, row, known, times)
@@ -142,7 +150,7 @@ def _leaf_integral(
 
 
 def _scales(leaf: Node, places: np.ndarray, many: int, rng: np.random.Generator) -> particles.Scales:
-    """What is not Gaussian in the log variances is taken from a fitted row: any, or in a chain a neighbour."""
+    """What is not Gaussian in the log variances comes from a fitted row: any, or a chain's neighbour."""
     row, (count, size) = _unrolled(leaf.parts[0], None), leaf.value.shape
     centres = np.zeros((len(places), many, size)) + leaf.log_variance.mean(axis=0)
     if row.leaf and row.leaf.is_chain:

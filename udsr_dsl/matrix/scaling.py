@@ -22,6 +22,10 @@ class Scaling:
     centres: np.ndarray
     scales: np.ndarray
 
+    @property
+    def centres_columns(self) -> bool:
+        return bool(np.ptp(self.centres))
+
     def applied(self, values: np.ndarray) -> np.ndarray:
         return (values - self.centres) / self.scales
 
@@ -31,7 +35,7 @@ class Scaling:
     def __str__(self) -> str:
         if np.ptp(self.scales):
             return "Each column was centred and scaled, since their spreads differ."
-        if np.ptp(self.centres):
+        if self.centres_columns:
             return "Each column was centred, and the matrix scaled as a whole."
         return f"The matrix was {'centred and ' * bool(self.centres.any())}scaled as a whole."
 

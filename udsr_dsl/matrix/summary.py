@@ -40,7 +40,6 @@ def summary(result: MatrixResult) -> list[Block]:
 
 
 def _headline(result: MatrixResult) -> list[Block]:
-    (rows, columns), empty = result._cells.values.shape, np.isnan(result._cells.values).sum()
     sizes = [
         f"{factor.size} {_UNITS[factor.kind]} of {factor.along}s"
         for factor in factors_of(result._model)
@@ -49,10 +48,9 @@ def _headline(result: MatrixResult) -> list[Block]:
     if result._model.parts and all(part.kind not in "MBC" for part in result._model.parts):
         sizes.insert(0, f"rank {result._model.parts[0].value.shape[1]}")
     sizes.append(f"noise is {min(1, result._model.variance.item()):.1%} of the scaled matrix's mean square")
-    shape = f"{rows:,} rows by {columns:,} columns" + f", {empty:,} cells empty" * bool(empty)
     return [
         Paragraph(f"{result.structure}: {result.name}", strong=True),
-        Paragraph(f"{shape}; {'; '.join(sizes)}."),
+        Paragraph(f"{result._cells.extent}; {'; '.join(sizes)}."),
     ]
 
 
