@@ -37,6 +37,29 @@ def rebased(left: Node, right: Node, basis: np.ndarray) -> tuple[Node, Node]:
     return mixed(left, basis), mixed(right.transposed, np.linalg.inv(basis).T).transposed
 
 
+def widened(total: Node, codes: np.ndarray) -> tuple[Node, Node]:
+    """The two factors, with more components for what these codes of the rows explain of the sum's noise.
+
+    Such a component can be too weak to show in the spectrum, and yet be plain once rows are pooled.
+    """
+    (left, right), residuals = total.parts, total.value - total.signal()
+    pooled_rows = np.linalg.qr(codes)[0].T @ (residuals / np.sqrt(total.variance))
+    _, values, directions = np.linalg.svd(pooled_rows, full_matrices=False)
+    directions = directions[values > np.sqrt(pooled_rows.shape).sum()]
+    if not len(directions):
+        return left, right
+    return _appended(left, residuals @ directions.T), _appended(right.transposed, directions.T).transposed
+
+
+def _appended(node: Node, columns: np.ndarray) -> Node:
+    parts, size = node.parts, columns.shape[1]
+    if parts:
+        parts = (parts[0], _appended(parts[1], np.zeros((len(parts[1].value), size))))
+    before = np.broadcast_to(node.log_variance.mean(axis=0), (1, node.value.shape[1]))
+    log_variance = np.c_[before, log_mean_square(columns, (1, size))]
+    return Node(node.kind, np.c_[node.value, columns], log_variance, parts)
+
+
 def _whitening(rows: np.ndarray) -> np.ndarray:
     variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
     return axes / np.sqrt(np.maximum(variances, 0) + _RIDGE * variances.mean() + TINY)

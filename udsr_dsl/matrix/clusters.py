@@ -7,6 +7,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 from scipy.special import gammaln
 
 from udsr_dsl.matrix.model import TINY
+from udsr_dsl.matrix.setting import Setting
 from udsr_dsl.matrix.spectrum import spectrum_of
 
 MOST_CLUSTERS = 40
@@ -16,26 +17,26 @@ _PATIENCE = 4
 _LLOYD_ROUNDS = 8
 
 
-def find_clusters(rows: np.ndarray, round_: bool, least_noise: float, rng: np.random.Generator) -> np.ndarray:
+def find_clusters(rows: np.ndarray, round_: bool, setting: Setting) -> np.ndarray:
     """One-hot rows. Unless the clusters are `round_`, they share a covariance of any shape.
 
     Ward's tree of the rows in their signal subspace is cut into more and more clusters, each cut is
     refined by k-means, and the one with the most evidence is kept.
     """
-    count = len(rows)
+    count, least_noise = len(rows), setting.least_noise
     if count < 3:
         return np.eye(count)
     spectrum = spectrum_of(rows, least_noise)
     round_ = round_ or 2 * rows.shape[1] > count
     points = spectrum.coordinates(spectrum.rank + _SPARE_DIRECTIONS) if round_ else rows
-    merged = points[rng.permutation(count)[:_MOST_MERGED]]
+    merged = points[setting.rng.permutation(count)[:_MOST_MERGED]]
     tree = ward(merged)
     best, most, since = np.ones((count, 1)), -np.inf, 0
     for size in range(2, min(MOST_CLUSTERS, max(2, count // 2)) + 1):
         members = _k_means(points, _centres(_one_hot(fcluster(tree, size, "maxclust")), merged))
         evidence = _evidence(rows, members, round_, least_noise)
         best, most, since = (members, evidence, 0) if evidence > most else (best, most, since + 1)
-        if since >= _PATIENCE and size > spectrum.rank:
+        if (since >= _PATIENCE and size > spectrum.rank) or setting.hurried():
             break
     return best
 

@@ -10,11 +10,12 @@ import math
 
 import numpy as np
 
-from udsr_dsl.compiled.jit import helper, kernel
+from udsr_dsl.compiled.jit import helper, inlined, kernel
 from udsr_dsl.compiled.random import uniform
 
 _SLICE_WIDTH = 5.0  # standard deviations
 _MOST_SHRINKS = 200
+_SURE = 30.0  # log odds
 
 
 @kernel
@@ -41,6 +42,18 @@ def draw_gaussians(
                 slopes[i, other] -= change * gram[j, other]
 
 
+@inlined
+def _set_bit(values: np.ndarray, slopes: np.ndarray, gram: np.ndarray, i: int, j: int, new: float) -> None:
+    change, values[i, j] = new - values[i, j], new
+    for other in range(len(gram)):
+        slopes[i, other] -= change * gram[j, other]
+
+
+@inlined
+def _chance(log_odds: float) -> float:
+    return 0.0 if log_odds < -_SURE else 1.0 if log_odds > _SURE else 1 / (1 + math.exp(-log_odds))
+
+
 @kernel
 def draw_bits(
     values: np.ndarray,
@@ -51,19 +64,29 @@ def draw_bits(
     stream: np.ndarray,
     soft: bool,
 ) -> None:
-    """With `soft`, each bit becomes its probability, which is a step of mean-field inference."""
+    """Each bit alone and then each pair, since one feature can often stand in for another.
+
+    With `soft`, each bit only becomes its probability, which is a step of mean-field inference.
+    """
     rows, size = values.shape
     for i in range(rows):
         for j in range(size):
-            old = values[i, j]
-            odds = log_odds[j] + weights[i] * (slopes[i, j] + gram[j, j] * (old - 0.5))
-            new = 0.0 if odds < -30 else 1.0 if odds > 30 else 1 / (1 + math.exp(-odds))
+            new = _chance(log_odds[j] + weights[i] * (slopes[i, j] + gram[j, j] * (values[i, j] - 0.5)))
             if not soft:
                 new = 1.0 if uniform(stream) < new else 0.0
-            if new != old:
-                values[i, j] = new
-                for other in range(size):
-                    slopes[i, other] -= (new - old) * gram[j, other]
+            if new != values[i, j]:
+                _set_bit(values, slopes, gram, i, j, new)
+        for j in range(0 if soft else size):
+            for k in range(j):
+                one, two = 1 - 2 * values[i, j], 1 - 2 * values[i, k]
+                cost = (gram[j, j] + gram[k, k]) / 2 + one * two * gram[j, k]
+                odds = one * log_odds[j] + two * log_odds[k]
+                odds += weights[i] * (one * slopes[i, j] + two * slopes[i, k] - cost)
+                # The bound spares most exponentials: a chance is less than 1 / (2 + odds²) for odds below 0.
+                luck = uniform(stream)
+                if (luck * (2 + odds * odds) < 1 or odds > 0) and luck < _chance(odds):
+                    _set_bit(values, slopes, gram, i, j, 1 - values[i, j])
+                    _set_bit(values, slopes, gram, i, k, 1 - values[i, k])
 
 
 @kernel

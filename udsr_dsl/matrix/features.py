@@ -7,15 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr
 
+from udsr_dsl.compiled.random import new_stream
 from udsr_dsl.matrix import draws
 from udsr_dsl.matrix.model import TINY
+from udsr_dsl.matrix.setting import Setting
 from udsr_dsl.matrix.spectrum import spectrum_of
 
 MOST_FEATURES = 30
-_MOST_ROWS = 1000  # take part in the search; the sweeps then settle the bits of the others
-_STARTS = 8  # for each direction
-_TRIALS = 12
-_PATIENCE = 4
+_MOST_ROWS = 500  # take part in the search; the sweeps then settle the bits of the others
+_SPARE_FEATURES = 3  # beyond the rank, as features may be nearly dependent
+_HEATS = np.r_[np.geomspace(0.4, 0.05, 160), np.geomspace(0.05, 0.003, 40)]
+_USUAL_RATE, _RATE_WEIGHT = 0.25, 20
+_TRIALS = 8
+_PATIENCE = 2
 _ROUNDS = 12
 _NO_STREAM = np.zeros(1, np.uint64)
 
@@ -30,21 +34,23 @@ class _Fit:
     merit: float
 
 
-def find_features(rows: np.ndarray, round_: bool, least_noise: float, rng: np.random.Generator) -> np.ndarray:
-    """A column of bits for each feature. Unless the noise is `round_`, every direction may hold signal.
+def find_features(rows: np.ndarray, round_: bool, setting: Setting) -> np.ndarray:
+    """A column of bits for each feature. Unless `round_`, the noise is 1 and any direction may be signal.
 
-    Projections that fall into two groups give a start. Mean-field EM refines it, and features are then
-    added and removed while that improves the bound on the likelihood.
+    Annealing in the signal subspace gives a start. Mean-field EM refines it, and features are then added
+    and removed while that improves the bound on the likelihood.
     """
     if len(rows) < 3:
         return np.eye(len(rows))
-    some = rows[rng.permutation(len(rows))[:_MOST_ROWS]] if len(rows) > _MOST_ROWS else rows
-    centred = some - some.mean(axis=0)
+    some = rows[setting.rng.permutation(len(rows))[:_MOST_ROWS]] if len(rows) > _MOST_ROWS else rows
+    centred, least_noise = some - some.mean(axis=0), setting.least_noise
     spectrum, most = spectrum_of(centred, least_noise), min(MOST_FEATURES, len(rows) // 3 + 1)
-    narrow = not round_ and 2 * rows.shape[1] <= len(some)
-    size = min(most, rows.shape[1] if narrow else max(spectrum.rank, 1))
-    fit = _refined(centred, _independent(_two_valued(spectrum.left[:, :size], rng), size), least_noise)
-    fit = _improved(centred, fit, most, least_noise, rng)
+    rank, noise = spectrum.rank, spectrum.noise
+    if not round_ and 2 * rows.shape[1] <= len(some):
+        rank, noise = rows.shape[1], min(1.0, spectrum.noise)
+    size = min(most, rank + 1 + min(rank, _SPARE_FEATURES))
+    start = _annealed(spectrum.coordinates(min(most, rank + 1)), noise, size, setting)
+    fit = _improved(centred, _refined(centred, start, least_noise), most, setting)
     bits = fit.bits.round()
     if some is not rows:
         bits = (
@@ -58,24 +64,23 @@ def _regression(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     return np.linalg.solve(gram + 1e-6 * np.eye(len(gram)), inputs.T @ outputs)
 
 
-def _two_valued(white: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Columns of bits that are nearly linear in these orthonormal columns, the nearest first."""
-    count, size = white.shape
-    scores = white @ white[rng.integers(count, size=_STARTS * size + 8)].T
-    skewed = 3 * scores.shape[1] // 4
-    for round_ in range(14):
-        scores /= np.sqrt((scores**2).mean(axis=0)) + TINY
-        if round_ < 5:  # rare features are skewed, and common ones have light tails
-            target = scores * scores
-            target[:, skewed:] = (target[:, skewed:] - 3) * scores[:, skewed:]
-            target[:, :skewed] = np.minimum(target[:, :skewed], 6) * (scores[:, :skewed] > 0)
-        else:
-            target = _split(scores)
-        scores = white @ (white.T @ target)
-    bits = _split(scores)
-    centred = bits - bits.mean(axis=0)
-    explained = ((white.T @ centred) ** 2).sum(axis=0) / ((centred**2).sum(axis=0) + TINY)
-    return bits[:, np.argsort(-explained, kind="stable")]
+def _annealed(points: np.ndarray, noise: float, size: int, setting: Setting) -> np.ndarray:
+    """Gibbs sampling of the bits, under extra noise that is shaped like the points and slowly taken away.
+
+    Noise of that shape lets weak directions count as much as strong ones while the features take form.
+    """
+    count, stream, spreads = len(points), new_stream(setting.rng), points.var(axis=0)
+    bits, ones = 1.0 * (setting.rng.random((count, size)) < _USUAL_RATE), np.ones(count)
+    for heat in _HEATS:
+        if setting.hurried():
+            break
+        scaled, totals = points / np.sqrt(noise + heat * spreads), ones @ bits
+        deviations = bits - totals / count
+        weights = np.linalg.solve(deviations.T @ deviations + np.eye(size) / 2, deviations.T @ scaled)
+        rates, gram = (totals + _RATE_WEIGHT * _USUAL_RATE) / (count + _RATE_WEIGHT), weights @ weights.T
+        slopes = scaled @ weights.T - deviations @ gram
+        draws.draw_bits(bits, slopes, gram, ones, np.log(rates / (1 - rates)), stream, False)
+    return bits
 
 
 def _split(scores: np.ndarray) -> np.ndarray:
@@ -86,17 +91,6 @@ def _split(scores: np.ndarray) -> np.ndarray:
         count, total = above.sum(axis=0), (scores * above).sum(axis=0)
         threshold = total * (1 / np.maximum(count, 1) - 1 / np.maximum(len(scores) - count, 1)) / 2
     return (scores > threshold).astype(float)
-
-
-def _independent(pool: np.ndarray, most: int) -> np.ndarray:
-    """The first columns that those before them do not mostly explain."""
-    rest = pool - pool.mean(axis=0)
-    needed, chosen = 0.6 * (rest**2).sum(axis=0) + TINY, []
-    while len(chosen) < most and len(fresh := np.flatnonzero((rest**2).sum(axis=0) > needed)):
-        chosen.append(fresh[0])
-        column = rest[:, fresh[0]]
-        rest = rest - np.outer(column, column @ rest / (column @ column))
-    return pool[:, chosen or [0]]
 
 
 def _refined(centred: np.ndarray, start: np.ndarray, least_noise: float, rounds: int = _ROUNDS) -> _Fit:
@@ -122,20 +116,18 @@ def _refined(centred: np.ndarray, start: np.ndarray, least_noise: float, rounds:
     )
 
 
-def _improved(
-    centred: np.ndarray, fit: _Fit, most: int, least_noise: float, rng: np.random.Generator
-) -> _Fit:
-    failures = 0
+def _improved(centred: np.ndarray, fit: _Fit, most: int, setting: Setting) -> _Fit:
+    failures, least_noise = 0, setting.least_noise
     for _ in range(_TRIALS):
+        if failures == _PATIENCE or setting.hurried():
+            break
         size, trial = fit.bits.shape[1], fit
         if size < most:
-            born = np.c_[fit.bits, _newborn(centred, fit, rng)]
+            born = np.c_[fit.bits, _newborn(centred, fit, setting.rng)]
             trial = _refined(centred, born, least_noise)
         trial = _pruned(centred, trial, least_noise)
         failures = 0 if trial.merit > fit.merit + 1 else failures + 1
         fit = trial if trial.merit > fit.merit else fit
-        if failures == _PATIENCE:
-            break
     return _refined(centred, fit.bits, least_noise)
 
 

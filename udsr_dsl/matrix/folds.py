@@ -12,8 +12,9 @@ from udsr_dsl.language.matrix_forms import Step
 from udsr_dsl.matrix.gibbs import Priors, Sampler, posterior_mean
 from udsr_dsl.matrix.model import Node, gaussian
 from udsr_dsl.matrix.predictive import predict_rows
+from udsr_dsl.matrix.setting import Setting
 from udsr_dsl.matrix.spectrum import completed
-from udsr_dsl.matrix.starts import Setting, grown
+from udsr_dsl.matrix.starts import grown
 
 FOLDS = 5
 SWEEPS = 30
@@ -98,7 +99,7 @@ class Fitter:
             root = gaussian(completed(self._block, self._least_noise, rng, hurried), (1, 1))
             root.log_variance[...] = np.log(max(mean_square, self._least_noise))
             return root
-        setting = Setting(self._fold.rows, self._fold.columns, self._least_noise, rng)
+        setting = Setting(self._fold.rows, self._fold.columns, self._least_noise, rng, hurried)
         start = grown(self.model(lineage[:-1], hurried), lineage[-1], setting)
         sweeps = int(sweeps / max(0.25, 1 - len(self._empty) / self.cells))  # filled cells slow the mixing
         sampler = Sampler(Priors(least_noise=self._least_noise), rng)

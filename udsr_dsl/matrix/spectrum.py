@@ -11,6 +11,7 @@ from udsr_dsl.matrix.model import TINY
 
 MOST_RANK = 100
 _NOISE_GRID = 400
+_EDGE_SHARE = 0.99
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Spectrum:
     @property
     def rank(self) -> int:
         return len(self.shrunk)
+
+    @property
+    def doubtful(self) -> int:
+        """How many further directions lie beyond the edge of the noise's own spectrum."""
+        edge = np.sqrt(self.noise) * (np.sqrt(len(self.left)) + np.sqrt(len(self.right)))
+        return max(0, int((self.values > _EDGE_SHARE * edge).sum()) - self.rank)
 
     def coordinates(self, count: int) -> np.ndarray:
         """Of the rows, along the first directions."""

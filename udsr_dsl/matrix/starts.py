@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.fft import dct
@@ -13,34 +13,12 @@ from udsr_dsl.matrix.clusters import find_clusters
 from udsr_dsl.matrix.features import find_features
 from udsr_dsl.matrix.gibbs import Priors, Sampler, likelihood_of_left
 from udsr_dsl.matrix.model import TINY, Node, gaussian, log_mean_square, pooled
+from udsr_dsl.matrix.setting import Setting
 from udsr_dsl.matrix.spectrum import spectrum_of
 
 _STEP_RATIOS = np.geomspace(1e-5, 30, 40)  # of a step's variance to the noise's
 _LOOSENED = 0.01  # the variance that a discrete matrix is first given
 _SCALE_SWEEPS = 4
-
-
-@dataclass(frozen=True)
-class Setting:
-    """`rows` and `columns` are a matrix's places in the whole table, or None along a latent dimension."""
-
-    rows: np.ndarray | None
-    columns: np.ndarray | None
-    least_noise: float
-    rng: np.random.Generator
-
-    @property
-    def transposed(self) -> Setting:
-        return replace(self, rows=self.columns, columns=self.rows)
-
-    def of_part(self, node: Node, position: int) -> Setting:
-        if node.kind == SCALED or node.parts[1 - position].kind == "C":
-            return replace(self, least_noise=0.0)
-        return (
-            replace(self, least_noise=0.0, rows=None)
-            if position
-            else replace(self, least_noise=0.0, columns=None)
-        )
 
 
 def grown(node: Node, step: Step, setting: Setting) -> Node:
@@ -54,13 +32,13 @@ def grown(node: Node, step: Step, setting: Setting) -> Node:
         mirrored = Step((1 - path[0],) if in_product else path, form.transposed)
         return grown(node.transposed, mirrored, setting.transposed).transposed
     if not path:
-        return _decomposed(node, form, setting, node.value)
+        return _decomposed(node, form, setting)
     inner, leaf = setting.of_part(node, path[0]), node.parts[path[0]]
     if leaf.kind != "G":
         return _with_part(node, 0, _loosened(leaf, form))
     if in_product and path[0] == 0 and node.parts[1].kind != "C":
         return _with_left_decomposed(node, form, inner)
-    return _with_part(node, path[0], _decomposed(leaf, form, inner, leaf.value))
+    return _with_part(node, path[0], _decomposed(leaf, form, inner))
 
 
 def _with_part(node: Node, position: int, part: Node) -> Node:
@@ -68,48 +46,61 @@ def _with_part(node: Node, position: int, part: Node) -> Node:
 
 
 def _with_left_decomposed(total: Node, form: Form, setting: Setting) -> Node:
-    """Structure is sought where the uncertainty is round, and the basis is then chosen to suit it."""
+    """Where the right factor can make up for it, the basis is chosen to suit the new structure."""
     left, right = total.parts
-    free = bases.can_mix(right.transposed)
+    free, letter = bases.can_mix(right.transposed), form.parts[0].kind
+    if letter in "MB":
+        strengths, axes = np.linalg.eigh(likelihood_of_left(total)[1])
+        codes = _codes(letter, left.value @ axes * np.sqrt(np.maximum(strengths, 0)), left, setting)
+        if not free:
+            return _with_part(total, 0, _coded(left, codes))
+        left, right = bases.widened(total, codes.value)
+        left = _coded(left, codes)
+        basis = bases.uncorrelating_basis(left.value - left.signal(), left, right)
+        return replace(total, parts=bases.rebased(left, right, basis))
     if free and form.kind == SCALED:
         left, right = bases.rebased(left, right, bases.sparse_basis(left, right))
-    elif free and form.parts[0].kind == "C":
+    elif free and letter == "C":
         steps = np.diff(left.value, axis=0, prepend=0)
         left, right = bases.rebased(left, right, bases.uncorrelating_basis(steps, left, right))
-    strengths, axes = np.linalg.eigh(likelihood_of_left(replace(total, parts=(left, right)))[1])
-    left = _decomposed(left, form, setting, left.value @ axes * np.sqrt(np.maximum(strengths, 0)))
-    if free and form.parts[0].kind in "MB":
-        left, right = bases.rebased(
-            left, right, bases.uncorrelating_basis(left.value - left.signal(), left, right)
-        )
-    return replace(total, parts=(left, right))
+    return replace(total, parts=(_decomposed(left, form, setting), right))
 
 
-def _decomposed(leaf: Node, form: Form, setting: Setting, rows: np.ndarray) -> Node:
-    """`rows` are those of the leaf, in the coordinates in which clusters and features are sought."""
+def _decomposed(leaf: Node, form: Form, setting: Setting) -> Node:
     if form.kind == SCALED:
         return _scale_mixture(leaf, setting.rng)
     if (letter := form.parts[0].kind) == "C":
         return _chain(leaf, setting.rows)
     if letter == "G":
-        parts = _low_rank(leaf.value, setting.least_noise)
-    else:
-        find = find_clusters if letter == "M" else find_features
-        codes = find(rows, leaf.log_variance.shape[1] == 1, setting.least_noise, setting.rng)
-        weights = np.linalg.solve(codes.T @ codes + 1e-3 * np.eye(codes.shape[1]), codes.T @ leaf.value)
-        shape = (1, leaf.log_variance.shape[1])
-        parts = (
-            Node(letter, codes),
-            gaussian(weights, (len(weights), 1) if letter == "B" and shape[1] == 1 else shape),
-        )
-    residuals = leaf.value - parts[0].value @ parts[1].value
+        return _sum(leaf, *_low_rank(leaf.value, setting.least_noise))
+    return _coded(leaf, _codes(letter, leaf.value, leaf, setting))
+
+
+def _codes(letter: str, rows: np.ndarray, leaf: Node, setting: Setting) -> Node:
+    """`rows` are those of the leaf, if possible in coordinates in which their uncertainty is round."""
+    find = find_clusters if letter == "M" else find_features
+    return Node(letter, find(rows, leaf.log_variance.shape[1] == 1, setting))
+
+
+def _coded(leaf: Node, codes: Node) -> Node:
+    size, columns = codes.value.shape[1], leaf.log_variance.shape[1]
+    weights = np.linalg.solve(codes.value.T @ codes.value + 1e-3 * np.eye(size), codes.value.T @ leaf.value)
+    return _sum(
+        leaf, codes, gaussian(weights, (size, 1) if codes.kind == "B" and columns == 1 else (1, columns))
+    )
+
+
+def _sum(leaf: Node, left: Node, right: Node) -> Node:
+    residuals = leaf.value - left.value @ right.value
     log_variance = log_mean_square(residuals, leaf.log_variance.shape, bases.unexplained(leaf))
-    return Node(SUM, leaf.value, log_variance, parts)
+    return Node(SUM, leaf.value, log_variance, (left, right))
 
 
 def _low_rank(matrix: np.ndarray, least_noise: float) -> tuple[Node, Node]:
     spectrum = spectrum_of(matrix, least_noise)
-    values = spectrum.shrunk if spectrum.rank else spectrum.values[:1] / 2
+    values = np.r_[
+        spectrum.shrunk, spectrum.values[spectrum.rank : max(1, spectrum.rank + spectrum.doubtful)] / 3
+    ]
     rank, aspect = len(values), (matrix.shape[0] / matrix.shape[1]) ** 0.25
     left = spectrum.left[:, :rank] * np.sqrt(values) * aspect
     right = spectrum.right[:, :rank] * np.sqrt(values) / aspect
