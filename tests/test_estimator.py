@@ -18,7 +18,7 @@ FRAME = pd.DataFrame(table("a * sin(b)", rows=30, a=(1, 2), b=(0, 3)))
 X, Y = FRAME[["a", "b"]], FRAME["y"]
 
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": "a weight is a precision, and a repeated row is more evidence"
+    "check_sample_weight_equivalence_on_dense_data": "a repeated row is more evidence, a weight is not"
 }
 
 
