@@ -7,7 +7,7 @@ import itertools
 import re
 from functools import cache
 
-from plain_trees import ARITY, nodes
+from plain_trees import ARITY, nodes, tokens_of
 
 SETS = {
     "trig": {"sin", "cos", "tan", "asin", "acos", "atan"},
@@ -42,7 +42,7 @@ def _members(side):
 
 
 def _count(tree, side):
-    return sum(node.name in _members(side) for node in nodes(tree))
+    return sum(map(_members(side).__contains__, tokens_of(tree)))
 
 
 def _depth(tree):
@@ -50,7 +50,8 @@ def _depth(tree):
 
 
 def _arguments(tree, outer):
-    return [arg for node in nodes(tree) if node.name in _members(outer) for arg in node.args]
+    names = _members(outer)
+    return [arg for node in nodes(tree) if node.name in names for arg in node.args]
 
 
 def _none_under(tree, inner, outer):

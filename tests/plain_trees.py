@@ -67,11 +67,14 @@ def from_text(text):
 
 def nodes(tree):
     """Every subtree, in pre-order."""
-    return [tree, *(node for arg in tree.args for node in nodes(arg))]
+    found = [tree]
+    for arg in tree.args:
+        found += nodes(arg) if arg.args else (arg,)
+    return found
 
 
 def tokens_of(tree):
-    return tuple(node.name for node in nodes(tree))
+    return tuple([node.name for node in nodes(tree)])
 
 
 def value(tree, columns, constants=(), precision=np.float64):

@@ -7,7 +7,7 @@ import itertools
 from fractions import Fraction
 from functools import cache
 
-from plain_trees import Tree, from_text, nodes
+from plain_trees import Tree, from_text, tokens_of
 
 _BASES = ("m", "kg", "s", "A", "K", "mol")
 _DERIVED = {
@@ -45,14 +45,17 @@ def _product(one, other, power):
     return {name: exponent for name, exponent in total.items() if exponent}
 
 
-def _literal(tree):
-    return Fraction(tree.name) if tree.name[-1].isdigit() and not tree.name[0].isalpha() else None
+@cache
+def _literal(name):
+    """Whole numbers stay ints, which are many times faster than fractions."""
+    number = Fraction(name) if name[-1].isdigit() and not name[0].isalpha() else None
+    return int(number) if number is not None and number.denominator == 1 else number
 
 
 def _dimension(tree, leaves, zeros):
     """`zeros` collects the dimensions that must vanish."""
     if not tree.args:
-        return {} if tree.name == "pi" or _literal(tree) is not None else leaves(tree.name)
+        return {} if tree.name == "pi" or _literal(tree.name) is not None else leaves(tree.name)
     args = [_dimension(arg, leaves, zeros) for arg in tree.args]
     if tree.name in _DEFS:
         parameters, body = _DEFS[tree.name]
@@ -64,8 +67,8 @@ def _dimension(tree, leaves, zeros):
         return _product(*args, 1 if tree.name == "*" else -1)
     if tree.name in _POWERS:
         return _product({}, args[0], _POWERS[tree.name])
-    if tree.name == "^" and _literal(tree.args[1]) is not None:
-        return _product({}, args[0], _literal(tree.args[1]))
+    if tree.name == "^" and _literal(tree.args[1].name) is not None:
+        return _product({}, args[0], _literal(tree.args[1].name))
     zeros += args
     return {}
 
@@ -104,14 +107,16 @@ def balances(tree, target, units, basis=(), carried=False):
 
     A LINEAR has the dimension of any one term of `basis`. With `carried`, it and CONST may have any.
     """
-    tree = numbered(tree, itertools.count(1_000))
+    if not {"CONST", "LINEAR"}.isdisjoint(tokens_of(tree)):
+        tree = numbered(tree, itertools.count(1_000))
+    names = tokens_of(tree)
     known = {name: {f"?{name}": 1} if text == "?" else unit(text) for name, text in units.items()}
-    linears = [] if carried else sorted({n.name for n in nodes(tree) if n.name.startswith("LINEAR#")})
+    linears = [] if carried else sorted({name for name in names if name.startswith("LINEAR#")})
     choices = []
     for term in basis if linears else ():
         dimension = _dimension(_parsed(term), known.get, zeros := [])
         choices += [dimension] * (not any(zeros) and dimension not in choices)
-    fitted = {n.name: {f"?{n.name}": 1} if carried else {} for n in nodes(tree) if "#" in n.name}
+    fitted = {name: {f"?{name}": 1} if carried else {} for name in names if "#" in name}
     for chosen in itertools.product(choices, repeat=len(linears)):
         leaves = known | fitted | dict(zip(linears, chosen, strict=True))
         whole = _dimension(tree, leaves.__getitem__, zeros := [])

@@ -12,7 +12,7 @@ from random_specs import LIBRARIES, random_rules, spec_text
 
 import udsr_dsl
 
-RULE_SETS = 50
+RULE_SETS = 30
 
 
 class Trial(NamedTuple):

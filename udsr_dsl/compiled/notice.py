@@ -16,7 +16,7 @@ class _FirstCompile(event.Listener):
     def on_start(self, _: object) -> None:
         if not self.announced:
             notice = (
-                f"udsr: compiling kernels, which takes a few minutes, once; they are kept in {cache_root()}"
+                f"udsr: compiling the search, once; it can take a few minutes, and is kept in {cache_root()}"
             )
             print(notice, file=sys.stderr, flush=True)
         self.announced = True

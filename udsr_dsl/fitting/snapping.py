@@ -91,7 +91,7 @@ def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, 
     exponents = {
         node.args[1] for node in walk(fit.formula.expr) if isinstance(node, Apply) and node.name == "^"
     }
-    now, ranked = residual_bits(fit.loss, refitter), []
+    now, reach, ranked = residual_bits(fit.loss, refitter), _reach(fit, refitter), []
     for name, value, slack in zip(
         fit.names, fit.numbers.tolist(), _give(fit.curvature).tolist(), strict=True
     ):
@@ -100,7 +100,7 @@ def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, 
         if not is_nameless(name) or (value in (known.lower, known.upper) and value != 0):
             continue  # a bound that is active is reported
         needed = measured and Symbol(name) not in exponents and slack < 1e8 * abs(value)
-        for nice, price in dict(_nice_numbers(value)).items():
+        for nice, price in dict(_nice_numbers(value, reach * slack)).items():
             wanted = float(evaluate(nice, {}))
             if (needed and wanted != 0) or not known.lower <= wanted <= known.upper:
                 continue
@@ -112,8 +112,16 @@ def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, 
     return [proposal[1:] for proposal in sorted(ranked, key=lambda proposal: round(proposal[0], 3))]
 
 
-def _nice_numbers(value: float) -> Iterator[tuple[Expr, float]]:
-    """Simple numbers near `value`, each with its price in bits."""
+def _reach(fit: Fit, refitter: Refitter) -> float:
+    """A shift, in units of a number's give, that is already more than any snap may cost."""
+    limit, shift = residual_bits(fit.loss, refitter) + _THREE_SIGMA_BITS, 1e-12
+    while shift < 1e100 and residual_bits(fit.loss + shift**2, refitter) < limit:
+        shift *= 4
+    return shift
+
+
+def _nice_numbers(value: float, within: float) -> Iterator[tuple[Expr, float]]:
+    """0, the sign, and the simple numbers `within` a distance of `value`, each with its price in bits."""
     sign = math.copysign(1, value)
     yield Number(0), 0.0
     yield Number(sign), 1.0
@@ -121,14 +129,29 @@ def _nice_numbers(value: float) -> Iterator[tuple[Expr, float]]:
         return
     families = [(0, False, 0), (1, False, 7), (-1, False, 7), (2, False, 9), (-2, False, 9)]
     for power, root, surcharge in [*families, (0, True, 8), (1, True, 11), (-1, True, 11)]:
-        rest = Fraction(abs(value) ** (1 + root) / math.pi**power)
-        for fraction in {rest.limit_denominator(largest) for largest in _DENOMINATORS} - {0}:
+        scale = math.pi**power
+        for top, bottom in _closest_fractions(abs(value) ** (1 + root) / scale):
+            if not top or abs((top / bottom * scale) ** (0.5 if root else 1) - abs(value)) > within + 1e-10:
+                continue
+            fraction = Fraction(top, bottom)
             price = 1 + surcharge + 2.5 * math.log2(fraction.numerator * fraction.denominator)
             nice = _times_pi(fraction, power)
             nice = call("sqrt", nice) if root else nice
             if sign < 0:
                 nice = Number(-nice.value) if isinstance(nice, Number) else call("neg", nice)
             yield nice, price
+
+
+def _closest_fractions(value: float) -> list[tuple[int, int]]:
+    """For each of the largest denominators, the closest numerator and denominator."""
+    found, best, least = [], (0, 1), math.inf
+    for bottom in range(1, _DENOMINATORS[-1] + 1):
+        top = round(value * bottom)
+        if (error := abs(top / bottom - value)) < least:
+            best, least = (top, bottom), error
+        if bottom in _DENOMINATORS and best not in found:
+            found.append(best)
+    return found
 
 
 def _times_pi(fraction: Fraction, power: int) -> Expr:

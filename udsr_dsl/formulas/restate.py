@@ -40,13 +40,14 @@ def restate(space: Space, data: Dataset | None) -> str:
         sections |= {f"Tokens{of}": _tokens(hole), f"Rules{of}": _rules(hole)}
     sections |= {
         "Required": (f"{p.text}  ({_place(p.span)})" for p in spec.properties),
+        "Held out": iter([f"{spec.holdout.text}  ({_place(spec.holdout.span)})"] if spec.holdout else []),
         "Search": _search(spec),
     }
     if spec.holes:
         drawn = space.sample(_SAMPLES, np.random.default_rng(0))
         sections["Size of the space"] = iter([_size(space)])
         sections["Samples"] = (sketch(space, drawn.expression(i)) for i in range(drawn.size))
-    sections["Notes"] = iter(spec.notes)
+    sections["Notes"] = iter((*(data.notes if data else ()), *spec.notes))
     texts = {title: "".join(f"  {line}\n" for line in lines) for title, lines in sections.items()}
     return "\n".join(f"{title}\n{text}" for title, text in texts.items() if text)[:-1]
 
