@@ -8,25 +8,27 @@ from pathlib import Path
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.decomposition.subspec import binds_parts, obstacle
 from udsr_dsl.errors import Span
 from udsr_dsl.formulas.summary import METHODS
-from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column
-from udsr_dsl.language.rules import SOFT_RULES, ConstantsCarryUnits
+from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Conversion, Hole, Range
+from udsr_dsl.language.rules import SOFT_RULES, ConstantsCarryUnits, Rule
 from udsr_dsl.results.evidence import Evidence, Prior, Rows, Step
+from udsr_dsl.results.legend import legend_of
 from udsr_dsl.results.result import Model
 
 _MOST_ROWS = 2_000
-_MASKED = "masked out while sampling, and checked on every proposed expression"
+_ENFORCED = "enforced on the tokens of every candidate"
+_BOUNDED = "enforced as a bound in every fit"
 
 
 def evidence_of(
     spec: BoundSpec, data: Dataset, held: np.ndarray, best: Model, course: Sequence[Step]
 ) -> Evidence:
-    assert spec.target is not None
-    units = {column.symbol: column.unit.text for column in (spec.target, *spec.inputs) if column.unit.text}
-    return Evidence(
-        _rows(spec, data, held), spec.target.header, units, tuple(_priors(spec, best)), tuple(course)
-    )
+    priors = (*_form(spec), *_properties(spec, best), *_params(spec, best))
+    priors += tuple(prior for hole in spec.holes for prior in _of_a_hole(spec, hole))
+    holdout = spec.holdout.text if spec.holdout else None
+    return Evidence(_rows(spec, data, held), legend_of(spec), spec.noise, holdout, priors, tuple(course))
 
 
 def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray) -> Rows:
@@ -49,51 +51,70 @@ def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray) -> Rows:
     )
 
 
-def _place(span: Span) -> str:
-    return f"{Path(span.file).name}:{span.line}"
+def _prior(text: str, span: Span | None, verified: str) -> Prior:
+    return Prior(text, f"{Path(span.file).name}:{span.line}" if span else "", verified)
 
 
-def _priors(spec: BoundSpec, best: Model) -> Iterator[Prior]:
+def _range(ends: Range, unit: Conversion) -> str:
+    return "..".join(f"{(end - unit.offset) / unit.scale:g}" for end in ends)
+
+
+def _form(spec: BoundSpec) -> Iterator[Prior]:
     if spec.model_span:
-        how = (
-            "every candidate is this form with its holes filled"
-            if spec.holes
-            else "only its numbers were fitted"
-        )
-        yield Prior(spec.model_span.text, _place(spec.model_span), how)
+        how = "every candidate is this form, with its holes filled" if spec.holes else "only its numbers vary"
+        yield _prior(spec.model_span.text, spec.model_span, f"by construction: {how}")
     if spec.units:
-        yield Prior(
-            "dimensional consistency",
-            _place(spec.units.span),
-            _MASKED if spec.holes else "checked in the spec",
-        )
+        how = "enforced on every candidate" if spec.holes else "checked when the spec was read"
+        yield _prior("dimensional consistency", spec.units.span, how)
+
+
+def _properties(spec: BoundSpec, best: Model) -> Iterator[Prior]:
     for stated, check in zip(spec.properties, best.checks, strict=True):
-        yield Prior(check.property, _place(stated.span), METHODS[check.method])
-    for param in (param for param in spec.params if param.span):
-        assert param.span is not None
+        yield _prior(check.property, stated.span, METHODS[check.method])
+    for column in spec.inputs if spec.properties else ():
+        if column.range:
+            text = f"{column.name} in {_range(column.range, column.unit)}"
+            yield _prior(text, column.span, "the range for `require`, in place of that of the data")
+
+
+def _params(spec: BoundSpec, best: Model) -> Iterator[Prior]:
+    for param in spec.params:
+        flags = [constant.flag for constant in best.constants if constant.name == param.name]
+        unused = "" if flags else f"the chosen formula has no {param.name}"
         if param.range != UNBOUNDED:
-            ends = "..".join(f"{(end - param.unit.offset) / param.unit.scale:g}" for end in param.range)
-            yield Prior(f"{param.name} in {ends}", _place(param.span), "a bound on every step of every fit")
+            reached = "".join(f"; {param.name} is {flag}" for flag in dict.fromkeys(flags) if flag)
+            text = f"{param.name} in {_range(param.range, param.unit)}"
+            yield _prior(text, param.span, unused or _BOUNDED + reached)
         if param.prior is not None and param.start is not None:
             start, width = (
                 (param.start - param.unit.offset) / param.unit.scale,
                 param.prior / param.unit.scale,
             )
-            yield Prior(
-                f"{param.name} = {start:g} ± {width:g}", _place(param.span), "soft: a term of the likelihood"
-            )
-    for hole in spec.holes:
-        of = f" in {hole.name}" * (spec.stated_model is not None)
-        names = " ".join(dict.fromkeys(token.name for token in hole.tokens))
-        yield Prior(
-            f"tokens{of}: {names}", _place(hole.library_span), "expressions are built from these alone"
-        )
-        if hole.grammar:
-            yield Prior(f"the grammar{of}", _place(hole.grammar.span), _MASKED)
-        for rule in (rule for rule in hole.rules if not isinstance(rule, ConstantsCarryUnits)):
-            how = (
-                "soft: it shifts probabilities, and forbids nothing"
-                if isinstance(rule, SOFT_RULES)
-                else _MASKED
-            )
-            yield Prior(rule.text + of, _place(rule.span), how)
+            how = "soft: the fit pays for the distance from this value"
+            yield _prior(f"{param.name} = {start:g} ± {width:g}", param.span, unused or how)
+
+
+def _of_a_hole(spec: BoundSpec, hole: Hole) -> Iterator[Prior]:
+    of = f" in {hole.name}" * (spec.stated_model is not None)
+    names = " ".join(dict.fromkeys(token.name for token in hole.tokens))
+    yield _prior(f"tokens{of}: {names}", hole.library_span, "by construction: candidates have no others")
+    for token in hole.tokens:
+        if token.range != UNBOUNDED:
+            text = f"{token.name}(range = {_range(token.range, Conversion())}){of}"
+            yield _prior(text, token.span or hole.library_span, _BOUNDED)
+        if token.max_terms is not None:
+            text = f"{token.name}(terms = {token.max_terms}){of}"
+            yield _prior(text, token.span or hole.library_span, "enforced whenever its terms are chosen")
+    if hole.grammar:
+        yield _prior(f"the grammar{of}", hole.grammar.span, _ENFORCED)
+    for rule in hole.rules:
+        if not isinstance(rule, ConstantsCarryUnits):
+            yield _prior(rule.text + of, rule.span, _enforcement(spec, rule))
+
+
+def _enforcement(spec: BoundSpec, rule: Rule) -> str:
+    if isinstance(rule, SOFT_RULES):
+        return "soft: it shifts the odds of sampling, and forbids nothing"
+    if spec.pipeline.aif and not obstacle(spec) and binds_parts(rule):
+        return f"{_ENFORCED}, or of each part of one that `aif` put together"
+    return _ENFORCED

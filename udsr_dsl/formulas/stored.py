@@ -13,6 +13,7 @@ from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.stored import flattened, rebuilt
 from udsr_dsl.expression.tree import Apply, Symbol, walk
 from udsr_dsl.results.evidence import Evidence, Prior, Rows, Step
+from udsr_dsl.results.legend import Legend
 from udsr_dsl.results.result import Check, Constant, HeldOut, Model, Recipe, Result
 from udsr_dsl.runs.record import Record
 
@@ -39,8 +40,10 @@ def to_record(result: Result) -> Record:
         "notes": result.notes,
         "decomposition": result.decomposition and asdict(result.decomposition),
         "rows": {"count": rows.count, "labels": rows.labels},
-        "target_header": evidence.target_header,
-        "units": evidence.units,
+        "target_header": evidence.legend.header,
+        "units": evidence.legend.units,
+        "noise": evidence.noise,
+        "holdout": evidence.holdout,
         "priors": list(map(asdict, evidence.priors)),
         "course": list(map(asdict, evidence.course)),
     }
@@ -61,8 +64,9 @@ def _stored(model: Model) -> dict[str, Any]:
 
 def from_record(record: Record) -> Result:
     stored, arrays = record.fields, record.arrays
+    legend = Legend(stored["target"], stored["target_header"], dict(stored["units"]))
     front, near_ties, guesses = (
-        tuple(_model(model, arrays[f"{name}.{i}.covariance"]) for i, model in enumerate(stored[name]))
+        tuple(_model(model, arrays[f"{name}.{i}.covariance"], legend) for i, model in enumerate(stored[name]))
         for name in _LISTS
     )
     _require_names(stored["target"], *stored["variables"])
@@ -83,12 +87,14 @@ def from_record(record: Record) -> Result:
         guesses=guesses,
         notes=tuple(stored["notes"]),
         decomposition=stored["decomposition"] and stored_decomposition(stored["decomposition"]),
-        _evidence=Evidence(rows, stored["target_header"], stored["units"], priors, course),
+        _evidence=Evidence(
+            rows, legend, stored.get("noise", "gaussian"), stored.get("holdout"), priors, course
+        ),
         **{name: stored[name] for name in _OF_A_RESULT},
     )
 
 
-def _model(stored: Mapping[str, Any], covariance: np.ndarray) -> Model:
+def _model(stored: Mapping[str, Any], covariance: np.ndarray, legend: Legend) -> Model:
     recipe = Recipe(**stored["recipe"] | {"expr": rebuilt(stored["recipe"]["expr"])})
     _require_names(*recipe.headers, *recipe.groups)
     known = {"pi", *recipe.headers, *recipe.groups}
@@ -104,6 +110,7 @@ def _model(stored: Mapping[str, Any], covariance: np.ndarray) -> Model:
         checks=tuple(Check(**check) for check in stored["checks"]),
         held_out=stored["held_out"] and HeldOut(**stored["held_out"]),
         _recipe=recipe,
+        _legend=legend,
         **{name: stored[name] for name in _OF_A_MODEL},
     )
 

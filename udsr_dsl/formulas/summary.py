@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from udsr_dsl.results.document import Block, Listing, Paragraph
 from udsr_dsl.results.result import Model, Result
@@ -25,25 +25,28 @@ def r2_text(value: float) -> str:
     return f"{value:.4f}" if value > -10 else f"{value:.2g}"
 
 
-def formulas(result: Result) -> Listing:
+def formulas(result: Result, shown: Callable[[Model], str]) -> Listing:
+    """`#` is the position in the front, which `udsr export --pick` takes."""
     absolute, held = result.best.chi2 is not None, result.best.held_out is not None
-    headings = ["", "size", "R²", "RMSE", *["held out"] * held, *["χ²"] * absolute, "bits"]
+    headings = ["", "#", "size", "R²", "RMSE", *["held out"] * held, *["χ²"] * absolute, "bits"]
     marked = [(">" if m is result.best else "tie" if m in result.near_ties else "", m) for m in result.front]
     marked += [("tie", model) for model in result.near_ties if model not in result.front]
     marked += [("guess", model) for model in result.guesses]
     rows = []
-    for mark, model in marked:
-        fit = [r2_text(model.r2), f"{model.rmse:.3g}"]
+    for i, (mark, model) in enumerate(marked):
+        cells = [mark, str(i) if i < len(result.front) else "", str(model.complexity)]
+        cells += [r2_text(model.r2), f"{model.rmse:.3g}"]
         if model.held_out:
-            fit.append("undefined" if model.held_out.rmse is None else f"{model.held_out.rmse:.3g}")
-        fit += [f"{model.chi2:.4g}"] if absolute else []
-        broken = "".join(f"  (fails {check.property})" for check in model.checks if not check.holds)
-        rows.append(
-            [mark, str(model.complexity), *fit, f"{model.bits - result.best.bits:+.4g}", f"{model}{broken}"]
-        )
+            cells.append("undefined" if model.held_out.rmse is None else f"{model.held_out.rmse:.3g}")
+        cells += [f"{model.chi2:.4g}"] if absolute else []
+        rows.append([*cells, f"{model.bits - result.best.bits:+.4g}", shown(model)])
     return Listing(
         [*headings, "formula (numbers rounded)"], rows, [i for i, row in enumerate(rows) if row[0] == ">"]
     )
+
+
+def failures(model: Model) -> str:
+    return "".join(f"  (fails {check.property})" for check in model.checks if not check.holds)
 
 
 def constants(model: Model) -> Listing:
@@ -83,6 +86,9 @@ def remarks(result: Result) -> Iterator[str]:
 
 
 def summary(result: Result) -> list[Block]:
-    tables = [formulas(result), *([constants(result.best)] if result.best.constants else [])]
+    tables = [
+        formulas(result, lambda model: f"{model}{failures(model)}"),
+        *([constants(result.best)] if result.best.constants else []),
+    ]
     closing = [*remarks(result), "Chosen by description length (bits):"]
     return [*tables, *map(Paragraph, closing), Paragraph(str(result), strong=True)]

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from udsr_dsl.results.legend import Legend
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -45,10 +47,11 @@ class Step:
 
 @dataclass(frozen=True)
 class Evidence:
-    """`units` holds the declared unit of each column that has one, by symbol."""
+    """`noise` names the likelihood. `holdout` is that line of the spec, if it holds any rows out."""
 
     rows: Rows
-    target_header: str
-    units: Mapping[str, str]
+    legend: Legend
+    noise: str
+    holdout: str | None
     priors: tuple[Prior, ...]
     course: tuple[Step, ...]

@@ -12,9 +12,13 @@ import numpy as np
 from udsr_dsl.data.table import Table, read_table
 from udsr_dsl.decomposition.tree import Decomposition
 from udsr_dsl.errors import DataError, Diagnostic, closest
+from udsr_dsl.exports import targets
+from udsr_dsl.exports.latex import for_notebook
+from udsr_dsl.exports.signature import Quantity, Signature
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
 from udsr_dsl.results.evidence import Evidence
+from udsr_dsl.results.legend import Legend
 
 FORMAT = 1
 
@@ -62,6 +66,12 @@ class Recipe:
     group_header: str | None
     groups: Mapping[str, Mapping[str, float]]
 
+    @property
+    def inputs(self) -> list[str]:
+        """The symbols of the columns that the formula uses, in the order of the spec."""
+        used = {node.name for node in walk(self.expr) if isinstance(node, Symbol)}
+        return [symbol for symbol in self.headers if symbol in used]
+
 
 @dataclass(frozen=True)
 class Model:
@@ -85,6 +95,7 @@ class Model:
     holes: Mapping[str, str]
     _recipe: Recipe = field(repr=False)
     held_out: HeldOut | None = None
+    _legend: Legend = field(default_factory=Legend, repr=False, compare=False)
 
     @property
     def expression(self) -> Any:
@@ -97,11 +108,40 @@ class Model:
         """The formula's value on each row of a DataFrame, a dict of arrays or a file; NaN where undefined."""
         recipe = self._recipe
         table = read_table(data, recipe.group_header)
-        used = [symbol for symbol in recipe.headers if Symbol(symbol) in walk(recipe.expr)]
+        used = recipe.inputs
         columns = dict(zip(used, table.select([recipe.headers[symbol] for symbol in used]), strict=True))
         for symbol, values in recipe.groups.items():
             columns[symbol] = _by_row(values, table, recipe.group_header or "")
         return np.broadcast_to(evaluate(recipe.expr, columns), table.rows).copy()
+
+    def export(self, to: str, *, digits: int | None = None) -> str:
+        """The formula for "latex", "sympy", "numpy", "torch" or "c", as `udsr export` prints it."""
+        return targets.export(self._signature, to, digits)
+
+    @property
+    def _signature(self) -> Signature:
+        recipe, legend = self._recipe, self._legend
+        # Constants go by a param's name and the recipe by its symbol, both in the order of the spec.
+        units = {constant.name: constant.unit for constant in self.constants if constant.group is not None}
+        used = {node.name for node in walk(recipe.expr) if isinstance(node, Symbol)}
+        params = [
+            Quantity(symbol, None, unit)
+            for symbol, unit in zip(recipe.groups, units.values(), strict=True)
+            if symbol in used
+        ]
+        tables = [recipe.groups[param.symbol] for param in params]
+        return Signature(
+            expr=recipe.expr,
+            digits=recipe.digits,
+            target=Quantity(legend.target, legend.header, legend.units.get(legend.target)),
+            inputs=tuple(Quantity(x, recipe.headers[x], legend.units.get(x)) for x in recipe.inputs),
+            params=tuple(params),
+            group_header=recipe.group_header,
+            groups={label: tuple(table[label] for table in tables) for label in next(iter(tables), ())},
+        )
+
+    def _repr_latex_(self) -> str:
+        return for_notebook(self._signature)
 
     def __str__(self) -> str:
         """The formula with its numbers rounded as far as leaves its error nearly unchanged."""
@@ -162,6 +202,13 @@ class Result:
     def predict(self, data: Any) -> np.ndarray:
         """The chosen formula's value on each row. Columns are found by header, in any order."""
         return self.best.predict(data)
+
+    def export(self, to: str, *, digits: int | None = None) -> str:
+        """The chosen formula for "latex", "sympy", "numpy", "torch" or "c"."""
+        return self.best.export(to, digits=digits)
+
+    def _repr_latex_(self) -> str:
+        return self.best._repr_latex_()
 
     def to_dict(self) -> dict[str, Any]:
         """What `udsr run --json` prints."""

@@ -1,0 +1,62 @@
+"""A formula in a programming language's spelling, with its operations in the order that `predict` has."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from udsr_dsl.expression.printing import spelled_out, to_text
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, is_numeric
+
+ARITHMETIC = frozenset({"+", "-", "*", "/", "^", "neg"})
+_WIDTH = 96
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`function` names an operator, or gives None to leave it infix. `number` spells one that is not negative.
+
+    Both learn whether the operator, or the one that the number stands under, has only numbers beneath it.
+    """
+
+    function: Callable[[str, bool], str | None]
+    number: Callable[[float, bool], str]
+    pi: str
+    whole_exponents: bool = True
+
+
+def code(expr: Expr, names: Mapping[str, str], dialect: Dialect) -> str:
+    def translated(node: Expr, among_numbers: bool, exponent: bool = False) -> Expr:
+        if isinstance(node, Symbol):
+            return Symbol(dialect.pi if node == PI else names[node.name])
+        if isinstance(node, Number):
+            size = abs(float(node.value))
+            whole = exponent and dialect.whole_exponents and size.is_integer() and size < 1e6
+            text = Symbol(str(int(size)) if whole else dialect.number(size, among_numbers))
+            return call("neg", text) if math.copysign(1, node.value) < 0 else text
+        numeric = is_numeric(node)
+        args = (translated(arg, numeric, (node.name, i) == ("^", 1)) for i, arg in enumerate(node.args))
+        return call(dialect.function(node.name, numeric) or node.name, *args)
+
+    return to_text(translated(_settled(spelled_out(expr)), is_numeric(expr)))
+
+
+def _settled(expr: Expr) -> Expr:
+    """Where NumPy makes an infinity or NaN of plain numbers, Python would raise an error or go complex."""
+    if not isinstance(expr, Apply):
+        return expr
+    node = call(expr.name, *map(_settled, expr.args))
+    if is_numeric(node):
+        values = [float(evaluate(part, {})) for part in (node, *node.args)]
+        if not all(map(math.isfinite, values)):
+            return Number(values[0])
+    return node
+
+
+def wrapped(text: str, indent: str) -> str:
+    """Indented lines, each after the first starting at a sign or an argument."""
+    glued = text.replace(" + ", " +\0").replace(" - ", " -\0")
+    lines = textwrap.wrap(glued, _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
+    return "\n".join(indent + line for line in lines).replace("\0", " ")

@@ -1,0 +1,1 @@
+"""A saved run of any family as one self-contained HTML page."""

@@ -1,0 +1,23 @@
+"""What a formula's symbols stand for, beyond what it takes to evaluate it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from udsr_dsl.language.bound import BoundSpec
+
+
+@dataclass(frozen=True)
+class Legend:
+    """The target's symbol and header, and the declared unit of each column that has one, by symbol."""
+
+    target: str = "y"
+    header: str = "y"
+    units: Mapping[str, str] = field(default_factory=dict)
+
+
+def legend_of(spec: BoundSpec) -> Legend:
+    assert spec.target is not None
+    units = {column.symbol: column.unit.text for column in (spec.target, *spec.inputs) if column.unit.text}
+    return Legend(spec.target.symbol, spec.target.header, units)
