@@ -16,7 +16,7 @@ _WIDTH = 96
 
 @dataclass(frozen=True)
 class Dialect:
-    """`function` names an operator, or gives None to leave it infix. `number` spells one that is not negative.
+    """`function` names an operator, or gives None to leave it infix. `number` spells a magnitude.
 
     Both learn whether the operator, or the one that the number stands under, has only numbers beneath it.
     """
@@ -28,6 +28,8 @@ class Dialect:
 
 
 def code(expr: Expr, names: Mapping[str, str], dialect: Dialect) -> str:
+    """Each leaf and call becomes a symbol that holds its code, and `to_text` places the brackets."""
+
     def translated(node: Expr, among_numbers: bool, exponent: bool = False) -> Expr:
         if isinstance(node, Symbol):
             return Symbol(dialect.pi if node == PI else names[node.name])
@@ -38,7 +40,9 @@ def code(expr: Expr, names: Mapping[str, str], dialect: Dialect) -> str:
             return call("neg", text) if math.copysign(1, node.value) < 0 else text
         numeric = is_numeric(node)
         args = (translated(arg, numeric, (node.name, i) == ("^", 1)) for i, arg in enumerate(node.args))
-        return call(dialect.function(node.name, numeric) or node.name, *args)
+        if function := dialect.function(node.name, numeric):
+            return Symbol(f"{function}({', '.join(map(to_text, args))})")
+        return call(node.name, *args)
 
     return to_text(translated(_settled(spelled_out(expr)), is_numeric(expr)))
 

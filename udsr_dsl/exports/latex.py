@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -79,7 +80,7 @@ def latex(box: b.Box) -> str:
         case b.Digits(text):
             return text.replace("∞", r"\infty")
         case b.Sign(text):
-            return r"\," if box == b.BESIDE else _SIGNS.get(box, text)
+            return " " if box == b.BESIDE else _SIGNS.get(box, text)
         case b.Function(name):
             return f"\\{name}"
         case b.Row(items):
@@ -98,13 +99,22 @@ def latex(box: b.Box) -> str:
 
 
 def _row(items: Sequence[b.Box]) -> str:
-    """Spaces are for whoever reads the source: around a sign, but not after a leading minus."""
-    text = ""
+    """A thin space parts factors where one is a word, or where a power of ten would seem to run on."""
+    parts: list[b.Box] = []
     for item in items:
-        signed = isinstance(item, b.Row) and item.items[0] in (b.PLUS, b.MINUS) and text
-        for part in item.items if signed and isinstance(item, b.Row) else (item,):
-            text += f" {latex(part)} " if part in _SIGNS and text else latex(part)
-    return text.strip()
+        is_term = parts and isinstance(item, b.Row) and item.items[0] in (b.PLUS, b.MINUS)
+        parts += item.items if is_term and isinstance(item, b.Row) else [item]
+    texts = list(map(latex, parts))
+    for i, part in enumerate(parts):
+        if part == b.BESIDE and (_is_worded(texts[i - 1]) or _is_worded(texts[i + 1])):
+            texts[i] = r"\,"
+        elif part in _SIGNS and i:
+            texts[i] = f" {texts[i]} "
+    return "".join(texts).strip()
+
+
+def _is_worded(factor: str) -> bool:
+    return factor.startswith((r"\mathrm", r"\text")) or bool(re.match(r"[\d.]+ \\times", factor))
 
 
 def _word(letters: str) -> str:

@@ -20,13 +20,13 @@ _WIDEST_EXPONENT = 16
 _PI = Name("π")
 
 
-def number(value: float, digits: int = ALL_DIGITS) -> Box:
-    """Very large and very small numbers get a power of ten."""
+def number(value: float, digits: int = ALL_DIGITS, zeros: bool = False) -> Box:
+    """Very large and very small numbers get a power of ten. With `zeros`, trailing ones are kept."""
     if value < 0:
-        return row(b.MINUS, number(-value, digits))
+        return row(b.MINUS, number(-value, digits, zeros))
     if not math.isfinite(value):
         return b.Digits("∞") if value > 0 else Name("NaN")
-    decimal = _decimal(value, digits)
+    decimal = Decimal(f"{value:.{digits - 1}e}") if zeros and value else _decimal(value, digits)
     if -4 <= (exponent := decimal.adjusted()) < 6:
         return b.Digits(f"{decimal:f}")
     power, mantissa = b.Power(b.Digits("10"), number(exponent)), f"{decimal.scaleb(-exponent):f}"

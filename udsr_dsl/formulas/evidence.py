@@ -74,7 +74,7 @@ def _properties(spec: BoundSpec, best: Model) -> Iterator[Prior]:
     for column in spec.inputs if spec.properties else ():
         if column.range:
             text = f"{column.name} in {_range(column.range, column.unit)}"
-            yield _prior(text, column.span, "the range for `require`, in place of that of the data")
+            yield _prior(text, column.span, "the range over which required properties are checked")
 
 
 def _params(spec: BoundSpec, best: Model) -> Iterator[Prior]:
@@ -116,5 +116,5 @@ def _enforcement(spec: BoundSpec, rule: Rule) -> str:
     if isinstance(rule, SOFT_RULES):
         return "soft: it shifts the odds of sampling, and forbids nothing"
     if spec.pipeline.aif and not obstacle(spec) and binds_parts(rule):
-        return f"{_ENFORCED}, or of each part of one that `aif` put together"
+        return f"{_ENFORCED}, or of each part of one that aif put together"
     return _ENFORCED

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.family import Columns, Drawn, Judgement
+from udsr_dsl.formulas.sections import sections as sections
 from udsr_dsl.formulas.stored import from_record as from_record
 from udsr_dsl.formulas.stored import to_record as to_record
 from udsr_dsl.formulas.summary import summary as summary
 from udsr_dsl.language.binding import read_formula
 from udsr_dsl.language.spec import CheckedSpec
-from udsr_dsl.results.document import Section
 from udsr_dsl.results.result import Result
 from udsr_dsl.runs.request import Request
 
@@ -74,7 +74,3 @@ def tables(result: Result) -> Mapping[str, Columns]:
 
 def predictions(result: Result, source: Any) -> Columns:
     return {"prediction": result.predict(source)}
-
-
-def sections(result: Result) -> Sequence[Section]:
-    return [Section("Result", summary(result))]

@@ -59,26 +59,36 @@ def constants(model: Model) -> Listing:
     return Listing(["constant", "value", "error", ""], rows)
 
 
+def effort(result: Result) -> str:
+    spent = f"in {result.seconds:.1f} s with seed {result.seed}"
+    if result.stopped == "fitted":
+        return f"Fitted from {result.evaluations:,} starts {spent}."
+    count = f"{result.evaluations:,} evaluation" + "s" * (result.evaluations != 1)
+    return f"{count} {spent}; stopped at {_REASONS[result.stopped]}."
+
+
+def notes(result: Result) -> list[str]:
+    structure = [f"To `aif`, the data look like {result.decomposition}"] if result.decomposition else []
+    return [*result.notes, *structure]
+
+
+def chi2_text(model: Model) -> str:
+    return f"χ² is {model.chi2:.5g} for {model.dof:,} degrees of freedom."
+
+
 def remarks(result: Result) -> Iterator[str]:
     best = result.best
-    if result.stopped == "fitted":
-        yield f"Fitted from {result.evaluations:,} starts in {result.seconds:.1f} s with seed {result.seed}."
-    else:
-        effort = f"{result.evaluations:,} evaluation" + "s" * (result.evaluations != 1)
-        effort += f" in {result.seconds:.1f} s with seed {result.seed}"
-        yield f"{effort}; stopped at {_REASONS[result.stopped]}."
+    yield effort(result)
     yield from (
         f'{symbol} is the column "{header}".'
         for symbol, header in result.variables.items()
         if symbol != header
     )
-    yield from result.notes
-    if result.decomposition:
-        yield f"To `aif`, the data look like {result.decomposition}"
+    yield from notes(result)
     if best.held_out:
         yield f"`held out` is the RMSE on {best.held_out.rows:,} rows that the search never saw."
     if best.chi2 is not None:
-        yield f"χ² is {best.chi2:.5g} for {best.dof:,} degrees of freedom."
+        yield chi2_text(best)
     yield from (f"{check.property}: {METHODS[check.method]}." for check in best.checks)
     if result.near_ties:
         yield "The data support each tie almost as well as the chosen formula."

@@ -9,6 +9,27 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from udsr_dsl.exports.boxes import Box
+
+
+class Typeset(str):
+    """Text for a paragraph or a cell, which a page shows as mathematics instead, followed by `remark`.
+
+    A line may break between `terms`.
+    """
+
+    terms: Sequence[Box]
+    remark: str
+
+    def __new__(cls, text: str, terms: Sequence[Box], remark: str = "") -> Typeset:
+        self = super().__new__(cls, text + remark)
+        self.terms, self.remark = terms, remark
+        return self
+
+
+class Code(str):
+    """Text for a paragraph or a cell, which a page shows in a fixed-width font."""
+
 
 @dataclass(frozen=True)
 class Paragraph:
@@ -23,6 +44,7 @@ class Listing:
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     strong: Collection[int] = ()
+    prose: int = 1  # on a page, this many columns at the end are aligned left, and may wrap
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from udsr_dsl.language.bound import BoundSpec
 
@@ -12,9 +12,9 @@ from udsr_dsl.language.bound import BoundSpec
 class Legend:
     """The target's symbol and header, and the declared unit of each column that has one, by symbol."""
 
-    target: str = "y"
-    header: str = "y"
-    units: Mapping[str, str] = field(default_factory=dict)
+    target: str
+    header: str
+    units: Mapping[str, str]
 
 
 def legend_of(spec: BoundSpec) -> Legend:

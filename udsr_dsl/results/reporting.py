@@ -20,6 +20,7 @@ from udsr_dsl.fitting.problem import Problem
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Conversion, Param
 from udsr_dsl.language.unit_system import describe
 from udsr_dsl.results.finishing import Member
+from udsr_dsl.results.legend import legend_of
 from udsr_dsl.results.pruning import for_print
 from udsr_dsl.results.result import Check, Constant, Model, Recipe
 from udsr_dsl.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty
@@ -58,6 +59,7 @@ def model_of(member: Member, problem: Problem, names: Sequence[str], held: Datas
         holes=_holes(formula, spec),
         _recipe=recipe,
         held_out=held_out_error(formula, problem, held) if held else None,
+        _legend=legend_of(spec),
     )
 
 

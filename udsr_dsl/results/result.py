@@ -94,8 +94,8 @@ class Model:
     checks: tuple[Check, ...]
     holes: Mapping[str, str]
     _recipe: Recipe = field(repr=False)
+    _legend: Legend = field(repr=False, compare=False)
     held_out: HeldOut | None = None
-    _legend: Legend = field(default_factory=Legend, repr=False, compare=False)
 
     @property
     def expression(self) -> Any:
