@@ -183,3 +183,9 @@ def test_torch_differentiates_it(model_of):
     x = torch.tensor([-8.0, 1.0], requires_grad=True)
     imported(model_of("* 3 cbrt x"), "torch")["predict"](x).sum().backward()
     assert x.grad.tolist() == pytest.approx([0.25, 1])
+
+
+def test_a_row_with_a_missing_input_or_label_has_no_prediction(model_of):
+    model = model_of("* A ^ x z", groups={"A": {"a": 2.0}}, group_header="run")
+    table = {"x": [3, np.nan, 1, 3], "z": [1, 0, np.nan, 1], "run": ["a", "a", "a", None]}
+    np.testing.assert_array_equal(model.predict(table), [6, np.nan, np.nan, np.nan])

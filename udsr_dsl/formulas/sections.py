@@ -128,7 +128,7 @@ def _fit(result: Result, evidence: Evidence) -> Iterator[Block]:
 def _held_out(model: Model, evidence: Evidence) -> Iterator[Block]:
     if not (held := model.held_out):
         return
-    kept = f"“{evidence.holdout}” kept {held.rows:,} row{'s' * (held.rows != 1)} from the search"
+    kept = f"“{evidence.holdout or 'holdout'}” kept {held.rows:,} row{'s' * (held.rows != 1)} from the search"
     yield Paragraph(f"{kept}, and from the choice of a formula.")
     if held.rmse is None:
         yield Paragraph("The chosen formula is undefined on some of them.")

@@ -87,7 +87,9 @@ def from_record(record: Record) -> Result:
         guesses=guesses,
         notes=tuple(stored["notes"]),
         decomposition=stored["decomposition"] and stored_decomposition(stored["decomposition"]),
-        _evidence=Evidence(rows, legend, stored["noise"], stored["holdout"], priors, course),
+        _evidence=Evidence(
+            rows, legend, stored.get("noise", "gaussian"), stored.get("holdout"), priors, course
+        ),
         **{name: stored[name] for name in _OF_A_RESULT},
     )
 

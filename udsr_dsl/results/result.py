@@ -105,14 +105,19 @@ class Model:
         return to_sympy(self._recipe.expr)
 
     def predict(self, data: Any) -> np.ndarray:
-        """The formula's value on each row of a DataFrame, a dict of arrays or a file; NaN where undefined."""
-        recipe = self._recipe
-        table = read_table(data, recipe.group_header)
-        used = recipe.inputs
-        columns = dict(zip(used, table.select([recipe.headers[symbol] for symbol in used]), strict=True))
+        """The formula's value on each row of a DataFrame, a dict of arrays or a file.
+
+        It is NaN where the formula is undefined, and where an input or a label that it needs is missing.
+        """
+        recipe, used = self._recipe, self._recipe.inputs
+        table = read_table(data)
+        columns = dict(zip(used, table.select([recipe.headers[x] for x in used], missing=True), strict=True))
         for symbol, values in recipe.groups.items():
             columns[symbol] = _by_row(values, table, recipe.group_header or "")
-        return np.broadcast_to(evaluate(recipe.expr, columns), table.rows).copy()
+        predictions = np.broadcast_to(evaluate(recipe.expr, columns), table.rows).copy()
+        for column in columns.values():
+            predictions[np.isnan(column)] = np.nan  # NaN to the power 0 is 1
+        return predictions
 
     def export(self, to: str, *, digits: int | None = None) -> str:
         """The formula for "latex", "sympy", "numpy", "torch" or "c", as `udsr export` prints it."""
@@ -154,7 +159,7 @@ def _by_row(values: Mapping[str, float], table: Table, header: str) -> np.ndarra
     def number(label: str) -> float:
         return float(label) if label.lstrip("-").replace(".", "", 1).isdecimal() else math.nan
 
-    labels, rows = table.labels(header)
+    labels, rows = table.labels(header, missing=True)
     found = []
     for i, label in enumerate(labels):
         matches = (
@@ -168,7 +173,7 @@ def _by_row(values: Mapping[str, float], table: Table, header: str) -> np.ndarra
             hint = f"did you mean {guess!r}?" if guess else "a new group needs a new fit, for its own params"
             raise DataError(Diagnostic("unknown-group", message, hint=hint))
         found.append(values[matches[0]])
-    return np.array(found)[rows]
+    return np.array([*found, math.nan])[rows]  # a blank has the position -1
 
 
 @dataclass(frozen=True)
