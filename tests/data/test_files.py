@@ -8,16 +8,6 @@ from udsr_dsl.data.table import read_table
 from udsr_dsl.errors import DataError
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(content):
-        path = tmp_path / "data.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path)
-
-    return read
-
-
 def faults(call, *arguments):
     with pytest.raises(DataError) as caught:
         call(*arguments)
@@ -40,12 +30,104 @@ def faults(call, *arguments):
         "x,,y\n1.5,,2\n3,,-400\n",
         ",x,y\n0,1.5,2\n1,3,-400\n",
         '"","x","y"\n"a",1.5,2\n"b",3,-400\n',
+        "x;y\n1,5;2\n3;-400,0\n",
+        'x,y\n"1,5",2\n3,−4×10^2\n',
+        "x y\n1.5 2\n3 -400\n",
+        "x y\n1,5 2\n3 -400\n",
+        "   x      y\n 1.5D+00 2  # first\n 3\t-400\n",
+        '"x" "y"\n１．５ 2\n3 -400\n',
+        "| x | y |\n|---|--:|\n| 1.5 | 2 |\n| 3 | -400 |\n",
+        "x,y\n-,-\n1.5,2\n3,-400\n",
     ],
 )
 def test_reads_like_the_clean_file(read, content):
     table = read(content)
     assert (table.rows, table.columns) == (2, {"x": True, "y": True})
     assert np.array_equal(table.select(["x", "y"]), [[1.5, 3], [2, -400]])
+    assert not table.notes
+
+
+@pytest.mark.parametrize(
+    ("content", "skipped"),
+    [
+        ("Run 5\nx,y\n1.5,2\n3,-400\n", "comments: line 1"),
+        ("Run 5,\n,\nx,y\n1.5,2\n3,-400\n", "comments: line 1"),
+        ("Run 5, Oslo\nx;y\n1,5;2\n3;-400\n", "comments: line 1"),
+        ("Run 5, Oslo\n\nx,y\n1.5,2\n3,-400\n", "comments: line 1"),
+        ('"Run" 5\nx\ty\n1.5\t2\n3\t-400\n', "comments: line 1"),
+        ("sep=;\nx;y\n1.5;2\n3;-400\n", "comments: line 1"),
+        ("Gain,25\nSpeed,3\nx,y\n1.5,2\n3,-400\n", "comments: lines 1-2"),
+        ("# Oslo, Norway\nx,y\n# warm, dry\n1.5,2\n#2,9\n3,-400\n", "comments: lines 1, 3, 5"),
+        ("# made by hand\n# x y\n1.5 2\n# 2 9\n3 -400\n", "comments: lines 1, 4"),
+        ("```csv\nx,y\n1.5,2\n3,-400\n```\n", "comments: lines 1, 5"),
+        ("x,y\n1.5,2\n3,-400\n\nSource: lab book 7\n", "comments: line 5"),
+        ("x,y\n1.5,2\nx,y\n3,-400\n", "comments: line 3"),
+        ("Measured,Measured\nx,y\n1.5,2\n3,-400\n", "comments: line 1"),
+        ("x,y\nm,kg/s\n1.5,2\n3,-400\n", "the spec states them: line 2"),
+        ("# x y\n# (m) (a.u.)\n1.5 2\n3 -400\n", "the spec states them: line 2"),
+        ("x,,y\n1.5,odd,2\n3,,-400\n", "no header: column 2"),
+    ],
+)
+def test_what_is_not_data_is_skipped_and_named(read, content, skipped):
+    table = read(content)
+    assert list(table.columns) == ["x", "y"]
+    assert np.array_equal(table.select(["x", "y"]), [[1.5, 3], [2, -400]])
+    (note,) = table.notes
+    assert note.endswith(f"{skipped}.")
+
+
+def test_a_label_may_begin_like_a_comment(read):
+    table = read("id,y\n#1,2\n# a remark, at length\nB,3\n")
+    assert table.labels("id")[0] == ("#1", "B")
+    assert table.notes[1] == "Read as data, since the first column holds labels: line 2."
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ("x;y\n1;1,234\n2;0,5\n", [1.234, 0.5]),
+        ("x;y\n1,5;1,234\n2;2,500\n", [1.234, 2.5]),
+        ("x;y\n1;1.234\n2;12.345,5\n", [1234, 12345.5]),
+        ("x;y\n1.000,5;1.234\n2;15\n", [1234, 15]),
+        ('x,y\n1,"1,234"\n2,"1,234,567"\n', [1234, 1234567]),
+        ("x;y\n1;1\u202f234,5\n2;1'200\n", [1234.5, 1200]),
+        ("x,y\n1,1.234\n2,2.500\n", [1.234, 2.5]),
+        ("y\n1,5\n2,25\n", [1.5, 2.25]),
+    ],
+)
+def test_other_cells_show_what_a_point_or_comma_means(read, content, values):
+    assert read(content).numbers("y").tolist() == values
+
+
+@pytest.mark.parametrize(
+    "content", ["x;y\n1;7\n2;1,234\n", "x;y\n1,5;7\n2;1.234\n", 'x,y\n1,0.723\n2,"1,524"\n']
+)
+def test_a_mark_that_nothing_explains_is_refused(read, content):
+    (fault,) = faults(read(content).numbers, "y")
+    assert (fault.span.line, "a decimal mark or a thousands separator" in fault.message) == (3, True)
+
+
+def test_doubtful_points_between_semicolons_are_noted(read):
+    table = read("x;y\n1;230\n2;1.200\n")
+    assert table.numbers("y").tolist() == [230, 1.2]
+    assert "as in 1.200 on line 3" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "written"),
+    [("x", "# x"), ("T (K)", '"T\n（K）"'), ("µ é", "μ e\u0301"), ("mass (g)", "MASS (g)")],
+)
+def test_a_header_that_looks_the_same_is_found(read, wanted, written):
+    assert read(f"{written},y\n1,2\n").numbers(wanted) == [1]
+
+
+@pytest.mark.parametrize(("wanted", "written"), [("T", "t"), ("p (mbar)", "p (Mbar)"), ("x2", "x²")])
+def test_a_header_that_may_mean_something_else_is_not(read, wanted, written):
+    assert faults(read(f"{written},y\n1,2\n").numbers, wanted)[0].code == "missing-column"
+
+
+def test_one_column_does_not_answer_to_two_names(read):
+    assert "are one column" in faults(read("mass,y\n1,2\n").select, ["mass", "Mass"])[0].message
 
 
 @pytest.mark.parametrize(
@@ -56,6 +138,10 @@ def test_reads_like_the_clean_file(read, content):
         ('"a;b",y\n1,2\n', ["a;b", "y"]),
         ("y,400,500\n1,2,3\n", ["y", "400", "500"]),
         ("wind speed\n1\n", ["wind speed"]),
+        ("# of turns,y\n1,2\n", ["# of turns", "y"]),
+        ("m, kg;l, m\n1,5;2,5\n", ["m, kg", "l, m"]),
+        ("T (K) p [k Pa] v / m\n1 2 3\n", ["T (K)", "p [k Pa]", "v / m"]),
+        ("wind speed  air flow  y\n1 -2 3\n", ["wind speed", "air flow", "y"]),
     ],
 )
 def test_headers_are_kept_as_written(read, content, headers):
@@ -80,6 +166,11 @@ def test_numbers_round_trip(read):
         ("x,,y\n1,2,3\n", 1, "column 2 holds values but has no header"),
         (",y\n0.5,2\n", 1, "column 1 holds values but has no header"),
         ("x,y\n1,2\n\n3\n", 4, "has 1 cell, but the header has 2"),
+        ("x y\n1 2 3\n", 2, "has 3 cells, but the header has 2"),
+        ("# Run 5\n1 2 3\n4 5 6\n", 2, "not column names"),
+        ("x,y\n1,2\n3;4\n", 3, "has 1 cell"),
+        ("x,y\n1,2\nSecond run\n3,4\n", 3, "stands among the rows"),
+        ("run,y\na,1\nb,2\nMean,1.5\nSD,0.5\n", 4, "seems to sum up the others"),
         ("x,y\n1,5,2,5\n", 2, "write decimals with a point"),
         ("run,y\na,1\nb,2\nTotal,3\n", 4, "seems to sum up the others"),
         ('x,note\n1,"open\n2,b\n', 2, "unclosed quote"),

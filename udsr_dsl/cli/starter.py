@@ -1,3 +1,41 @@
 """The command that writes a first spec for a table."""
 
-COMMANDS = ()
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from udsr_dsl.cli.common import DataFile, reporting_faults
+from udsr_dsl.errors import Diagnostic, SpecError
+
+
+def init(
+    data: DataFile,
+    out: Annotated[Path | None, typer.Option(help="A new file. [default: standard output]")] = None,
+) -> None:
+    """Write a commented starter spec for a table, with the units that its headers state."""
+    from udsr_dsl.data.table import read_table
+    from udsr_dsl.formulas.starter import starter_spec
+
+    with reporting_faults():
+        # A spec is UTF-8, whatever the terminal that it is redirected from.
+        spec = starter_spec(read_table(data)).encode(errors="replace")
+        if out is None:
+            typer.echo(spec, nl=False)
+        else:
+            _write_new(out, spec)
+            typer.echo(f"Wrote {out}. Check its target, then give it to `udsr run`.", err=True)
+
+
+def _write_new(path: Path, spec: bytes) -> None:
+    try:
+        with path.open("xb") as file:
+            file.write(spec)
+    except OSError as error:
+        message, hint = f"cannot write {path}: {error.strerror}", "name a new file in a folder that exists"
+        raise SpecError(Diagnostic("unwritable", message, hint=hint)) from None
+
+
+COMMANDS = (init,)

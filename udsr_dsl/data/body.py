@@ -28,8 +28,8 @@ _TITLE_HINT = "one line must name every column; put # before any title or remark
 class Body:
     """Takes the first `width` cells of each row. `word` is what the file calls a row."""
 
-    def __init__(self, layout: Layout, width: int, word: str) -> None:
-        self._layout, self._word = layout, word
+    def __init__(self, layout: Layout, width: int, word: str, first_column: int = 1) -> None:
+        self._layout, self._word, self._first_column = layout, word, first_column
         self._names = [cell.strip() for cell in layout.header.cells[:width]]
         self._pieces: list[list[Piece]] = [[] for _ in self._names]
         self._lines: list[np.ndarray] = []
@@ -148,8 +148,10 @@ class Body:
         positions = {name: index for index, name in enumerate(self._names) if name}
         nameless = [i for i, name in enumerate(self._names) if not name and not _is_index(i, columns[i])]
         for index in (index for index in nameless if columns[index].numeric):
-            message = f"column {index + 1} holds values but has no header"
+            message = f"column {index + self._first_column} holds values but has no header"
             raise DataError(Diagnostic("no-header", message, header.span(index), _TITLE_HINT))
+
+        worded = [index + self._first_column for index in nameless if any(columns[index].counts)]
 
         def locate(row: int, name: str) -> Span:
             return record_at(int(lines[row])).span(positions[name])
@@ -160,7 +162,7 @@ class Body:
             lines,
             locate,
             dict(zip(self._names, map(str.strip, units.cells), strict=False)) if units else {},
-            (*self._notes(len(lines), [i + 1 for i in nameless if any(columns[i].counts)]), *notes),
+            (*self._notes(len(lines), worded), *notes),
         )
 
     def _notes(self, rows: int, nameless: Sequence[int]) -> Iterable[str]:

@@ -100,7 +100,7 @@ def find_layout(records: Sequence[Record]) -> Layout:
     for index in range(header + 1, min(header + 3, len(records) - 1)):
         if all(map(_RULE.fullmatch, records[index].cells)):
             last = index
-        elif not units and shape.is_units(records[index]):
+        elif found is not None and not units and shape.is_units(records[index]):
             last, units = index, records[index]
         else:
             break

@@ -16,7 +16,7 @@ from udsr_dsl.data.contents import Contents, numbered
 from udsr_dsl.data.delimited import read_file
 from udsr_dsl.data.memory import read_items
 from udsr_dsl.errors import DataError, Diagnostic, closest
-from udsr_dsl.language.headers import find_header
+from udsr_dsl.language.headers import case_remark, find_header
 from udsr_dsl.language.limits import MAX_FAULTS
 
 if TYPE_CHECKING:
@@ -40,6 +40,9 @@ class Table:
     def columns(self) -> Mapping[str, bool]:
         """Each header, in order, and whether its column is numeric. Dates are not."""
         return {header: column.numeric for header, column in self._columns.items()}
+
+    def is_numeric(self, header: str) -> bool:
+        return self._column(header).numeric
 
     def is_date(self, header: str) -> bool:
         return self._column(header).is_date
@@ -67,8 +70,12 @@ class Table:
         """
         columns: list[np.ndarray] = []
         faults: dict[str, Diagnostic] = {}
+        meant: dict[str, str] = {}
         for header in headers:
             try:
+                if meant.setdefault(self._header(header), header) != header:
+                    message = f"{meant[self._header(header)]!r} and {header!r} are one column of {self.name}"
+                    raise DataError(Diagnostic("missing-column", message, hint="give each its own column"))
                 columns.append(self._values(header, missing, dates))
             except DataError as error:
                 faults[header] = error.diagnostics[0]
@@ -132,7 +139,7 @@ class Table:
         if len(self._columns) > _HEADERS_SHOWN:
             hint += f" and {len(self._columns) - _HEADERS_SHOWN:,} more"
         if guess := closest(wanted, self._columns):
-            hint = f"did you mean {guess!r}? {hint}"
+            hint = f"did you mean {guess!r}? {case_remark(wanted, guess)}{hint}"
         raise DataError(Diagnostic("missing-column", f"{self.name} has no column {wanted!r}", hint=hint))
 
 

@@ -32,7 +32,7 @@ def read_sheet(path: str, wanted: str | None) -> Contents:
     if not (head := list(islice(_records(sheet, name), _HEAD_ROWS))):
         raise DataError(Diagnostic("no-data", f"{name} is empty", hint=NO_DATA_HINT))
     layout = find_layout(head)
-    body = Body(layout, len(layout.header.cells), "row")
+    body = Body(layout, len(layout.header.cells), "row", 1 + (sheet.start or (0, 0))[1])
     rows = (record for record in _records(sheet, name) if record.line > layout.last.line)
     while chunk := list(islice(rows, _ROWS_AT_ONCE)):
         body.add_records(chunk)

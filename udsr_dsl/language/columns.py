@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from udsr_dsl.errors import DataError, Diagnostic, closest
 from udsr_dsl.language.bound import Column
 from udsr_dsl.language.faults import Faults, fault, listing
-from udsr_dsl.language.headers import find_header
+from udsr_dsl.language.headers import case_remark, find_header
 from udsr_dsl.language.limits import MAX_FAULTS
 from udsr_dsl.language.scope import RESERVED, role_of
 from udsr_dsl.language.syntax import ColumnLine, Declaration, Program
@@ -72,16 +72,16 @@ def _quoted(headers: Iterable[str]) -> str:
 
 def _missing(line: ColumnLine, table: Mapping[str, bool]) -> Diagnostic:
     hint = f"The columns are: {_quoted(table)}"
-    by_name = {_symbol(_identifier(header)): header for header in table}
+    by_name = {_symbol(identifier(header)): header for header in table}
     match = by_name.get(_symbol(line.header)) or closest(line.header, table)
     if match is not None:
         plain = match.isidentifier() and match not in RESERVED and line.name.text == line.header
-        mended = match if plain else f"{line.name.text} = {_string(match)}"
-        hint = f"did you mean `{line.role} {mended}`? {hint}"
+        mended = match if plain else f"{line.name.text} = {quoted_header(match)}"
+        hint = f"did you mean `{line.role} {mended}`? {case_remark(line.header, match)}{hint}"
     return Diagnostic("missing-column", f'the data have no column "{line.header}"', line.span, hint)
 
 
-def _string(header: str) -> str:
+def quoted_header(header: str) -> str:
     return '"' + header.replace('"', '""') + '"'
 
 
@@ -97,7 +97,7 @@ def automatic_inputs(program: Program, table: Mapping[str, bool]) -> list[Column
         raise DataError(Diagnostic("no-input", "no column is left to be an input", span, hint))
     if clashes := [line for line in program.declarations if line.name.text in headers]:
         raise DataError(*map(_clash, clashes[:MAX_FAULTS]))
-    names = distinct_names(headers, _identifier, RESERVED, names_in(program))
+    names = distinct_names(headers, identifier, RESERVED, names_in(program))
     return [Column(name, header, name) for name, header in zip(names, headers, strict=True)]
 
 
@@ -140,7 +140,7 @@ def distinct_names(
     return names
 
 
-def _identifier(header: str) -> str:
+def identifier(header: str) -> str:
     if header.isidentifier():
         return header
     characters = (c if f"_{c}".isidentifier() else " " for c in unicodedata.normalize("NFKC", header))
@@ -151,4 +151,4 @@ def _identifier(header: str) -> str:
 def _symbol(name: str) -> str:
     # SymPy reads names with Python's `tokenize`, which stops at a combining accent.
     symbol = re.sub(r"\W", "_", unicodedata.normalize("NFKC", name))
-    return symbol if symbol.isidentifier() else _identifier(symbol)
+    return symbol if symbol.isidentifier() else identifier(symbol)

@@ -16,6 +16,8 @@ _FACTOR = re.compile(
 )
 _JOINT = re.compile(r"\s*([*/])\s*|\s+")
 _PURE = ("1", "-", "dimensionless", "unitless")
+# Pint knows these, but in a header they are variables, or arbitrary units.
+_NO_UNITS = ("b", "c", "e", "k", "R", "pi", "au")
 _LONGEST_UNIT = 40
 _STATED = [
     re.compile(pattern)
@@ -37,9 +39,19 @@ def find_header(wanted: str, headers: Collection[str]) -> str | None:
     """The header as it is written, or else the only one that looks the same."""
     if wanted in headers:
         return wanted
-    look = _look(wanted)
-    alike = [header for header in headers if _look(header) == look]
+    look = _folded(wanted)
+    alike = [header for header in headers if _folded(header) == look]
     return alike[0] if len(alike) == 1 else None
+
+
+def case_remark(wanted: str, guess: str) -> str:
+    return "In symbols and units, case matters. " if wanted.lower() == guess.lower() else ""
+
+
+def _folded(header: str) -> str:
+    """Case tells `T` from `t` and `mbar` from `Mbar`, but not `Mass` from `mass`."""
+    name, *unit = re.split(r"([(\[/,])", _look(header), maxsplit=1)
+    return re.sub(r"[^\W\d_]{4,}", lambda word: word[0].casefold(), name) + "".join(unit)
 
 
 def _look(header: str) -> str:
@@ -71,7 +83,7 @@ def spec_unit(written: str) -> str | None:
         return "1"
     text = re.sub(r"(?i)(?:°|\bdeg\.?) ?([CF])\b", lambda degrees: f"deg{degrees[1].upper()}", text)
     text = re.sub(r"[·⋅×]|\.(?=\w)", "*", text.replace("**", "^").translate(_SUPERSCRIPTS))
-    if not text or len(text) > _LONGEST_UNIT or not (unit := _product(text)):
+    if text in _NO_UNITS or len(text) > _LONGEST_UNIT or not (unit := _product(text)):
         return None
     try:
         for name in re.findall(_NAME, unit):

@@ -1,0 +1,92 @@
+"""Workbooks and Parquet files."""
+
+from datetime import date, datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from udsr_dsl.data.complete import complete_rows
+from udsr_dsl.data.table import read_table
+from udsr_dsl.errors import DataError
+
+ROWS = [["x", "y"], [1, 2], [3, 4]]
+
+
+@pytest.fixture
+def book(tmp_path):
+    def book(merge=None, **sheets):
+        made = openpyxl.Workbook()
+        for name, rows in sheets.items():
+            sheet = made.create_sheet(name)
+            sheet.sheet_state = "hidden" if name == "hidden" else "visible"
+            for row in rows:
+                sheet.append(row)
+            if merge:
+                sheet.merge_cells(merge)
+        made.save(tmp_path / "book #2.XLSX")
+        return tmp_path / "book #2.XLSX"
+
+    return book
+
+
+def test_a_sheet_as_people_lay_it_out(book):
+    rows = [
+        [],
+        [None, "Run 5"],
+        [None, "run", "day", "T\n(K)", "y"],
+        [None, "a", date(2024, 1, 2), 1.234, "2,5"],
+        [None, None, datetime(2024, 1, 3, 12), 0.1, "#DIV/0!"],
+        [],
+        [None, 7, date(2024, 1, 4), 1e-30, " 3 ", None, "checked"],
+        [None, 7, date(2024, 1, 5), 300, 4],
+    ]
+    table = read_table(book("B4:B5", data=rows))
+    assert table.columns == {"run": True, "day": False, "T\n(K)": True, "y": True}
+    assert (table.labels("run")[0], table.labels("run")[1].tolist()) == (("a", "7"), [0, 0, 1, 1])
+    assert table.select(["day"], dates=True)[0].tolist() == [19_724, 19_725.5, 19_726, 19_727]
+    kept = complete_rows(table, ["T (K)", "y"])
+    assert np.array_equal(kept.columns, [[1.234, 1e-30, 300], [2.5, 3, 4]])
+    assert [note.split(": ")[1] for note in kept.notes] == ["row 2.", "column 7.", "'y' is missing on row 5."]
+
+
+def test_the_sheet_is_the_one_with_data_or_the_one_named(book):
+    assert read_table(book(about=[["Made in", 2024]], hidden=ROWS, data=ROWS)).rows == 2
+    path = book(first=ROWS, second=[*ROWS, [5, "oops"]])
+    with pytest.raises(DataError, match=r"(?s)several sheets.*'first', 'second'.*XLSX#first"):
+        read_table(path)
+    with pytest.raises(DataError, match=r"XLSX#second:4:.*'oops' is not a number"):
+        read_table(f"{path}#second").numbers("y")
+    with pytest.raises(DataError, match=r"(?s)no sheet 'third'.*'second'"):
+        read_table(f"{path}#third")
+    with pytest.raises(DataError, match="is empty"):
+        read_table(book())
+
+
+def test_parquet(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "x": pd.array([1, None, 3], dtype="Int64"),
+            "y": [0.1, 1.234, 1e-300],
+            "run": pd.Categorical(["a", None, "b"]),
+            "t": pd.to_datetime(["1970-01-02"] * 3, utc=True),
+            "trace": [[1], [2], []],
+        },
+        index=[5, 3, 9],
+    )
+    frame.to_parquet(tmp_path / "data.parquet")
+    table = read_table(tmp_path / "data.parquet")
+    assert table.columns == {"x": True, "y": True, "run": False, "t": False}
+    expected = [[1, np.nan, 3], frame["y"].tolist(), [1, 1, 1]]
+    np.testing.assert_equal(table.select(["x", "y", "t"], missing=True, dates=True), expected)
+    assert table.labels("run", missing=True)[1].tolist() == [0, -1, 1]
+    assert "'trace'" in table.notes[0]
+
+
+@pytest.mark.parametrize("name", ["data.xlsx", "data.parquet"])
+def test_a_damaged_or_absent_file_is_refused(tmp_path, name):
+    for _ in range(2):
+        with pytest.raises(DataError, match=f"cannot read .*{name}"):
+            read_table(tmp_path / name)
+        (tmp_path / name).write_bytes(b"PK\x03\x04\xff")
