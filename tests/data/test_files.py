@@ -36,8 +36,7 @@ def faults(call, *arguments):
         "x y\n1,5 2\n3 -400\n",
         "   x      y\n 1.5D+00 2  # first\n 3\t-400\n",
         '"x" "y"\n１．５ 2\n3 -400\n',
-        "| x | y |\n|---|--:|\n| 1.5 | 2 |\n| 3 | -400 |\n",
-        "x,y\n-,-\n1.5,2\n3,-400\n",
+        '"x" "y"\n"1" 1.5 2\n"2" 3 -400\n',
     ],
 )
 def test_reads_like_the_clean_file(read, content):
@@ -62,6 +61,8 @@ def test_reads_like_the_clean_file(read, content):
         ("```csv\nx,y\n1.5,2\n3,-400\n```\n", "comments: lines 1, 5"),
         ("x,y\n1.5,2\n3,-400\n\nSource: lab book 7\n", "comments: line 5"),
         ("x,y\n1.5,2\nx,y\n3,-400\n", "comments: line 3"),
+        ("| x | y |\n|---|--:|\n| 1.5 | 2 |\n| 3 | -400 |\n", "comments: line 2"),
+        ("# a, b, c\nx y\n1,5 2,0\n3,0 -400,0\n", "comments: line 1"),
         ("Measured,Measured\nx,y\n1.5,2\n3,-400\n", "comments: line 1"),
         ("x,y\nm,kg/s\n1.5,2\n3,-400\n", "the spec states them: line 2"),
         ("# x y\n# (m) (a.u.)\n1.5 2\n3 -400\n", "the spec states them: line 2"),
@@ -138,6 +139,7 @@ def test_one_column_does_not_answer_to_two_names(read):
         ('"a;b",y\n1,2\n', ["a;b", "y"]),
         ("y,400,500\n1,2,3\n", ["y", "400", "500"]),
         ("wind speed\n1\n", ["wind speed"]),
+        ("% yield\ty\n1\t2\n", ["% yield", "y"]),
         ("# of turns,y\n1,2\n", ["# of turns", "y"]),
         ("m, kg;l, m\n1,5;2,5\n", ["m, kg", "l, m"]),
         ("T (K) p [k Pa] v / m\n1 2 3\n", ["T (K)", "p [k Pa]", "v / m"]),

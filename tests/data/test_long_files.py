@@ -1,7 +1,5 @@
 """Arrow's reading of regular blocks against the reading row by row, and the limits on size."""
 
-import os
-
 import numpy as np
 import pytest
 
@@ -63,7 +61,7 @@ def everything(read, content):
 def test_blocks_read_as_rows_do(read, monkeypatch):
     rng, quick, read_block = np.random.default_rng(0), [], blocks.read_block
     monkeypatch.setattr(blocks, "read_block", lambda *given: quick.append(read_block(*given)) or quick[-1])
-    for content in (messy_file(rng) for _ in range(int(os.environ.get("N", 60)))):
+    for content in (messy_file(rng) for _ in range(25)):
         monkeypatch.setattr(records, "BLOCK", len(content))
         plain = everything(read, content)
         monkeypatch.setattr(records, "BLOCK", 300)

@@ -15,7 +15,7 @@ from udsr_dsl.data.column import Piece, piece_of
 from udsr_dsl.data.layout import Layout, named_width
 from udsr_dsl.data.records import SPACES
 
-_COMMENT = re.compile(r"\n[ \t]*[#%/`]")
+_COMMENT = re.compile(r"[\r\n]\s*[#%/`]")
 
 
 def read_block(text: str, rows: int, layout: Layout) -> list[Piece] | None:
@@ -56,9 +56,10 @@ def _is_regular(text: str, separator: str) -> bool:
         return not any(sign in text for sign in '"([#/')
     if '"' not in text:
         return True
-    opening = text.count(f'{separator}"') + text.count('\n"') + text.startswith('"')
-    closing = sum(text.count(f'"{end}') for end in (separator, "\r", "\n"))
-    return 2 * opening == 2 * closing == text.count('"')
+    data = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
+    quotes = np.flatnonzero(data == ord('"'))
+    outside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
+    return len(quotes) % 2 == 0 and bool(np.isin(outside, list(f"{separator}\r\n".encode())).all())
 
 
 def _parse(

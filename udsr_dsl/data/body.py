@@ -33,7 +33,7 @@ class Body:
         self._names = [cell.strip() for cell in layout.header.cells[:width]]
         self._pieces: list[list[Piece]] = [[] for _ in self._names]
         self._lines: list[np.ndarray] = []
-        self._skipped = list(layout.above)
+        self._skipped = list(layout.skipped)
         self._hashed: list[int] = []
         self._footer: list[Record] = []
         self._last: deque[Record] = deque(maxlen=LAST_ROWS)
@@ -58,7 +58,7 @@ class Body:
 
     def _is_row(self, record: Record) -> bool:
         cells, width = record.cells, len(self._names)
-        is_repeat = cells == self._layout.header.cells and self._layout.found
+        is_repeat = cells == self._layout.header.cells and self._layout.fits
         if is_repeat or (record.is_comment and not self._only_looks_like_comment(record)):
             self._skipped.append(record.line)
             return False

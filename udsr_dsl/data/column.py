@@ -27,7 +27,7 @@ from udsr_dsl.data.dates import looks_like_date, read_days
 
 _AS_NAN = dict.fromkeys(USUAL_MISSING, "nan")
 _BLANK_LABELS = frozenset({"", "nan", "NaN", "<NA>", "NaT", "#N/A"})
-_SAMPLE = 2_000  # cells that decide the kind of a column
+_SAMPLED_PIECES, _SAMPLED_CELLS = 10, 500  # decide the kind of a column
 _WITNESSES = 100  # cells that decide its decimal mark
 MOST_FLAWS = 1_000  # reading stops here, as a column of text would take long
 
@@ -104,11 +104,12 @@ class Column:
         """An even sample of the cells in pieces without values, each with the count that it stands for."""
         pieces = [piece for piece in self._pieces if piece.values is None]
         sample: Counter[str] = Counter()
-        for piece in pieces:
+        stride = 1 + len(pieces) // _SAMPLED_PIECES
+        for piece in pieces[::stride]:
             filled = list(filter(None, piece.cells()))
-            step = 1 + len(filled) * len(pieces) // _SAMPLE
+            step = 1 + len(filled) // _SAMPLED_CELLS
             for cell in filled[::step]:
-                sample[cell.strip()] += step
+                sample[cell.strip()] += step * stride
         return sample
 
     @cached_property

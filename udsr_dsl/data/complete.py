@@ -35,7 +35,7 @@ def complete_rows(
         return Complete(np.arange(table.rows), columns, table.notes)
     if sparse := [header for header, rows in gaps.items() if 2 * len(rows) > table.rows]:
         raise DataError(*(_mostly_empty(table, header, gaps[header]) for header in sparse[:MAX_FAULTS]))
-    rows = np.setdiff1d(np.arange(table.rows), np.concatenate(list(gaps.values())))
+    rows = np.flatnonzero(~np.any([lacking[header] for header in gaps], axis=0))
     if len(rows) < _FEWEST_ROWS:
         message = f"only {len(rows)} of the {table.rows:,} rows of {table.name} are complete"
         hint = "fill in the values, or use fewer columns"

@@ -67,13 +67,13 @@ def _head(text: Text) -> Iterator[str]:
 def _choose_layout(head: Sequence[str], name: str) -> Layout:
     """The separator under which a header fits the rows, and the most cells are numbers."""
     whole = "".join(head)
-    check_size(name, 1, max((line.count(mark) + 1 for mark in _MARKS for line in head[:2]), default=0))
+    check_size(
+        name, 1, max((len(line.split(mark)) for mark in (*_MARKS, None) for line in head[-1:]), default=0)
+    )
     layouts = _layouts(head, name, [mark for mark in _MARKS if mark in whole])
-    if not any(
-        _fits(layout) and layout.header.line == 1 and not layout.header.is_comment for layout in layouts
-    ):
+    if not any(layout.fits and not layout.skipped for layout in layouts):
         layouts += _layouts(head, name, [SPACES, GAPS])
-    if fitting := list(filter(_fits, layouts)):
+    if fitting := [layout for layout in layouts if layout.fits]:
         return max(fitting, key=lambda layout: layout.share)
     if not whole.strip("".join(_MARKS) + " \r\n") or not layouts:
         raise DataError(Diagnostic("no-data", f"{name} is empty", hint=NO_DATA_HINT))
@@ -91,13 +91,18 @@ def _layouts(head: Sequence[str], name: str, separators: Sequence[str]) -> list[
         records: list[Record] = []
         with suppress(DataError):  # an overlong cell, which is reported if this separator is chosen
             records.extend(read_records(head, name, separator, strict=False))
+        if records and separator in (SPACES, "\t"):
+            _name_row_names(*records)
         if records:
             layouts.append(find_layout(records))
     return layouts
 
 
-def _fits(layout: Layout) -> bool:
-    return layout.found and layout.width > 1
+def _name_row_names(header: Record, *rows: Record) -> None:
+    """R's `write.table` quotes a name for each row, and leaves no room for it in the header."""
+    is_from_r = all(record.text.startswith('"') for record in (header, *rows))
+    if is_from_r and {named_width(row) for row in rows} == {len(header.cells) + 1}:
+        header.text, header.cells = f'""{header.separator}{header.text}', ["", *header.cells]
 
 
 def _doubts(records: Iterator[Record]) -> list[str]:

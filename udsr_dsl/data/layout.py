@@ -22,17 +22,17 @@ _NUMBER, _TEXT, _NOTHING = "number", "text", "nothing"
 class Layout:
     """`last` is the last line before the data. `numeric` holds the positions of the columns of numbers.
 
-    The header is `found` if it fits the rows below; if not, it is the row to blame. `share` is that of the
+    `fits` says that the header was seen to name several columns of the rows below. `share` is that of the
     numbers among the cells of typical rows, which have `width` of them.
     """
 
-    above: tuple[int, ...]
+    skipped: tuple[int, ...]
     header: Record
     units: Record | None
     last: Record
     numeric: frozenset[int]
     width: int
-    found: bool
+    fits: bool
     share: float
 
 
@@ -98,23 +98,21 @@ def find_layout(records: Sequence[Record]) -> Layout:
     header = _blamed(records, shape) if found is None else found
     last, units = header, None
     for index in range(header + 1, min(header + 3, len(records) - 1)):
-        if all(map(_RULE.fullmatch, records[index].cells)):
+        if _is_rule(records[index]):
             last = index
         elif found is not None and not units and shape.is_units(records[index]):
             last, units = index, records[index]
         else:
             break
-    above = tuple(record.line for record in records[:header])
-    return Layout(
-        above,
-        records[header],
-        units,
-        records[last],
-        shape.numeric,
-        shape.width,
-        found is not None,
-        shape.share,
-    )
+    names = records[header]
+    skipped = tuple(record.line for record in records[: last + 1] if record not in (names, units))
+    below = next((record for record in records[last + 1 :] if not record.is_comment), names)
+    fits = found is not None and len(below.cells) >= named_width(names) and shape.width > 1
+    return Layout(skipped, names, units, records[last], shape.numeric, shape.width, fits, shape.share)
+
+
+def _is_rule(record: Record) -> bool:
+    return all(map(_RULE.fullmatch, record.cells))
 
 
 def _header(records: Sequence[Record], shape: _Shape) -> int | None:
@@ -123,7 +121,7 @@ def _header(records: Sequence[Record], shape: _Shape) -> int | None:
     for index, record in enumerate(records):
         if candidates and shape.is_data(record):
             break
-        if shape.could_be_header(record) and not all(map(_RULE.fullmatch, record.cells)):
+        if shape.could_be_header(record) and not _is_rule(record):
             candidates.append(index)
     else:
         return None
@@ -145,17 +143,10 @@ def _continues(upper: Record, lower: Record, shape: _Shape) -> bool:
 
 
 def _blamed(records: Sequence[Record], shape: _Shape) -> int:
-    """The fullest row above the first that holds a number."""
-    first = next((i for i, r in enumerate(records) if _NUMBER in shape.kinds(r) and not r.is_comment), 1)
-    above = [i for i in range(first) if not records[i].is_comment]
-    if (
-        not above
-        and first
-        and named_width(records[first - 1]) == len(records[min(first, len(records) - 1)].cells)
-    ):
-        return first - 1
-    return max(
-        above,
-        key=lambda i: sum(bool(cell.strip()) for cell in records[i].cells),
-        default=first % len(records),
-    )
+    """The fullest row above the first that holds a number, or else that row."""
+    rows = [index for index, record in enumerate(records) if not record.is_comment]
+    first = next((index for index in rows if _NUMBER in shape.kinds(records[index])), 0)
+    if above := [index for index in rows if index < first]:
+        return max(above, key=lambda index: sum(bool(cell.strip()) for cell in records[index].cells))
+    # The header may be a comment.
+    return first - 1 if first and len(records[first - 1].cells) == len(records[first].cells) else first
