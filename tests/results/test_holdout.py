@@ -60,6 +60,13 @@ def test_a_shared_param_is_not_refitted_on_a_held_out_group():
     assert result.best.held_out.rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
 
 
+def test_groups_may_serve_the_split_alone():
+    spec = 'data { group run }; library { * exp CONST }; constraints { length 1..6 }; holdout group "s"'
+    result = search(f"{spec}; pipeline {{ gp }}", DECAYS | {"y": np.exp(-0.7 * T) + 2 * (RUNS == "s")}, 1_000)
+    assert (result.best.r2, result.best.held_out.rmse) == pytest.approx((1, 2))
+    assert result.predict({"t": [1.0]}) == pytest.approx([np.exp(-0.7)])
+
+
 def test_a_formula_that_is_undefined_on_held_out_rows_has_no_error_there():
     columns = {"x": np.arange(-1.0, 9), "y": np.sqrt(np.abs(np.arange(-1.0, 9)))}
     result = search("param a; model y = a * sqrt(x); holdout x in -inf..-0.5", columns, 8)

@@ -92,10 +92,9 @@ class Campaign:
             return left
         islands = self._remote.count() if self._remote else min(self._request.jobs, MOST_ISLANDS)
         shortest = SHORTEST_REMOTE_LEG if self._remote else SHORTEST_LEG
-        shortest *= _WITH_AIF if self._space.spec.pipeline.aif else 1
-        length = int(
-            min(max(islands * shortest, self._checkpoint.standing.evaluations), islands * LONGEST_LEG)
-        )
+        factor = _WITH_AIF if self._space.spec.pipeline.aif else 1
+        done = self._checkpoint.standing.evaluations
+        length = int(min(max(islands * shortest * factor, done), islands * LONGEST_LEG))
         return length if left >= 1.5 * length else left
 
     def _run_here(self, allowed: float, seconds: float) -> Reason:
@@ -111,10 +110,8 @@ class Campaign:
 
     def _run_remotely(self, remote: RemoteIslands, allowed: float, seconds: float) -> tuple[Reason, int]:
         """The islands here only gather what the others found."""
-        before, budget = (
-            self.islands.standing(),
-            Budget(self.start + seconds, allowed, (self._request.interrupt,)),
-        )
+        before = self.islands.standing()
+        budget = Budget(self.start + seconds, allowed, (self._request.interrupt,))
         reason, standings = remote.run_leg(before, self._checkpoint.leg, self._guesses, budget, self._report)
         self.islands.absorb(standings)
         if reason == "exact" and not self.islands.home.whole.archive.exact:

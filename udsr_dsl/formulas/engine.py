@@ -59,6 +59,8 @@ class _Outcome:
 def run(space: Space, whole: Dataset, request: Request) -> Result:
     rng, spec, stop = np.random.default_rng(request.seed), space.spec, request.stop
     data, held, is_held = split(whole, spec.holdout, request.seed)
+    if not any(param.per_group for param in spec.params):  # then groups only serve `holdout`
+        data = replace(data, groups=None, labels=())
     saved = request.journal.begin(
         *whole.inputs.values(), whole.target, whole.weights, whole.groups, whole.labels
     )

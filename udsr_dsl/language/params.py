@@ -9,7 +9,7 @@ from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Param
 from udsr_dsl.language.declarations import Declared
 from udsr_dsl.language.faults import Faults, fault
 from udsr_dsl.language.parser import Node
-from udsr_dsl.language.syntax import ParamLine, Program
+from udsr_dsl.language.syntax import HoldoutLine, ParamLine, Program
 
 _CLAUSES = {"start": "a start", "unit": "a unit", "interval": "a range", "per_group": "`per group`"}
 
@@ -68,7 +68,8 @@ def _check_groups(program: Program, uses: list[Span], faults: Faults) -> None:
     for span in () if groups else dict.fromkeys(uses):
         hint = "name the column of labels in `data`, as in `group run`"
         faults.add(fault("no-group", "no column says which group a row belongs to", span, hint))
-    if groups and not uses and "param" not in program.unread:
+    split_by_group = any(line.by_group for line in program.each(HoldoutLine))
+    if groups and not uses and not split_by_group and program.unread.isdisjoint({"param", "holdout"}):
         name, span = groups[0].name
         hint = f"add one, as in `param A per group`, or leave the column out with `ignore {name}`"
         faults.add(fault("no-group", f"no param has a value for each `{name}`", span, hint))
