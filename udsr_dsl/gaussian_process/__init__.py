@@ -1,0 +1,1 @@
+"""Searching compositions of Gaussian-process kernels."""

@@ -1,0 +1,70 @@
+"""A kernel with its noise, the limits of its values, and its score."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from udsr_dsl.gaussian_process.covariance import LEAST_NOISE
+from udsr_dsl.gaussian_process.kernel import PARAMETERS, Kernel, free_values
+from udsr_dsl.gaussian_process.sample import Extent, Sample
+
+NO_NOISE = -80.0  # the log variance of the fitted noise where the data state their errors
+_MARGIN = 0.03  # of the range: so close to an end, nothing could be learnt about one side of a change
+# A period or a place is picked out of many, and pinned down faster than other parameters as rows are added.
+_COUNTED_TWICE = ("log_period", "location", "start", "end")
+
+
+@dataclass(frozen=True)
+class Model:
+    """`noise` is a log variance. `misfit` is the negative log likelihood, and `r2` is by leaving one out."""
+
+    kernel: Kernel
+    noise: float
+    misfit: float = math.inf
+    bic: float = math.inf
+    r2: float = 0.0
+
+    @property
+    def whole(self) -> Kernel:
+        """The kernel and the noise, whose value comes last."""
+        return Kernel("+", children=(self.kernel, Kernel("WN", values=(self.noise,))))
+
+
+def parameter_count(kernel: Kernel, sample: Sample) -> int:
+    """As BIC counts them. Noise that stands beside the fitted noise, and alone, is the same thing."""
+    count = sum(free_values(kernel)) + (sample.errors is None and kernel.kind != "WN")
+    for node in kernel.walk():
+        count += sum(name in _COUNTED_TWICE for name in PARAMETERS[node.kind])
+        if node.kind == "*":  # only the product of the factors' scales matters
+            count -= max(0, sum(bool(factor.children) for factor in node.children) - 1)
+    return count
+
+
+def penalty(kernel: Kernel, sample: Sample) -> float:
+    return parameter_count(kernel, sample) * math.log(sample.rows)
+
+
+def limits_of(name: str, extent: Extent) -> tuple[float, float]:
+    match name:
+        case "log_variance":
+            return -25.0, 7.0
+        case "log_length":
+            return math.log(0.7 * extent.gap), math.log(100 * extent.span)
+        case "log_alpha":
+            return math.log(0.01), math.log(1000)
+        case "log_smoothness":
+            return math.log(0.15), math.log(10)
+        case "log_period":
+            return math.log(2 * extent.gap), math.log(max(2 * extent.gap, extent.span / 2))
+        case "log_steepness":
+            return math.log(20 / extent.span), math.log(max(20 / extent.span, 8 / extent.gap))
+        case "angle":
+            return -math.inf, math.inf
+    return extent.low + _MARGIN * extent.span, extent.high - _MARGIN * extent.span
+
+
+def limits(kernel: Kernel, sample: Sample) -> list[tuple[float, float]]:
+    """Of each value of the kernel, and then of the noise."""
+    own = [limits_of(name, sample.extents[node.column]) for node in kernel.walk() for name in PARAMETERS[node.kind]]
+    return [*own, (math.log(LEAST_NOISE), 3.0) if sample.errors is None else (NO_NOISE, NO_NOISE)]

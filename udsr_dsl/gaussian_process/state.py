@@ -1,0 +1,107 @@
+"""What a search knows between rounds, and how a checkpoint holds it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from udsr_dsl.gaussian_process.kernel import NO_COLUMN, PARAMETERS, Kernel
+from udsr_dsl.gaussian_process.model import Model
+from udsr_dsl.runs.record import Record
+
+_BEAM = 8
+_PROGRESS = 1.0  # of BIC
+_PATIENCE = 8  # rounds without progress end a climb
+_CLIMBS = 3  # that fail to beat the best model end the search
+
+
+@dataclass(frozen=True)
+class State:
+    """A search makes one climb after another, each from the shortest kernels.
+
+    `best` holds the best model of each length so far, and the `beam` those of this climb. By a kernel's
+    key, `tried` counts its fits and `expanded` its turns as a parent, in this climb.
+    """
+
+    rounds: int = 0
+    evaluations: int = 0
+    seconds: float = 0.0
+    best: Sequence[Model] = ()
+    beam: Sequence[Model] = ()
+    tried: Mapping[str, int] = field(default_factory=dict)
+    expanded: Mapping[str, int] = field(default_factory=dict)
+    idle_rounds: int = 0
+    idle_climbs: int = 0
+
+    @property
+    def settled(self) -> bool:
+        return self.idle_climbs >= _CLIMBS
+
+    @property
+    def chosen(self) -> Model:
+        return min(self.best, key=lambda model: model.bic)
+
+    @property
+    def parent(self) -> Model:
+        """The best of the beam, with a handicap for each turn that it has had."""
+        return min(self.beam, key=lambda model: model.bic + 2 * self.expanded.get(model.kernel.key, 0) ** 2)
+
+    def after(self, fitted: Sequence[Model], evaluations: int, seconds: float) -> State:
+        tried, expanded = dict(self.tried), dict(self.expanded)
+        for key in (model.kernel.key for model in fitted):
+            tried[key] = tried.get(key, 0) + 1
+        if self.beam:
+            expanded[self.parent.kernel.key] = expanded.get(self.parent.kernel.key, 0) + 1
+        ranked = sorted([*self.beam, *fitted], key=lambda model: model.bic)
+        beam = list(_firsts((model.kernel.key, model) for model in ranked))[:_BEAM]
+        ranked = sorted([*self.best, *fitted], key=lambda model: model.bic)
+        best = list(_firsts((model.kernel.size, model) for model in ranked))
+        idle_rounds = 0 if _is_progress(beam, self.beam) else self.idle_rounds + 1
+        idle_climbs = -1 if _is_progress(best, self.best) else self.idle_climbs
+        counts = self.rounds + 1, self.evaluations + evaluations, seconds
+        if idle_rounds >= _PATIENCE:
+            return State(*counts, best, idle_climbs=idle_climbs + 1)
+        return State(*counts, best, beam, tried, expanded, idle_rounds, idle_climbs)
+
+    def record(self) -> Record:
+        plain = {one.name: getattr(self, one.name) for one in fields(self)}
+        return Record(plain | {name: list(map(plain_model, plain[name])) for name in ("best", "beam")})
+
+
+def restored(record: Record) -> State:
+    state = State(**record.fields)
+    return replace(state, **{name: list(map(read_model, record.fields[name])) for name in ("best", "beam")})  # type: ignore[arg-type]
+
+
+def _firsts(pairs: Iterable[tuple[object, Model]]) -> Iterable[Model]:
+    found: dict[object, Model] = {}
+    for key, model in pairs:
+        found.setdefault(key, model)
+    return found.values()
+
+
+def _is_progress(new: Sequence[Model], old: Sequence[Model]) -> bool:
+    return bool(new) and (not old or new[0].bic < old[0].bic - _PROGRESS)
+
+
+def plain_model(model: Model) -> dict[str, Any]:
+    scores = {"negative_log_likelihood": model.misfit, "bic": model.bic, "r2": model.r2}
+    return {"kernel": _plain_kernel(model.kernel), "log_noise_variance": model.noise, **scores}
+
+
+def read_model(plain: Mapping[str, Any]) -> Model:
+    numbers = (float(plain[name]) for name in ("log_noise_variance", "negative_log_likelihood", "bic", "r2"))
+    return Model(_read_kernel(plain["kernel"]), *numbers)
+
+
+def _plain_kernel(kernel: Kernel) -> dict[str, Any]:
+    plain = {"kind": kernel.kind, **dict(zip(PARAMETERS[kernel.kind], kernel.values, strict=True))}
+    plain |= {"input": kernel.column} if kernel.column != NO_COLUMN else {}
+    return plain | ({"children": list(map(_plain_kernel, kernel.children))} if kernel.children else {})
+
+
+def _read_kernel(plain: Mapping[str, Any]) -> Kernel:
+    values = tuple(float(plain[name]) for name in PARAMETERS[plain["kind"]])
+    children = tuple(map(_read_kernel, plain.get("children", ())))
+    return Kernel(plain["kind"], int(plain.get("input", NO_COLUMN)), values, children)
