@@ -40,10 +40,12 @@ class Catalogue:
 
     @cached_property
     def shortest(self) -> list[Kernel]:
-        """Those of the least length that has any. It is an error if there is none."""
-        if found := next(filter(None, self.by_length()), None):
-            return found
-        raise self._refusal()
+        """Those of the least length that has any."""
+        return next(filter(None, self.by_length()), [])
+
+    def require_any(self) -> None:
+        if not self.shortest:
+            raise self._refusal()
 
     def draw(self, rng: np.random.Generator) -> Kernel:
         for _ in range(_DRAWS):
@@ -52,7 +54,7 @@ class Catalogue:
         return pick(rng, self.shortest)
 
     def derive(self, rng: np.random.Generator, left: int, room: int) -> Kernel:
-        """A random derivation from a nonterminal, of at most `room` tokens if it can be, whatever the rules."""
+        """A random derivation, of at most `room` tokens if it can be, whatever the rules say."""
         shortest = self.space.spec.grammar.shortest
         room = max(room, shortest[left])
         own = self.space.productions[left]
@@ -116,7 +118,9 @@ class Catalogue:
         tree = self.space.tree(kernel)
         nodes = [one for one, _ in tree.nodes()]
         reached = (
-            sum(one.tokens for one in nodes if one.among(rule.names)) if isinstance(rule, Count) else tree.depth
+            sum(one.tokens for one in nodes if one.among(rule.names))
+            if isinstance(rule, Count)
+            else tree.depth
             for rule in rules
         )
         return sum(max(0, rule.low - count) for rule, count in zip(rules, reached, strict=True))

@@ -38,7 +38,9 @@ def arguments(rows: int, stride: int) -> np.ndarray:
 
 
 @kernel
-def factorise(matrix: np.ndarray, level: float, diagonal: np.ndarray, vector: np.ndarray, held: np.ndarray) -> float:
+def factorise(
+    matrix: np.ndarray, level: float, diagonal: np.ndarray, vector: np.ndarray, held: np.ndarray
+) -> float:
     """Add `level` and `diagonal`, factorise, and replace `vector` by the inverse times it.
 
     Gives half of the log determinant and the quadratic form together, or infinity if there is no factor.

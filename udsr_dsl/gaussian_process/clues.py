@@ -3,31 +3,47 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from udsr_dsl.gaussian_process.sample import Extent
 
-_OVERSAMPLING = 8
+_OVERSAMPLING = 6
 _PEAKS = 3
 _PLACES = 48
 
 
-def periods(x: np.ndarray, signal: np.ndarray, extent: Extent) -> list[float]:
+class Peak(NamedTuple):
+    """`variance` is that of a sinusoid which would cause it. A `clear` one is too high to be chance."""
+
+    period: float
+    variance: float
+    clear: bool
+
+
+def peaks(x: np.ndarray, signal: np.ndarray, extent: Extent) -> list[Peak]:
     """The peaks of a periodogram that stand out most from their surroundings, and the highest one."""
     cells = math.ceil(8 * extent.span / extent.gap)  # so that the shortest period spans 16
     spots = np.rint((x - extent.low) / extent.span * cells).astype(int)
     length = 2 ** math.ceil(math.log2(_OVERSAMPLING * cells))
-    power = np.abs(np.fft.rfft(np.bincount(spots, signal), length)[: length // 16 + 2]) ** 2
+    power = np.abs(np.fft.rfft(np.bincount(spots, signal), length)[: length // 16 + 2]) ** 2 + 1e-30
     cycles = np.arange(len(power)) * cells / length  # over the whole range
-    peaks = np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]) & (cycles[1:-1] >= 2)) + 1
-    if not len(peaks):
-        return [extent.span / 2]
-    around = ndimage.uniform_filter1d(np.log(power + 1e-9 * power.max()), 30 * length // cells)
-    salient = peaks[np.argsort(around[peaks] - np.log(power[peaks]))[:_PEAKS]]
-    chosen = dict.fromkeys([salient[0], peaks[np.argmax(power[peaks])], *salient[1:]])
-    return [extent.span / cycles[peak] for peak in chosen]
+    tops = np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]) & (cycles[1:-1] >= 2)) + 1
+    if not len(tops):
+        return [Peak(extent.span / 2, 0.1, False)]
+    around = np.exp(
+        ndimage.uniform_filter1d(np.log(power + 1e-6 * power.max()), 40 * length // cells) + np.euler_gamma
+    )
+    salient = tops[np.argsort(-power[tops] / around[tops])[:_PEAKS]]
+    # Of peaks that stand out about as well, the higher is the likelier fundamental, and no alias.
+    chosen = [tops[np.argmax(power[tops] ** 1.5 / around[tops])], *salient, tops[np.argmax(power[tops])]]
+    chance = math.log(len(tops)) + 5
+    return [
+        Peak(extent.span / cycles[top], 2 * power[top] / len(x) ** 2, power[top] > chance * around[top])
+        for top in dict.fromkeys(chosen)
+    ]
 
 
 def detrended(x: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -44,28 +60,35 @@ def stretches(x: np.ndarray, errors: np.ndarray) -> tuple[float, tuple[float, fl
 
     def best(inside: np.ndarray, count: np.ndarray) -> int:
         outside = np.maximum(sums[-1] - inside, 1e-12)
-        cost = count * np.log(np.maximum(inside, 1e-12) / count) + (rows - count) * np.log(outside / (rows - count))
+        cost = count * np.log(np.maximum(inside, 1e-12) / count) + (rows - count) * np.log(
+            outside / (rows - count)
+        )
         return int(np.argmin(cost))
 
     places = (x[order][edges - 1] + x[order][edges]) / 2
     window = best(sums[edges[last] - 1] - sums[edges[first] - 1], edges[last] - edges[first])
-    return float(places[best(sums[edges - 1], edges)]), (float(places[first[window]]), float(places[last[window]]))
+    return float(places[best(sums[edges - 1], edges)]), (
+        float(places[first[window]]),
+        float(places[last[window]]),
+    )
 
 
 class Clues:
     """From the target, and from a model's errors when each row is left out, in their standard deviations."""
 
-    def __init__(self, points: np.ndarray, target: np.ndarray, extents: list[Extent], errors: np.ndarray) -> None:
+    def __init__(
+        self, points: np.ndarray, target: np.ndarray, extents: list[Extent], errors: np.ndarray
+    ) -> None:
         self._points, self._target, self._extents, self._errors = points, target, extents, errors
-        self._periods: dict[int, list[list[float]]] = {}
+        self._peaks: dict[tuple[int, bool], list[Peak]] = {}
         self._stretches: dict[int, tuple[float, tuple[float, float]]] = {}
 
-    def period(self, column: int, rng: np.random.Generator) -> float:
-        if column not in self._periods:
-            x, extent = self._points[column], self._extents[column]
-            self._periods[column] = [periods(x, s, extent) for s in (self._errors, detrended(x, self._target))]
-        peaks = self._periods[column][rng.random() < 0.4]
-        return peaks[int(len(peaks) * rng.random() ** 2)]
+    def peaks(self, column: int, in_target: bool) -> list[Peak]:
+        if (column, in_target) not in self._peaks:
+            x = self._points[column]
+            signal = detrended(x, self._target) if in_target else self._errors
+            self._peaks[column, in_target] = peaks(x, signal, self._extents[column])
+        return self._peaks[column, in_target]
 
     def changes(self, column: int) -> tuple[float, tuple[float, float]]:
         if column not in self._stretches:

@@ -61,7 +61,9 @@ class TorchLikelihood(threading.local):
         (traces,) = torch.autograd.grad(self._covariance, self._values, self._inverse, retain_graph=True)
         # The gradient of `probe` K alpha is linear in `probe`, and its slopes are the derivatives of K alpha.
         probe = torch.zeros_like(self._alpha, requires_grad=True)
-        (linear,) = torch.autograd.grad(self._covariance @ self._alpha, self._values, probe, create_graph=True)
+        (linear,) = torch.autograd.grad(
+            self._covariance @ self._alpha, self._values, probe, create_graph=True
+        )
         products = [torch.autograd.grad(linear[i], probe, retain_graph=True)[0] for i in self._free]
         slopes = _contraction(traces[self._free], torch.stack(products), self._inverse)
         return Solution(self._alpha.cpu().numpy(), self._inverse.diagonal().cpu().numpy(), slopes)

@@ -11,11 +11,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from udsr_dsl.gaussian_process.kernel import free_values
+from udsr_dsl.gaussian_process.kernel import Kernel, free_values, without
 from udsr_dsl.gaussian_process.likelihood import Likelihood, Solution
 from udsr_dsl.gaussian_process.model import Model, limits, penalty
 
 _REACH = 2.0  # about the longest step of one value
+_IDLE = 0.25  # of a parameter's price; the curvature understates the worth of a part that is well known
 _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e4
 
 
@@ -38,7 +39,9 @@ class Fit:
         self._values = np.clip(self._whole.vector(), low, high)
         self._low, self._high = low[self._free], high[self._free]
         ends = np.cumsum([len(node.values) for node in self._whole.walk()])
-        self._windows = [end - 2 for end, node in zip(ends, self._whole.walk(), strict=True) if node.kind == "CW"]
+        self._windows = [
+            end - 2 for end, node in zip(ends, self._whole.walk(), strict=True) if node.kind == "CW"
+        ]
         self._penalty, self._damping = penalty(start.kernel, sample), 0.3
         self.misfit, self.promise = math.inf, math.inf
 
@@ -50,7 +53,9 @@ class Fit:
     def model(self) -> Model:
         kernel, noise = self._whole.taking(iter(self._values.tolist())).children
         errors, target = self.solution.alpha / self.solution.precisions, self._likelihood.sample.target
-        return Model(kernel, noise.values[0], self.misfit, self.bic, float(1 - np.mean(errors**2) / target.var()))
+        return Model(
+            kernel, noise.values[0], self.misfit, self.bic, float(1 - np.mean(errors**2) / target.var())
+        )
 
     def advance(self, steps: int, tolerance: float, cancelled: Callable[[], bool] = bool) -> None:
         """Ends early once a step promises less than `tolerance`. With no step, it only scores the start."""
@@ -63,10 +68,37 @@ class Fit:
             before, promised = self.misfit, self.promise
             if self._move_to(self._next):
                 ratio = (before - self.misfit) / promised
-                self._damping = max(_LEAST_DAMPING, self._damping * (0.3 if ratio > 0.6 else 1 if ratio > 0.25 else 3))
+                self._damping = max(
+                    _LEAST_DAMPING, self._damping * (0.3 if ratio > 0.6 else 1 if ratio > 0.25 else 3)
+                )
             else:
                 self._damping = max(6 * self._damping, 1.0)
             self._plan()
+
+    def pruned(self) -> Kernel | None:
+        """The kernel without the terms and factors that the curvature says are not worth their parameters."""
+        kernel, cost = self.model.kernel, math.log(self._likelihood.sample.rows) / 2
+        slots, at, removals = np.cumsum(self._mask) - 1, 0, {}
+        places = dict(kernel.places())
+        for path, one in places.items():
+            joined = places[path[:-1]].kind if path else ""
+            if not one.children and joined and self._mask[at]:
+                whole = path[:-1] if joined == "*" else path
+                if whole and places[whole[:-1]].kind == "+":
+                    removals[slots[at]] = whole, 1.0  # a variance goes to 0
+            if one.kind in ("SE", "RQ") and joined == "*":
+                removals[slots[at + 1]] = path, 0.5  # 1 / length^2 goes to 0
+            at += len(one.values)
+        information, paths = self._information + 1e-2 * np.eye(len(self._free)), []
+        while removals:
+            spread = np.linalg.pinv(information, 1e-14, hermitian=True).diagonal()
+            slot = max(removals, key=lambda slot: spread[slot] / removals[slot][1] ** 2)
+            path, step = removals.pop(slot)
+            if step**2 / 2 > _IDLE * cost * spread[slot]:
+                break
+            paths.append(path)
+            information[slot], information[:, slot] = 0.0, 0.0
+        return without(kernel, paths) if paths else None
 
     def _move_to(self, values: np.ndarray) -> bool:
         if any(values[start] >= values[start + 1] for start in self._windows):

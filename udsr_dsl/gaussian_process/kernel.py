@@ -67,10 +67,15 @@ class Kernel:
     def taking(self, supply: Iterator[Any]) -> Kernel:
         """The same tree with other values, in the order of `vector`."""
         values = tuple([next(supply) for _ in self.values])
-        return Kernel(self.kind, self.column, values, tuple([child.taking(supply) for child in self.children]))
+        return Kernel(
+            self.kind, self.column, values, tuple([child.taking(supply) for child in self.children])
+        )
 
     def with_values(self, *values: float) -> Kernel:
         return Kernel(self.kind, self.column, values, self.children)
+
+
+NOTHING = Kernel("C", values=(-math.inf,))
 
 
 def node(kind: str, column: int = NO_COLUMN, children: Sequence[Kernel] = ()) -> Kernel:
@@ -169,12 +174,20 @@ def redundancies(kernel: Kernel) -> int:
 
 
 def text_of(kernel: Kernel, names: Sequence[str]) -> str:
+    if kernel == NOTHING:
+        return "0"
     parts = [text_of(child, names) for child in kernel.children]
     if kernel.kind == "*":
-        parts = [f"({part})" if c.kind == "+" else part for part, c in zip(parts, kernel.children, strict=True)]
+        parts = [
+            f"({part})" if c.kind == "+" else part for part, c in zip(parts, kernel.children, strict=True)
+        ]
     if kernel.kind in "+*":
         return f" {kernel.kind} ".join(parts)
-    return kernel.kind if kernel.column == NO_COLUMN else f"{kernel.kind}({', '.join([names[kernel.column], *parts])})"
+    return (
+        kernel.kind
+        if kernel.column == NO_COLUMN
+        else f"{kernel.kind}({', '.join([names[kernel.column], *parts])})"
+    )
 
 
 def tokens_of(kernel: Kernel, names: Sequence[str]) -> list[str]:

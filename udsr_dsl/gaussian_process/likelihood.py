@@ -13,7 +13,7 @@ import numpy as np
 from udsr_dsl.compiled.lanes import LANES
 from udsr_dsl.gaussian_process import cholesky, machine
 from udsr_dsl.gaussian_process.covariance import LEVEL
-from udsr_dsl.gaussian_process.kernel import Kernel, node
+from udsr_dsl.gaussian_process.kernel import PARAMETERS, Kernel, node
 from udsr_dsl.gaussian_process.sample import Sample
 from udsr_dsl.language.kernel_grammar import MAX_TOKENS
 
@@ -67,7 +67,7 @@ def _aligned(rows: int, width: int) -> np.ndarray:
 
 
 def _program(kernel: Kernel) -> np.ndarray:
-    rows: list[tuple[int, int, int, int]] = []
+    steps: list[list[int]] = []
     taken = 0
 
     def emit(one: Kernel) -> None:
@@ -75,16 +75,23 @@ def _program(kernel: Kernel) -> np.ndarray:
         kind, first_value = machine.KINDS.index(one.kind), taken
         taken += len(one.values)
         if not one.children:
-            rows.append((kind, one.column + 1, 0, first_value))
-            return
-        emit(one.children[0])
-        for child in one.children[1:]:
-            first_child = len(rows) - 1
+            steps.append([kind, one.column + 1, 0, first_value, 0, 0])
+        first_child = None
+        # The SE and RQ factors of a product are neighbours, since its factors are sorted.
+        shares = [one.kind == "*" and child.kind in ("SE", "RQ") for child in one.children]
+        for position, child in enumerate(one.children):
             emit(child)
-            rows.append((kind, one.column + 1, first_child, first_value))
+            if shares[position]:
+                steps[-1][machine.FOLLOWS] = position > 0 and shares[position - 1]
+                steps[-1][machine.LEADS] = any(shares[position + 1 : position + 2])
+                if steps[-1][machine.LEADS]:
+                    continue
+            if first_child is not None:
+                steps.append([kind, one.column + 1, first_child, first_value, 0, 0])
+            first_child = len(steps) - 1
 
     emit(kernel)
-    return np.array(rows)
+    return np.array(steps)
 
 
 class CompiledLikelihood(threading.local):
@@ -98,7 +105,7 @@ class CompiledLikelihood(threading.local):
         self._points[:, :rows] = np.vstack([np.arange(rows), sample.points])
         self._matrix, self._alpha = _aligned(rows, width), _aligned(1, width)
         self._features = _aligned(machine.FEATURES * _NODES, width)
-        self._tiles = _aligned(machine.TILES_PER_NODE * (_NODES + 1), machine.TILE)
+        self._tiles = _aligned(_NODES + 1, 3 * machine.TILE)
         self._products = _aligned(3 * _NODES, width)
         self._held = cholesky.arguments(rows, width)
         self.load(node("WN"), [True])
@@ -106,9 +113,12 @@ class CompiledLikelihood(threading.local):
     def load(self, kernel: Kernel, free: Sequence[bool]) -> None:
         self._program, self._free = _program(kernel), sum(free)
         numbers = np.where(free, np.cumsum(free) - 1, -1).tolist()
-        counts = [len(machine.PARAMETERS[kind]) for kind in machine.KINDS]
+        counts = [len(PARAMETERS[kind]) for kind in machine.KINDS]
         self._slots = np.array(
-            [(numbers[at : at + counts[kind]] + [-1] * 3)[:3] for kind, _, _, at in self._program.tolist()]
+            [
+                (numbers[at : at + counts[kind]] + [-1] * 3)[:3]
+                for kind, _, _, at, *_ in self._program.tolist()
+            ]
         )
 
     def value(self, values: np.ndarray) -> float:
@@ -134,7 +144,13 @@ class CompiledLikelihood(threading.local):
         return self._contraction(traces, matrix)
 
     def _sweep(
-        self, task: int, program: np.ndarray, values: np.ndarray, matrix: np.ndarray, alpha: np.ndarray, count: int
+        self,
+        task: int,
+        program: np.ndarray,
+        values: np.ndarray,
+        matrix: np.ndarray,
+        alpha: np.ndarray,
+        count: int,
     ) -> np.ndarray:
         traces, self._products[:count] = np.zeros(count), 0.0
         machine.sweep(

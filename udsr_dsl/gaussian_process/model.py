@@ -1,12 +1,14 @@
-"""A kernel with its noise, the limits of its values, and its score."""
+"""A kernel with its noise, the limits of its values, its score, and its form in files."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from udsr_dsl.gaussian_process.covariance import LEAST_NOISE
-from udsr_dsl.gaussian_process.kernel import PARAMETERS, Kernel, free_values
+from udsr_dsl.gaussian_process.kernel import NO_COLUMN, PARAMETERS, Kernel, free_values
 from udsr_dsl.gaussian_process.sample import Extent, Sample
 
 NO_NOISE = -80.0  # the log variance of the fitted noise where the data state their errors
@@ -66,5 +68,31 @@ def limits_of(name: str, extent: Extent) -> tuple[float, float]:
 
 def limits(kernel: Kernel, sample: Sample) -> list[tuple[float, float]]:
     """Of each value of the kernel, and then of the noise."""
-    own = [limits_of(name, sample.extents[node.column]) for node in kernel.walk() for name in PARAMETERS[node.kind]]
+    own = [
+        limits_of(name, sample.extents[node.column])
+        for node in kernel.walk()
+        for name in PARAMETERS[node.kind]
+    ]
     return [*own, (math.log(LEAST_NOISE), 3.0) if sample.errors is None else (NO_NOISE, NO_NOISE)]
+
+
+def plain_model(model: Model) -> dict[str, Any]:
+    scores = {"negative_log_likelihood": model.misfit, "bic": model.bic, "r2": model.r2}
+    return {"kernel": plain_kernel(model.kernel), "log_noise_variance": model.noise, **scores}
+
+
+def read_model(plain: Mapping[str, Any]) -> Model:
+    numbers = (float(plain[name]) for name in ("log_noise_variance", "negative_log_likelihood", "bic", "r2"))
+    return Model(read_kernel(plain["kernel"]), *numbers)
+
+
+def plain_kernel(kernel: Kernel) -> dict[str, Any]:
+    plain = {"kind": kernel.kind, **dict(zip(PARAMETERS[kernel.kind], kernel.values, strict=True))}
+    plain |= {"input": kernel.column} if kernel.column != NO_COLUMN else {}
+    return plain | ({"children": list(map(plain_kernel, kernel.children))} if kernel.children else {})
+
+
+def read_kernel(plain: Mapping[str, Any]) -> Kernel:
+    values = tuple(float(plain[name]) for name in PARAMETERS[plain["kind"]])
+    children = tuple(map(read_kernel, plain.get("children", ())))
+    return Kernel(plain["kind"], int(plain.get("input", NO_COLUMN)), values, children)

@@ -82,6 +82,33 @@ class Moves:
 
         return Proposal(amplified(0.0), self._noise, amplified)
 
+    def cycle(self) -> Proposal | None:
+        """A cycle of the target joins at full strength, and the smooth parts beside it let go of it."""
+        if "PER" not in self._columns or not (cycle := self._starts.cycle(self._columns["PER"])):
+            return None
+        column, period = cycle.column, cycle.values[2]
+        if any(one.key == cycle.key and abs(one.values[2] - period) < 0.03 for _, one in self._places):
+            return None
+        if column in self._columns.get("SE", ()) and self._rng.random() < 0.6:
+            cycle = combined("*", [cycle, Kernel("SE", column, (0.5, period + self._rng.uniform(0.7, 2.5)))])
+        path, old = self._place(0.3)
+        values, least = [], period - self._rng.uniform(0.5, 2)
+        for one in old.walk():
+            is_short = one.kind in ("SE", "RQ") and one.column == column and one.values[1] < least
+            values += (one.values[0], least, *one.values[2:]) if is_short else one.values
+        cycle = scaled(cycle, -_surroundings(self._kernel, path))
+        return self._put(path, combined("+", [old.taking(iter(values)), cycle]))
+
+    def harmonic(self) -> Proposal | None:
+        """A period becomes a fraction or a multiple of itself, with the same width of peak."""
+        cycles = [(path, one) for path, one in self._places if one.kind == "PER"]
+        if not cycles:
+            return None
+        path, old = pick(self._rng, cycles)
+        ratio = pick(self._rng, (1 / 2, 1 / 3, 2, 3))
+        smoothness = min(max(old.values[1] - math.log(ratio), -1.0), 1.0)
+        return self._put(path, old.with_values(old.values[0], smoothness, old.values[2] + math.log(ratio)))
+
     def multiply(self) -> Proposal | None:
         """S becomes S * B, or S * (B + C)."""
         if not self._factors:
@@ -135,7 +162,8 @@ class Moves:
             paths = [
                 path
                 for path, one in self._places
-                if one.kind in ("SE", "RQ") and one.values[1] > least + math.log(self._sample.extents[one.column].span)
+                if one.kind in ("SE", "RQ")
+                and one.values[1] > least + math.log(self._sample.extents[one.column].span)
             ]
         kernel = without(self._kernel, paths)
         return Proposal(kernel, self._noise) if kernel and paths else None
@@ -155,13 +183,10 @@ class Moves:
         return Proposal(replaced(rest, to, combined("+", [host, part])), self._noise)
 
     def retune(self) -> Proposal | None:
-        """The same kernel from another start, such as a multiple or a fraction of a period."""
+        """The same kernel with one part started afresh."""
         path, old = pick(self._rng, [(path, one) for path, one in self._places if one.values])
         if old.children:
             return self._put(path, self._starts.change(old.kind, old.column, old.children))
-        if old.kind == "PER" and self._rng.random() < 0.6:
-            ratio = pick(self._rng, (1 / 2, 1 / 2, 1 / 3, 2, 2, 3))
-            return self._put(path, old.with_values(old.values[0], 0.0, old.values[2] + math.log(ratio)))
         if old.column == NO_COLUMN:
             return None
         return self._put(path, scaled(self._starts.base(old.kind, old.column), old.values[0]))

@@ -1,4 +1,4 @@
-"""Choosing the few neighbours of a model that are worth a fit, by a score test that needs no factorisation."""
+"""Choosing the neighbours of a model that are worth a fit, by a score test that needs no factorisation."""
 
 from __future__ import annotations
 
@@ -36,9 +36,11 @@ QUOTAS = (
     Quota(Moves.add, 40, 4, math.inf),
     Quota(Moves.multiply, 28, 3, 4.0),
     Quota(Moves.change, 16, 2, 1.0),
+    Quota(Moves.cycle, 4, 1, 1.0),
     Quota(Moves.swap, 10, 2, 2.0),
     Quota(Moves.drop, 10, 2, 0.0),
     Quota(Moves.regraft, 10, 2, 1.0),
+    Quota(Moves.harmonic, 4, 1, 1.0),
     Quota(Moves.derive, 3, 1, 1.0),
     Quota(Moves.retune, 2, 1, 1.0),
 )

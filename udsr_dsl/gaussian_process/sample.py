@@ -51,7 +51,9 @@ class Sample:
         return self.rows / 2 * math.log(2 * math.pi)
 
     def take(self, rows: np.ndarray | slice) -> Sample:
-        return Sample(self.points[:, rows], self.target[rows], None if self.errors is None else self.errors[rows])
+        return Sample(
+            self.points[:, rows], self.target[rows], None if self.errors is None else self.errors[rows]
+        )
 
 
 def _extent(levels: np.ndarray) -> Extent:

@@ -23,10 +23,11 @@ from udsr_dsl.gaussian_process.starts import Starts
 from udsr_dsl.gaussian_process.state import State
 from udsr_dsl.runs.request import INTERRUPTED, Progress, Request
 
-_FIRST_ROUND = 8  # candidates
-_HEATS = ((math.inf, 1), (10, 2), (5, 3), (2, 20))  # how many fits go on, and for how many steps
+_FIRST_ROUND = 6  # short kernels
+_TRENDS = (("LIN", (0.0, math.pi / 2)), ("SE", (0.0, 0.0)))
+_HEATS = ((9, 2), (4, 3), (2, 15))  # after one step each: how many fits go on, and for how many steps
 _TOLERANCE = 0.02  # of the log likelihood
-_HOPELESS = 8.0  # BIC behind the parent, after all that a fit promises
+_HOPELESS = 4.0  # BIC behind the leader for each place in a heat, after all that a fit promises
 
 
 class Search:
@@ -47,8 +48,7 @@ class Search:
             while not (reason := self._reason()):
                 before = self.state
                 starts = self._neighbours() if before.beam else self._openings()
-                starts = starts[: (request.stop.evaluations or 2**62) - before.evaluations]
-                fitted, count = self._race(starts)
+                fitted, count = self._race(starts, (request.stop.evaluations or 2**62) - before.evaluations)
                 self.state = before.after(fitted, count, self.seconds)
                 if request.interrupt.is_set():  # the round may be unfinished, so a resumed run repeats it
                     request.journal.save(before.record())
@@ -87,10 +87,14 @@ class Search:
         kernels = sorted(turns[:_FIRST_ROUND], key=lambda kernel: kernel.kind not in ("SE", "RQ"))
         if columns := space.columns.get("SE"):
             some = rng.permutation(columns)[: (space.longest + 1) // 2].tolist()
-            if space.admits(product := combined("*", [node("SE", column) for column in some])):
-                kernels.insert(0, product)
+            kernels.insert(0, combined("*", [node("SE", column) for column in some]))
+        kernels = [at_strength(starts.tree(kernel), 0.0) for kernel in kernels]
+        # A short SE would take a cycle for itself, and not easily give it up.
+        if "PER" in space.columns and (cycle := starts.cycle(space.columns["PER"], likeliest=True)):
+            trends = [Kernel(kind, cycle.column, values) for kind, values in _TRENDS]
+            kernels[1:1] = [combined("+", [cycle, trend]) for trend in trends]
         noise = NO_NOISE if sample.errors is not None else -2.0
-        return [Model(at_strength(starts.tree(kernel), 0.0), noise) for kernel in kernels]
+        return [Model(kernel, noise) for kernel in kernels if space.admits(kernel)]
 
     def _neighbours(self) -> list[Model]:
         state = self.state
@@ -104,21 +108,27 @@ class Search:
         # The parent runs too, since its own fit may have been cut short.
         return [*(group[turn] for turn in turns for group in groups if turn < len(group)), state.parent]
 
-    def _race(self, starts: Sequence[Model]) -> tuple[list[Model], int]:
-        """The models that could be fitted, and how many were tried."""
-        fits = [Fit(start, self._likelihood) for start in starts]
-        bar = self.state.parent.bic + _HOPELESS if self.state.beam else math.inf
+    def _race(self, starts: Sequence[Model], room: int) -> tuple[list[Model], int]:
+        """The models that could be fitted, and how many were tried, which is at most `room`."""
+        fits = [Fit(start, self._likelihood) for start in starts[:room]]
         if not self.state.best:
             fits[0].advance(0, _TOLERANCE)  # so that there is a result, however short the time
-        running = fits
-        for heat, (places, steps) in enumerate(_HEATS):
-            if heat:
-                running = [fit for fit in running if fit.promise >= _TOLERANCE and fit.misfit < math.inf]
-                running = [fit for fit in running if heat < 2 or _prospect(fit) < bar]
-                running = sorted(running, key=_prospect)[: int(places)]
+        list(self._pool.map(self._advance(1), fits))
+        for places, steps in _HEATS:
+            leaders = sorted((fit for fit in fits if fit.misfit < math.inf), key=_prospect)
+            bar = min([math.inf, *(fit.bic for fit in leaders)]) + _HOPELESS * places
+            running = [fit for fit in leaders if fit.promise >= _TOLERANCE and _prospect(fit) < bar][:places]
+            if places == _HEATS[-1][0]:
+                running += (slimmer := self._pruned(leaders[:places])[: room - len(fits)])
+                fits += slimmer
             list(self._pool.map(self._advance(steps), running))
         fitted = [fit.model for fit in fits if fit.misfit < math.inf]
         return fitted, len(fitted) if self._cancelled() else len(fits)
+
+    def _pruned(self, fits: Sequence[Fit]) -> list[Fit]:
+        models = [Model(kernel, fit.model.noise) for fit in fits if (kernel := fit.pruned())]
+        new = [model for model in models if model.kernel.key not in self.state.expanded]
+        return [Fit(model, self._likelihood) for model in new if self._catalogue.space.admits(model.kernel)]
 
     def _advance(self, steps: int) -> Callable[[Fit], None]:
         return lambda fit: None if self._cancelled() else fit.advance(steps, _TOLERANCE, self._cancelled)

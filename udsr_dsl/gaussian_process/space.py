@@ -41,12 +41,19 @@ class Space:
     def tree(self, kernel: Kernel) -> Tree:
         """To a rule, a kernel on an input is also that input."""
         name = self.spec.inputs[kernel.column].name if kernel.column != NO_COLUMN else kernel.kind
-        return Tree((kernel.kind, kernel.kind if name in TOKENS else name), tuple(map(self.tree, kernel.children)))
+        return Tree(
+            (kernel.kind, kernel.kind if name in TOKENS else name), tuple(map(self.tree, kernel.children))
+        )
 
     @cached_property
     def columns(self) -> dict[str, list[int]]:
         """For each token that the grammar has and no count forbids, the inputs that it may act on."""
-        banned = {name for rule in self.spec.rules if isinstance(rule, Count) and not rule.high for name in rule.names}
+        banned = {
+            name
+            for rule in self.spec.rules
+            if isinstance(rule, Count) and not rule.high
+            for name in rule.names
+        }
         found: dict[str, set[int]] = {}
         for one in (one for own in self.productions for one in own if one.kind not in banned):
             for column in one.columns:

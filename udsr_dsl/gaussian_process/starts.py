@@ -25,15 +25,27 @@ class Starts:
         elif kind in ("SE", "RQ"):
             values += [self._length(column, gentle), *[rng.normal(-0.5, 1)] * (kind == "RQ")]
         elif kind == "PER":
-            low, high = limits_of("log_period", self._sample.extents[column])
-            period = self._clues.period(column, rng) * (2 if rng.random() < 0.1 else 1)
-            values += [rng.normal(0.3, 0.5), min(max(math.log(period), low), high)]
+            peaks = self._clues.peaks(column, in_target=rng.random() < 0.4)
+            values += [rng.normal(0.3, 0.5), math.log(peaks[int(len(peaks) * rng.random() ** 2)].period)]
         return Kernel(kind, column, tuple(values))
+
+    def cycle(self, columns: Sequence[int], likeliest: bool = False) -> Kernel | None:
+        """A PER as strong as a peak of the target's periodogram. Among several inputs, it must be clear."""
+        found = [(peak, column) for column in columns for peak in self._clues.peaks(column, in_target=True)]
+        found = [(peak, column) for peak, column in found if peak.clear or len(self._sample.points) == 1]
+        if not found:
+            return None
+        peak, column = found[0 if likeliest else int(len(found) * self._rng.random() ** 2)]
+        return Kernel("PER", column, (math.log(peak.variance), 0.5, math.log(peak.period)))
 
     def _length(self, column: int, gentle: bool) -> float:
         extent, inputs = self._sample.extents[column], len(self._sample.points)
-        shortest = extent.span / (8 if gentle else min(extent.levels, self._sample.rows ** (1 / min(inputs, 2))))
-        return self._rng.uniform(math.log(shortest), math.log(extent.span * (1.5 if gentle else 0.7) + shortest))
+        shortest = extent.span / (
+            8 if gentle else min(extent.levels, self._sample.rows ** (1 / min(inputs, 2)))
+        )
+        return self._rng.uniform(
+            math.log(shortest), math.log(extent.span * (1.5 if gentle else 0.7) + shortest)
+        )
 
     def change(self, kind: str, column: int, children: Sequence[Kernel]) -> Kernel:
         rng, extent = self._rng, self._sample.extents[column]
@@ -43,7 +55,11 @@ class Starts:
             window = start, start + extent.span * rng.uniform(0.03, 0.3)
         low, high = limits_of("location", extent)
         start = min(max(window[0], low), high - extent.span / 50)
-        places = [min(max(place, low), high)] if kind == "CP" else [start, min(max(window[1], start + extent.span / 50), high)]
+        places = (
+            [min(max(place, low), high)]
+            if kind == "CP"
+            else [start, min(max(window[1], start + extent.span / 50), high)]
+        )
         steepness = math.log(4 / max(extent.span / 60, extent.gap)) + rng.normal(0, 0.3)
         return Kernel(kind, column, (steepness, *map(float, places)), tuple(children))
 
@@ -61,7 +77,9 @@ class Starts:
             is_product, last = one.kind == "*", len(one.children) - 1
             # Beside a cycle, or beside many inputs, short lengths would leave nothing to fit.
             all_gentle = gentle or (is_product and (last > 1 or any(c.kind == "PER" for c in one.children)))
-            children = [filled(child, all_gentle or (is_product and i < last)) for i, child in enumerate(one.children)]
+            children = [
+                filled(child, all_gentle or (is_product and i < last)) for i, child in enumerate(one.children)
+            ]
             return rebuilt(one, children) if one.kind in "+*" else self.change(one.kind, one.column, children)
 
         return filled(kernel, gentle)

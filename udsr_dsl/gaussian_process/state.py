@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
 
-from udsr_dsl.gaussian_process.kernel import NO_COLUMN, PARAMETERS, Kernel
-from udsr_dsl.gaussian_process.model import Model
+from udsr_dsl.gaussian_process.model import Model, plain_model, read_model
 from udsr_dsl.runs.record import Record
 
 _BEAM = 8
@@ -83,25 +81,3 @@ def _firsts(pairs: Iterable[tuple[object, Model]]) -> Iterable[Model]:
 
 def _is_progress(new: Sequence[Model], old: Sequence[Model]) -> bool:
     return bool(new) and (not old or new[0].bic < old[0].bic - _PROGRESS)
-
-
-def plain_model(model: Model) -> dict[str, Any]:
-    scores = {"negative_log_likelihood": model.misfit, "bic": model.bic, "r2": model.r2}
-    return {"kernel": _plain_kernel(model.kernel), "log_noise_variance": model.noise, **scores}
-
-
-def read_model(plain: Mapping[str, Any]) -> Model:
-    numbers = (float(plain[name]) for name in ("log_noise_variance", "negative_log_likelihood", "bic", "r2"))
-    return Model(_read_kernel(plain["kernel"]), *numbers)
-
-
-def _plain_kernel(kernel: Kernel) -> dict[str, Any]:
-    plain = {"kind": kernel.kind, **dict(zip(PARAMETERS[kernel.kind], kernel.values, strict=True))}
-    plain |= {"input": kernel.column} if kernel.column != NO_COLUMN else {}
-    return plain | ({"children": list(map(_plain_kernel, kernel.children))} if kernel.children else {})
-
-
-def _read_kernel(plain: Mapping[str, Any]) -> Kernel:
-    values = tuple(float(plain[name]) for name in PARAMETERS[plain["kind"]])
-    children = tuple(map(_read_kernel, plain.get("children", ())))
-    return Kernel(plain["kind"], int(plain.get("input", NO_COLUMN)), values, children)

@@ -7,10 +7,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from udsr_dsl.errors import Span, SpecError
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, walk
+from udsr_dsl.language import notation
 from udsr_dsl.language.faults import AlreadyReported, each, fault, listing, suggest
-from udsr_dsl.language.limits import MAX_NONTERMINALS, MAX_PRODUCTIONS
+from udsr_dsl.language.limits import MAX_CHARACTERS, MAX_NONTERMINALS, MAX_PRODUCTIONS
+from udsr_dsl.language.scanner import BREAK, scan
 from udsr_dsl.language.syntax import Alternative
+from udsr_dsl.language.syntax_errors import parse_or_explain
 
 ON_ONE_INPUT = ("SE", "RQ", "LIN", "PER")
 BASES = (*ON_ONE_INPUT, "C", "WN")
@@ -40,13 +43,33 @@ class KernelGrammar:
     span: Span
 
 
+def read_kernel_text(text: str) -> tuple[Expr, Span]:
+    """What `udsr explain --formula` is given. It may start as a result does, with `target ~`."""
+    if len(text) > MAX_CHARACTERS:
+        raise fault("too-large", f"a kernel may have {MAX_CHARACTERS:,} characters", None, "shorten it")
+    lexemes = [lexeme for lexeme in scan(text.rpartition("~")[2], "<formula>") if lexeme.kind != BREAK]
+    if not lexemes:
+        raise fault("syntax", "the kernel is empty", None, "a kernel reads like `LIN(t) + SE(t) * PER(t)`")
+    right = parse_or_explain(lexemes, "formula").children[-1]
+    written = notation.formula(right)
+    if sum(not isinstance(one, Symbol) or one.name in TOKENS for one in walk(written)) > MAX_TOKENS:
+        raise fault("too-large", f"a kernel may have {MAX_TOKENS} tokens", right.span, "shorten it")
+    return written, right.span
+
+
 def read_token(
-    expr: Expr, span: Span, inputs: Sequence[str], sets: Mapping[str, Sequence[str]], rules: Collection[str] = ()
+    expr: Expr,
+    span: Span,
+    inputs: Sequence[str],
+    sets: Mapping[str, Sequence[str]],
+    rules: Collection[str] = (),
 ) -> tuple[str, tuple[int, ...], tuple[Expr, ...]]:
     """The token at the top of a kernel as written, the inputs that it may act on, and its children."""
     span = expr.span or span
     if isinstance(expr, Number):
-        raise fault("bad-kernel", "a number cannot stand in a kernel", span, "scales are fitted; a constant is `C`")
+        raise fault(
+            "bad-kernel", "a number cannot stand in a kernel", span, "scales are fitted; a constant is `C`"
+        )
     kind, args = expr.name, expr.args if isinstance(expr, Apply) else ()
     if kind in inputs and kind not in TOKENS:
         raise fault("bad-kernel", f"`{kind}` is an input, not a kernel", span, f"write, say, `SE({kind})`")
@@ -56,14 +79,20 @@ def read_token(
     arity = 0 if kind in BASES else 2
     takes_input = kind in (*ON_ONE_INPUT, *CHANGES)
     if len(args) not in (arity, arity + takes_input):
-        forms = f"`{kind}(A, B)` or `{kind}(x, A, B)`" if arity else f"`{kind}`" + f" or `{kind}(x)`" * takes_input
+        forms = (
+            f"`{kind}(A, B)` or `{kind}(x, A, B)`"
+            if arity
+            else f"`{kind}`" + f" or `{kind}(x)`" * takes_input
+        )
         raise fault("arity", f"`{kind}` cannot take {len(args)} arguments", span, f"write {forms}")
     if len(args) == arity:
         return kind, tuple(range(len(inputs))) if takes_input else (-1,), args
     return kind, _columns(args[0], span, inputs, sets), args[1:]
 
 
-def _columns(expr: Expr, span: Span, inputs: Sequence[str], sets: Mapping[str, Sequence[str]]) -> tuple[int, ...]:
+def _columns(
+    expr: Expr, span: Span, inputs: Sequence[str], sets: Mapping[str, Sequence[str]]
+) -> tuple[int, ...]:
     name, span = expr.name if isinstance(expr, Symbol) else "", expr.span or span
     if not set(named := sets.get(name, [name])) <= set(inputs):
         hint = suggest(name, inputs, f"the inputs are: {listing(inputs)}")
@@ -74,7 +103,9 @@ def _columns(expr: Expr, span: Span, inputs: Sequence[str], sets: Mapping[str, S
 class _Builder:
     """A nonterminal is a name that the user gave, or the part of a right side that it was made for."""
 
-    def __init__(self, lefts: Sequence[str], inputs: Sequence[str], sets: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, lefts: Sequence[str], inputs: Sequence[str], sets: Mapping[str, Sequence[str]]
+    ) -> None:
         self.numbers: dict[Expr, int] = {Symbol(left): number for number, left in enumerate(lefts)}
         self.own: list[list[Production]] = [[] for _ in lefts]
         self.aliases: dict[int, list[int]] = {}
@@ -134,7 +165,9 @@ def compile_kernel_grammar(
         hint = f"add an alternative that ends in base kernels, as in `{name} -> ... | SE`"
         endless = fault("bad-grammar", f"`{name}` never ends in a kernel", lefts[name], hint)
         raise AlreadyReported() if name in unread else endless
-    lines = [f"{name} -> {' | '.join(a.span.text for a in alternatives if a.left.text == name)}" for name in names]
+    lines = [
+        f"{name} -> {' | '.join(a.span.text for a in alternatives if a.left.text == name)}" for name in names
+    ]
     return KernelGrammar(productions, tuple(map(int, shortest)), tuple(lines), span)
 
 

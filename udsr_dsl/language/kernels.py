@@ -8,12 +8,24 @@ from dataclasses import dataclass, replace
 from udsr_dsl.errors import Span, closest
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, walk
 from udsr_dsl.language.bound import Column, Holdout
-from udsr_dsl.language.columns import automatic_inputs, check_columns, check_table, declared_columns, symbols_for
+from udsr_dsl.language.columns import (
+    automatic_inputs,
+    check_columns,
+    check_table,
+    declared_columns,
+    symbols_for,
+)
 from udsr_dsl.language.definitions import Definitions
 from udsr_dsl.language.faults import Faults, fault, listing, suggest
 from udsr_dsl.language.grammar import merge_grammar
 from udsr_dsl.language.holdout import resolve_holdout
-from udsr_dsl.language.kernel_grammar import CHANGES, ON_ONE_INPUT, TOKENS, KernelGrammar, compile_kernel_grammar
+from udsr_dsl.language.kernel_grammar import (
+    CHANGES,
+    ON_ONE_INPUT,
+    TOKENS,
+    KernelGrammar,
+    compile_kernel_grammar,
+)
 from udsr_dsl.language.measures import resolve_measures
 from udsr_dsl.language.observations import measured_columns
 from udsr_dsl.language.rules import Rule
@@ -23,7 +35,18 @@ from udsr_dsl.language.stop import merge_stop
 from udsr_dsl.language.structures import refuse_other_statements, tree_rules
 from udsr_dsl.language.syntax import Alternative, ColumnLine, HoldoutLine, Program, RuleLine, SetLine, Word
 
-_STATEMENTS = ("target", "input", "ignore", "sigma", "unit", "set", "grammar", "constraints", "holdout", "stop")
+_STATEMENTS = (
+    "target",
+    "input",
+    "ignore",
+    "sigma",
+    "unit",
+    "set",
+    "grammar",
+    "constraints",
+    "holdout",
+    "stop",
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +68,9 @@ def check(program: Program, faults: Faults) -> None:
     for line in program.columns:
         if line.range:
             hint = "remove it; to keep rows from the search, write `holdout x in low..high`"
-            faults.add(fault("not-applicable", "a column's range does not apply to kernels", line.range.span, hint))
+            faults.add(
+                fault("not-applicable", "a column's range does not apply to kernels", line.range.span, hint)
+            )
     _resolve(program, declared_columns(program, "input") or _assumed(_unknown_words(program)), faults)
 
 
@@ -62,25 +87,30 @@ def bind(program: Program, columns: Mapping[str, bool] | None, kernel: Expr | No
         return _resolve(program, inputs, faults)
     words = _unknown_words(program)
     for name, span in words:
-        if name.isupper() and len(name) > 1 or closest(name, TOKENS) == name.upper():
-            hint = suggest(name, TOKENS, f"the tokens are: {listing(TOKENS)}. If it is a column, give the data")
+        if (name.isupper() and len(name) > 1) or closest(name, TOKENS) == name.upper():
+            hint = suggest(
+                name, TOKENS, f"the tokens are: {listing(TOKENS)}. If it is a column, give the data"
+            )
             faults.add(fault("unknown-name", f"unknown name `{name}`", span, hint))
-    return _resolve(program, _assumed([*words, *(_arguments(kernel, program.start) if kernel else ())]), faults)
+    return _resolve(
+        program, _assumed([*words, *(_arguments(kernel, program.start) if kernel else ())]), faults
+    )
 
 
 def _arguments(kernel: Expr, span: Span) -> Iterator[Word]:
-    for node in walk(kernel):
-        names_input = isinstance(node, Apply) and len(node.args) == (3 if node.name in CHANGES else 1)
-        if isinstance(node, Apply) and names_input and node.name in (*ON_ONE_INPUT, *CHANGES):
-            if isinstance(first := node.args[0], Symbol):
-                yield Word(first.name, first.span or span)
+    for node in (node for node in walk(kernel) if isinstance(node, Apply)):
+        names_input = len(node.args) == (3 if node.name in CHANGES else node.name in ON_ONE_INPUT)
+        if names_input and node.args and isinstance(first := node.args[0], Symbol):
+            yield Word(first.name, first.span or span)
 
 
 def _unknown_words(program: Program) -> list[Word]:
     """The names that can only be those of inputs."""
     words = [member for line in program.each(SetLine) for member in line.members]
     words += [line.column for line in program.each(HoldoutLine) if line.column]
-    for item in (item for kind in ("grammar", "constraints") for block in program.blocks(kind) for item in block.items):
+    for item in (
+        item for kind in ("grammar", "constraints") for block in program.blocks(kind) for item in block.items
+    ):
         if isinstance(item, RuleLine):
             words += [word for side in item.sides for word in side]
         elif isinstance(item, Alternative):
@@ -96,7 +126,9 @@ def _assumed(words: Sequence[Word]) -> list[Column]:
 def _resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> KernelSpec:
     check_columns(program, faults)
     names = [column.name for column in inputs]
-    definitions = Definitions(declare(program, names, faults)[0], {}, resolve_measures(_untied(program), faults))
+    definitions = Definitions(
+        declare(program, names, faults)[0], {}, resolve_measures(_untied(program), faults)
+    )
     measured = measured_columns(program, definitions, faults)
     single = {line.role: measured.get(line.name.text) for line in program.columns}
     target, symbols = single.get("target"), symbols_for(names)

@@ -1,0 +1,110 @@
+"""One search for a kernel, from the table to the result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from udsr_dsl.compiled.notice import compile_notice
+from udsr_dsl.gaussian_process.catalogue import Catalogue
+from udsr_dsl.gaussian_process.fitting import Fit
+from udsr_dsl.gaussian_process.kernel import node, text_of
+from udsr_dsl.gaussian_process.likelihood import CompiledLikelihood, Likelihood
+from udsr_dsl.gaussian_process.model import Model
+from udsr_dsl.gaussian_process.observations import EXACT_ROWS, Observations, bound_to, observe
+from udsr_dsl.gaussian_process.posterior import Posterior, prior_variance, unfactorisable
+from udsr_dsl.gaussian_process.result import Component, KernelResult, Member, posterior_of
+from udsr_dsl.gaussian_process.sample import Sample
+from udsr_dsl.gaussian_process.search import Search
+from udsr_dsl.gaussian_process.sentences import describe_term
+from udsr_dsl.gaussian_process.space import Space
+from udsr_dsl.gaussian_process.state import State, restored
+from udsr_dsl.gaussian_process.terms import is_noise, terms_of
+from udsr_dsl.language.spec import CheckedSpec
+from udsr_dsl.runs.manifest import reading
+from udsr_dsl.runs.request import Request
+
+_SECONDS_PER_ENTRY = 1.5e-7  # of a posterior's covariance, on a slow processor
+
+
+def run(checked: CheckedSpec, source: Any, request: Request) -> KernelResult:
+    spec, table = bound_to(checked, source)
+    assert table is not None
+    data = observe(spec, table, request.seed)
+    catalogue = Catalogue(Space(spec))
+    catalogue.require_any()
+    likelihood = _likelihood(data.search_sample, request.device)
+    held = data.held.y if data.held else None
+    checkpoint = request.journal.begin(data.rows.x, data.rows.y, data.rows.sigma, held)
+    with reading("the checkpoint"):
+        state = restored(checkpoint) if checkpoint else State()
+    # One thread to a candidate is quicker than many to a matrix, and rounds alike whatever `jobs` is.
+    with threadpool_limits(1, "blas"):
+        search = Search(likelihood, catalogue, request, state)
+        reserve = min(_finishing_seconds(data), (request.stop.seconds or 0) / 2)
+        stopped = search.run(request.jobs if request.device == "cpu" else 1, reserve)
+        if not search.state.best:
+            raise unfactorisable()
+        result = finished(search.state.best, data)
+    return replace(
+        result,
+        evaluations=search.state.evaluations,
+        seconds=search.seconds,
+        seed=request.seed,
+        stopped=stopped,
+    )
+
+
+def _likelihood(sample: Sample, device: str) -> Likelihood:
+    if device != "cpu":
+        from udsr_dsl.gaussian_process.device import TorchLikelihood, device_named
+
+        return TorchLikelihood(sample, device_named(device))
+    likelihood = CompiledLikelihood(sample)
+    with compile_notice():  # before the clock starts
+        Fit(Model(node("WN"), 0.0), CompiledLikelihood(sample.take(slice(2)))).advance(0, 0.0)
+    return likelihood
+
+
+def _finishing_seconds(data: Observations) -> float:
+    entries, rows = 2 * data.searched**2, data.sample.rows
+    if data.held:
+        basis = rows if rows <= EXACT_ROWS else data.searched
+        entries += basis * (rows + len(data.held.y)) * (5 if rows == data.searched else 1)
+    return 0.05 + _SECONDS_PER_ENTRY * entries
+
+
+def finished(models: Sequence[Model], data: Observations) -> KernelResult:
+    """The front holds each model that scores better than every shorter one."""
+    front: list[Model] = []
+    for model in sorted(models, key=lambda model: model.kernel.size):
+        if not front or model.bic < front[-1].bic:
+            front.append(model)
+    affordable = front if data.sample.rows == data.searched else front[-1:]
+    members = [Member(model, _held_out(model, data) if model in affordable else None) for model in front]
+    return KernelResult(_components(front[-1], data), 0, 0.0, 0, "", tuple(members), data)
+
+
+def _held_out(model: Model, data: Observations) -> float | None:
+    if data.held is None:
+        return None
+    errors = posterior_of(model, data).mean(data.points(data.held.x)) - data.target.standard(data.held.y)
+    return float(np.sqrt(np.mean(errors**2))) * data.target.spread
+
+
+def _components(model: Model, data: Observations) -> tuple[Component, ...]:
+    sample, names = data.search_sample, [axis.name for axis in data.inputs]
+    posterior, components = Posterior(model, sample), []
+    for term in terms_of(model.kernel):
+        if is_noise(term):
+            values = np.sqrt(prior_variance(term, sample.points))
+            size = np.sqrt(np.mean(values**2))
+        else:
+            size = (values := posterior.mean(sample.points, term)).std()
+        sentence = describe_term(term, values, data)
+        components.append(Component(text_of(term, names), sentence, float(size) * data.target.spread, term))
+    return tuple(sorted(components, key=lambda part: (is_noise(part._term), -part.size)))
