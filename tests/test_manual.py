@@ -1,11 +1,19 @@
-"""The manual's Python runs, its links lead somewhere, and it lists every setting."""
+"""The manual's Python runs, its links lead somewhere, and it lists every setting, command and flag."""
 
 import dataclasses
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import typer
+from harness import udsr
 
+import udsr_dsl
+from udsr_dsl.cli.main import app
 from udsr_dsl.language.settings import COMPONENTS
 
 ROOT = Path(__file__).parents[1]
@@ -39,3 +47,28 @@ def test_every_pipeline_setting_is_listed(component):
     name = {"aif": "decomposition", "pretrained": "pretraining", "powers": "powers"}.get(component, "method")
     page = (ROOT / "docs" / f"{name}.md").read_text("utf-8")
     assert [f.name for f in dataclasses.fields(COMPONENTS[component]) if f"`{f.name}`" not in page] == []
+
+
+@pytest.mark.parametrize(("name", "command"), typer.main.get_command(app).commands.items())
+def test_every_command_and_flag_is_listed(name, command):
+    reference = (ROOT / "docs" / "usage.md").read_text("utf-8")
+    own = {"bench": "bench", "pretrain": "pretraining"}.get(name)
+    page = (ROOT / "docs" / f"{own}.md").read_text("utf-8") if own else reference
+    flags = [flag for parameter in command.params for flag in parameter.opts if flag.startswith("-")]
+    assert f"`udsr {name} " in reference
+    assert [flag for flag in flags if f"`{flag}" not in page] == []
+
+
+def test_the_tutorial_runs_as_written_and_finds_stokes_law(tmp_path, monkeypatch):
+    page, files = (ROOT / "docs" / "tutorial.md").read_text("utf-8"), ROOT / "examples" / "tutorial"
+    assert f"```sr\n{(files / 'spheres.sr').read_text()}```" in page
+    assert (
+        subprocess.check_output([sys.executable, files / "simulate.py"], text=True)
+        == (files / "spheres.csv").read_text()
+    )
+    shutil.copytree(files, tmp_path / "examples" / "tutorial")
+    monkeypatch.chdir(tmp_path)
+    for line in re.findall(r"^udsr (.*)", page, re.M):
+        assert udsr(*shlex.split(line)).exit_code == 0, line
+    (constant,) = udsr_dsl.load_result("spheres").best.constants
+    assert abs(constant.value - 2 / 9) < constant.error < 0.001
