@@ -1,6 +1,6 @@
 """The search on whitened 12 by 12 patches of the two photographs that scikit-learn ships.
 
-python tests/benchmarks/matrix_patches.py [--whiten filter|zca] [--patches 1000] [--seed 0] [--jobs 1]
+python tests/benchmarks/matrix_patches.py [--patches 1000] [--seed 0] [--jobs 1]
 """
 
 import argparse
@@ -14,36 +14,29 @@ import udsr_dsl
 SIDE = 12
 
 
-def filtered(image):
+def whitened(image):
     """Olshausen and Field's whitening: it flattens the spectrum, and cuts off the highest frequencies."""
     frequency = np.hypot(*np.meshgrid(*map(np.fft.fftfreq, image.shape), indexing="ij"))
     white = np.fft.ifft2(np.fft.fft2(image) * frequency * np.exp(-((frequency / 0.4) ** 4))).real
     return white / white.std()
 
 
-def patches(whiten, count, rng):
-    images = [image.mean(axis=2) / 255 for image in load_sample_images().images]
-    images = list(map(filtered, images)) if whiten == "filter" else images
+def patches(count, rng):
+    images = [whitened(image.mean(axis=2)) for image in load_sample_images().images]
     rows = []
     for choice in rng.integers(len(images), size=count):
         top, left = rng.integers(SIDE, np.subtract(images[choice].shape, 2 * SIDE))
         rows.append(images[choice][top : top + SIDE, left : left + SIDE].ravel())
-    if whiten == "filter":
-        return np.array(rows)
-    centred = rows - np.mean(rows, axis=1, keepdims=True)
-    centred -= centred.mean(axis=0)
-    variances, axes = np.linalg.eigh(np.cov(centred.T))
-    return centred @ axes / np.sqrt(variances + 0.1 * variances.mean()) @ axes.T
+    return np.array(rows)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--whiten", choices=["filter", "zca"], default="filter")
     parser.add_argument("--patches", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
-    matrix, began = patches(options.whiten, options.patches, np.random.default_rng(options.seed)), time.process_time()
+    matrix, began = patches(options.patches, np.random.default_rng(options.seed)), time.process_time()
     result = udsr_dsl.compile("use matrices").run(matrix, seed=options.seed, jobs=options.jobs, time=1800)
     for level in result.levels:
         print(f"level {level.level} accepts {level.accepted}")

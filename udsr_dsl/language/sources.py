@@ -90,15 +90,18 @@ class _Loader:
             message = f"{_file_name(path)} is too long: a spec and the files it uses may hold"
             hint = "check that this is the spec and not the data"
             raise fault("too-large", f"{message} {MAX_CHARACTERS:,} characters", None, hint)
-        statements = self.reader.read(text, _file_name(path))
-        uses = [line for line in statements if isinstance(line, Use)]
-        own: list[Statement] = [line for line in statements if not isinstance(line, Use)]
-        for position, use in enumerate(uses):
-            if statements[position] is not use:
+        uses: list[Use] = []
+        own: list[Statement] = []
+        for line in self.reader.read(text, _file_name(path)):
+            if not isinstance(line, Use):
+                own.append(line)
+                continue
+            uses.append(line)
+            if own:
                 hint = "move it to the top of the file"
-                self._faults.add(fault("misplaced-use", "`use` must come first", use.span, hint))
+                self._faults.add(fault("misplaced-use", "`use` must come first", line.span, hint))
             try:
-                self._follow(use, path, (*chain, path) if path else chain)
+                self._follow(line, path, (*chain, path) if path else chain)
             except SpecError as error:
                 self.lacks_a_file = True
                 self._faults.add(error)

@@ -63,10 +63,7 @@ class StatementReader:
         self._faults = faults
         self._of_matrices = False
 
-    def read(self, text: str, file: str) -> list[Statement]:
-        return list(self.each_statement(text, file))
-
-    def each_statement(self, text: str, file: str) -> Iterator[Statement]:
+    def read(self, text: str, file: str) -> Iterator[Statement]:
         """A line is read only when it is asked for, so the file of a `use` can be read before the next."""
         pending = outline(text, file, self._faults)[::-1]
         while pending:

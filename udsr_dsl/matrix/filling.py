@@ -8,25 +8,29 @@ import numpy as np
 
 from udsr_dsl.language.matrix_forms import SUM
 from udsr_dsl.matrix.model import Node
-from udsr_dsl.matrix.predictive import predict_rows
+from udsr_dsl.matrix.predictive import noise_of_new_rows, predict_rows
 
 _ROUNDS = 25
 
 
 def filled_rows(root: Node, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Where the model's rows follow each other in time, these are a stretch of time of their own."""
-    empty, filled, node = np.isnan(rows), rows.copy(), root
+    empty, filled, node, noise = np.isnan(rows), rows.copy(), root, noise_of_new_rows(root)
     if not len(partial := np.flatnonzero(empty.any(axis=1))):
         return filled
     while node.kind == SUM and not node.is_chain:
         node = node.parts[0]
     if not node.is_chain:
-        filled[partial] = predict_rows(root, np.arange(len(root.value)), rows[partial], partial, rng)[1]
+        filled[partial] = predict_rows(root, noise, np.arange(len(root.value)), rows[partial], partial, rng)[
+            1
+        ]
         return np.where(empty, filled, rows)
     times = np.arange(len(rows))
     for column, gaps in zip(filled.T, empty.T, strict=True):
         column[gaps] = 0 if gaps.all() else np.interp(times[gaps], times[~gaps], column[~gaps])
     for _ in range(_ROUNDS):  # EM, whose fixed point is the conditional mean
-        filled[partial] = predict_rows(replace(root, value=filled), times, filled[partial], partial, rng)[1]
+        filled[partial] = predict_rows(
+            replace(root, value=filled), noise, times, filled[partial], partial, rng
+        )[1]
         filled = np.where(empty, filled, rows)
     return filled

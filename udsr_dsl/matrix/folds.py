@@ -10,8 +10,8 @@ import numpy as np
 
 from udsr_dsl.language.matrix_forms import Step
 from udsr_dsl.matrix.gibbs import Priors, Sampler, posterior_mean
+from udsr_dsl.matrix.held_out import HeldOut
 from udsr_dsl.matrix.model import Node, gaussian
-from udsr_dsl.matrix.predictive import predict_rows
 from udsr_dsl.matrix.setting import Setting
 from udsr_dsl.matrix.spectrum import completed
 from udsr_dsl.matrix.starts import grown
@@ -105,14 +105,17 @@ class Fitter:
         sampler = Sampler(Priors(least_noise=self._least_noise), rng)
         return posterior_mean(start, self._empty, sweeps, sampler, hurried)
 
-    def densities(self, lineage: Lineage, hurried: Callable[[], bool]) -> np.ndarray:
-        """The log density of each held-out row, and then of each held-out column."""
+    def densities(
+        self, lineage: Lineage, parent: np.ndarray | None, hurried: Callable[[], bool]
+    ) -> np.ndarray:
+        """The log density of each held-out row, and then of each held-out column, given its parent's."""
         model, fold, rng = self.model(lineage, hurried), self._fold, self._rng(lineage, 1)
-        rows, _ = predict_rows(model, fold.rows, self._held_rows, fold.held_rows, rng)
-        columns, _ = predict_rows(
-            model.transposed, fold.columns, self._held_columns, fold.held_columns, rng, self._centred
-        )
-        return np.concatenate([rows, columns])
+        of_rows, of_columns = (None, None) if parent is None else np.split(parent, [self.held_rows])
+        rows = HeldOut(self._held_rows, fold.held_rows, fold.rows, shifted=False)
+        columns = HeldOut(self._held_columns, fold.held_columns, fold.columns, self._centred)
+        return np.r_[
+            rows.densities(model, of_rows, rng), columns.densities(model.transposed, of_columns, rng)
+        ]
 
     def keep_only(self, lineages: list[Lineage]) -> None:
         """And their ancestors."""

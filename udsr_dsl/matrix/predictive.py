@@ -69,7 +69,7 @@ def _stacked(*loadings: np.ndarray) -> np.ndarray:
     return np.linalg.qr(stack, mode="r") if len(stack) > stack.shape[1] else stack
 
 
-def _evidence(rows: np.ndarray, noise: float, loadings: np.ndarray, basis: np.ndarray) -> _Evidence:
+def _evidence(rows: np.ndarray, noise: np.ndarray, loadings: np.ndarray, basis: np.ndarray) -> _Evidence:
     seen, rank = ~np.isnan(rows), len(loadings)
     both, values = (
         np.concatenate([loadings, basis]) / np.sqrt(noise),
@@ -80,7 +80,7 @@ def _evidence(rows: np.ndarray, noise: float, loadings: np.ndarray, basis: np.nd
     couplings = np.linalg.solve(precisions, cross) if len(basis) else cross
     loaded = _solved(precisions, pulls[:, :rank])
     misfit = (values**2).sum(axis=1) - (pulls[:, :rank] * loaded).sum(axis=1)
-    base = -(seen.sum(axis=1) * np.log(2 * np.pi * noise) + np.linalg.slogdet(precisions)[1] + misfit) / 2
+    base = -(seen @ np.log(2 * np.pi * noise) + np.linalg.slogdet(precisions)[1] + misfit) / 2
     rest = pulls[:, rank:] - _times(loaded, cross)
     return _Evidence(base, rest, grams[:, rank:, rank:] - cross.mT @ couplings, loaded, couplings)
 
@@ -95,8 +95,20 @@ def _times(rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     return rows @ matrices[0] if len(matrices) == 1 else (rows[:, None] @ matrices)[:, 0]
 
 
+def noise_of_new_rows(root: Node) -> np.ndarray:
+    """For each column. It exceeds that of the fit by the error of the right factor, as in any regression."""
+    noise, (count, width) = root.variance.item(), root.value.shape
+    if not root.parts or root.is_chain or root.parts[1].kind in "MBC":
+        return np.full(width, noise)
+    left, right = root.parts
+    strengths = (left.value**2).sum(axis=0)[:, None] / noise
+    fitted = (strengths / (strengths + right.precision())).sum(axis=0)
+    return noise * count / np.maximum(count - fitted, 1)
+
+
 def predict_rows(
     root: Node,
+    noise: np.ndarray,
     known: np.ndarray,
     rows: np.ndarray,
     times: np.ndarray,
@@ -108,12 +120,12 @@ def predict_rows(
     `known` and `times` are the places, in the whole table, of the fitted rows and of these. A `shifted`
     row also holds a standard normal constant.
     """
-    noise, row = root.variance.item(), _unrolled(root, None, with_noise=False)
+    row = _unrolled(root, None, with_noise=False)
     if shifted:
         row = replace(row, loadings=np.vstack([row.loadings, np.ones(rows.shape[1])]))
     basis, walk = row.basis, None
     if row.leaf and row.leaf.is_chain:
-        basis, *walk = _walk_between(root, row, known, times)
+        basis, *walk = _walk_between(root, row, noise, known, times)
     size = len(row.loadings) + len(basis) + 1
     numbers = size * max(_PARTICLES[1], max(size, rows.shape[1]) if np.isnan(rows).any() else 0)
     densities, signals = [], []
@@ -184,7 +196,7 @@ def _gaussian_integral(
 
 
 def _walk_between(
-    root: Node, row: _Unrolled, known: np.ndarray, times: np.ndarray
+    root: Node, row: _Unrolled, noise: np.ndarray, known: np.ndarray, times: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A basis in which the states are independent walks, and their means and variances at `times`.
 
@@ -200,7 +212,7 @@ def _walk_between(
     elif step.leaf:
         fixed = step.leaf.signal() if step.leaf.is_chain else step.leaf.value
         basis = _stacked(basis, fixed @ step.basis / np.sqrt(len(fixed)))
-    evidence = _evidence(root.value, root.variance.item(), row.loadings, basis)
+    evidence = _evidence(root.value, noise, row.loadings, basis)
     precisions, axes = np.linalg.eigh(evidence.grams[0])
     line = np.union1d(known, times)
     observed = np.zeros((2, len(line), len(basis)))

@@ -9,8 +9,6 @@ import numpy as np
 
 from udsr_dsl.matrix.folds import Fitter, Lineage, key_of
 
-_PARENT_SHARE = 0.01  # of each density, so that one outlier cannot sink a structure
-
 
 class Scores:
     def __init__(self, fitters: Sequence[Fitter], saved: Mapping[str, np.ndarray]) -> None:
@@ -31,7 +29,8 @@ class Scores:
                 return known
             if lineage and hurried():
                 return None
-            densities = self.fitters[fold].densities(lineage, hurried)
+            parent = self._of(lineage[:-1], fold) if lineage else None
+            densities = self.fitters[fold].densities(lineage, parent, hurried)
             return None if lineage and hurried() else densities
 
         done = []
@@ -43,18 +42,13 @@ class Scores:
                     after_each()
         return done
 
-    def _mixed(self, lineage: Lineage, fold: int) -> np.ndarray:
-        own = self.densities[_key(lineage, fold)]
-        if not lineage:
-            return own
-        return np.logaddexp(
-            own + np.log1p(-_PARENT_SHARE), self._mixed(lineage[:-1], fold) + np.log(_PARENT_SHARE)
-        )
+    def _of(self, lineage: Lineage, fold: int) -> np.ndarray:
+        return self.densities[_key(lineage, fold)]
 
     def gain(self, lineage: Lineage, over: Lineage, folds: int) -> tuple[float, float]:
         """On the first folds, and its standard error from the paired differences."""
         by_fold = [
-            np.split(self._mixed(lineage, fold) - self._mixed(over, fold), [self.fitters[fold].held_rows])
+            np.split(self._of(lineage, fold) - self._of(over, fold), [self.fitters[fold].held_rows])
             for fold in range(folds)
         ]
         sides = [np.concatenate(side) for side in zip(*by_fold, strict=True)]
