@@ -15,6 +15,7 @@ from udsr_dsl.data.column import Piece, piece_of
 from udsr_dsl.data.layout import Layout, named_width
 from udsr_dsl.data.records import SPACES
 
+_SPACE = ord(" ")  # line ends have lower codes
 _COMMENT = re.compile(r"[\r\n]\s*[#%/`]")
 
 
@@ -65,9 +66,8 @@ def _is_regular(text: str, separator: str) -> bool:
 def _parse(
     text: str, separator: str, width: int, types: Mapping[int, pa.DataType], mark: str = POINT
 ) -> list[pa.Array]:
-    if separator == SPACES and any(gap in "\n" + text for gap in ("  ", "\t", "\n ", " \n", " \r")):
-        text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
-    data, named = text.encode(), {str(i): kind for i, kind in types.items()}
+    data = _single_spaced(text) if separator == SPACES else text.encode()
+    named = {str(i): kind for i, kind in types.items()}
     table = csv.read_csv(
         pa.BufferReader(data),
         csv.ReadOptions(
@@ -78,7 +78,16 @@ def _parse(
             column_types=named, include_columns=list(named), null_values=USUAL_MISSING, decimal_point=mark
         ),
     )
-    return [pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)]) for column in table.columns]
+    return [
+        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+    ]
+
+
+def _single_spaced(text: str) -> bytes:
+    data = np.frombuffer(f"\n{text}\n".replace("\t", " ").encode(), np.uint8)
+    # First go the spaces before a space or a line's end, then those that begin a line.
+    data = data[:-1][(data[:-1] != _SPACE) | (data[1:] > _SPACE)]
+    return data[1:][(data[1:] != _SPACE) | (data[:-1] > _SPACE)].tobytes()
 
 
 def _cells(parse: Callable[..., list[pa.Array]], index: int) -> list[str]:

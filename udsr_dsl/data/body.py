@@ -35,6 +35,7 @@ class Body:
         self._lines: list[np.ndarray] = []
         self._skipped = list(layout.skipped)
         self._hashed: list[int] = []
+        self._numbers_name = False
         self._footer: list[Record] = []
         self._last: deque[Record] = deque(maxlen=LAST_ROWS)
 
@@ -115,9 +116,10 @@ class Body:
         over_numbers = [
             name for name, cell in zip(names, first.cells, strict=False) if name and is_number(cell)
         ]
-        if all(map(is_number, over_numbers or names)):
+        self._numbers_name = all(map(is_number, over_numbers or names))
+        if self._numbers_name and not _count_columns(names, first.cells):
             message = "this line holds numbers, not column names"
-            hint = "add a header line above it, such as x,y"
+            hint = "add a header line above it, such as x,y; if these are the names, put a letter before one"
             raise DataError(Diagnostic("no-header", message, header.span(), hint))
         seen: dict[str, int] = {}
         for index, name in enumerate(names):
@@ -168,12 +170,26 @@ class Body:
     def _notes(self, rows: int, nameless: Sequence[int]) -> Iterable[str]:
         if skipped := sorted([*self._skipped, *(record.line for record in self._footer)]):
             yield f"Skipped as titles or comments: {numbered(self._word, skipped)}."
+        if self._numbers_name:
+            yield f"Read as the header, as its numbers count up: {self._word} {self._layout.header.line}."
         if units := self._layout.units:
             yield f"Skipped as units, which count only if the spec states them: {self._word} {units.line}."
         if 0 < len(self._hashed) < rows:
             yield f"Read as data, since the first column holds labels: {numbered(self._word, self._hashed)}."
         if nameless:
             yield f"Skipped as text under no header: {numbered('column', nameless)}."
+
+
+def _count_columns(names: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether the names are 0, 1, 2, as pandas writes, or years or the like over a table with row labels."""
+
+    def step(cells: Sequence[str]) -> int:
+        whole = [int(cell) for cell in cells if len(cell) < 10 and cell.strip().isdecimal()]
+        steps = set(np.diff(whole).tolist())
+        return steps.pop() if len(whole) == len(cells) > 2 and len(steps) == 1 else 0
+
+    start = 0 if names[0] == "0" else 1
+    return not (start and is_number(names[0])) and step(names[start:]) > 0 and not step(below[start:])
 
 
 def _is_index(position: int, column: Column) -> bool:

@@ -16,7 +16,7 @@ from udsr_dsl.errors import DataError, Diagnostic, Span
 from udsr_dsl.language.limits import MAX_FILE_BYTES, MAX_LINE
 
 SPACES, GAPS = " ", "  "
-BLOCK = 1 << 20  # characters
+BLOCK = 1 << 18  # characters
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 _WORDS = {

@@ -139,7 +139,7 @@ class Table:
         if len(self._columns) > _HEADERS_SHOWN:
             hint += f" and {len(self._columns) - _HEADERS_SHOWN:,} more"
         if guess := closest(wanted, self._columns):
-            hint = f"did you mean {guess!r}? {case_remark(wanted, guess)}{hint}"
+            hint = f"did you mean {guess!r}{case_remark(wanted, guess)}? {hint}"
         raise DataError(Diagnostic("missing-column", f"{self.name} has no column {wanted!r}", hint=hint))
 
 

@@ -77,7 +77,7 @@ def _missing(line: ColumnLine, table: Mapping[str, bool]) -> Diagnostic:
     if match is not None:
         plain = match.isidentifier() and match not in RESERVED and line.name.text == line.header
         mended = match if plain else f"{line.name.text} = {quoted_header(match)}"
-        hint = f"did you mean `{line.role} {mended}`? {case_remark(line.header, match)}{hint}"
+        hint = f"did you mean `{line.role} {mended}`{case_remark(line.header, match)}? {hint}"
     return Diagnostic("missing-column", f'the data have no column "{line.header}"', line.span, hint)
 
 

@@ -45,7 +45,7 @@ def find_header(wanted: str, headers: Collection[str]) -> str | None:
 
 
 def case_remark(wanted: str, guess: str) -> str:
-    return "In symbols and units, case matters. " if wanted.lower() == guess.lower() else ""
+    return " (case matters in symbols and units)" if wanted.lower() == guess.lower() else ""
 
 
 def _folded(header: str) -> str:
