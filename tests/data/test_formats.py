@@ -64,6 +64,11 @@ def test_the_sheet_is_the_one_with_data_or_the_one_named(book):
         read_table(book())
 
 
+def test_text_may_be_named_like_a_workbook(tmp_path):
+    (tmp_path / "export.xls").write_text("x\ty\n1\t2\n")
+    assert read_table(tmp_path / "export.xls").numbers("y") == [2]
+
+
 def test_parquet(tmp_path):
     frame = pd.DataFrame(
         {

@@ -60,7 +60,12 @@ def everything(read, content):
 
 def test_blocks_read_as_rows_do(read, monkeypatch):
     rng, quick, read_block = np.random.default_rng(0), [], blocks.read_block
-    monkeypatch.setattr(blocks, "read_block", lambda *given: quick.append(read_block(*given)) or quick[-1])
+
+    def counted(*given):
+        quick.append(pieces := read_block(*given))
+        return pieces
+
+    monkeypatch.setattr(blocks, "read_block", counted)
     for content in (messy_file(rng) for _ in range(25)):
         monkeypatch.setattr(records, "BLOCK", len(content))
         plain = everything(read, content)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
 from udsr_dsl.data.body import LAST_ROWS, NO_DATA_HINT, Body
 from udsr_dsl.data.cells import COMMA, POINT, decimal_marks
+from udsr_dsl.data.column import Piece
 from udsr_dsl.data.contents import Contents, check_size
 from udsr_dsl.data.layout import Layout, find_layout, named_width
 from udsr_dsl.data.records import GAPS, SPACES, Record, Text, read_records
 from udsr_dsl.errors import DataError, Diagnostic
 
+_THREADS = 3
 _MARKS = ("\t", ";", ",", "|")
 _HEAD_SIZE, _FEWEST_HEAD_LINES = 1 << 16, 8
 
@@ -34,25 +37,44 @@ def read_file(path: str) -> Contents:
 
     body = Body(layout, width, "line")
     following = next(islice(records(layout.last.line), 1, None), None)
-    line = following.line if following else text.end
+    first = following.line if following else text.end
+    line = _add_rows(body, records(first), text.block_end(first)) or text.end
+    regular = _regular_blocks(text, line, layout)
     while line < text.end:
-        block, stop = text.block(line)
-        if body.is_under_way and stop + 2 * LAST_ROWS < text.end:
-            from udsr_dsl.data.blocks import read_block
-
-            if pieces := read_block(block, stop - line, layout):
-                body.add_pieces(pieces, np.arange(line, stop))
-                line = stop
-                continue
-        rows, rest, line = [], records(line), text.end
-        for record in rest:
-            if record.line >= stop:
-                line = record.line
-                break
-            rows.append(record)
-        body.add_records(rows)
-    notes = _doubts(records(following.line)) if following and separator == ";" else ()
+        stop = text.block_end(line)
+        if body.is_under_way and (pieces := regular.get(line)):
+            body.add_pieces(pieces, np.arange(line, stop))
+            line = stop
+        else:
+            line = _add_rows(body, records(line), stop) or text.end
+    notes = _doubts(records(first)) if separator == ";" else ()
     return body.contents(lambda line: next(records(line)), notes)
+
+
+def _add_rows(body: Body, records: Iterator[Record], stop: int) -> int | None:
+    """Add those that start before the line `stop`, and give the line of the next."""
+    rows, following = [], None
+    for record in records:
+        if record.line >= stop:
+            following = record.line
+            break
+        rows.append(record)
+    body.add_records(rows)
+    return following
+
+
+def _regular_blocks(text: Text, first: int, layout: Layout) -> dict[int, list[Piece] | None]:
+    """By their first lines. The end of the file, where summaries stand, is not among them."""
+    last = text.end - 2 * LAST_ROWS
+    if not (
+        spans := [(start, stop) for start, stop in pairwise(text.starts) if first <= start and stop < last]
+    ):
+        return {}
+    from udsr_dsl.data.blocks import read_block
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        blocks = pool.map(lambda span: read_block(text.block(span[0]), span[1] - span[0], layout), spans)
+        return {start: pieces for (start, _), pieces in zip(spans, blocks, strict=True)}
 
 
 def _head(text: Text) -> Iterator[str]:

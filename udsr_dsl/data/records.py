@@ -78,22 +78,23 @@ class Text:
     def __init__(self, path: str) -> None:
         self.name = path
         self._blocks = list(_blocks(path))
-        self._starts = list(accumulate(map(_count_lines, self._blocks), initial=1))
-        self.end = self._starts[-1]
+        self.starts = list(accumulate(map(_count_lines, self._blocks), initial=1))
+        self.end = self.starts[-1]
         check_size(path, self.end - 2, 1)
 
-    def block(self, line: int) -> tuple[str, int]:
-        """The text from a line to the end of its block, and the number of the line that follows."""
-        index = bisect_right(self._starts, line) - 1
-        text, skipped = self._blocks[index], line - self._starts[index]
-        return text[sum(map(len, islice(_lines(text), skipped))) :] if skipped else text, self._starts[
-            index + 1
-        ]
+    def block(self, line: int) -> str:
+        """The text from a line to the end of its block."""
+        index = bisect_right(self.starts, line) - 1
+        text, skipped = self._blocks[index], line - self.starts[index]
+        return text[sum(map(len, islice(_lines(text), skipped))) :] if skipped else text
+
+    def block_end(self, line: int) -> int:
+        return self.starts[bisect_right(self.starts, line)] if line < self.end else self.end
 
     def lines(self, first: int) -> Iterator[str]:
         while first < self.end:
-            text, first = self.block(first)
-            yield from _lines(text)
+            yield from _lines(self.block(first))
+            first = self.block_end(first)
 
 
 def _lines(text: str) -> Iterator[str]:

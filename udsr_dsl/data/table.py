@@ -163,8 +163,8 @@ def read_table(
 
 
 def _read_path(path: str) -> Contents:
-    """The name's ending decides the format."""
-    if (book := _WORKBOOK.fullmatch(path)) and (book[2] is None or not os.path.exists(path)):
+    """By the ending of its name."""
+    if (book := _WORKBOOK.fullmatch(path)) and not (os.path.exists(path) and _is_text(path)):
         from udsr_dsl.data.workbook import read_sheet
 
         return read_sheet(book[1], book[2])
@@ -173,6 +173,12 @@ def _read_path(path: str) -> Contents:
 
         return read_parquet(path)
     return read_file(path)
+
+
+def _is_text(path: str) -> bool:
+    """Instruments give the ending .xls to plain text, so that a spreadsheet opens it."""
+    with open(path, "rb") as file:
+        return file.read(2) not in (b"PK", b"\xd0\xcf")
 
 
 def _is_frame(source: object) -> bool:
