@@ -44,7 +44,18 @@ UNITS = {
     "T/K": "K",
     "mass, kg": "kg",
     **dict.fromkeys(
-        ["v(t)", "log(T)", "ln(p / Pa)", "m/z", "a / b", "I (a.u.)", "T (max)", "P (dB)", "x (m"]
+        [
+            "v(t)",
+            "log(T)",
+            "ln(p / Pa)",
+            "m/z",
+            "a / b",
+            "I (a.u.)",
+            "T (max)",
+            "P (dB)",
+            "well (A12)",
+            "x (m",
+        ]
     ),
 }
 

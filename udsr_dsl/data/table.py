@@ -143,9 +143,7 @@ class Table:
         raise DataError(Diagnostic("missing-column", f"{self.name} has no column {wanted!r}", hint=hint))
 
 
-def read_table(
-    source: str | os.PathLike[str] | DataFrame | Mapping[Any, Any], labelled: str | None = None
-) -> Table:
+def read_table(source: str | os.PathLike[str] | DataFrame | Mapping[Any, Any]) -> Table:
     """Read a local file, a DataFrame, or a mapping of headers to one-dimensional arrays."""
     if isinstance(source, str | os.PathLike):
         path = os.fsdecode(source)

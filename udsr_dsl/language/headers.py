@@ -12,7 +12,7 @@ from udsr_dsl.language.unit_names import named_unit
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺−–", "0123456789-+--")
 _NAME = r"°?[^\W\d]+|[%°]"
 _FACTOR = re.compile(
-    rf"(?:(?P<name>{_NAME})|(?P<close>\)))(?:\^?(?:(?P<power>-?[1-9]\d?)|[({{](?P<held>-?[1-9]\d?)[)}}]))?"
+    rf"(?:(?P<name>{_NAME})|(?P<close>\)))(?:\^?(?:(?P<power>-?[1-4])|[({{](?P<held>-?[1-4])[)}}]))?"
 )
 _JOINT = re.compile(r"\s*([*/])\s*|\s+")
 _PURE = ("1", "-", "dimensionless", "unitless")
