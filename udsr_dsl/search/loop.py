@@ -149,7 +149,7 @@ class Search:
             self._take_turn()
         except _Finished as finished:
             if self._powers and (self._dubious or not self._exact):
-                self._powers.end_round()
+                self._powers.end_round(budget.deadline)
             self.archive.promote()
             return "exact" if self.archive.exact else finished.reason
         return None
@@ -161,10 +161,10 @@ class Search:
             self._powers if self._owed > 0 and (self._dubious or not self._exact) else None,
         )
         if powers:
-            self.evaluations = int(min(before + powers.step(), self._budget.evaluations))
+            self.evaluations = int(min(before + powers.step(self._budget.deadline), self._budget.evaluations))
             self._owed -= (self.evaluations - before) * (self._share < 1)
             if self._owed <= 0 and self.evaluations < _OPENING:
-                powers.end_round()
+                powers.end_round(self._budget.deadline)
             self._powers = None if powers.barren else powers
         else:
             self._iterate()

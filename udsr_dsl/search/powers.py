@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 
 import numpy as np
 
@@ -30,6 +31,9 @@ _MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals
 _POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
 _BORROWED, _RIVALS = 6, 6
 _SIMPLIFYING_VISITS, _TRIAL_ROUNDS = 2, 3
+_MOST_ROUNDED = 16  # nodes
+_GRACE = 0.3  # seconds past the deadline, which come out of those for tidying
+_PARSIMONY = 0.05  # of log loss for a unit of complexity, in choosing what to review first
 _SPIKE = 1e-3
 _FLOOR = 1e-22
 
@@ -76,22 +80,22 @@ class PowerSearch:
     def load_kernels(self) -> None:
         self._judges[0].load_kernels(self._variables.count)
 
-    def step(self) -> int:
+    def step(self, deadline: float) -> int:
         """Search a little, and return the evaluations spent."""
         with np.errstate(all="ignore"):
             explorer = self._explorer = self._explorer or self._begin_round()
             explorer.step()
         self._left -= (spent := explorer.fitter.spent())
         if self._left <= 0 or ((exact := explorer.exact) and exact.visits >= _SIMPLIFYING_VISITS):
-            self.end_round()
+            self.end_round(deadline)
             # An exact form that was turned down would be found again at once, and again.
             spent += max(0, self._left) * (self._archive.exact is None)
         return spent + self._judges[self._noisy].spent()
 
-    def end_round(self) -> None:
+    def end_round(self, deadline: float) -> None:
         if self._explorer:
             with np.errstate(all="ignore"):
-                self._review(self._explorer)
+                self._review(self._explorer, deadline)
         self._explorer = None
 
     def _begin_round(self) -> Explorer:
@@ -127,8 +131,11 @@ class PowerSearch:
         best = sorted(new, key=lambda finalist: finalist.bits)[:_BORROWED]
         return [form for f in best if (form := form_of(f.formula, self._variables))]
 
-    def _review(self, explorer: Explorer) -> None:
-        """Refit the round's best on more rows, under the true weights, and offer those that are legal."""
+    def _review(self, explorer: Explorer, deadline: float) -> None:
+        """Refit the round's best on more rows, under the true weights, and offer those that are legal.
+
+        Rounding on many rows costs about the cube of a form's size, so large and late ones skip it.
+        """
         front, new, judge = explorer.front(), [], self._judges[self._noisy]
         # An exact form that goes on to another round has failed on other rows, or broken a rule.
         self._seeds += [member.form for member in front if member.loss > explorer.fitter.floor]
@@ -136,18 +143,28 @@ class PowerSearch:
             key, share = (outline(member.form), self._noisy), member.loss / explorer.fitter.spread
             if share < 0.5 * self._reviewed.get(key, math.inf):
                 self._reviewed[key] = share
-                new.append(member.form)
-        batch = Batch(new, self._variables.count)
-        judge.fit(batch, ~self._variables.signed, careful(judge.rows) if self._noisy else REFIT)
-        for n in np.flatnonzero(batch.losses < math.inf).tolist():
-            if (form := normalised(batch.form(n), self._variables.are_signed)) and (
-                spelled := self._speller.spell(form)
-            ):
-                (tokens, formula), loss = spelled, float(batch.losses[n])
-                if self._space.admits_one(tokens) and not _has_spike(formula, self._data):
-                    self._own.add(tokens)
-                    self._archive.offer(Candidate(tokens, formula, 0, loss, len(tokens)), loss)
+                new.append(member)
+        fitted = []
+        for member in sorted(new, key=lambda m: math.log(m.loss) + _PARSIMONY * m.complexity):
+            batch = Batch([member.form], self._variables.count)
+            affordable = len(batch.tables) <= _MOST_ROUNDED and time.perf_counter() < deadline + _GRACE
+            judge.fit(
+                batch, ~self._variables.signed, careful(judge.rows) if self._noisy and affordable else REFIT
+            )
+            fitted.append((member.complexity, batch))
+        for _, batch in sorted(fitted, key=lambda pair: pair[0]):
+            if batch.losses[0] < math.inf:
+                self._offer(batch.form(0), float(batch.losses[0]))
         self._admitted |= any(finalist.tokens in self._own for finalist in self._archive.front)
+
+    def _offer(self, fitted: Node, loss: float) -> None:
+        if (form := normalised(fitted, self._variables.are_signed)) and (
+            spelled := self._speller.spell(form)
+        ):
+            tokens, formula = spelled
+            if self._space.admits_one(tokens) and not _has_spike(formula, self._data):
+                self._own.add(tokens)
+                self._archive.offer(Candidate(tokens, formula, 0, loss, len(tokens)), loss)
 
 
 def _has_spike(formula: Formula, data: Dataset) -> bool:
