@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from udsr_dsl.language.syntax import ColumnLine, Program
 LEAST_SIDE, LEAST_CELLS = 4, 50
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 20_000, 2_000, 2_000_000
 FEW_VALUES = 10  # as in votes or ratings
-_NAMED = 5
+_NAMED = 10
+_REMEDIES = {"column": "remove it, or name it in `data { ignore ... }`", "row": "remove it from the table"}
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,8 @@ def read_cells(program: Program, source: Any) -> Cells:
     """Every numeric column that the spec does not ignore, or else its inputs. The first of text labels."""
     table = table_of(source)
     claimed = {_header_of(line, table): line.role for line in program.columns}
-    free = [header for header in table.columns if header not in claimed]
-    texts = [header for header in free if not table.columns[header] and table.labels(header, missing=True)[0]]
+    free = {header: numeric for header, numeric in table.columns.items() if header not in claimed}
+    texts = [header for header in free if not free[header] and table.labels(header, missing=True)[0]]
     headers = [header for header, role in claimed.items() if role == "input"]
     notes = list(table.notes)
     if not headers and texts[1:]:
@@ -63,11 +64,11 @@ def read_cells(program: Program, source: Any) -> Cells:
     headers = headers or [header for header in free if header not in texts]
     _check_size(table, len(headers), texts)
     cells = cells_of(table, headers, texts[0] if texts else None)
-    _check_content(cells, table)
+    notes += _check_content(cells, table)
     for header, steps in zip(headers, np.diff(cells.values, axis=0).T, strict=True):
         if (steps == steps[0]).all():
             notes.append(f"Column {header!r} only counts the rows; `ignore` it unless it is a measurement.")
-    return Cells(cells.values, cells.headers, cells.label_header, cells.labels, tuple(notes))
+    return replace(cells, notes=tuple(notes))
 
 
 def _header_of(line: ColumnLine, table: Table) -> str:
@@ -95,42 +96,32 @@ def _check_size(table: Table, columns: int, texts: Sequence[str]) -> None:
         )
 
 
-def _check_content(cells: Cells, table: Table) -> None:
-    """Among votes or ratings, a row of equal cells is an ordinary row."""
+def _check_content(cells: Cells, table: Table) -> list[str]:
+    """Gives notes. Among votes or ratings, a row of equal cells is an ordinary row and no fault."""
     values, seen = cells.values, ~np.isnan(cells.values)
 
     def row_name(row: int) -> str:
         return table.place(row) + f" ({cells.labels[row]!r:.40})" * (cells.label_header is not None)
 
-    faults: list[Diagnostic] = []
-    sides: list[tuple[int, str, Callable[[int], str], str]] = [
-        (
-            0,
-            "column",
-            lambda column: repr(cells.headers[column]),
-            "remove it, or name it in `data { ignore ... }`",
-        ),
-        (1, "row", row_name, "remove it from the table"),
-    ]
-    for axis, noun, name, remedy in sides:
+    faults, notes = [], []
+    for axis, noun in enumerate(_REMEDIES):
         counts = seen.sum(axis=axis)
         constant = (counts > 1) & (np.fmin.reduce(values, axis=axis) == np.fmax.reduce(values, axis=axis))
-        if axis and constant.any():
-            constant &= len(np.unique(values[seen])) > FEW_VALUES
         for flaw, found in (("empty", np.flatnonzero(counts == 0)), ("constant", np.flatnonzero(constant))):
-            if len(found):
-                named = ", ".join(map(name, found[:_NAMED])) + f" and {len(found) - _NAMED:,} more" * (
-                    len(found) > _NAMED
-                )
-                subject = (
-                    f"{len(found):,} {noun}s of {table.name} are"
-                    if found[1:].size
-                    else f"a {noun} of {table.name} is"
-                )
-                hint = f"such a {noun} says nothing about structure: {remedy}"
-                faults.append(Diagnostic(f"{flaw}-{noun}", f"{subject} {flaw}: {named}", hint=hint))
+            if not len(found):
+                continue
+            names = [row_name(i) if axis else repr(cells.headers[i]) for i in found[:_NAMED]]
+            names += [f"and {len(found) - _NAMED:,} more"] * (len(found) > _NAMED)
+            subject = f"{len(found):,} {noun}s are" if len(found) > 1 else f"1 {noun} is"
+            message = f"{subject} {flaw}: {', '.join(names)}"
+            if (noun, flaw) == ("row", "constant") and len(np.unique(values[seen])) <= FEW_VALUES:
+                notes.append(f"{message}.")
+            else:
+                hint = f"such a {noun} says nothing about structure: {_REMEDIES[noun]}"
+                faults.append(Diagnostic(f"{flaw}-{noun}", f"in {table.name}, {message}", hint=hint))
     if not faults and seen.sum() < LEAST_CELLS:
         message = f"the matrix in {table.name} is too small: only {seen.sum()} cells are not empty"
         faults.append(Diagnostic("tiny-matrix", message, hint=f"it needs {LEAST_CELLS}"))
     if faults:
         raise DataError(*faults)
+    return notes

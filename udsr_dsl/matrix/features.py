@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -145,15 +146,25 @@ def _newborn(centred: np.ndarray, fit: _Fit, rng: np.random.Generator) -> np.nda
 
 def _pruned(centred: np.ndarray, fit: _Fit, least_noise: float) -> _Fit:
     """Without the features that the others can best make up for, while that is no worse."""
-    while (size := fit.bits.shape[1]) > 1:
-        deviations = fit.bits - fit.bits.mean(axis=0)
-        own = 1 / np.linalg.inv(deviations.T @ deviations + 1e-6 * np.eye(size)).diagonal()
-        weakest = (own * (fit.weights**2).sum(axis=1)).argmin()
-        trial = _refined(centred, np.delete(fit.bits, weakest, axis=1), least_noise, _ROUNDS // 2)
-        if trial.merit < fit.merit:
+    while fit.bits.shape[1] > 1:
+        trials = (_refined(centred, bits, least_noise, _ROUNDS // 2) for bits in _one_fewer(fit))
+        if (better := next((trial for trial in trials if trial.merit >= fit.merit), None)) is None:
             break
-        fit = trial
+        fit = better
     return fit
+
+
+def _one_fewer(fit: _Fit) -> Iterator[np.ndarray]:
+    """A feature may go because others have nearly its bits, or because their weights add up to its own."""
+    deviations, gram = fit.bits - fit.bits.mean(axis=0), fit.weights @ fit.weights.T
+    moments, ridge = deviations.T @ deviations, 1e-6 * np.eye(len(gram))
+    yield np.delete(fit.bits, (gram.diagonal() / np.linalg.inv(moments + ridge).diagonal()).argmin(), axis=1)
+    inverse = np.linalg.inv(gram + ridge)
+    for spare in np.argsort(moments.diagonal() / inverse.diagonal())[:2]:
+        shares = np.round(-inverse[spare] / inverse[spare, spare])
+        if np.count_nonzero(shares) > 1:
+            merged = np.delete(fit.bits + np.outer(fit.bits[:, spare], shares), spare, axis=1)
+            yield np.clip(merged - np.quantile(merged, 0.05, axis=0).round(), 0, 1)
 
 
 def _without_offset(rows: np.ndarray, bits: np.ndarray, noise: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from functools import reduce
 from udsr_dsl.language.matrices import LEVELS, Space
 from udsr_dsl.language.matrix_forms import Form, G
 from udsr_dsl.matrix.folds import Lineage
-from udsr_dsl.matrix.levels import LEAST_GAIN, Candidate, Level
+from udsr_dsl.matrix.levels import LEAST_ERRORS, LEAST_GAIN, Candidate, Level
 from udsr_dsl.matrix.names import name_of, usual_twin
 from udsr_dsl.matrix.scores import Scores
 from udsr_dsl.runs.record import Record
@@ -128,8 +128,9 @@ class Greedy:
         base = self._scores.gain(over, (), self._folds)[0]
         candidates = {lineage: self._candidate(lineage, folds, over, base) for lineage, folds in ranked}
         finalists = {lineage: one for lineage, one in candidates.items() if one.folds == self._folds}
-        least = -math.inf if self.answer is None else LEAST_GAIN
-        worthy = {lineage: one for lineage, one in finalists.items() if one.admitted and one.gain > least}
+
+        worthy = {lineage: one for lineage, one in finalists.items() if one.admitted and self._gains(one)}
+        goes_on = any(map(self._gains, finalists.values()))
         best = next(iter(worthy), None)
         if best is not None:
             twin, close = usual_twin(form_after(best)), worthy[best].gain - LEAST_GAIN
@@ -139,7 +140,13 @@ class Greedy:
             self._best = f"{worthy[self.answer].structure}  {worthy[self.answer].score:.1f} nats"
         accepted = None if best is None else str(form_after(self.answer or ()))
         self.levels.append(Level(level, accepted, tuple(candidates.values())))
-        return any(one.gain > least for one in finalists.values())
+        return goes_on
+
+    def _gains(self, one: Candidate) -> bool:
+        """Outliers can make a vast gain over G uncertain, so that one need not be significant."""
+        if self.answer is None:
+            return True
+        return one.gain > max(LEAST_GAIN, LEAST_ERRORS * one.gain_error * bool(self.answer))
 
     def _candidate(self, lineage: Lineage, folds: int, over: Lineage, base: float) -> Candidate:
         form, (gain, error) = form_after(lineage), self._scores.gain(lineage, over, folds)

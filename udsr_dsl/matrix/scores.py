@@ -9,6 +9,8 @@ import numpy as np
 
 from udsr_dsl.matrix.folds import Fitter, Lineage, key_of
 
+_CELLS_FOR_A_THREAD = 30_000  # a smaller fit is mostly Python, in which threads wait for each other
+
 
 class Scores:
     def __init__(self, fitters: Sequence[Fitter], saved: Mapping[str, np.ndarray]) -> None:
@@ -34,7 +36,7 @@ class Scores:
             return None if lineage and hurried() else densities
 
         done = []
-        with ThreadPoolExecutor(jobs) as pool:
+        with ThreadPoolExecutor(min(jobs, 1 + self.fitters[fold].cells // _CELLS_FOR_A_THREAD)) as pool:
             for lineage, densities in zip(lineages, pool.map(score, lineages), strict=True):
                 if densities is not None:
                     self.densities[_key(lineage, fold)] = densities

@@ -11,7 +11,6 @@ from udsr_dsl.matrix.model import TINY
 
 MOST_RANK = 100
 _NOISE_GRID = 400
-_EDGE_SHARE = 0.99
 
 
 @dataclass(frozen=True)
@@ -28,11 +27,10 @@ class Spectrum:
     def rank(self) -> int:
         return len(self.shrunk)
 
-    @property
-    def doubtful(self) -> int:
-        """How many further directions lie beyond the edge of the noise's own spectrum."""
+    def beyond(self, factor: float) -> int:
+        """How many values exceed this multiple of the largest that noise alone would have."""
         edge = np.sqrt(self.noise) * (np.sqrt(len(self.left)) + np.sqrt(len(self.right)))
-        return max(0, int((self.values > _EDGE_SHARE * edge).sum()) - self.rank)
+        return int((self.values > factor * edge).sum())
 
     def coordinates(self, count: int) -> np.ndarray:
         """Of the rows, along the first directions."""

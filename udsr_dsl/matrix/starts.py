@@ -19,6 +19,7 @@ from udsr_dsl.matrix.spectrum import spectrum_of
 _STEP_RATIOS = np.geomspace(1e-5, 30, 40)  # of a step's variance to the noise's
 _LOOSENED = 0.01  # the variance that a discrete matrix is first given
 _SCALE_SWEEPS = 4
+_DOUBTFUL = 0.99  # of the edge of the noise; the sweeps shrink a component beyond it if it is useless
 
 
 def grown(node: Node, step: Step, setting: Setting) -> Node:
@@ -98,9 +99,8 @@ def _sum(leaf: Node, left: Node, right: Node) -> Node:
 
 def _low_rank(matrix: np.ndarray, least_noise: float) -> tuple[Node, Node]:
     spectrum = spectrum_of(matrix, least_noise)
-    values = np.r_[
-        spectrum.shrunk, spectrum.values[spectrum.rank : max(1, spectrum.rank + spectrum.doubtful)] / 3
-    ]
+    doubtful = spectrum.values[spectrum.rank : max(1, spectrum.beyond(_DOUBTFUL))]
+    values = np.r_[spectrum.shrunk, doubtful / 3]
     rank, aspect = len(values), (matrix.shape[0] / matrix.shape[1]) ** 0.25
     left = spectrum.left[:, :rank] * np.sqrt(values) * aspect
     right = spectrum.right[:, :rank] * np.sqrt(values) / aspect

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _PRINTED, _REPORTED = 3, 10  # candidates of a level
 _MOST_TICKS, _TICK_LENGTH = 30, 16
 _REASONS = {
-    "gain": f"no structure of the last level gains {LEAST_GAIN:g} nat",
+    "gain": f"no structure of the last level clearly gains {LEAST_GAIN:g} nat",
     "depth": f"it goes {LEVELS} levels deep",
     "grammar": "the grammar and the constraints allow nothing further",
     "time": "time was short, so fewer structures or folds were tried",
