@@ -3,10 +3,14 @@
 import re
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from plain_trees import UNARY
+
+from udsr_dsl.exports.typesetting import Typesetter
+from udsr_dsl.report.mathml import mathml
 
 FUNCTIONS = {rf"\{name}": UNARY[name] for name in ("exp", "sin", "cos", "tan", "tanh")} | {
     r"\ln": np.log,
@@ -110,6 +114,15 @@ def test_with_every_digit_it_gives_the_predictions(random_models, columns):
 )
 def test_it_looks_as_it_would_in_a_paper(model_of, tokens, text):
     assert formula(model_of(tokens)) == f"y = {text}"
+
+
+def test_a_page_has_the_same_layout_and_may_break_between_terms_or_wide_factors(model_of):
+    def pieces(tokens):
+        parts = mathml(Typesetter(model_of(tokens)._signature).equation()).split("<wbr>")
+        return [" ".join(ElementTree.fromstring(part).itertext()).replace("\u2062 ", "") for part in parts]
+
+    assert pieces("- * 2e-9 θ_0 square sin + x 1") == ["y =", "2 × 10 − 9 θ 0", "− sin 2 ( x + 1 )"]
+    assert pieces("neg * pressure * temperature volume") == ["y =", "− pressure", "⋅ temperature", "⋅ volume"]
 
 
 def test_only_long_numbers_are_rounded_and_a_comment_says_so(model_of):

@@ -65,7 +65,13 @@ def _groups(signature: Signature, setter: Typesetter) -> str:
     rows += [[_text(label), *(latex(setter.number(x)) for x in xs)] for label, xs in signature.groups.items()]
     head, *lines = (" & ".join(cells) + r" \\" for cells in rows)
     return "\n".join(
-        [rf"\begin{{array}}{{l{'r' * len(signature.params)}}}", head, r"\hline", *lines, r"\end{array}"]
+        [
+            rf"\begin{{array}}{{l{'r' * len(signature.params)}}}",
+            head,
+            r"\hline \rule{0pt}{2.8ex}",
+            *lines,
+            r"\end{array}",
+        ]
     )
 
 
@@ -99,14 +105,14 @@ def latex(box: b.Box) -> str:
 
 
 def _row(items: Sequence[b.Box]) -> str:
-    """A thin space parts factors where one is a word, or where a power of ten would seem to run on."""
+    """A thin space parts factors where a word or a power of ten would run on, or brackets seem a call."""
     parts: list[b.Box] = []
     for item in items:
         is_term = parts and isinstance(item, b.Row) and item.items[0] in (b.PLUS, b.MINUS)
         parts += item.items if is_term and isinstance(item, b.Row) else [item]
     texts = list(map(latex, parts))
     for i, part in enumerate(parts):
-        if part == b.BESIDE and (_is_worded(texts[i - 1]) or _is_worded(texts[i + 1])):
+        if part == b.BESIDE and (any(map(_is_worded, texts[i - 1 : i + 2])) or texts[i + 1][0] == "("):
             texts[i] = r"\,"
         elif part in _SIGNS and i:
             texts[i] = f" {texts[i]} "

@@ -15,6 +15,7 @@ GREEK = dict(
     zip(f"{_SMALL} chi psi omega {_CAPITAL}".split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", strict=True)
 )
 GREEK_NAMES = {letter: name for name, letter in GREEK.items()}
+_LONGEST_SUBSCRIPT = 12
 
 
 @dataclass(frozen=True)
@@ -46,5 +47,5 @@ def _typeset(symbol: str) -> Name:
     if numbered := re.fullmatch(r"(\D+)(\d+)", head):
         head, rest = numbered[1], [numbered[2], *rest]
     head, subscript = GREEK.get(head, head), ",".join(GREEK.get(part, part) for part in rest)
-    is_phrase = len(head) > 1 and len(subscript) > 1 and not subscript.isdecimal()
+    is_phrase = len(subscript) > (1 if len(head) > 1 else _LONGEST_SUBSCRIPT) and not subscript.isdecimal()
     return Name(symbol) if is_phrase else Name(head, subscript)

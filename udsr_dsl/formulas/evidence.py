@@ -19,7 +19,7 @@ from udsr_dsl.results.result import Model
 
 _MOST_ROWS = 2_000
 _ENFORCED = "enforced on the tokens of every candidate"
-_BOUNDED = "enforced as a bound in every fit"
+_BOUNDED = "enforced as a bound of the fit"
 
 
 def evidence_of(
@@ -97,7 +97,9 @@ def _params(spec: BoundSpec, best: Model) -> Iterator[Prior]:
 def _of_a_hole(spec: BoundSpec, hole: Hole) -> Iterator[Prior]:
     of = f" in {hole.name}" * (spec.stated_model is not None)
     names = " ".join(dict.fromkeys(token.name for token in hole.tokens))
-    yield _prior(f"tokens{of}: {names}", hole.library_span, "by construction: candidates have no others")
+    is_stated = names == "LINEAR" and hole.name.startswith("?LINEAR")  # it stands in the model
+    if not is_stated:
+        yield _prior(f"tokens{of}: {names}", hole.library_span, "by construction: candidates have no others")
     for token in hole.tokens:
         if token.range != UNBOUNDED:
             text = f"{token.name}(range = {_range(token.range, Conversion())}){of}"
@@ -107,7 +109,7 @@ def _of_a_hole(spec: BoundSpec, hole: Hole) -> Iterator[Prior]:
             yield _prior(text, token.span or hole.library_span, "enforced whenever its terms are chosen")
     if hole.grammar:
         yield _prior(f"the grammar{of}", hole.grammar.span, _ENFORCED)
-    for rule in hole.rules:
+    for rule in () if is_stated else hole.rules:
         if not isinstance(rule, ConstantsCarryUnits):
             yield _prior(rule.text + of, rule.span, _enforcement(spec, rule))
 

@@ -37,9 +37,7 @@ def fit_plots(model: Model, evidence: Evidence) -> Iterator[Plot]:
         yield Plot(f"The data, and the formula as a line.{marks}", partial(fit.curve, others[0]), _SIZE)
         yield Plot(f"{fit.meaning}.", partial(fit.residuals, others.pop(0)), _SIZE)
     else:
-        yield Plot(
-            f"The data against the prediction, which would match on the line.{marks}", fit.parity, _SIZE
-        )
+        yield Plot(f"The data against the prediction. The line marks agreement.{marks}", fit.parity, _SIZE)
         yield Plot(f"{fit.meaning}.", partial(fit.residuals, None), _SIZE)
     for symbol in others[:_MOST_INPUTS]:
         caption = f"Residuals against {symbol}" + ", which the formula does not use" * (symbol not in used)

@@ -14,33 +14,39 @@ from udsr_dsl.results.result import Model, Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SIZE = (5.0, 3.0)
+_SIZE = (4.6, 2.8)
 _EXACT = 1e-22  # 1 - R², below which differences are rounding
 
 
-def front_plot(result: Result) -> Plot:
+def front_plot(result: Result, counts: bool) -> Plot:
+    """A fit to `counts` lowers the deviance, which the RMSE need not follow."""
+
+    def error(model: Model) -> float:
+        return (model.chi2 or 0.0) if counts else model.rmse
+
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
 
         def show(models: Sequence[Model], style: str, label: str, **options: Any) -> None:
             if models:
-                sizes, errors = zip(*((model.complexity, model.rmse) for model in models), strict=True)
-                axes.plot(sizes, errors, style, label=label, **options)
+                axes.plot(
+                    [m.complexity for m in models], list(map(error, models)), style, label=label, **options
+                )
 
         show(result.front, "C0o-", "front", drawstyle="steps-post")
         show([result.best], "ko", "chosen", markersize=12, fillstyle="none")
         show([model for model in result.near_ties if model not in result.front], "C2^", "tie")
         show(result.guesses, "C3s", "guess")
         held = [(m.complexity, m.held_out.rmse) for m in result.front if m.held_out and m.held_out.rmse]
-        if held:
+        if held and not counts:
             axes.plot(*np.transpose(held), "C1D", fillstyle="none", label="held out")
-        errors = [model.rmse for model in (*result.front, *result.guesses) if model.rmse] or [1.0]
-        is_exact, is_steep = not result.front[-1].rmse, 10 * min(errors) < max(errors)
+        errors = list(filter(None, map(error, (*result.front, *result.guesses)))) or [1.0]
+        is_exact, is_steep = not error(result.front[-1]), 10 * min(errors) < max(errors)
         if is_steep and is_exact:  # 0 has no place on a logarithmic axis
             axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(min(errors))))
         elif is_steep:
             axes.set_yscale("log")
-        axes.set(xlabel="size", ylabel="RMSE")
+        axes.set(xlabel="size", ylabel="χ²" if counts else "RMSE")
         axes.margins(0.08)
         axes.locator_params(axis="x", integer=True)
         figure.legend(loc="outside right upper")
@@ -59,9 +65,5 @@ def course_plot(course: Sequence[Step], evaluations: int) -> Plot:
         axes.locator_params(axis="x", integer=True, nbins=5)
         axes.xaxis.set_major_formatter("{x:,.0f}")
 
-    last = course[-1]
-    caption = (
-        f"The best fit so far, of any size. It last improved after {last.evaluations:,} evaluations and "
-        f"{last.seconds:.1f} s."
-    )
-    return Plot(caption, draw, _SIZE)
+    when = f"{course[-1].seconds:.1f} s and {course[-1].evaluations:,} evaluations"
+    return Plot(f"The best fit so far, of any size. The last gain came within {when}.", draw, _SIZE)

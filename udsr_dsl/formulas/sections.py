@@ -30,7 +30,7 @@ def sections(result: Result) -> list[Section]:
         "Constants": _constants(result.best),
         "Fit": _fit(result, evidence),
         "Held-out error": _held_out(result.best, evidence),
-        "Front": _front(result),
+        "Front": _front(result, evidence),
         "Priors": _priors(result.best, evidence),
         "Search": _search(result, evidence),
         "Notes": map(Paragraph, summary.notes(result)),
@@ -57,7 +57,7 @@ def _formula(result: Result, evidence: Evidence) -> Iterator[Block]:
             columns.get(quantity.symbol),
         )
         span = "" if values is None else f"{values.min():.4g} to {values.max():.4g}"
-        what = f"one value for each {signature.group_header}" if quantity.header is None else quantity.header
+        what = f"one per {signature.group_header}" if quantity.header is None else quantity.header
         table.append([symbol, what, quantity.unit or "", span])
     extent = "range in the data" if rows.count == len(rows.observed) else "range in the rows plotted"
     yield Listing(["symbol", "column", "unit", extent], table, prose=3)
@@ -84,11 +84,11 @@ def _constants(model: Model) -> Iterator[Block]:
         ]
         for constant in model.constants
     ]
-    yield Listing(["constant", "value", "standard error", "unit", ""], rows, prose=2)
+    yield Listing(["constant", "value", "error", "unit", ""], rows, prose=2)
     source = "the scatter of the residuals" if model.chi2 is None else "the stated noise"
     yield Paragraph(
-        f"The errors follow from {source}, and assume that the formula is the true one. A param has its name "
-        "and its declared unit. Other fitted numbers are c1, c2 and so on."
+        f"These standard errors follow from {source}, and assume that the formula is the true one. A param "
+        "has its name and its declared unit. Other fitted numbers are c1, c2 and so on."
     )
 
 
@@ -144,6 +144,8 @@ def _held_out(model: Model, evidence: Evidence) -> Iterator[Block]:
         ["held out", f"{held.rows:,}", r2, _rmse(held.rmse, evidence)],
     ]
     yield Listing(["", "rows", "R²", "RMSE"], rows)
+    if evidence.noise == "poisson":
+        yield Paragraph("On the rows held out, R² rests on squared residuals and not on the deviance.")
     if any(len(values) < len(evidence.rows.labels) for values in model._recipe.groups.values()):
         yield Paragraph(
             "For this error, a group that was held out whole had its own params fitted to its rows, while "
@@ -151,7 +153,7 @@ def _held_out(model: Model, evidence: Evidence) -> Iterator[Block]:
         )
 
 
-def _front(result: Result) -> Iterator[Block]:
+def _front(result: Result, evidence: Evidence) -> Iterator[Block]:
     def shown(model: Model) -> str:
         return Typeset(str(model), Typesetter(model._signature).terms(), summary.failures(model))
 
@@ -159,7 +161,7 @@ def _front(result: Result) -> Iterator[Block]:
     rows = [[row[0].replace(">", "chosen"), *row[1:]] for row in listing.rows]
     yield replace(listing, rows=rows)
     sentences = [
-        "The front holds the best formula found at each size. Its # is the number to give to --pick.",
+        "The front holds the best formula found at each size. An export can pick one by its #.",
         "The chosen one has the shortest description of itself and its residuals, and bits counts how much "
         "longer another's is.",
         *["The data support a tie almost as well."] * bool(result.near_ties),
@@ -168,7 +170,7 @@ def _front(result: Result) -> Iterator[Block]:
     ]
     yield Paragraph(" ".join(sentences))
     if len(rows) > 1:
-        yield front_plot(result)
+        yield front_plot(result, evidence.noise == "poisson")
 
 
 def _priors(model: Model, evidence: Evidence) -> Iterator[Block]:

@@ -42,7 +42,7 @@ def _paragraph(paragraph: Paragraph) -> str:
 
 
 def _table(listing: Listing) -> str:
-    """A column with nothing in it is left out."""
+    """A column with nothing in it is left out. On a phone, a long last cell is stacked beneath the others."""
     count = len(listing.headings)
     columns = [i for i in range(count) if not listing.rows or any(row[i] for row in listing.rows)]
 
@@ -53,7 +53,9 @@ def _table(listing: Listing) -> str:
     def cells(tag: str, texts: Sequence[str]) -> str:
         return "".join(cell(tag, texts[i], i) for i in columns)
 
-    lines = ['<div class="scroll"><table>']
+    is_wide = len(columns) > 2 and any(len(row[columns[-1]]) > _LONG for row in listing.rows)
+    stacked = f' class="stacked" style="--short: {len(columns) - 1}"' * is_wide
+    lines = [f'<div class="scroll"><table{stacked}>']
     lines += [f"<tr>{cells('th', listing.headings)}</tr>"] * any(listing.headings)
     for i, row in enumerate(listing.rows):
         lines.append(('<tr class="strong">' if i in listing.strong else "<tr>") + cells("td", row) + "</tr>")

@@ -7,6 +7,7 @@ import re
 import warnings
 from typing import Any
 
+import numpy as np
 from matplotlib import style
 from matplotlib.axis import Axis
 from matplotlib.collections import QuadMesh
@@ -46,7 +47,7 @@ class _PlainPowers(LogFormatterSciNotation):
 
 def svg(plot: Plot) -> str:
     """The user's own matplotlib settings neither apply nor change."""
-    with style.context(["default", _STYLE]), warnings.catch_warnings():
+    with style.context(["default", _STYLE]), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings(
             "ignore", r"Glyph \d+|Matplotlib currently does not support|constrained_layout"
         )

@@ -8,22 +8,37 @@ from html import escape
 from udsr_dsl.exports import boxes as b
 from udsr_dsl.exports.names import Name
 
+# In the characters of `boxes.width`: a term that stays in one piece, and a factor that is never left alone.
+_WIDEST, _SLIGHT = 24, 8
+
 
 def mathml(terms: Sequence[b.Box]) -> str:
-    """Browsers break no line inside a `math` element, so each term has its own."""
-    contents = (
-        _row(term.items, i > 0) if isinstance(term, b.Row) else _box(term) for i, term in enumerate(terms)
-    )
-    return "<wbr>".join(f'<math displaystyle="true">{content}</math>' for content in contents)
+    """No line breaks inside a `math` element, so each term, or factor of a wide one, has its own."""
+    pieces = [piece for term in terms for piece in _pieces(term)]
+    rows = (_row(piece, continues=i > 0) for i, piece in enumerate(pieces))
+    return "<wbr>".join(f'<math displaystyle="true">{row}</math>' for row in rows)
+
+
+def _pieces(term: b.Box) -> list[list[b.Box]]:
+    items = list(term.items) if isinstance(term, b.Row) else [term]
+    if items[0] in (b.PLUS, b.MINUS) and isinstance(items[-1], b.Row):
+        items[-1:] = items[-1].items
+    pieces: list[list[b.Box]] = [[]]
+    for item in items:
+        if item in (b.BESIDE, b.DOT) and b.width(term) > _WIDEST and sum(map(b.width, pieces[-1])) > _SLIGHT:
+            pieces.append([b.DOT])  # without a sign, a factor on the next line would seem a denominator
+        else:
+            pieces[-1].append(item)
+    return pieces
 
 
 def _row(items: Sequence[b.Box], continues: bool = False) -> str:
-    """A sign that starts a row is a prefix, unless the row `continues` a sum."""
+    """A sign that starts a row is a prefix, unless the row `continues` another."""
     parts = []
     for i, item in enumerate(items):
         if isinstance(item, b.Row):
             parts.append(_row(item.items, i > 0 and item.items[0] in (b.PLUS, b.MINUS)))
-        elif item in (b.PLUS, b.MINUS) and continues and not i:
+        elif item in (b.PLUS, b.MINUS, b.DOT) and continues and not i:
             parts.append(_box(item).replace("<mo>", '<mo form="infix">'))
         else:
             parts.append(_box(item))
