@@ -1,5 +1,6 @@
 """Whole searches: budgets, pipelines, and no state shared between them."""
 
+import gc
 import json
 import random
 import subprocess
@@ -12,6 +13,9 @@ import torch
 from searches import assert_formula, outcome, search, table, write_csv
 
 import udsr_dsl
+from udsr_dsl.fitting.scorer import Scorer
+from udsr_dsl.powers.pieces import Pieces
+from udsr_dsl.search.loop import Search
 
 HARD = table("tanh(3*x) * z + 0.3", noise=0.05, x=(-1, 1), z=(1, 2))
 SEARCHES = [
@@ -85,3 +89,16 @@ def test_a_search_leaves_global_generators_and_threads_alone():
     before = state()
     search(*SEARCHES[1])
     assert state() == before
+
+
+def test_a_search_leaves_no_large_buffer_to_the_cycle_collector():
+    def holders():
+        return {id(one) for one in gc.get_objects() if type(one) in (Pieces, Search, Scorer)}
+
+    gc.disable()
+    try:
+        before = holders()
+        search("pipeline { powers; gp }", table("tanh(3*x) + x", noise=0.1, x=(-1, 1)), 3_000)
+        assert holders() <= before
+    finally:
+        gc.enable()

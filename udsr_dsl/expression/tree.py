@@ -98,16 +98,16 @@ def write_out(expr: Expr, definitions: Mapping[str, Definition]) -> Expr:
 
 def evaluate(expr: Expr, columns: Mapping[str, Any]) -> Any:
     """The value of a written-out formula, by NumPy. A formula without inputs gives a scalar."""
-
-    def value(node: Expr) -> Any:
-        if isinstance(node, Apply):
-            return OPERATORS[node.name].apply(*map(value, node.args))
-        if isinstance(node, Number):
-            return np.float64(node.value)
-        return np.float64(np.pi) if node == PI else columns[node.name]
-
     with np.errstate(all="ignore"):
-        return value(expr)
+        return _value(expr, columns)
+
+
+def _value(node: Expr, columns: Mapping[str, Any]) -> Any:
+    if isinstance(node, Apply):
+        return OPERATORS[node.name].apply(*(_value(arg, columns) for arg in node.args))
+    if isinstance(node, Number):
+        return np.float64(node.value)
+    return np.float64(np.pi) if node == PI else columns[node.name]
 
 
 def number_name(value: float) -> str:

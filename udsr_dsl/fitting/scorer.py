@@ -133,7 +133,9 @@ class Scorer:
         return _Station(works, Bench(sample, *buffers, ledger, rows, self.yardstick.floor), rows, labels)
 
     def close(self) -> None:
+        """It screens no more, but can still be forked."""
         self._pool.shutdown()
+        self._memo = np.zeros(0, memo.ENTRY)
 
     def _blank_scores(self, population: Population) -> Scores:
         count = population.size
@@ -227,6 +229,7 @@ class Scorer:
         linears: Sequence[Sequence[tuple[int, float]]] = (),
     ) -> Formula:
         """An expression as a formula, given the model's own numbers and the others in pre-order."""
+        library, terms = self.space.spec.tokens, self._compiled.terms
         values, ranges = dict(named.values), dict[str, Range]()
         pending, constants_left, linears_left = iter(tokens), iter(constants), iter(linears)
 
@@ -238,11 +241,11 @@ class Scorer:
 
         def products(token: Token) -> Iterator[Expr]:
             for index, value in next(linears_left):
-                term, coefficient = self._compiled.terms[index], number(token, value)
+                term, coefficient = terms[index], number(token, value)
                 yield coefficient if term == Number(1) else call("*", coefficient, term)
 
         def subtree(hole: Hole) -> Expr:
-            token = self.space.spec.tokens[next(pending)]
+            token = library[next(pending)]
             if token.kind is Kind.CONST:
                 return number(token, next(constants_left))
             if token.kind is Kind.LINEAR:

@@ -26,7 +26,10 @@ _MOST_PAIRS = 60
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """Row i of `values` belongs to the term `build(i)`."""
+    """Row i of `values` belongs to the term `build(i)`.
+
+    `build` must not refer to its `Pieces`: in a cycle, each round's megabytes would wait for the collector.
+    """
 
     values: np.ndarray
     build: Callable[[int], Node]
@@ -94,7 +97,8 @@ class Pieces:
         powers = np.concatenate([powers, powers])
         values = np.log(sizes[:, None] * self._values(powers))
         return _family(
-            values, lambda i: term(1.0, self._none, factor(LOG, 1.0, term(sizes[i], _listed(powers[i]))))
+            values,
+            lambda i: term(1.0, _listed(0 * powers[i]), factor(LOG, 1.0, term(sizes[i], _listed(powers[i])))),
         )
 
     def _pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -103,11 +107,6 @@ class Pieces:
         pairs = self._rng.permutation(np.transpose(np.triu_indices(len(powers), 1)))[:_MOST_PAIRS]
         return powers[pairs[:, 0]], powers[pairs[:, 1]]
 
-    def _difference(self, first: np.ndarray, second: np.ndarray, ratio: float, exponent: float) -> Node:
-        """(first - ratio * second) ^ exponent, as a term."""
-        inside = term(1.0, self._none), term(-ratio, _listed(second - first))
-        return term(1.0, _listed(exponent * first), factor(SUM, exponent, *inside))
-
     def _differences(self) -> Family:
         first, second = (np.concatenate([part] * 4) for part in self._pairs())
         quarter = np.arange(len(first)) * 4 // len(first)
@@ -115,17 +114,17 @@ class Pieces:
         crossing = (one / other)[np.arange(len(one)), self._rng.integers(one.shape[1], size=len(one))]
         ratios, exponents = np.where(quarter < 2, self._raw(second - first), crossing), 1.0 + quarter % 2
         values = (one - ratios[:, None] * other) ** exponents[:, None]
-        return _family(values, lambda i: self._difference(first[i], second[i], ratios[i], exponents[i]))
+        return _family(values, lambda i: _difference(first[i], second[i], ratios[i], exponents[i]))
 
     def _bumps(self) -> Family:
         first = np.eye(self._variables.count)[self._rng.integers(self._variables.count, size=120)]
-        values, none = self._values(first), np.array(self._none)
+        values, none = self._values(first), self._none
         centres = values[np.arange(len(values)), self._rng.integers(values.shape[1], size=len(values))]
         rates = -np.exp(self._rng.uniform(-1, 4, len(values))) / values.var(axis=1)
 
         def build(i: int) -> Node:
-            square = self._difference(first[i], none, centres[i], 2.0)._replace(number=rates[i])
-            return term(1.0, self._none, factor(EXP, 1.0, square))
+            square = _difference(first[i], np.array(none), centres[i], 2.0)._replace(number=rates[i])
+            return term(1.0, none, factor(EXP, 1.0, square))
 
         return _family(np.exp(rates[:, None] * (values - centres[:, None]) ** 2), build)
 
@@ -135,11 +134,11 @@ class Pieces:
         values = self._values(powers)
         centres = values[np.arange(len(values)), self._rng.integers(values.shape[1], size=len(values))]
         rates = np.exp(self._rng.uniform(-1, 1.8, len(values))) * self._rng.choice([-1, 1], len(values))
-        rates /= values.std(axis=1)
+        rates, none = rates / values.std(axis=1), self._none
 
         def build(i: int) -> Node:
-            shift = [term(-rates[i] * centres[i], self._none)] * (kind == TANH)
-            return term(1.0, self._none, factor(kind, 1.0, term(rates[i], _listed(powers[i])), *shift))
+            shift = [term(-rates[i] * centres[i], none)] * (kind == TANH)
+            return term(1.0, none, factor(kind, 1.0, term(rates[i], _listed(powers[i])), *shift))
 
         arguments = rates[:, None] * (values - centres[:, None] * (kind == TANH))
         return _family((np.tanh if kind == TANH else np.exp)(arguments), build)
@@ -150,12 +149,12 @@ class Pieces:
         assert isinstance(angles, np.ndarray)
         spans = np.ptp(np.sort(angles, axis=1)[:, angles.shape[1] // 8 : -angles.shape[1] // 8], axis=1)
         kept = np.flatnonzero((spans > 0.05) & (spans < _MOST_RADIANS))
-        angles = angles[kept].astype(np.float32)
+        angles, none = angles[kept].astype(np.float32), self._none
 
         def build(i: int) -> Node:
             k = kept[i % len(kept)]
             inside = [term(sizes[k], _listed(powers[k])) for sizes, powers in parts if sizes[k]]
-            return term(1.0, self._none, factor(kinds[i // len(kept)], 1.0, *inside))
+            return term(1.0, none, factor(kinds[i // len(kept)], 1.0, *inside))
 
         return _family(np.concatenate([(np.sin if kind == SIN else np.cos)(angles) for kind in kinds]), build)
 
@@ -184,6 +183,12 @@ class Pieces:
         drawn = self._rng.choice(len(powers), 400, p=odds / odds.sum())
         radians = 0.5 + 0.8 * _MOST_RADIANS * self._rng.random(len(drawn)) ** 2
         return self._waves(kinds, (radians / (high - low)[drawn], powers[drawn]))
+
+
+def _difference(first: np.ndarray, second: np.ndarray, ratio: float, exponent: float) -> Node:
+    """(first - ratio * second) ^ exponent, as a term."""
+    inside = term(1.0, (0.0,) * len(first)), term(-ratio, _listed(second - first))
+    return term(1.0, _listed(exponent * first), factor(SUM, exponent, *inside))
 
 
 def _listed(powers: np.ndarray) -> Powers:

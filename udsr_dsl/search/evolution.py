@@ -52,12 +52,8 @@ class Evolution:
         self._is_constant = np.array([token.kind is Kind.CONST for token in space.spec.tokens])
         self._grafter = Grafter(space, rng) if settings.groups else None
         self._toolbox = base.Toolbox()
-        self._toolbox.register("select", self._tournaments)
         self._toolbox.register("mate", variation.cross, space.rules, kit)
         self._toolbox.register("mutate", variation.mutate, space.rules, kit)
-        self._toolbox.register("generate", self._generate)
-        self._toolbox.register("evaluate", self._evaluate)
-        self._toolbox.register("update", self._update)
 
     def evolve(self, batch: Scored, veterans: Scored | None) -> Scored:
         """Evolve from the batch and any veterans, and return the best distinct expressions met on the way."""
@@ -71,7 +67,11 @@ class Evolution:
             self._evaluate(grafted)
         self._parents = Scored.join(seeds, veterans) if veterans else seeds
         self._history = [self._parents]
-        algorithms.eaGenerateUpdate(self._toolbox, self._settings.generations, verbose=False)
+        steps = base.Toolbox()  # not kept, since it refers back to this object
+        steps.register("generate", self._generate)
+        steps.register("evaluate", self._evaluate)
+        steps.register("update", self._update)
+        algorithms.eaGenerateUpdate(steps, self._settings.generations, verbose=False)
         return self._elite()
 
     def _elite(self) -> Scored:
@@ -108,7 +108,7 @@ class Evolution:
         return parents.take(entrants[np.arange(len(entrants)), winners])
 
     def _generate(self) -> list[_Generation]:
-        children = self._toolbox.select(self._parents)
+        children = self._tournaments(self._parents)
         population, limits = (
             children.population,
             len(self._space.holes) * np.array([[self._settings.length], [self._settings.constants]]),

@@ -74,6 +74,7 @@ class Search:
         self._exact: Finalist | None = None
         self._listed: Population | None = None
         self._begun = self._dubious = False
+        self._watch: Callable[[], None] | None = None
 
     def load_kernels(self) -> None:
         """Call each kernel once, so that compiling it, or reading it from the cache, is not search time."""
@@ -118,6 +119,10 @@ class Search:
             settled_at=self._settled_at,
             controller=self._controller.state() if self._controller else self._before.controller,
         )
+
+    def close(self) -> None:
+        """Drop what refers back to the search, so that its buffers go with it, not at a later collection."""
+        self._evolution = self._watch = None
 
     def start_from(self, guess: Expr, fitted: Formula) -> None:
         """A guess that the spec admits competes for the front, and seeds half of the runs of GP."""

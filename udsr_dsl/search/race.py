@@ -83,6 +83,7 @@ class Race:
 
     def close(self) -> None:
         """Release the threads of the searches that it started."""
+        self.whole.close()
         if self._parts:
             self._parts.close()
 
