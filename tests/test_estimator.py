@@ -59,6 +59,13 @@ def test_weights_multiply_the_squared_residuals():
         estimator.set_params(spec=estimator.spec + "; data { weight b }").fit(X, Y, sample_weight=weights)
 
 
+def test_a_guess_may_speak_of_y_and_kernels_refuse_weights():
+    fitted = UDSRRegressor(f"{SMALL}; guess y = a * b", evaluations=300).fit(X, Y)
+    assert [guess.text for guess in fitted.result_.guesses] == ["a*b"]
+    with pytest.raises(ValueError, match="does not apply to kernels"):
+        UDSRRegressor("use kernels").fit(X, Y, sample_weight=np.ones(30))
+
+
 def test_a_group_may_be_a_column_of_text():
     grouped = X.assign(run=["p", "q"] * 15)
     spec, y = "data { group run }; param k per group; model y = k * a", X["a"] * np.tile([2, 5], 15)

@@ -6,6 +6,7 @@ import numbers
 import os
 from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from udsr_dsl import api
 from udsr_dsl.errors import DataError, Diagnostic, SpecError
 from udsr_dsl.language.columns import declared_columns, distinct_names, names_in
 from udsr_dsl.language.roles import with_column
-from udsr_dsl.language.spec import CheckedSpec
+from udsr_dsl.language.sources import read_text
+from udsr_dsl.language.spec import CheckedSpec, read_spec
 from udsr_dsl.runs.conduct import cores
 
 
@@ -94,9 +96,9 @@ class UDSRRegressor(RegressorMixin, BaseEstimator):
 
 def _checked(spec: Any) -> CheckedSpec:
     if isinstance(spec, os.PathLike) or (isinstance(spec, str) and spec.endswith(".sr") and "\n" not in spec):
-        spec = api.load(spec)
+        spec = _read(read_text(Path(spec)), Path(spec))
     elif isinstance(spec, str):
-        spec = api.compile(spec)
+        spec = _read(spec, None)
     if not isinstance(spec, api.Spec):
         raise SpecError(Diagnostic("bad-option", f"spec must be text, a path or a Spec, not {spec!r:.40}"))
     if spec._checked.program.family == "matrices":
@@ -104,11 +106,26 @@ def _checked(spec: Any) -> CheckedSpec:
     return spec._checked
 
 
+def _read(text: str, path: Path | None) -> api.Spec:
+    """A guess or a model may speak of `y` without declaring it."""
+    try:
+        return api.Spec(read_spec(text, path))
+    except SpecError as error:
+        if not any(fault.code == "no-target" for fault in error.diagnostics):
+            raise
+    return api.Spec(read_spec(f"{text}\ndata {{ target y }}", path))
+
+
 def _free(wish: str, taken: Collection[str]) -> str:
     return distinct_names([wish], str, (), taken)[0]
 
 
 def _weights(given: Any, y: np.ndarray, spec: CheckedSpec) -> np.ndarray:
+    if spec.program.family != "formulas":
+        message = f"`sample_weight` does not apply to {spec.program.family}"
+        raise SpecError(
+            Diagnostic("not-applicable", message, hint="give each row's error as a `sigma` column")
+        )
     for column in declared_columns(spec.program, "weight"):
         message, hint = "the spec has a weight column, and `sample_weight` is given too", "keep one of them"
         raise SpecError(Diagnostic("duplicate", message, column.span, hint))

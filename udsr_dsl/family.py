@@ -44,7 +44,7 @@ class Judgement:
 class Family(Protocol):
     """A `source` is whatever `read_table` takes, or None where the data are optional.
 
-    Each family has its own class of result, with `to_dict()`, `predict(data)`, `stopped` and `str`.
+    Each has its own class of result, with `to_dict()`, `predict(data)`, `stopped`, `evaluations` and `str`.
     """
 
     def search(self, spec: CheckedSpec, source: Any, request: Request) -> Any: ...

@@ -61,6 +61,10 @@ def test_an_interrupted_count_is_resumed_to_the_unbroken_result(press, monkeypat
     unbroken = json.loads(udsr(*RUN, "--evaluations", 8_000).stdout)
     press(signal.SIGINT, after=5_000)
     assert udsr(*RUN, "--evaluations", 8_000, "--out", "out").exit_code == 130
+    furthest = udsr_dsl.load_result("out").to_dict()
+    press(signal.SIGINT, after=100)
+    assert udsr("resume", "out").exit_code == 130
+    assert udsr_dsl.load_result("out").to_dict() == furthest
     assert outcome(json.loads(udsr("resume", "out", "--json").stdout)) == outcome(unbroken)
 
 

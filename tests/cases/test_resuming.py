@@ -16,6 +16,7 @@ import udsr_dsl
 from udsr_dsl.formulas import campaign
 from udsr_dsl.runs import folder
 from udsr_dsl.runs.record import read_record
+from udsr_dsl.search.powers import PowerSearch
 
 SPEC = """\
 data { target y }
@@ -35,7 +36,7 @@ require { y > 0 }
 holdout 20%
 pipeline { dsr(batch = 100); gp(population = 100, generations = 2) }
 """
-RUN = ("run", "spec.sr", "data.csv", "--seed", 3, "--jobs", 1, "--json")
+RUN = ("run", "spec.sr", "data#1.csv", "--seed", 3, "--jobs", 1, "--json")
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +46,7 @@ def _short_legs(tmp_path, monkeypatch):
     monkeypatch.setattr(campaign, "LONGEST_LEG", 500)
     Path("spec.sr").write_text(SPEC)
     columns = table("x * (2 + tanh(3*z - 4))", rows=40, noise=0.05, x=(1, 2), z=(1, 2))
-    write_csv("data.csv", columns | {"run": np.arange(40) % 3})
+    write_csv("data#1.csv", columns | {"run": np.arange(40) % 3})
 
 
 def files():
@@ -115,7 +116,8 @@ def test_a_run_against_the_clock_keeps_its_front_and_has_only_its_remaining_time
 @pytest.mark.parametrize(
     ("path", "old", "new", "words"),
     [
-        ("data.csv", "\n1.", "\n2.", "data are not those"),
+        ("data#1.csv", "\n1.", "\n2.", "data are not those"),
+        ("data#1.csv", "x,z", "w,z", "data are not those"),
         ("spec.sr", "1..12", "1..13", "spec.sr no longer says"),
         ("spec.sr", "= 100", "= 200", "spec.sr no longer says"),
         ("spec.sr", "}", "", "spec.sr no longer says"),
@@ -130,14 +132,23 @@ def test_changed_data_or_spec_are_refused_and_the_files_stay(monkeypatch, path, 
     assert words in refused.stderr
 
 
+def test_a_component_that_has_given_up_stays_out_in_later_legs(monkeypatch):
+    stop_after(1, monkeypatch, *RUN, "--evaluations", 1_000, "--out", "out")
+    record = read_record(Path("out", folder.CHECKPOINT))
+    record.fields.update(powers_rounds=9, powers_admitted=False)
+    Path("out", folder.CHECKPOINT).write_bytes(record.encoded())
+    monkeypatch.delattr(PowerSearch, "step")
+    assert json.loads(udsr("resume", "out", "--json").stdout)["evaluations"] == 1_000
+
+
 def test_moved_files_and_new_comments_do_not_stand_in_the_way(monkeypatch):
     Path("common.sr").write_text(SPEC)
     Path("spec.sr").write_text('use "common.sr"')
     unbroken = json.loads(udsr(*RUN, "--evaluations", 1_000).stdout)
     stop_after(1, monkeypatch, *RUN, "--evaluations", 1_000, "--out", "out")
     Path("spec.sr").write_text('# With a remark\nuse "common.sr"')
-    Path("moved.csv").write_text(Path("data.csv").read_text().replace(",", "\t"))
-    Path("data.csv").unlink()
+    Path("moved.csv").write_text(Path("data#1.csv").read_text().replace(",", "\t"))
+    Path("data#1.csv").unlink()
     assert "no longer at" in udsr("resume", "out").stderr
     Path("common.sr").write_text(SPEC.replace("sin", "cos"))
     assert "--spec out/spec.sr" in udsr("resume", "out", "--data", "moved.csv").stderr

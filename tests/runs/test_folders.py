@@ -1,5 +1,6 @@
 """Saved runs: what `--out` writes, what it refuses, and what can be done with the folder."""
 
+import errno
 import io
 import json
 import shutil
@@ -11,6 +12,8 @@ from harness import udsr
 from searches import table, write_csv
 
 import udsr_dsl
+from udsr_dsl.formulas import campaign
+from udsr_dsl.runs import folder
 from udsr_dsl.runs.files import write_csv as write_table
 from udsr_dsl.runs.folder import alone_in
 
@@ -37,8 +40,8 @@ def printed(saved, tmp_path, monkeypatch):
     return saved[1]
 
 
-def files(folder="out"):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+def files():
+    return {path.name: path.read_bytes() for path in Path("out").iterdir()}
 
 
 def test_the_folder_holds_the_spec_the_fingerprint_the_seed_and_the_result(printed):
@@ -78,6 +81,19 @@ def test_a_run_that_is_refused_leaves_no_folder(printed):
     Path("data.csv").write_text("a,b\n1,2\n2,3\n")
     assert udsr(*RUN, "new").exit_code == 2
     assert not Path("new").exists()
+
+
+def test_a_full_disk_does_not_lose_the_result(printed, monkeypatch):
+    def write(path, content):
+        if path.suffix == ".safetensors":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        path.write_bytes(content)
+
+    monkeypatch.setattr(folder, "write_atomically", write)
+    monkeypatch.setattr(campaign, "SHORTEST_LEG", 200)
+    ended = udsr(*RUN, "full")
+    assert (ended.exit_code, json.loads(ended.stdout)["evaluations"]) == (2, 1_500)
+    assert ended.stderr.count("No space left on device") == 2 and Path("full/run.json").exists()
 
 
 def test_two_processes_cannot_work_in_one_folder(printed):

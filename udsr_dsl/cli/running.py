@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +23,7 @@ from udsr_dsl.cli.common import (
 from udsr_dsl.family import family_named
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.runs import conduct
+from udsr_dsl.runs.folder import Unsaved, open_folder
 from udsr_dsl.runs.request import INTERRUPTED
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
@@ -46,12 +49,13 @@ def run(
     """Search for a formula, a kernel or the structure of a matrix."""
     from udsr_dsl.cli import display
 
-    with reporting_faults(), display.live_progress() as watch:
+    with reporting_faults():
         checked = load_with_weights(spec)
         request = conduct.request_for(checked, Stop(time, evaluations), seed, jobs)
-        request = replace(request, device=device, cluster=cluster, watch=watch, say=display.say)
-        result = conduct.start(checked, data, request, out)
-    _show(checked.program.family, result, as_json, out)
+        with _showing_unsaved(checked.program.family, as_json), display.live_progress() as watch:
+            request = replace(request, device=device, cluster=cluster, watch=watch, say=display.say)
+            result = conduct.start(checked, data, request, out)
+    _finish(checked.program.family, result, as_json, out)
 
 
 def resume(
@@ -65,20 +69,37 @@ def resume(
     """Go on with a saved run from its last checkpoint. A finished run is only printed."""
     from udsr_dsl.cli import display
 
-    with reporting_faults(), display.live_progress() as watch:
-        saved, result = conduct.resume(
-            folder, spec, data, device=device, cluster=cluster, watch=watch, say=display.say
-        )
-    _show(saved.manifest.family, result, as_json, folder)
+    with reporting_faults():
+        family = open_folder(folder).manifest.family
+        with _showing_unsaved(family, as_json), display.live_progress() as watch:
+            result = conduct.resume(
+                folder, spec, data, device=device, cluster=cluster, watch=watch, say=display.say
+            )
+    _finish(family, result, as_json, folder)
 
 
-def _show(family: str, result: Any, as_json: bool, out: Path | None) -> None:
+@contextmanager
+def _showing_unsaved(family: str, as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except Unsaved as error:
+        _show(family, error.result, as_json)
+        raise
+
+
+def _show(family: str, result: Any, as_json: bool) -> None:
     from udsr_dsl.cli import display
 
     if as_json:
         print(json.dumps(result.to_dict()))
     else:
         display.print_blocks(family_named(family).summary(result))
+
+
+def _finish(family: str, result: Any, as_json: bool, out: Path | None) -> None:
+    from udsr_dsl.cli import display
+
+    _show(family, result, as_json)
     if result.stopped == INTERRUPTED:
         display.say(f"interrupted; go on with `udsr resume {out}`" if out else "interrupted")
         raise typer.Exit(130)

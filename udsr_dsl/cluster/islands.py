@@ -60,6 +60,7 @@ class _Leg:
     guesses: Sequence[tuple[Expr, Formula]]
     stream: tuple[int, int]
     evaluations: int
+    seconds: float
     recall: str  # the name of a Dask event
 
 
@@ -70,6 +71,7 @@ def _warm_up(assignment: _Assignment) -> None:
 
 
 def _search(assignment: _Assignment, leg: _Leg) -> tuple[Reason, Standing]:
+    ends = time.perf_counter() + leg.seconds
     rng = np.random.default_rng([assignment.seed, _STREAM, *leg.stream])
     with (
         _listening(leg.recall) as recall,
@@ -77,7 +79,7 @@ def _search(assignment: _Assignment, leg: _Leg) -> tuple[Reason, Standing]:
     ):
         for guess in leg.guesses:
             islands.start_from(*guess)
-        budget = Budget(evaluations=leg.evaluations, recalls=(recall,))
+        budget = Budget(ends, leg.evaluations, (recall,))
         return islands.open(budget) or islands.run(budget), islands.standing()
 
 
@@ -108,12 +110,13 @@ def _listening(name: str) -> Iterator[threading.Event]:
 class RemoteIslands:
     """One island for each thread of each worker. Under a count alone, their number never changes."""
 
-    def __init__(self, cluster: Cluster, problem: Problem, seed: int, counted: bool) -> None:
+    def __init__(self, cluster: Cluster, problem: Problem, seed: int, counted: bool, islands: int) -> None:
+        """`islands` is the number that a resumed run had, or else 0."""
         self._cluster, self._counted = cluster, counted
         whole = problem.whole.subset(TRIAL_ROWS, np.random.default_rng(0))
         assignment = _Assignment(problem.spec, problem.trial.data, whole, problem.yardstick, seed)
         threads = cluster.await_workers()
-        self._count = sum(threads.values())
+        self.islands = (counted and islands) or sum(threads.values())
         warming = [cluster.submit(_warm_up, assignment, near=worker) for worker in threads]
         while not all(future.done() for future in warming):
             time.sleep(0.1)
@@ -122,10 +125,10 @@ class RemoteIslands:
             future.result()
         self._assignment = assignment
 
-    def count(self) -> int:
+    def recount(self) -> int:
         if not self._counted:
-            self._count = sum(self._cluster.threads().values()) or 1
-        return self._count
+            self.islands = sum(self._cluster.threads().values()) or 1
+        return self.islands
 
     def run_leg(
         self,
@@ -140,8 +143,13 @@ class RemoteIslands:
 
         name = f"udsr-{uuid.uuid4().hex}"
         recall = distributed.Event(name, self._cluster.client)
-        shares = [len(range(i, int(budget.evaluations), self._count)) for i in range(self._count)]
-        legs = [_Leg(standing, guesses, (number, i), share, name) for i, share in enumerate(shares) if share]
+        shares = [len(range(i, int(budget.evaluations), self.islands)) for i in range(self.islands)]
+        seconds = budget.ends - time.perf_counter()
+        legs = [
+            _Leg(standing, guesses, (number, i), share, seconds, name)
+            for i, share in enumerate(shares)
+            if share
+        ]
         futures = [self._cluster.submit(_search, self._assignment, leg) for leg in legs]
         try:
             ended = any if not self._counted else all
@@ -152,11 +160,13 @@ class RemoteIslands:
             if self._cluster.client.status == "running":
                 recall.set()
         began = time.perf_counter()
+        patience = min(_GRACE, _LAST_GRACE + max(0.0, budget.deadline - began))
 
         def gathered() -> bool:
-            last = max(began, min(budget.deadline, began + _GRACE)) + _LAST_GRACE
-            return all(future.done() for future in futures) or time.perf_counter() >= min(
-                last, began + _GRACE
+            """A late island is left behind, unless there would be nothing to show."""
+            done = [future.done() for future in futures]
+            return all(done) or (
+                time.perf_counter() >= began + patience and bool(standing.front or any(done))
             )
 
         self._wait(gathered, watch)

@@ -55,6 +55,11 @@ class Campaign:
         self.islands = (
             self._islands_from(checkpoint) if checkpoint.leg else Islands(scorer, rng, request.jobs)
         )
+        if self._counted and checkpoint.leg and bool(checkpoint.remote) != bool(remote):
+            where = "on" if checkpoint.remote else "without"
+            request.say(
+                f"this run began {where} a cluster, so its result will not be that of an unbroken one"
+            )
         self.course = list(checkpoint.course)
         self.start = time.perf_counter() - checkpoint.seconds
 
@@ -90,7 +95,7 @@ class Campaign:
     def _leg_length(self, left: float) -> float:
         if not (self._counted or self._remote):
             return left
-        islands = self._remote.count() if self._remote else min(self._request.jobs, MOST_ISLANDS)
+        islands = self._remote.recount() if self._remote else min(self._request.jobs, MOST_ISLANDS)
         shortest = SHORTEST_REMOTE_LEG if self._remote else SHORTEST_LEG
         factor = _WITH_AIF if self._space.spec.pipeline.aif else 1
         done = self._checkpoint.standing.evaluations
@@ -132,7 +137,9 @@ class Campaign:
 
     def _snapshot(self) -> Checkpoint:
         seconds, leg = time.perf_counter() - self.start, self._checkpoint.leg + 1
-        return Checkpoint(self.standing, leg, seconds, tuple(self.course))
+        return Checkpoint(
+            self.standing, leg, seconds, tuple(self.course), self._remote.islands if self._remote else 0
+        )
 
     def _save(self) -> None:
         if self._request.journal.saves:

@@ -14,18 +14,19 @@ from udsr_dsl.runs.record import Record
 from udsr_dsl.search.archive import Finalist
 from udsr_dsl.search.standing import Standing
 
-_COUNTS = ("evaluations", "bits", "improved_at", "settled_at")
+_COUNTS = ("evaluations", "bits", "improved_at", "settled_at", "powers_rounds", "powers_admitted")
 _SCORES = ("size", "loss", "careful", "screened", "bits")
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`leg` is the number of the leg that starts from here."""
+    """`leg` is the number of the leg that starts from here. `remote` counts the islands on a cluster."""
 
     standing: Standing = field(default_factory=Standing)
     leg: int = 0
     seconds: float = 0.0
     course: tuple[Step, ...] = ()
+    remote: int = 0
 
 
 def to_record(checkpoint: Checkpoint, names: Sequence[str]) -> Record:
@@ -35,6 +36,7 @@ def to_record(checkpoint: Checkpoint, names: Sequence[str]) -> Record:
         "leg": checkpoint.leg,
         "seconds": checkpoint.seconds,
         "course": list(map(asdict, checkpoint.course)),
+        "remote": checkpoint.remote,
         "tokens": names,
         "front": list(map(_stored, standing.front)),
         "contenders": list(map(_stored, standing.contenders)),
@@ -76,9 +78,8 @@ def from_record(record: Record, names: Sequence[str]) -> Checkpoint:
         notes=tuple(fields["notes"]),
         **{name: fields[name] for name in _COUNTS},
     )
-    return Checkpoint(
-        standing, fields["leg"], fields["seconds"], tuple(Step(**step) for step in fields["course"])
-    )
+    course = tuple(Step(**step) for step in fields["course"])
+    return Checkpoint(standing, fields["leg"], fields["seconds"], course, fields["remote"])
 
 
 def _finalist(stored: Mapping[str, Any]) -> Finalist:

@@ -61,9 +61,8 @@ def run(space: Space, whole: Dataset, request: Request) -> Result:
     data, held, is_held = split(whole, spec.holdout, request.seed)
     if not any(param.per_group for param in spec.params):  # then groups only serve `holdout`
         data = replace(data, groups=None, labels=())
-    saved = request.journal.begin(
-        *whole.inputs.values(), whole.target, whole.weights, whole.groups, whole.labels
-    )
+    columns = *whole.inputs.values(), whole.target, whole.weights, whole.groups
+    saved = request.journal.begin(list(whole.inputs), whole.labels, *columns)
     with reading("the checkpoint"):
         checkpoint = from_record(saved, space.names) if saved else Checkpoint()
     for note in whole.notes:
@@ -143,7 +142,7 @@ def _search(
     tidying = min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
     checkpoint = replace(checkpoint, seconds=min(checkpoint.seconds, seconds - tidying))
     with ExitStack() as stack:
-        remote = _remote_islands(space, problem, request, stack)
+        remote = _remote_islands(space, problem, request, checkpoint, stack)
         campaign = Campaign(Scorer(space, problem, rng, request.jobs), rng, request, checkpoint, remote)
         stack.callback(campaign.close)
         # A resumed run has not drawn from `rng` what the first leg did.
@@ -168,7 +167,7 @@ def _search(
 
 
 def _remote_islands(
-    space: Space, problem: Problem, request: Request, stack: ExitStack
+    space: Space, problem: Problem, request: Request, checkpoint: Checkpoint, stack: ExitStack
 ) -> RemoteIslands | None:
     """A space that is small enough to list is searched here, once."""
     if request.cluster is None:
@@ -176,7 +175,7 @@ def _remote_islands(
     cluster = stack.enter_context(connected(request.cluster, request.say))
     if space.census(thin=False).expressions:
         return None
-    return RemoteIslands(cluster, problem, request.seed, counted=request.stop.seconds is None)
+    return RemoteIslands(cluster, problem, request.seed, request.stop.seconds is None, checkpoint.remote)
 
 
 def _guess_notes(spec: BoundSpec, outcome: _Outcome) -> list[str]:

@@ -47,11 +47,8 @@ def request_for(spec: CheckedSpec, stop: Stop, seed: int | None, jobs: int | Non
 def start(spec: CheckedSpec, source: Any, request: Request, out: Path | None = None) -> Any:
     if source is None:
         raise SpecError(Diagnostic("bad-option", "a search needs data, and None was given"))
-    if request.cluster and spec.program.family != "formulas":
-        message = f"`--cluster` does not apply to {spec.program.family}"
-        raise SpecError(Diagnostic("not-applicable", message, hint="`--jobs` uses the cores of one machine"))
     if out is None:
-        return family_of(spec).search(spec, source, request)
+        return _search(spec, source, request)
     manifest = Manifest(
         family=spec.program.family,
         release=metadata.version("udsr"),
@@ -68,32 +65,33 @@ def start(spec: CheckedSpec, source: Any, request: Request, out: Path | None = N
         return _search_in(folder, spec, source, request)
 
 
-def resume(path: Path, spec_file: Path | None, data_file: Path | None, **contact: Any) -> tuple[Folder, Any]:
+def resume(path: Path, spec_file: Path | None, data_file: Path | None, **contact: Any) -> Any:
     """`contact` holds the fields of a `Request` that a run does not keep. A finished run is left as it is."""
     open_folder(path)
     with alone_in(path):
         folder = open_folder(path)
         if folder.has_result and (result := folder.result()).stopped != INTERRUPTED:
-            return folder, result
+            return result
         manifest, spec = folder.manifest, saved_spec(folder)
-        if spec_file is not None:
-            _require_unchanged(spec, spec_file, folder)
-        else:
-            for file in (
-                Path(file) for file in (path / SPEC, manifest.spec) if file and os.path.isfile(file)
-            ):
-                _require_unchanged(spec, file, folder)
-        if not (source := data_file or manifest.data) or not (
-            data_file or os.path.exists(str(source).split("#")[0])
-        ):
-            where = f"are no longer at {source}" if source else "were given in memory"
-            message = f"the data of the run in {path} {where}"
-            raise DataError(Diagnostic("no-data", message, hint="name a file that holds them, with `--data`"))
+        known = [Path(file) for file in (path / SPEC, manifest.spec) if file and os.path.isfile(file)]
+        for file in [spec_file] if spec_file else known:
+            _require_unchanged(spec, file, folder)
+        source = data_file or _recorded_data(folder)
         with reading(path / NAME):
             request = request_for(
                 spec, Stop(manifest.time, manifest.evaluations), manifest.seed, manifest.jobs
             )
-        return folder, _search_in(folder, spec, source, replace(request, **contact))
+        return _search_in(folder, spec, source, replace(request, **contact))
+
+
+def _recorded_data(folder: Folder) -> str:
+    """A workbook's path may end in `#` and the name of a sheet."""
+    path = folder.manifest.data
+    if path and (os.path.exists(path) or os.path.isfile(path.rpartition("#")[0])):
+        return path
+    where = f"are no longer at {path}" if path else "were given in memory"
+    message = f"the data of the run in {folder.path} {where}"
+    raise DataError(Diagnostic("no-data", message, hint="name a file that holds them, with `--data`"))
 
 
 def saved_spec(folder: Folder) -> CheckedSpec:
@@ -119,9 +117,24 @@ def _require_unchanged(spec: CheckedSpec, file: Path, folder: Folder) -> None:
 
 
 def _search_in(folder: Folder, spec: CheckedSpec, source: Any, request: Request) -> Any:
-    result = family_of(spec).search(spec, source, replace(request, journal=folder))
+    """A resumed run that is cut short before it gets as far as it once had leaves the earlier result."""
+    folder.say = request.say
+    result = _search(spec, source, replace(request, journal=folder))
+    if (
+        result.stopped == INTERRUPTED
+        and folder.has_result
+        and (earlier := folder.result()).evaluations > result.evaluations
+    ):
+        return earlier
     folder.keep(result)
     return result
+
+
+def _search(spec: CheckedSpec, source: Any, request: Request) -> Any:
+    if request.cluster and spec.program.family != "formulas":
+        message = f"`--cluster` does not apply to {spec.program.family}"
+        raise SpecError(Diagnostic("not-applicable", message, hint="`--jobs` uses the cores of one machine"))
+    return family_of(spec).search(spec, source, request)
 
 
 def cores() -> int:

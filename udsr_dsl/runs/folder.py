@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -28,12 +28,19 @@ _INTERVAL = 1.0  # seconds between checkpoints
 _MOST_SHARE = 0.05  # of the time goes to writing them, on a slow disk
 
 
+class Unsaved(SpecError):
+    """The search has a `result`, which could not be written."""
+
+    result: Any
+
+
 class Folder(Journal):
     saves = True
 
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path, self.manifest = path, manifest
-        self._next = time.perf_counter() + _INTERVAL
+        self.say: Callable[[str], None] = lambda line: None
+        self._next, self._failing = time.perf_counter() + _INTERVAL, False
 
     def begin(self, *data: np.ndarray | Sequence[str] | None) -> Record | None:
         found = fingerprint(data)
@@ -54,7 +61,13 @@ class Folder(Journal):
 
     def save(self, checkpoint: Record) -> None:
         began = time.perf_counter()
-        self.write(CHECKPOINT, checkpoint.encoded())
+        try:
+            self.write(CHECKPOINT, checkpoint.encoded())
+            self._failing = False
+        except SpecError as error:
+            if not self._failing:
+                self.say(f"{error.diagnostics[0].message}; the search goes on")
+            self._failing = True
         self._next = began + max(_INTERVAL, (time.perf_counter() - began) / _MOST_SHARE)
 
     def write(self, name: str, content: bytes) -> None:
@@ -62,6 +75,14 @@ class Folder(Journal):
             write_atomically(self.path / name, content)
 
     def keep(self, result: Any) -> None:
+        try:
+            self._keep(result)
+        except SpecError as error:
+            unsaved = Unsaved(*error.diagnostics)
+            unsaved.result = result
+            raise unsaved from None
+
+    def _keep(self, result: Any) -> None:
         """The record goes last: once it holds a finished result, so does every other file."""
         family = family_named(self.manifest.family)
         for name, columns in family.tables(result).items():
@@ -124,7 +145,7 @@ def _require_empty(path: Path) -> None:
 
 @contextmanager
 def new_folder(path: Path, manifest: Manifest) -> Iterator[Folder]:
-    """A run that is refused before its search begins leaves nothing behind."""
+    """A run that fails before it has anything to keep leaves nothing behind."""
     with _writing(path):
         existed = path.is_dir()
         path.mkdir(parents=True, exist_ok=True)
@@ -136,8 +157,8 @@ def new_folder(path: Path, manifest: Manifest) -> Iterator[Folder]:
         folder.write(SPEC, manifest.texts[""].encode(errors="backslashreplace"))
         try:
             yield folder
-        except UdsrError:
-            if not (path / CHECKPOINT).exists() and not folder.has_result:
+        except UdsrError as error:
+            if not isinstance(error, Unsaved) and not (path / CHECKPOINT).exists() and not folder.has_result:
                 with suppress(OSError):
                     for name in (SPEC, NAME, _LOCK):
                         (path / name).unlink(missing_ok=True)

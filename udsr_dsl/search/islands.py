@@ -57,7 +57,12 @@ class Islands:
         lead = min(self._abroad, key=lambda standing: standing.bits, default=own)
         evaluations = self._before.evaluations + self.evaluations
         return replace(
-            lead, front=own.front, contenders=own.contenders, misshapen=own.misshapen, evaluations=evaluations
+            lead,
+            powers_admitted=any(standing.powers_admitted for standing in (own, *self._abroad)),
+            front=own.front,
+            contenders=own.contenders,
+            misshapen=own.misshapen,
+            evaluations=evaluations,
         )
 
     def absorb(self, standings: Sequence[Standing]) -> None:

@@ -18,7 +18,7 @@ from udsr_dsl.language.settings import DsrSettings
 from udsr_dsl.search.archive import Archive, Finalist
 from udsr_dsl.search.budget import Budget
 from udsr_dsl.search.evolution import Evolution
-from udsr_dsl.search.powers import power_search
+from udsr_dsl.search.powers import PowerSearch, power_search
 from udsr_dsl.search.residuals import Residuals
 from udsr_dsl.search.scored import Scored
 from udsr_dsl.search.standing import Standing
@@ -66,6 +66,8 @@ class Search:
         self._residuals = Residuals(scorer.problem)
         self._share = pipeline.powers.share if leading and pipeline.powers else 0.0
         self._powers = power_search(scorer, self.archive, self._residuals, rng) if self._share else None
+        if self._powers:
+            self._powers.rounds, self._powers.admitted = before.powers_rounds, before.powers_admitted
         self._owed = float(_OPENING)  # evaluations that `powers` may spend before the others have a turn
         self._powers_lead = True
         self._patience = pipeline.settle.patience if leading and pipeline.settle else math.inf
@@ -88,9 +90,13 @@ class Search:
             self._evolution.vary(population.take(slice(0)))
 
     @property
+    def _active_powers(self) -> PowerSearch | None:
+        return self._powers if self._powers and not self._powers.barren else None
+
+    @property
     def opening(self) -> bool:
         """Whether it can go on without the controller. Many searches end before they have to load torch."""
-        return bool(self._powers and not self._listed and (self._owed > 0 or self.archive.exact))
+        return bool(self._active_powers and not self._listed and (self._owed > 0 or self.archive.exact))
 
     @property
     def lawless(self) -> bool:
@@ -117,6 +123,8 @@ class Search:
             bits=self._bits,
             improved_at=self._improved_at,
             settled_at=self._settled_at,
+            powers_rounds=self._powers.rounds if self._powers else 0,
+            powers_admitted=bool(self._powers and self._powers.admitted),
             controller=self._controller.state() if self._controller else self._before.controller,
         )
 
@@ -153,8 +161,8 @@ class Search:
                 self._exhaust(self._listed)
             self._take_turn()
         except _Finished as finished:
-            if self._powers and (self._dubious or not self._exact):
-                self._powers.end_round(budget.deadline)
+            if (powers := self._active_powers) and (self._dubious or not self._exact):
+                powers.end_round(budget.deadline)
             self.archive.promote()
             return "exact" if self.archive.exact else finished.reason
         return None
@@ -163,14 +171,13 @@ class Search:
         """Whichever last shortened the description gets twice its odds of the budget."""
         before, powers = (
             self.evaluations,
-            self._powers if self._owed > 0 and (self._dubious or not self._exact) else None,
+            self._active_powers if self._owed > 0 and (self._dubious or not self._exact) else None,
         )
         if powers:
             self.evaluations = int(min(before + powers.step(self._budget.deadline), self._budget.evaluations))
             self._owed -= (self.evaluations - before) * (self._share < 1)
             if self._owed <= 0 and self.evaluations < _OPENING:
                 powers.end_round(self._budget.deadline)
-            self._powers = None if powers.barren else powers
         else:
             self._iterate()
             odds = self._share / max(1e-9, 1 - self._share) * (2.0 if self._powers_lead else 0.5)

@@ -66,16 +66,13 @@ class PowerSearch:
         self._seeds: list[Node] = []
         self._reviewed: dict[object, float] = {}
         self._seen: set[tuple[int, ...]] = set()
-        resumed = bool(archive.front)
         self._own: set[tuple[int, ...]] = set()
-        # A search that starts from the finalists of another is past its first round, and past its trial.
-        self._admitted = resumed
-        self._rounds, self._left, self._noisy = int(resumed), 0, False
+        self.rounds, self._left, self._noisy, self.admitted = 0, 0, False, False
 
     @property
     def barren(self) -> bool:
         """Whether none of its forms has reached the front in several rounds."""
-        return self._rounds > _TRIAL_ROUNDS and not self._admitted
+        return self.rounds > _TRIAL_ROUNDS and not self.admitted
 
     def load_kernels(self) -> None:
         self._judges[0].load_kernels(self._variables.count)
@@ -100,14 +97,14 @@ class PowerSearch:
 
     def _begin_round(self) -> Explorer:
         rows, noise, self._noisy = _ROWS, 0.0, False
-        if self._rounds and (best := self._archive.favourite):
-            poor = best.loss > _POOR and self._rounds > 1 and self._rounds % 3 > 0
+        if self.rounds and (best := self._archive.favourite):
+            poor = best.loss > _POOR and self.rounds > 1 and self.rounds % 3 > 0
             if poor or (best.loss > 1e-9 and self._residuals.agreement(best.formula)[0] < _MOSTLY_NOISE):
-                rows, noise, self._noisy = _NOISY_ROWS[0 if poor else self._rounds % 2], best.loss, True
+                rows, noise, self._noisy = _NOISY_ROWS[0 if poor else self.rounds % 2], best.loss, True
         fitter, seeds = self._fitter(rows, self._relative_weights(noise)), []
         if rows == _NOISY_ROWS[0] or self._rng.random() > _RESTARTS:
             seeds, self._seeds = self._seeds + self._borrowed(), []
-        self._left, self._rounds = _ROUND if self._rounds else _FIRST_ROUND, self._rounds + 1
+        self._left, self.rounds = _ROUND if self.rounds else _FIRST_ROUND, self.rounds + 1
         return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy)
 
     def _fitter(self, rows: int, weights: np.ndarray) -> Fitter:
@@ -155,7 +152,7 @@ class PowerSearch:
         for _, batch in sorted(fitted, key=lambda pair: pair[0]):
             if batch.losses[0] < math.inf:
                 self._offer(batch.form(0), float(batch.losses[0]))
-        self._admitted |= any(finalist.tokens in self._own for finalist in self._archive.front)
+        self.admitted |= any(finalist.tokens in self._own for finalist in self._archive.front)
 
     def _offer(self, fitted: Node, loss: float) -> None:
         if (form := normalised(fitted, self._variables.are_signed)) and (

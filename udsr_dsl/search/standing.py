@@ -17,7 +17,8 @@ class Standing:
     """The first three are an archive's, and `controller` holds the state of the network and its optimiser.
 
     `bits` is the shortest description, which last shortened after `improved_at` evaluations. `settle` last
-    looked at the residuals after `settled_at`.
+    looked at the residuals after `settled_at`. `powers` has had so many rounds, and has or has not
+    reached the front.
     """
 
     front: tuple[Finalist, ...] = ()
@@ -27,6 +28,8 @@ class Standing:
     bits: float = math.inf
     improved_at: int = 0
     settled_at: int = 0
+    powers_rounds: int = 0
+    powers_admitted: bool = False
     controller: Mapping[str, np.ndarray] = field(default_factory=dict)
     decomposition: Decomposition | None = None
     notes: tuple[str, ...] = ()
