@@ -12,7 +12,8 @@ from sklearn.impute import KNNImputer
 
 import udsr_dsl
 from udsr_dsl.errors import SearchError, SpecError
-from udsr_dsl.language.matrix_forms import PRODUCTIONS, G, steps_from
+from udsr_dsl.language.matrix_forms import PRODUCTIONS, G, Step, steps_from
+from udsr_dsl.language.matrix_notation import form_of, read_structure
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.matrix.folds import Fitter, split
 from udsr_dsl.runs import conduct
@@ -105,6 +106,22 @@ def test_every_production_can_be_fitted_anywhere(shape):
             assert np.isfinite(fitter.densities(lineage, None, lambda: True)).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "steps", "kinds"),
+    [
+        ("co-clustering", [((), "GM'+G"), ((0,), "MG+G"), ((), "M(GM'+G)+G")], "+M+GM"),
+        ("binary-factorisation", [((), "BG+G"), ((1,), "GB'+G"), ((), "(BG+G)B'+G")], "++BGB"),
+    ],
+)
+def test_moving_the_brackets_keeps_the_fit(name, steps, kinds):
+    matrix, rng = small(name, 0.5), np.random.default_rng(0)
+    fitter = Fitter(matrix, split(matrix.shape, rng)[0], 1e-4, (0,))
+    lineage = tuple(Step(path, form_of(read_structure(text))) for path, text in steps)
+    before, after = (fitter.densities(one, None, lambda: False).mean() for one in (lineage[:2], lineage))
+    assert "".join(node.kind for node in fitter.model(lineage, None).nodes()) == kinds
+    assert after > before - 0.3
+
+
 def test_limits():
     counted = search("", small("co-clustering"), evaluations=2)
     assert (counted.evaluations, counted.stopped, sorted(scored(counted))) == (
@@ -119,15 +136,15 @@ def test_limits():
 
 def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     spec, data = tmp_path / "spec.sr", tmp_path / "data.csv"
-    spec.write_text(f"use matrices\n{CLUSTERS}")
+    spec.write_text("use matrices\ngrammar { G -> MG+G | GM'+G }\nconstraints { length 1..9; at most 1 M' }")
     pd.DataFrame(small("co-clustering")).add_prefix("c").to_csv(data, index=False)
     straight = udsr_dsl.load(spec).run(data, seed=0, jobs=2, evaluations=100)
     assert straight.structure == "M(GM'+G)+G"
-    assert not any(set(structure) & set("BCe") or structure.count("+") > 2 for structure in scored(straight))
+    assert set(scored(straight)) == {"MG+G", "GM'+G", "M(MG+G)+G", "M(GM'+G)+G", "(MG+G)M'+G"}
 
     checked = udsr_dsl.load(spec)._checked
     request = conduct.request_for(checked, Stop(None, 100), 0, 1)
-    watching = replace(request, watch=lambda progress: progress.evaluations > 6 and request.interrupt.set())
+    watching = replace(request, watch=lambda progress: progress.evaluations > 3 and request.interrupt.set())
     assert conduct.start(checked, data, watching, tmp_path / "run").stopped == "interrupted"
     resumed = json.loads(udsr("resume", tmp_path / "run", "--json").stdout)
     assert resumed | {"seconds": 0} == straight.to_dict() | {"seconds": 0}

@@ -1,4 +1,4 @@
-"""The fitted factors as labelled tables, and the order of rows that shows their structure."""
+"""The fitted factors as labelled tables."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from udsr_dsl.family import Columns
 from udsr_dsl.language.matrix_forms import SCALED, SUM
 from udsr_dsl.matrix.model import Node
 
-_POWER_ROUNDS = 20
 _USED = 0.5  # expected members of a cluster or feature that counts
 
 
@@ -19,7 +18,7 @@ _USED = 0.5  # expected members of a cluster or feature that counts
 class Factor:
     """`values` has a row for each row or column of the data (`along`), or for each `component`.
 
-    A right factor is transposed, to that end. M and B hold probabilities.
+    A factor of the columns is transposed to that end, and so is any M' or B'. M and B hold probabilities.
     """
 
     name: str
@@ -43,10 +42,10 @@ def factors_of(node: Node, name: str = "", rows: str = "row", columns: str = "co
             axes = ("component", columns) if position else (rows, "component")
         if part.kind != "C":
             kind = {SUM: "sum", SCALED: "sparse"}.get(part.kind, part.kind)
-            turned = axes[0] == "component" and (
-                axes[1] != "component" or (part.kind in "MB" and position == 1)
-            )
-            yield Factor(own, kind, *(axes[::-1] if turned else axes), part.value.T if turned else part.value)
+            if axes == ("component", "column") or (kind in "MB" and position == 1):
+                yield Factor(own, kind, axes[1], axes[0], part.value.T)
+            else:
+                yield Factor(own, kind, *axes, part.value)
             yield from factors_of(part, own, *axes)
 
 
@@ -63,19 +62,3 @@ def factor_table(factor: Factor, labels: Sequence[str], headers: Sequence[str]) 
     if factor.kind == "M":
         table["cluster"] = factor.values.argmax(axis=1) + 1
     return table | dict(zip(across, factor.values.T, strict=True))
-
-
-def row_order(root: Node) -> np.ndarray:
-    """By cluster, bits, strongest sparse component or the main direction. Time keeps its order."""
-    node = root
-    while node.kind == SUM and not node.is_chain:
-        node = node.parts[0]
-    if node is root or node.is_chain:
-        return np.arange(len(root.value))
-    if node.kind == "B":
-        return np.lexsort(-node.value.round().T[np.argsort(node.value.sum(axis=0))])
-    signal = root.signal()
-    along = signal[:, (signal**2).sum(axis=0).argmax()]
-    for _ in range(_POWER_ROUNDS):
-        along = signal @ (along @ signal) / (np.linalg.norm(along) or 1)
-    return np.lexsort([along] if node.kind == "G" else [along, np.abs(node.value).argmax(axis=1)])

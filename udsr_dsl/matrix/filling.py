@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from udsr_dsl.language.matrix_forms import SUM
 from udsr_dsl.matrix.model import Node
 from udsr_dsl.matrix.predictive import noise_of_new_rows, predict_rows
 
@@ -15,12 +14,10 @@ _ROUNDS = 25
 
 def filled_rows(root: Node, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Where the model's rows follow each other in time, these are a stretch of time of their own."""
-    empty, filled, node, noise = np.isnan(rows), rows.copy(), root, noise_of_new_rows(root)
+    empty, filled, noise = np.isnan(rows), rows.copy(), noise_of_new_rows(root)
     if not len(partial := np.flatnonzero(empty.any(axis=1))):
         return filled
-    while node.kind == SUM and not node.is_chain:
-        node = node.parts[0]
-    if not node.is_chain:
+    if not root.leftmost.is_chain:
         filled[partial] = predict_rows(root, noise, np.arange(len(root.value)), rows[partial], partial, rng)[
             1
         ]

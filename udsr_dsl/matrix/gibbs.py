@@ -110,8 +110,8 @@ class Sampler:
         (scales,), shape = scaled.parts, scaled.log_variance.shape
         means, precisions = scales.signal(), scales.precision()
         whole = np.ascontiguousarray(scales.value + scaled.log_variance)
-        arrays = (scaled.value**2, means + scaled.log_variance, precisions)
-        draws.draw_scales(whole, *map(np.ascontiguousarray, arrays), self._stream)
+        squares, centres = map(np.ascontiguousarray, (scaled.value**2, means + scaled.log_variance))
+        draws.draw_scales(whole, squares, centres, np.ascontiguousarray(precisions), self._stream)
         count = whole.size / scaled.log_variance.size
         precision = count * pooled(precisions, shape) + 1 / self._priors.level_variance
         centre = count * pooled(precisions * (whole - means), shape) / precision

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from udsr_dsl.language.matrices import LEVELS, Space
-from udsr_dsl.language.matrix_forms import Form, G
+from udsr_dsl.language.matrix_forms import Form, G, Step
 from udsr_dsl.matrix.folds import Lineage
 from udsr_dsl.matrix.levels import LEAST_ERRORS, LEAST_GAIN, Candidate, Level
 from udsr_dsl.matrix.names import name_of, usual_twin
@@ -40,7 +40,7 @@ class Greedy:
         self.answer: Lineage | None = () if space.admits(G) else None
         self.levels: list[Level] = []
         self.evaluations = 0
-        self._best = ""
+        self._best: Candidate | None = None
 
     def run(self) -> str:
         """Gives the reason for stopping."""
@@ -50,7 +50,7 @@ class Greedy:
                 return self._cut_by or "grammar"
             if (budget := self._request.stop.evaluations) and len(children) > budget - self.evaluations:
                 children, self._cut_by = children[: budget - self.evaluations], "evaluations"
-            ranked = self._race(children, _LEVEL_SHARES[level])
+            ranked = self._with_usual_twin(self._race(children, _LEVEL_SHARES[level]))
             goes_on = self._conclude(level + 1, ranked) if ranked else False
             self._save()
             if self._hurried() or not goes_on:
@@ -122,23 +122,38 @@ class Greedy:
             self.evaluations += 0 if fold else len(new)
         return done
 
+    def _with_usual_twin(self, ranked: list[tuple[Lineage, int]]) -> list[tuple[Lineage, int]]:
+        """If the winner's twin lags, it may only have had the worse start, so it gets the winner's too."""
+        name = usual_twin(form_after(ranked[0][0])) if ranked else None
+        twin = next((pair for pair in ranked if str(form_after(pair[0])) == name), None)
+        if twin is None:
+            return ranked
+        best, folds = ranked[0]
+        if twin[1] == folds and self._scores.gain(best, twin[0], folds)[0] < LEAST_GAIN:
+            return ranked
+        again = (*best, Step((), form_after(twin[0])))
+        if not all(self._scores.add([again], fold, 1, self._hurried, self._report) for fold in range(folds)):
+            return ranked
+        if self._scores.gain(again, twin[0], twin[1])[0] < 0:
+            return ranked
+        others = [pair for pair in ranked if pair != twin]
+        ahead = sum(n == folds and self._scores.gain(lineage, again, folds)[0] > 0 for lineage, n in others)
+        return [*others[:ahead], (again, folds), *others[ahead:]]
+
     def _conclude(self, level: int, ranked: Sequence[tuple[Lineage, int]]) -> bool:
         """Notes the level, takes its best as the answer if it gains enough, and says whether to go deeper."""
-        over = self.answer or ()
-        base = self._scores.gain(over, (), self._folds)[0]
-        candidates = {lineage: self._candidate(lineage, folds, over, base) for lineage, folds in ranked}
+        candidates = {lineage: self._candidate(lineage, folds) for lineage, folds in ranked}
         finalists = {lineage: one for lineage, one in candidates.items() if one.folds == self._folds}
-
         worthy = {lineage: one for lineage, one in finalists.items() if one.admitted and self._gains(one)}
         goes_on = any(map(self._gains, finalists.values()))
-        best = next(iter(worthy), None)
-        if best is not None:
+        accepted = None
+        if worthy:
+            best = next(iter(worthy))
             twin, close = usual_twin(form_after(best)), worthy[best].gain - LEAST_GAIN
-            self.answer = next(
-                (k for k, one in worthy.items() if one.structure == twin and one.gain > close), best
-            )
-            self._best = f"{worthy[self.answer].structure}  {worthy[self.answer].score:.1f} nats"
-        accepted = None if best is None else str(form_after(self.answer or ()))
+            twins = (lineage for lineage, one in worthy.items() if one.structure == twin and one.gain > close)
+            self.answer = next(twins, best)
+            self._best = worthy[self.answer]
+            accepted = self._best.structure
         self.levels.append(Level(level, accepted, tuple(candidates.values())))
         return goes_on
 
@@ -148,16 +163,24 @@ class Greedy:
             return True
         return one.gain > max(LEAST_GAIN, LEAST_ERRORS * one.gain_error * bool(self.answer))
 
-    def _candidate(self, lineage: Lineage, folds: int, over: Lineage, base: float) -> Candidate:
-        form, (gain, error) = form_after(lineage), self._scores.gain(lineage, over, folds)
-        score_error, parent = self._scores.gain(lineage, (), folds)[1], str(form_after(lineage[:-1]))
-        admitted = self._space.admits(form)
+    def _candidate(self, lineage: Lineage, folds: int) -> Candidate:
+        """Its score builds on the answer's, so that those of few folds compare with those of many."""
+        form, (gain, error) = form_after(lineage), self._scores.gain(lineage, self.answer or (), folds)
         return Candidate(
-            str(form), name_of(form), parent, base + gain, score_error, gain, error, folds, admitted
+            structure=str(form),
+            name=name_of(form),
+            parent=str(form_after(lineage[:-1])),
+            score=gain + (self._best.score if self._best else 0),
+            score_error=self._scores.gain(lineage, (), folds)[1],
+            gain=gain,
+            gain_error=error,
+            folds=folds,
+            admitted=self._space.admits(form),
         )
 
     def _report(self) -> None:
-        self._request.watch(Progress(time.perf_counter() - self._began, self.evaluations, self._best))
+        best = f"{self._best.structure}  {self._best.score:.1f} nats" if self._best else ""
+        self._request.watch(Progress(time.perf_counter() - self._began, self.evaluations, best))
         if self._request.journal.due():
             self._save()
 

@@ -30,7 +30,7 @@ class HeldOut:
         In real data a fit of high rank leaves much less over than it will of a new row. Every structure gets
         this one free number, G included, so its price drops out of their differences.
         """
-        noise, cells = noise_of_new_rows(model), max(1, np.count_nonzero(~np.isnan(self.rows)))
+        noise, cells = noise_of_new_rows(model), max(1, int(np.count_nonzero(~np.isnan(self.rows))))
         tried: list[tuple[float, np.ndarray, float]] = []
         rise = 0.0
         while len(tried) < _MOST_TRIES:

@@ -46,6 +46,11 @@ class Node:
         """Whether this is a running sum down the rows, plus noise."""
         return self.kind == SUM and self.parts[0].kind == "C"
 
+    @property
+    def leftmost(self) -> Node:
+        """The innermost left factor, or the first chain on the way to it."""
+        return self.parts[0].leftmost if self.kind == SUM and not self.is_chain else self
+
     def copy(self) -> Node:
         parts = tuple(part.copy() for part in self.parts)
         return Node(self.kind, self.value.copy(), self.log_variance.copy(), parts, self.value.copy())

@@ -66,7 +66,7 @@ def _unrolled(node: Node, basis: np.ndarray | None, with_noise: bool = True) -> 
 
 def _stacked(*loadings: np.ndarray) -> np.ndarray:
     stack = np.concatenate(loadings)
-    return np.linalg.qr(stack, mode="r") if len(stack) > stack.shape[1] else stack
+    return np.asarray(np.linalg.qr(stack, mode="r")) if len(stack) > stack.shape[1] else stack
 
 
 def _evidence(rows: np.ndarray, noise: np.ndarray, loadings: np.ndarray, basis: np.ndarray) -> _Evidence:

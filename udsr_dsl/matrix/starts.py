@@ -18,13 +18,19 @@ from udsr_dsl.matrix.spectrum import spectrum_of
 
 _STEP_RATIOS = np.geomspace(1e-5, 30, 40)  # of a step's variance to the noise's
 _LOOSENED = 0.01  # the variance that a discrete matrix is first given
+_REGROUPED = 1e-3  # of its mean square is the noise that a regrouped product is first given
 _SCALE_SWEEPS = 4
 _DOUBTFUL = 0.99  # of the edge of the noise; the sweeps shrink a component beyond it if it is useless
 
 
 def grown(node: Node, step: Step, setting: Setting) -> Node:
-    """The tree after one production. A rule for columns is the rule for rows on the transpose."""
+    """The tree after one production. A rule for columns is the rule for rows on the transpose.
+
+    A step that replaces a whole product of three only moves its brackets.
+    """
     path, form = step
+    if not path and node.parts:
+        return _regrouped(node)
     if len(path) > 1:
         part = grown(node.parts[path[0]], Step(path[1:], form), setting.of_part(node, path[0]))
         return _with_part(node, path[0], part)
@@ -138,6 +144,16 @@ def _scale_mixture(leaf: Node, rng: np.random.Generator) -> Node:
     for _ in range(_SCALE_SWEEPS):
         sampler.draw_scales(scaled)
     return Node(SCALED, leaf.value, scaled.log_variance, scaled.parts)
+
+
+def _regrouped(total: Node) -> Node:
+    """(XY + G)Z + G as X(YZ + G) + G, or the other way. The inner noise starts afresh."""
+    if not total.parts[0].parts:
+        return _regrouped(total.transposed).transposed
+    (first, middle), last = total.parts[0].parts, total.parts[1]
+    value = Node(SUM, total.value, parts=(middle, last)).signal()
+    inner = Node(SUM, value, log_mean_square(value, (len(value), 1)) + np.log(_REGROUPED), (middle, last))
+    return replace(total, parts=(first, inner))
 
 
 def _loosened(leaf: Node, form: Form) -> Node:
