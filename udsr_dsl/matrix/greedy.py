@@ -10,7 +10,7 @@ from functools import reduce
 from udsr_dsl.language.matrices import LEVELS, Space
 from udsr_dsl.language.matrix_forms import Form, G, Step
 from udsr_dsl.matrix.folds import Lineage
-from udsr_dsl.matrix.levels import LEAST_ERRORS, LEAST_GAIN, Candidate, Level
+from udsr_dsl.matrix.levels import LEAST_GAIN, Candidate, Level
 from udsr_dsl.matrix.names import name_of, usual_twin
 from udsr_dsl.matrix.scores import Scores
 from udsr_dsl.runs.record import Record
@@ -18,6 +18,7 @@ from udsr_dsl.runs.request import INTERRUPTED, Progress, Request
 
 BEAM = 3
 _SURVIVORS = (10, 6, 4, 4, 4)  # of each fold
+_FEW_LINES, _LEAST_ERRORS = 30, 2.0
 _HOPELESS = 3.0  # standard errors short of the least gain
 _LEVEL_SHARES = (0.25, 0.5, 1.0)  # of the time that is left
 
@@ -158,10 +159,10 @@ class Greedy:
         return goes_on
 
     def _gains(self, one: Candidate) -> bool:
-        """Outliers can make a vast gain over G uncertain, so that one need not be significant."""
-        if self.answer is None:
-            return True
-        return one.gain > max(LEAST_GAIN, LEAST_ERRORS * one.gain_error * bool(self.answer))
+        """On few rows or columns a refinement can gain by luck. On many, a large error means outliers."""
+        if self.answer and self._scores.fewest_lines(one.folds) < _FEW_LINES:
+            return one.gain > max(LEAST_GAIN, _LEAST_ERRORS * one.gain_error)
+        return self.answer is None or one.gain > LEAST_GAIN
 
     def _candidate(self, lineage: Lineage, folds: int) -> Candidate:
         """Its score builds on the answer's, so that those of few folds compare with those of many."""

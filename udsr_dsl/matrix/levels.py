@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 LEAST_GAIN = 1.0
-LEAST_ERRORS = 2.0  # standard errors in a gain over anything but G
 
 
 @dataclass(frozen=True)

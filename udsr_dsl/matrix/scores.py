@@ -47,6 +47,11 @@ class Scores:
     def _of(self, lineage: Lineage, fold: int) -> np.ndarray:
         return self.densities[_key(lineage, fold)]
 
+    def fewest_lines(self, folds: int) -> int:
+        """The held-out rows of the first folds, or their columns if those are fewer."""
+        rows = sum(fitter.held_rows for fitter in self.fitters[:folds])
+        return min(rows, sum(len(self._of((), fold)) for fold in range(folds)) - rows)
+
     def gain(self, lineage: Lineage, over: Lineage, folds: int) -> tuple[float, float]:
         """On the first folds, and its standard error from the paired differences."""
         by_fold = [
