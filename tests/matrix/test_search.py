@@ -44,6 +44,12 @@ def test_first_level(name, rules):
     assert search(f"grammar {{ G -> {rules} }}", small(name)).structure == STRUCTURES[name]
 
 
+def test_two_clusters_are_not_called_a_feature():
+    for seed in range(3):
+        matrix = planted("clustering", 0.3, seed, rows=30, columns=12, size=2)
+        assert search("grammar { G -> BG+G | MG+G }\nconstraints { at most 1 + }", matrix).structure == "MG+G"
+
+
 def test_sparse_coding():
     matrix = planted("sparse-coding", 0.02, 0, rows=100, columns=20, size=8)
     result = search("grammar { G -> GG+G | exp(G).*G }\nconstraints { at most 1 +; at most 1 exp }", matrix)

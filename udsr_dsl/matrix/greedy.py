@@ -10,7 +10,7 @@ from functools import reduce
 from udsr_dsl.language.matrices import LEVELS, Space
 from udsr_dsl.language.matrix_forms import Form, G, Step
 from udsr_dsl.matrix.folds import Lineage
-from udsr_dsl.matrix.levels import LEAST_GAIN, Candidate, Level
+from udsr_dsl.matrix.levels import LEAST_GAIN, Candidate, Level, chosen
 from udsr_dsl.matrix.names import name_of, usual_twin
 from udsr_dsl.matrix.scores import Scores
 from udsr_dsl.runs.record import Record
@@ -125,7 +125,7 @@ class Greedy:
 
     def _with_usual_twin(self, ranked: list[tuple[Lineage, int]]) -> list[tuple[Lineage, int]]:
         """If the winner's twin lags, it may only have had the worse start, so it gets the winner's too."""
-        name = usual_twin(form_after(ranked[0][0])) if ranked else None
+        name = usual_twin(str(form_after(ranked[0][0]))) if ranked else None
         twin = next((pair for pair in ranked if str(form_after(pair[0])) == name), None)
         if twin is None:
             return ranked
@@ -149,11 +149,8 @@ class Greedy:
         goes_on = any(map(self._gains, finalists.values()))
         accepted = None
         if worthy:
-            best = next(iter(worthy))
-            twin, close = usual_twin(form_after(best)), worthy[best].gain - LEAST_GAIN
-            twins = (lineage for lineage, one in worthy.items() if one.structure == twin and one.gain > close)
-            self.answer = next(twins, best)
-            self._best = worthy[self.answer]
+            self._best = chosen(list(worthy.values()))
+            self.answer = next(lineage for lineage, one in worthy.items() if one is self._best)
             accepted = self._best.structure
         self.levels.append(Level(level, accepted, tuple(candidates.values())))
         return goes_on

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from udsr_dsl.matrix.names import usual_twin
+
 LEAST_GAIN = 1.0
+_LEAST_FOR_BITS = 0.25
 
 
 @dataclass(frozen=True)
@@ -32,3 +36,18 @@ class Level:
     level: int
     accepted: str | None
     candidates: tuple[Candidate, ...]
+
+
+def chosen(ranked: Sequence[Candidate]) -> Candidate:
+    """The first, unless a plainer way to say the same is about as good.
+
+    A few clusters can also be written as bits, and a product of three with its brackets either way.
+    """
+
+    def close(structure: str | None, rival: Candidate, margin: float) -> Candidate:
+        return next(
+            (one for one in ranked if one.structure == structure and one.gain > rival.gain - margin), rival
+        )
+
+    best = close(ranked[0].structure.replace("B", "M"), ranked[0], _LEAST_FOR_BITS)
+    return close(usual_twin(best.structure), best, LEAST_GAIN)

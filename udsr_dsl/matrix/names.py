@@ -32,13 +32,13 @@ _TWINS = {
 _BESIDE = {"M": "centres", "B": "weights", "C": "steps"}
 
 
-def usual_twin(form: Form) -> str | None:
+def usual_twin(structure: str) -> str | None:
     """The customary spelling of a product of three that differs from it only in where the inner noise is."""
-    return _TWINS.get(str(form))
+    return _TWINS.get(structure)
 
 
 def name_of(form: Form) -> str:
-    if name := _USUAL.get(usual_twin(form) or str(form)):
+    if name := _USUAL.get(usual_twin(str(form)) or str(form)):
         return name
     if form.kind == SCALED:
         return "sparse" + f" (scales: {name_of(form.parts[0])})" * bool(form.parts[0].parts)
