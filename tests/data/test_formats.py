@@ -51,6 +51,12 @@ def test_a_sheet_as_people_lay_it_out(book):
     assert [note.split(": ")[1] for note in kept.notes] == ["row 2.", "column 7.", "'y' is missing on row 5."]
 
 
+def test_a_header_may_be_merged_over_the_row_of_units(book):
+    table = read_table(book("A1:A2", data=[["t", "T"], [None, "K"], [1, 300], [2, 310]]))
+    assert np.array_equal(table.select(["t", "T"]), [[1, 2], [300, 310]])
+    assert table.units == {"t": "", "T": "K"}
+
+
 def test_the_sheet_is_the_one_with_data_or_the_one_named(book):
     assert read_table(book(about=[["Made in", 2024]], hidden=ROWS, data=ROWS)).rows == 2
     path = book(first=ROWS, second=[*ROWS, [5, "oops"]])

@@ -72,3 +72,8 @@ def test_a_bad_cell_is_named_by_its_row(values, cause):
 def test_refusals(source, cause):
     with pytest.raises(DataError, match=cause):
         read_table(source)
+
+
+def test_long_identifiers_stay_apart():
+    labels, codes = read_table({"star": np.array([2**60 + 1, 2**60 + 2])}).labels("star")
+    assert (labels, codes.tolist()) == ((str(2**60 + 1), str(2**60 + 2)), [0, 1])

@@ -9,9 +9,10 @@ from itertools import islice
 
 import numpy as np
 
-from udsr_dsl.data.cells import Flaw, flaw_of, is_number
+from udsr_dsl.data.cells import ABSENT, Flaw, flaw_of, is_number
 from udsr_dsl.data.column import Column, Marks, Piece, piece_of
 from udsr_dsl.data.contents import Contents, numbered
+from udsr_dsl.data.dates import looks_like_date
 from udsr_dsl.data.layout import Layout
 from udsr_dsl.data.records import SPACES, Record
 from udsr_dsl.errors import DataError, Diagnostic, Span
@@ -60,40 +61,45 @@ class Body:
     def _is_row(self, record: Record) -> bool:
         cells, width = record.cells, len(self._names)
         is_repeat = cells == self._layout.header.cells and self._layout.fits
-        if is_repeat or (record.is_comment and not self._only_looks_like_comment(record)):
+        is_ragged = len(cells) < width or any(map(str.strip, cells[width:]))
+        if is_repeat or (record.is_comment and (is_ragged or not self._only_looks_like_comment(record))):
             self._skipped.append(record.line)
             return False
-        if (len(cells) < width or not any(cells[1:])) and self._is_remark(record):
+        if (is_ragged or not any(cells[1:])) and self._is_remark(record, is_ragged):
             self._footer.append(record)
             return False
         if self._footer:
             message = "this line of text stands among the rows"
             hint = "put # before it if it is a remark, or move a second table to a file of its own"
             raise DataError(Diagnostic("ragged-row", message, self._footer[0].span(), hint))
-        if len(cells) < width or any(map(str.strip, cells[width:])):
+        if is_ragged:
             raise self._ragged(record)
         return True
 
     def _only_looks_like_comment(self, record: Record) -> bool:
-        """A row may begin with a label such as `#1`, or with `#N/A`."""
+        """A row may begin with a label such as `#1`, or with a missing value such as `###`."""
         cells, numeric = record.cells, self._layout.numeric
-        if len(cells) < len(self._names) or any(map(str.strip, cells[len(self._names) :])):
-            return False
         if not record.text.lstrip().startswith(cells[0].strip()) or (
             numeric and not any(map(is_number, cells))
         ):
             return False
         if 0 in numeric:
-            return flaw_of(cells[0].strip()) is Flaw.MISSING
+            return flaw_of(cells[0].strip()) in ABSENT
         self._hashed.append(record.line)
         return True
 
-    def _is_remark(self, record: Record) -> bool:
+    def _is_remark(self, record: Record, is_ragged: bool) -> bool:
         """Words that cannot be a row, such as a source below the table."""
-        numeric = self._layout.numeric
-        is_short = len(record.cells) < len(self._names) or (len(self._names) > 1 and 0 in numeric)
-        worded = flaw_of(record.cells[0].strip()) is Flaw.TEXT and not any(map(is_number, record.cells))
-        return bool(numeric) and is_short and worded and not re.search(r"[,;|\t][-+.]?\d", record.text)
+        layout, first = self._layout, record.cells[0].strip()
+        if (
+            not layout.numeric
+            or flaw_of(first) is not Flaw.TEXT
+            or re.search(r"[,;|\t][-+.]?\d", record.text)
+        ):
+            return False
+        if layout.keyed and len(self._names) > 1:
+            return not looks_like_date(first)
+        return is_ragged and not any(map(is_number, record.cells))
 
     def _ragged(self, record: Record) -> DataError:
         count, width = len(record.cells), len(self._names)

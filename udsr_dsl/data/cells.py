@@ -23,7 +23,7 @@ _WRITTEN = {
     for mark, other in OTHER_MARK.items()
 }
 
-_MISSING = re.compile(r"(?i)n/?a|n\.[ad]\.|nd|<na>|nat|null|none|missing|#[^\d\s#]\S*|[-–—?.]+")
+_MISSING = re.compile(r"(?i)n/?a|n\.[ad]\.|nd|<na>|nat|null|none|missing|#[^-+.\d\s#]\S*|##+|//+|[-–—?.]+")
 _DIGITS = r"(?:(?:\d{1,3}(?:[.,'’\s]\d{2,3})*[.,'’\s]\d{3}|\d+)(?:[.,]\d*)?|[.,]\d+)"
 _NUMBER = rf"[-+−–]?\s?{_DIGITS}(?:[ed][-+−]?\d+|\s?[x×*·]\s?10\S+)?"
 _COMMA = re.compile(r"(?i)[-+]?[\d.]*,[\d.,]+(?:e[-+]?\d+)?")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ from udsr_dsl.data.dates import looks_like_date, read_days
 
 _AS_NAN = dict.fromkeys(USUAL_MISSING, "nan")
 _BLANK_LABELS = frozenset({"", "nan", "NaN", "<NA>", "NaT", "#N/A"})
+_ADDRESS = re.compile(r"\d{1,3}(?:\.[12]\d\d){3}")  # 192.168.100.101 shows nothing about thousands
 _SAMPLED_PIECES, _SAMPLED_CELLS = 10, 500  # decide the kind of a column
 _WITNESSES = 100  # cells that decide its decimal mark
 MOST_FLAWS = 1_000  # reading stops here, as a column of text would take long
@@ -149,8 +151,8 @@ class Column:
 
     def _witnesses(self) -> Iterator[tuple[str, str]]:
         for piece in (piece for piece in self._pieces if piece.mark):
-            for cell in piece.cells():
-                if (POINT in cell or COMMA in cell) and len(marks := decimal_marks(cell.strip())) == 1:
+            for cell in (cell.strip() for cell in piece.cells() if POINT in cell or COMMA in cell):
+                if len(marks := decimal_marks(cell)) == 1 and not _ADDRESS.fullmatch(cell):
                     yield cell, marks[0]
 
     def numbers(self, shared: Marks) -> Reading:

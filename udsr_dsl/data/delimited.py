@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -92,11 +93,13 @@ def _choose_layout(head: Sequence[str], name: str) -> Layout:
     check_size(
         name, 1, max((len(line.split(mark)) for mark in (*_MARKS, None) for line in head[-1:]), default=0)
     )
-    layouts = _layouts(head, name, [mark for mark in _MARKS if mark in whole])
+    layouts = _layouts(head, name, _marks_in(head))
     if not any(layout.fits and not layout.skipped for layout in layouts):
-        layouts += _layouts(head, name, [SPACES, GAPS])
+        # Spaces would lose the empty cells, and split the labels, of a table that a mark divides.
+        lowest = max((layout.header.line for layout in layouts if layout.fits), default=0)
+        layouts += [layout for layout in _layouts(head, name, [SPACES, GAPS]) if layout.header.line > lowest]
     if fitting := [layout for layout in layouts if layout.fits]:
-        return max(fitting, key=lambda layout: layout.share)
+        return max(fitting, key=lambda layout: (layout.plain, layout.share))
     if not whole.strip("".join(_MARKS) + " \r\n") or not layouts:
         raise DataError(Diagnostic("no-data", f"{name} is empty", hint=NO_DATA_HINT))
     # What is left is a single column, a table without numbers, or a fault to be named in the likeliest terms.
@@ -105,6 +108,13 @@ def _choose_layout(head: Sequence[str], name: str) -> Layout:
     ]
     candidates = divided or [*_layouts(head, name, [";"]), *layouts]
     return max(candidates, key=lambda layout: (layout.share, len(layout.header.cells) if divided else 0))
+
+
+def _marks_in(head: Sequence[str]) -> list[str]:
+    """A tab beside a comma or semicolon is padding, and bars on one line only are those of `|v|`."""
+    unpadded = re.sub(r"\t?([,;])\t?", r"\1", "".join(head))
+    has_bars = sum("|" in line for line in head) > 1
+    return [mark for mark in _MARKS if mark in unpadded and (mark != "|" or has_bars)]
 
 
 def _layouts(head: Sequence[str], name: str, separators: Sequence[str]) -> list[Layout]:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from udsr_dsl.data.cells import ABSENT, flaw_of
+from udsr_dsl.data.dates import looks_like_date
 from udsr_dsl.data.records import Record
 from udsr_dsl.language.headers import spec_unit
 
 _SAMPLE = 20  # rows that show which columns hold numbers
 _RULE = re.compile(r"[-–—=_:+\s]*")
 _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+_CENSORED = re.compile(r"\s*[<>≤≥]\s?[-.,]?\d")
 _NUMBER, _TEXT, _NOTHING = "number", "text", "nothing"
 
 
@@ -22,8 +24,9 @@ _NUMBER, _TEXT, _NOTHING = "number", "text", "nothing"
 class Layout:
     """`last` is the last line before the data. `numeric` holds the positions of the columns of numbers.
 
-    `fits` says that the header was seen to name several columns of the rows below. `share` is that of the
-    numbers among the cells of typical rows, which have `width` of them.
+    `fits` says that the header was seen to name several columns of the rows below, and `plain` that no other
+    reading need be weighed. `share` is that of the numbers among the cells of typical rows, which have
+    `width` of them. Rows are `keyed` if they start with a number or a date, as no remark does.
     """
 
     skipped: tuple[int, ...]
@@ -33,7 +36,9 @@ class Layout:
     numeric: frozenset[int]
     width: int
     fits: bool
+    plain: bool
     share: float
+    keyed: bool
 
 
 @lru_cache(maxsize=4_096)
@@ -74,7 +79,9 @@ class _Shape:
         return {_kind(cell) for i, cell in enumerate(record.cells) if i in self.numeric} - {_NOTHING}
 
     def is_data(self, record: Record) -> bool:
-        return not record.is_comment and self.kinds(record) == {_NUMBER}
+        """A value below the limit of detection, such as `<0.1`, counts as a number."""
+        cells = ["0" if _CENSORED.match(cell) else cell for cell in record.cells]
+        return not record.is_comment and self.kinds(replace(record, cells=cells)) == {_NUMBER}
 
     def could_be_header(self, record: Record) -> bool:
         cells = record.cells
@@ -93,26 +100,46 @@ class _Shape:
 
 def find_layout(records: Sequence[Record]) -> Layout:
     """`records` are the first of a file, and at least one."""
-    shape = _Shape(records)
-    found = _header(records, shape)
+    plain = _is_plain(*records)
+    shape = _Shape(records[1:] if plain else records)
+    found = 0 if plain else _header(records, shape)
     header = _blamed(records, shape) if found is None else found
-    last, units = header, None
+    names, last, units = records[header], header, None
     for index in range(header + 1, min(header + 3, len(records) - 1)):
         if _is_rule(records[index]):
             last = index
-        elif found is not None and not units and shape.is_units(records[index]):
-            last, units = index, records[index]
+        elif found is not None and not units and shape.is_units(row := _less(records[index], names)):
+            last, units = index, row
         else:
             break
-    names = records[header]
-    skipped = tuple(record.line for record in records[: last + 1] if record not in (names, units))
+    kept = [record.line for record in (names, units) if record]
+    skipped = tuple(record.line for record in records[: last + 1] if record.line not in kept)
     below = next((record for record in records[last + 1 :] if not record.is_comment), names)
-    fits = found is not None and len(below.cells) >= named_width(names) and shape.width > 1
-    return Layout(skipped, names, units, records[last], shape.numeric, shape.width, fits, shape.share)
+    fits = plain or (found is not None and len(below.cells) >= named_width(names) and shape.width > 1)
+    keyed = 0 in shape.numeric or looks_like_date(below.cells[0].strip())
+    return Layout(
+        skipped, names, units, records[last], shape.numeric, shape.width, fits, plain, shape.share, keyed
+    )
+
+
+def _is_plain(header: Record, *rows: Record) -> bool:
+    """Whether all rows fit the first, and it names a column of nothing but numbers."""
+    width = named_width(header)
+    if width < 2 or not rows or not all(named_width(row) <= width <= len(row.cells) for row in rows):
+        return False
+    named = (i for i, name in enumerate(header.cells) if name.strip())
+    return any(all(_kind(row.cells[i]) == _NUMBER for row in rows) for i in named)
+
+
+def _less(row: Record, header: Record) -> Record:
+    """In a sheet, a header that has no unit is often merged down over the row of units."""
+    above = dict(enumerate(header.cells))
+    return replace(row, cells=["" if cell == above.get(i) else cell for i, cell in enumerate(row.cells)])
 
 
 def _is_rule(record: Record) -> bool:
-    return all(map(_RULE.fullmatch, record.cells))
+    """Lone dashes are missing values."""
+    return all(map(_RULE.fullmatch, record.cells)) and any(len(cell.strip()) > 1 for cell in record.cells)
 
 
 def _header(records: Sequence[Record], shape: _Shape) -> int | None:

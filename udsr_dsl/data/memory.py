@@ -54,14 +54,15 @@ def _column(cells: np.ndarray) -> Column:
 def _piece(cells: np.ndarray) -> Piece:
     if cells.dtype.kind in "biuf" and not np.ma.is_masked(cells):
         values = np.asarray(cells, np.float64)
-        return Piece(len(cells), partial(_labels, values), None if np.isinf(values).any() else values, None)
+        return Piece(len(cells), partial(_labels, cells), None if np.isinf(values).any() else values, None)
     piece = piece_of(_texts(cells), partial(_texts, cells))
     is_written = piece.values is None or any(isinstance(cell, str) for cell in cells)
     return replace(piece, mark=POINT if is_written else None)
 
 
-def _labels(values: np.ndarray) -> list[str]:
-    return [str(int(value)) if value.is_integer() else repr(value) for value in values.tolist()]
+def _labels(cells: np.ndarray) -> list[str]:
+    """Not by way of float64, in which long identifiers would merge."""
+    return [str(int(cell)) if cell % 1 == 0 else repr(cell) for cell in cells.tolist()]
 
 
 def _texts(cells: np.ndarray) -> list[str]:

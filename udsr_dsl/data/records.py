@@ -25,7 +25,10 @@ _WORDS = {
     # One space divides only numbers, so that `wind speed` is one cell.
     GAPS: re.compile(rf"{_QUOTED}|\S+(?: (?![-+]?\.?\d)\S+)*"),
 }
-_COMMENT = re.compile(r"\s*(?:#+|%+|//|```)")
+# A spreadsheet's #N/A or #DIV/0!, in any language, is a cell.
+_ERROR = r"#(?:[NIН]/[ABDTД]|NV|[^\sa-z#!,;|]+[!?])(?![^\s,;|])"
+_COMMENT = re.compile(rf"\s*(?!{_ERROR})(?:#+|%+|//|```)")
+_LISTING = re.compile(rf"({_QUOTED}|\(.*?\)|\[.*?\])|,")
 _REMARK = re.compile(rf"({_QUOTED})|\s#\s.*")
 
 
@@ -67,8 +70,10 @@ class Record:
 
 def _words(line: str, separator: str) -> Iterator[re.Match[str]]:
     """Without the sign that makes a header a comment, or a remark after the last cell."""
-    if (sign := _COMMENT.match(line)) and not line.lstrip().startswith(("#N/A", "#DIV")):
-        return _WORDS[separator].finditer(line, sign.end())
+    if sign := _COMMENT.match(line):
+        # numpy.savetxt writes a header such as "x, y" as it is given, above cells that spaces divide.
+        spaced = _LISTING.sub(lambda match: match[1] or " ", line) if separator == SPACES else line
+        return _WORDS[separator].finditer(spaced, sign.end())
     return _WORDS[separator].finditer(_REMARK.sub(r"\1", line) if "#" in line else line)
 
 

@@ -16,8 +16,8 @@ _FACTOR = re.compile(
 )
 _JOINT = re.compile(r"\s*([*/])\s*|\s+")
 _PURE = ("1", "-", "dimensionless", "unitless")
-# Pint knows these, but in a header they are variables, or arbitrary units.
-_NO_UNITS = ("b", "c", "e", "k", "R", "pi", "au")
+# Pint knows these, but in a header they are variables, arbitrary units, or millibars rather than millibarns.
+_NO_UNITS = ("b", "c", "e", "k", "P", "R", "pi", "au", "mb")
 _LONGEST_UNIT = 40
 _STATED = [
     re.compile(pattern)
@@ -33,6 +33,11 @@ _STATED = [
 _FUNCTION = re.compile(r".*\S\([tTabcdekruR]\)|(?i:(?:log\d*|ln|lg|exp|sin|cos|tan|sqrt)(?:\b|_).*)")
 _TEMPERATURE = re.compile(r"(?i).*temp.*|[tθϑ](?:[\W\d_].*)?")
 _DEGREES = {"C": "degC", "F": "degF"}
+# A rise of 5 °C is 5 K, not 278.15 K.
+_DIFFERENCE = re.compile(
+    r"(?:[Δ∆δd]|(?i:delta))[\s_]?(?i:[tθϑ](?:[\W\d_].*)?|temp.*)|(?i:temp.*[\W_](?:diff(?:erence)?|rise|change)\.?)"
+)
+_STEPS = {"degC": "K", "degF": "degR"}
 
 
 def find_header(wanted: str, headers: Collection[str]) -> str | None:
@@ -70,7 +75,9 @@ def split_header(header: str, below: str = "") -> tuple[str, str | None]:
     stated = [(match[1], match[2]) for match in matches if match]
     for name, written in [(text, below), *stated]:
         if unit := spec_unit(written):
-            return name, _DEGREES.get(unit, unit) if _TEMPERATURE.fullmatch(name) else unit
+            if _TEMPERATURE.fullmatch(name) or _DIFFERENCE.fullmatch(name):
+                unit = _DEGREES.get(unit, unit)
+            return name, _STEPS.get(unit, unit) if _DIFFERENCE.fullmatch(name) else unit
     return text, None
 
 
