@@ -28,6 +28,7 @@ NAN = np.nan
         # Rows that are no headers
         ("Na,Nd\n1,3\nbdl,4\n2,5\n", "Na/Nd", [3, 4, 5]),
         # Lines that are no rows
+        ("x,y\n-,-\n1,3\n2,4\n", "x/y", [3, 4]),
         ("x,y\n1,3\n#-2,9\n#.5,9\n2,4\n", "x/y", [3, 4]),
         ("x y\n1 3\n2 4\n\nMeasured on 3 May\n", "x/y", [3, 4]),
         ("w,x,y\n1,1,3\n2,2,4\nSmith et al., 2020\nCold, wet, dark, windy\n", "w/x/y", [3, 4]),

@@ -138,8 +138,8 @@ def _less(row: Record, header: Record) -> Record:
 
 
 def _is_rule(record: Record) -> bool:
-    """Lone dashes are missing values."""
-    return all(map(_RULE.fullmatch, record.cells)) and any(len(cell.strip()) > 1 for cell in record.cells)
+    """A lone dash is a missing value."""
+    return all(map(_RULE.fullmatch, record.cells)) and len("".join(record.cells).strip()) > 1
 
 
 def _header(records: Sequence[Record], shape: _Shape) -> int | None:

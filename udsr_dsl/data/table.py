@@ -57,6 +57,12 @@ class Table:
         lines, indices = self._contents.lines, np.array(rows)
         return numbered(self._contents.word, indices + 1 if lines is None else lines[indices])
 
+    @property
+    def is_unbroken(self) -> bool:
+        """Whether the rows stand on consecutive lines."""
+        lines = self._contents.lines
+        return lines is None or bool(lines[-1] - lines[0] + 1 == self.rows)
+
     def numbers(self, header: str) -> np.ndarray:
         """A column as a new array of finite float64."""
         return self.select([header])[0]
@@ -143,8 +149,10 @@ class Table:
         raise DataError(Diagnostic("missing-column", f"{self.name} has no column {wanted!r}", hint=hint))
 
 
-def read_table(source: str | os.PathLike[str] | DataFrame | Mapping[Any, Any]) -> Table:
+def read_table(source: str | os.PathLike[str] | DataFrame | Mapping[Any, Any] | Table) -> Table:
     """Read a local file, a DataFrame, or a mapping of headers to one-dimensional arrays."""
+    if isinstance(source, Table):
+        return source
     if isinstance(source, str | os.PathLike):
         path = os.fsdecode(source)
         try:
