@@ -35,7 +35,7 @@ def run(checked: CheckedSpec, source: Any, request: Request) -> KernelResult:
     spec, table = bound_to(checked, source)
     assert table is not None
     data = observe(spec, table, request.seed)
-    catalogue = Catalogue(Space(spec))
+    catalogue = Catalogue(Space(spec, [extent.levels for extent in data.search_sample.extents]))
     catalogue.require_any()
     likelihood = _likelihood(data.search_sample, request.device)
     held = data.held.y if data.held else None

@@ -53,9 +53,9 @@ class Fit:
     def model(self) -> Model:
         kernel, noise = self._whole.taking(iter(self._values.tolist())).children
         errors, target = self.solution.alpha / self.solution.precisions, self._likelihood.sample.target
-        return Model(
-            kernel, noise.values[0], self.misfit, self.bic, float(1 - np.mean(errors**2) / target.var())
-        )
+        unexplained = float(np.mean(errors**2) / target.var())
+        error = len(target) * math.log(unexplained + 1e-300) + self._penalty
+        return Model(kernel, noise.values[0], self.misfit, self.bic, 1 - unexplained, error)
 
     def advance(self, steps: int, tolerance: float, cancelled: Callable[[], bool] = bool) -> None:
         """Ends early once a step promises less than `tolerance`. With no step, it only scores the start."""

@@ -173,6 +173,10 @@ def redundancies(kernel: Kernel) -> int:
     return count
 
 
+def is_stationary(kernel: Kernel) -> bool:
+    return not any(one.kind in ("LIN", "CP", "CW") for one in kernel.walk())
+
+
 def text_of(kernel: Kernel, names: Sequence[str]) -> str:
     if kernel == NOTHING:
         return "0"

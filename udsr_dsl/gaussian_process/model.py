@@ -19,13 +19,17 @@ _COUNTED_TWICE = ("log_period", "location", "start", "end")
 
 @dataclass(frozen=True)
 class Model:
-    """`noise` is a log variance. `misfit` is the negative log likelihood, and `r2` is by leaving one out."""
+    """`noise` is a log variance, and `misfit` the negative log likelihood.
+
+    `r2` is that of predicting each row from the others, and `error` the BIC of those errors at one variance.
+    """
 
     kernel: Kernel
     noise: float
     misfit: float = math.inf
     bic: float = math.inf
     r2: float = 0.0
+    error: float = math.inf
 
     @property
     def whole(self) -> Kernel:
@@ -77,12 +81,20 @@ def limits(kernel: Kernel, sample: Sample) -> list[tuple[float, float]]:
 
 
 def plain_model(model: Model) -> dict[str, Any]:
-    scores = {"negative_log_likelihood": model.misfit, "bic": model.bic, "r2": model.r2}
+    scores = {
+        "negative_log_likelihood": model.misfit,
+        "bic": model.bic,
+        "r2": model.r2,
+        "error_bic": model.error,
+    }
     return {"kernel": plain_kernel(model.kernel), "log_noise_variance": model.noise, **scores}
 
 
 def read_model(plain: Mapping[str, Any]) -> Model:
-    numbers = (float(plain[name]) for name in ("log_noise_variance", "negative_log_likelihood", "bic", "r2"))
+    numbers = (
+        float(plain[name])
+        for name in ("log_noise_variance", "negative_log_likelihood", "bic", "r2", "error_bic")
+    )
     return Model(read_kernel(plain["kernel"]), *numbers)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from udsr_dsl.gaussian_process.catalogue import Catalogue
 from udsr_dsl.gaussian_process.clues import Clues
 from udsr_dsl.gaussian_process.fitting import Fit, gradient_and_information
-from udsr_dsl.gaussian_process.kernel import redundancies
+from udsr_dsl.gaussian_process.kernel import is_stationary, redundancies
 from udsr_dsl.gaussian_process.likelihood import Likelihood
 from udsr_dsl.gaussian_process.model import Model, penalty
 from udsr_dsl.gaussian_process.moves import Moves, Proposal
@@ -48,8 +48,10 @@ _ATTEMPTS = 4  # for each proposal that is wanted
 
 
 class Neighbourhood:
-    def __init__(self, parent: Model, likelihood: Likelihood, catalogue: Catalogue) -> None:
+    def __init__(self, parent: Model, likelihood: Likelihood, catalogue: Catalogue, stationary: bool) -> None:
+        """With `stationary`, no other kind of kernel is proposed."""
         self._parent, self._likelihood, self._catalogue = parent, likelihood, catalogue
+        self._stationary = stationary
         fit, sample = Fit(parent, likelihood), likelihood.sample
         fit.advance(0, 0.0)
         self._solution, self._inverse = fit.solution, likelihood.inverse()
@@ -68,13 +70,17 @@ class Neighbourhood:
         wanted = round(quota.tested * min(len(sample.points), 9) ** 0.4)
         ranked: dict[Model, float] = {}
         tested, allowed = set(), math.inf if quota.move is Moves.derive else redundancies(parent)
+        strays = space.strays(parent)
         for _ in range(_ATTEMPTS * wanted):
             if len(tested) == wanted or cancelled():
                 break
             proposal = quota.move(moves)
             if not proposal or proposal.kernel in tested or proposal.kernel == parent:
                 continue
-            if redundancies(proposal.kernel) <= allowed and space.admits(proposal.kernel):
+            if self._stationary and not is_stationary(proposal.kernel):
+                continue
+            is_sensible = redundancies(proposal.kernel) <= allowed and space.strays(proposal.kernel) <= strays
+            if is_sensible and space.admits(proposal.kernel):
                 tested.add(proposal.kernel)
                 gain, model = self._test(proposal, quota.reach)
                 tries = tried.get(model.kernel.key, 0)

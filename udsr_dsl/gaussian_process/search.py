@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +16,7 @@ import numpy as np
 from udsr_dsl.gaussian_process.catalogue import Catalogue
 from udsr_dsl.gaussian_process.clues import Clues
 from udsr_dsl.gaussian_process.fitting import Fit
-from udsr_dsl.gaussian_process.kernel import Kernel, at_strength, combined, node, text_of
+from udsr_dsl.gaussian_process.kernel import Kernel, at_strength, combined, is_stationary, node, text_of
 from udsr_dsl.gaussian_process.likelihood import Likelihood
 from udsr_dsl.gaussian_process.model import NO_NOISE, Model
 from udsr_dsl.gaussian_process.proposals import QUOTAS, Neighbourhood
@@ -26,6 +27,7 @@ from udsr_dsl.runs.request import INTERRUPTED, Progress, Request
 _FIRST_ROUND = 6  # short kernels
 _TRENDS = (("LIN", (0.0, math.pi / 2)), ("SE", (0.0, 0.0)))
 _HEATS = ((9, 2), (4, 3), (2, 15))  # after one step each: how many fits go on, and for how many steps
+_LATITUDE = 3  # parameters, which may leave the predictions no better
 _TOLERANCE = 0.02  # of the log likelihood
 _HOPELESS = 4.0  # BIC behind the leader for each place in a heat, after all that a fit promises
 
@@ -35,6 +37,10 @@ class Search:
         """Its clock starts here, from the time that `state` has used."""
         self._likelihood, self._catalogue, self._request = likelihood, catalogue, request
         self.state, self._began, self._deadline = state, time.perf_counter() - state.seconds, math.inf
+        # Among many inputs, some LIN or change can always give the rows that fit worst a larger variance.
+        # That raises the likelihood and spoils the predictions, so stationary kernels go first, and another
+        # must predict rows that are left out as well as they do.
+        self._is_wary = len(likelihood.sample.points) > 1
 
     @property
     def seconds(self) -> float:
@@ -49,7 +55,7 @@ class Search:
                 before = self.state
                 starts = self._neighbours() if before.beam else self._openings()
                 fitted, count = self._race(starts, (request.stop.evaluations or 2**62) - before.evaluations)
-                self.state = before.after(fitted, count, self.seconds)
+                self.state = before.after(list(filter(self._is_sound, fitted)), count, self.seconds)
                 if request.interrupt.is_set():  # the round may be unfinished, so a resumed run repeats it
                     request.journal.save(before.record())
                     return INTERRUPTED
@@ -69,6 +75,12 @@ class Search:
     def _cancelled(self) -> bool:
         return self._request.interrupt.is_set() or self.seconds >= self._deadline
 
+    def _is_sound(self, model: Model) -> bool:
+        is_accurate = model.error <= self.state.stationary_error + _LATITUDE * math.log(
+            self._likelihood.sample.rows
+        )
+        return not self._is_wary or is_accurate or is_stationary(model.kernel)
+
     def _describe(self) -> str:
         return text_of(self.state.chosen.kernel, self._catalogue.space.names) if self.state.best else ""
 
@@ -79,26 +91,38 @@ class Search:
         """Short kernels of every kind and, as no input need help alone, a product over all the inputs."""
         sample, space, rng = self._likelihood.sample, self._catalogue.space, self._generator(0)
         starts = Starts(sample, Clues(sample.points, sample.target, sample.extents, sample.target), rng)
-        kinds: dict[str, list[Kernel]] = {}
-        for position in rng.permutation(len(self._catalogue.shortest)):
-            kernel = self._catalogue.shortest[position]
-            kinds.setdefault(kernel.kind, []).append(kernel)
-        turns = [group[turn % len(group)] for turn in range(_FIRST_ROUND) for group in kinds.values()]
-        kernels = sorted(turns[:_FIRST_ROUND], key=lambda kernel: kernel.kind not in ("SE", "RQ"))
+        kernels = []
         if columns := space.columns.get("SE"):
-            some = rng.permutation(columns)[: (space.longest + 1) // 2].tolist()
-            kernels.insert(0, combined("*", [node("SE", column) for column in some]))
-        kernels = [at_strength(starts.tree(kernel), 0.0) for kernel in kernels]
+            for _ in range(min(len(columns), 3)):
+                some = rng.permutation(columns)[: (space.longest + 1) // 2].tolist()
+                product = combined("*", [node("SE", column) for column in some])
+                kernels.append(at_strength(starts.tree(product), 0.0))
         # A short SE would take a cycle for itself, and not easily give it up.
-        if "PER" in space.columns and (cycle := starts.cycle(space.columns["PER"], likeliest=True)):
-            trends = [Kernel(kind, cycle.column, values) for kind, values in _TRENDS]
-            kernels[1:1] = [combined("+", [cycle, trend]) for trend in trends]
+        if cycle := starts.cycle(space.columns.get("PER", ()), likeliest=True):
+            kernels += [
+                combined("+", [cycle, Kernel(kind, cycle.column, values)]) for kind, values in _TRENDS
+            ]
+        kernels += [at_strength(starts.tree(kernel), 0.0) for kernel in self._shortest(rng)]
         noise = NO_NOISE if sample.errors is not None else -2.0
         return [Model(kernel, noise) for kernel in kernels if space.admits(kernel)]
 
+    def _shortest(self, rng: np.random.Generator) -> list[Kernel]:
+        """The kinds take turns, and start again if there are few."""
+        shortest, strays = self._catalogue.shortest, self._catalogue.space.strays
+        fewest, kinds = min(map(strays, shortest)), defaultdict(list)
+        for kernel in (shortest[position] for position in rng.permutation(len(shortest))):
+            if strays(kernel) == fewest:
+                kinds[kernel.kind].append(kernel)
+        turns = [group[turn % len(group)] for turn in range(_FIRST_ROUND) for group in kinds.values()]
+        return sorted(turns[:_FIRST_ROUND], key=lambda kernel: kernel.kind not in ("SE", "RQ"))
+
     def _neighbours(self) -> list[Model]:
         state = self.state
-        neighbourhood = Neighbourhood(state.parent, self._likelihood, self._catalogue)
+        parent = state.parent
+        is_climbing = state.idle_rounds < 2 and is_stationary(parent.kernel)
+        neighbourhood = Neighbourhood(
+            parent, self._likelihood, self._catalogue, self._is_wary and is_climbing
+        )
 
         def propose(stream: int) -> list[Model]:
             return neighbourhood.best(QUOTAS[stream], state.tried, self._generator(stream), self._cancelled)
@@ -106,7 +130,7 @@ class Search:
         groups = list(self._pool.map(propose, range(len(QUOTAS))))
         turns = range(max(map(len, groups)))
         # The parent runs too, since its own fit may have been cut short.
-        return [*(group[turn] for turn in turns for group in groups if turn < len(group)), state.parent]
+        return [*(group[turn] for turn in turns for group in groups if turn < len(group)), parent]
 
     def _race(self, starts: Sequence[Model], room: int) -> tuple[list[Model], int]:
         """The models that could be fitted, and how many were tried, which is at most `room`."""

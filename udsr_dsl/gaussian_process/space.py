@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from udsr_dsl.gaussian_process.kernel import NO_COLUMN, Kernel, node
@@ -15,11 +15,15 @@ from udsr_dsl.language.structures import Tree, broken_rules
 
 # The operands of a sum or product, sorted, each as a bit set of the nonterminals that derive it.
 _Operands = tuple[int, ...]
+# Fewer distinct values cannot show a cycle or a change, though these kernels could tell them apart as labels.
+_FEWEST_LEVELS = {"PER": 10, "CP": 20, "CW": 20}
 
 
 class Space:
-    def __init__(self, spec: KernelSpec) -> None:
-        self.spec, self.productions = spec, spec.grammar.productions
+    """`levels` counts the distinct values of each input, if the data are known."""
+
+    def __init__(self, spec: KernelSpec, levels: Sequence[int] = ()) -> None:
+        self.spec, self.productions, self._levels = spec, spec.grammar.productions, levels
         self.names = [column.symbol for column in spec.inputs]
         self.longest = min([MAX_TOKENS, *(rule.high for rule in spec.rules if isinstance(rule, Length))])
         self._derivers: dict[str, int] = {}
@@ -47,7 +51,10 @@ class Space:
 
     @cached_property
     def columns(self) -> dict[str, list[int]]:
-        """For each token that the grammar has and no count forbids, the inputs that it may act on."""
+        """For each token that the grammar has and no count forbids, the inputs to try it on.
+
+        Where it has a choice of inputs, those with too few distinct values are left out.
+        """
         banned = {
             name
             for rule in self.spec.rules
@@ -59,7 +66,16 @@ class Space:
             for column in one.columns:
                 if one.kind in "+*" or banned.isdisjoint(self.tree(node(one.kind, column)).names):
                     found.setdefault(one.kind, set()).add(column)
-        return {kind: sorted(columns) for kind, columns in found.items()}
+        for kind, columns in found.items():
+            if self._levels and len(columns) > 1:
+                columns -= {
+                    column for column in columns if self._levels[column] < _FEWEST_LEVELS.get(kind, 2)
+                }
+        return {kind: sorted(columns) for kind, columns in found.items() if columns}
+
+    def strays(self, kernel: Kernel) -> int:
+        """How many of its tokens stand on inputs that `columns` leaves out."""
+        return sum(one.column not in self.columns.get(one.kind, ()) for one in kernel.walk())
 
     def _nonterminals(self, kernel: Kernel) -> int:
         if kernel.key not in self._derivers:

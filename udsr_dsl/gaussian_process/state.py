@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 
+from udsr_dsl.gaussian_process.kernel import is_stationary
 from udsr_dsl.gaussian_process.model import Model, plain_model, read_model
 from udsr_dsl.runs.record import Record
 
@@ -19,7 +21,8 @@ class State:
     """A search makes one climb after another, each from the shortest kernels.
 
     `best` holds the best model of each length so far, and the `beam` those of this climb. By a kernel's
-    key, `tried` counts its fits and `expanded` its turns as a parent, in this climb.
+    key, `tried` counts its fits and `expanded` its turns as a parent, in this climb. `stationary_error`
+    is the least `Model.error` with which a stationary kernel has led a climb.
     """
 
     rounds: int = 0
@@ -31,6 +34,7 @@ class State:
     expanded: Mapping[str, int] = field(default_factory=dict)
     idle_rounds: int = 0
     idle_climbs: int = 0
+    stationary_error: float = math.inf
 
     @property
     def settled(self) -> bool:
@@ -58,9 +62,10 @@ class State:
         idle_rounds = 0 if _is_progress(beam, self.beam) else self.idle_rounds + 1
         idle_climbs = -1 if _is_progress(best, self.best) else self.idle_climbs
         counts = self.rounds + 1, self.evaluations + evaluations, seconds
+        error = min([self.stationary_error, *(one.error for one in beam[:1] if is_stationary(one.kernel))])
         if idle_rounds >= _PATIENCE:
-            return State(*counts, best, idle_climbs=idle_climbs + 1)
-        return State(*counts, best, beam, tried, expanded, idle_rounds, idle_climbs)
+            return State(*counts, best, idle_climbs=idle_climbs + 1, stationary_error=error)
+        return State(*counts, best, beam, tried, expanded, idle_rounds, idle_climbs, error)
 
     def record(self) -> Record:
         plain = {one.name: getattr(self, one.name) for one in fields(self)}
