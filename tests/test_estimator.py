@@ -18,7 +18,7 @@ FRAME = pd.DataFrame(table("a * sin(b)", rows=30, a=(1, 2), b=(0, 3)))
 X, Y = FRAME[["a", "b"]], FRAME["y"]
 
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": "a weight is a precision, and a repeated row is more evidence"
+    "check_sample_weight_equivalence_on_dense_data": "a repeated row is more evidence, a weight is not"
 }
 
 
@@ -57,6 +57,13 @@ def test_weights_multiply_the_squared_residuals():
     assert [params[name]["value"] for name in "kc"] == pytest.approx(line)
     with pytest.raises(ValueError, match="keep one of them"):
         estimator.set_params(spec=estimator.spec + "; data { weight b }").fit(X, Y, sample_weight=weights)
+
+
+def test_a_guess_may_speak_of_y_and_kernels_refuse_weights():
+    fitted = UDSRRegressor(f"{SMALL}; guess y = a * b", evaluations=300).fit(X, Y)
+    assert [guess.text for guess in fitted.result_.guesses] == ["a*b"]
+    with pytest.raises(ValueError, match="does not apply to kernels"):
+        UDSRRegressor("use kernels").fit(X, Y, sample_weight=np.ones(30))
 
 
 def test_a_group_may_be_a_column_of_text():

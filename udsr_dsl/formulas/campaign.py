@@ -55,6 +55,11 @@ class Campaign:
         self.islands = (
             self._islands_from(checkpoint) if checkpoint.leg else Islands(scorer, rng, request.jobs)
         )
+        if self._counted and checkpoint.leg and bool(checkpoint.remote) != bool(remote):
+            where = "on" if checkpoint.remote else "without"
+            request.say(
+                f"this run began {where} a cluster, so its result will not be that of an unbroken one"
+            )
         self.course = list(checkpoint.course)
         self.start = time.perf_counter() - checkpoint.seconds
 
@@ -90,12 +95,11 @@ class Campaign:
     def _leg_length(self, left: float) -> float:
         if not (self._counted or self._remote):
             return left
-        islands = self._remote.count() if self._remote else min(self._request.jobs, MOST_ISLANDS)
+        islands = self._remote.recount() if self._remote else min(self._request.jobs, MOST_ISLANDS)
         shortest = SHORTEST_REMOTE_LEG if self._remote else SHORTEST_LEG
-        shortest *= _WITH_AIF if self._space.spec.pipeline.aif else 1
-        length = int(
-            min(max(islands * shortest, self._checkpoint.standing.evaluations), islands * LONGEST_LEG)
-        )
+        factor = _WITH_AIF if self._space.spec.pipeline.aif else 1
+        done = self._checkpoint.standing.evaluations
+        length = int(min(max(islands * shortest * factor, done), islands * LONGEST_LEG))
         return length if left >= 1.5 * length else left
 
     def _run_here(self, allowed: float, seconds: float) -> Reason:
@@ -111,10 +115,8 @@ class Campaign:
 
     def _run_remotely(self, remote: RemoteIslands, allowed: float, seconds: float) -> tuple[Reason, int]:
         """The islands here only gather what the others found."""
-        before, budget = (
-            self.islands.standing(),
-            Budget(self.start + seconds, allowed, (self._request.interrupt,)),
-        )
+        before = self.islands.standing()
+        budget = Budget(self.start + seconds, allowed, (self._request.interrupt,))
         reason, standings = remote.run_leg(before, self._checkpoint.leg, self._guesses, budget, self._report)
         self.islands.absorb(standings)
         if reason == "exact" and not self.islands.home.whole.archive.exact:
@@ -135,7 +137,9 @@ class Campaign:
 
     def _snapshot(self) -> Checkpoint:
         seconds, leg = time.perf_counter() - self.start, self._checkpoint.leg + 1
-        return Checkpoint(self.standing, leg, seconds, tuple(self.course))
+        return Checkpoint(
+            self.standing, leg, seconds, tuple(self.course), self._remote.islands if self._remote else 0
+        )
 
     def _save(self) -> None:
         if self._request.journal.saves:

@@ -9,7 +9,7 @@ import numpy as np
 
 from udsr_dsl.matrix.folds import Fitter, Lineage, key_of
 
-_PARENT_SHARE = 0.01  # of each density, so that one outlier cannot sink a structure
+_CELLS_FOR_A_THREAD = 30_000  # a smaller fit is mostly Python, in which threads wait for each other
 
 
 class Scores:
@@ -31,11 +31,12 @@ class Scores:
                 return known
             if lineage and hurried():
                 return None
-            densities = self.fitters[fold].densities(lineage, hurried)
+            parent = self._of(lineage[:-1], fold) if lineage else None
+            densities = self.fitters[fold].densities(lineage, parent, hurried)
             return None if lineage and hurried() else densities
 
         done = []
-        with ThreadPoolExecutor(jobs) as pool:
+        with ThreadPoolExecutor(min(jobs, 1 + self.fitters[fold].cells // _CELLS_FOR_A_THREAD)) as pool:
             for lineage, densities in zip(lineages, pool.map(score, lineages), strict=True):
                 if densities is not None:
                     self.densities[_key(lineage, fold)] = densities
@@ -43,18 +44,13 @@ class Scores:
                     after_each()
         return done
 
-    def _mixed(self, lineage: Lineage, fold: int) -> np.ndarray:
-        own = self.densities[_key(lineage, fold)]
-        if not lineage:
-            return own
-        return np.logaddexp(
-            own + np.log1p(-_PARENT_SHARE), self._mixed(lineage[:-1], fold) + np.log(_PARENT_SHARE)
-        )
+    def _of(self, lineage: Lineage, fold: int) -> np.ndarray:
+        return self.densities[_key(lineage, fold)]
 
     def gain(self, lineage: Lineage, over: Lineage, folds: int) -> tuple[float, float]:
         """On the first folds, and its standard error from the paired differences."""
         by_fold = [
-            np.split(self._mixed(lineage, fold) - self._mixed(over, fold), [self.fitters[fold].held_rows])
+            np.split(self._of(lineage, fold) - self._of(over, fold), [self.fitters[fold].held_rows])
             for fold in range(folds)
         ]
         sides = [np.concatenate(side) for side in zip(*by_fold, strict=True)]

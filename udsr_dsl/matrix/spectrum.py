@@ -27,6 +27,11 @@ class Spectrum:
     def rank(self) -> int:
         return len(self.shrunk)
 
+    def beyond(self, factor: float) -> int:
+        """How many values exceed this multiple of the largest that noise alone would have."""
+        edge = np.sqrt(self.noise) * (np.sqrt(len(self.left)) + np.sqrt(len(self.right)))
+        return int((self.values > factor * edge).sum())
+
     def coordinates(self, count: int) -> np.ndarray:
         """Of the rows, along the first directions."""
         return self.left[:, :count] * self.values[:count]
