@@ -1,4 +1,4 @@
-"""Fitting one kernel, SE + SE * PER + RQ with noise, beside scikit-learn: same start, same limits, one thread.
+"""Fitting SE + SE * PER + RQ with noise, beside scikit-learn: the same start and limits, and one thread.
 
 Run: python tests/benchmarks/kernel_fitting.py mauna.csv
 """

@@ -1,4 +1,4 @@
-"""Kernel search on time series: its forecasts beside those of ABCD (Lloyd et al., AAAI 2014), or its findings.
+"""Kernel search on time series: what it finds, or its forecasts beside ABCD's (Lloyd et al., AAAI 2014).
 
 The folder holds airline.csv and the others, with the columns `year` and the target.
 Run: python tests/benchmarks/kernel_series.py FOLDER [--describe mauna airline solar]

@@ -101,7 +101,7 @@ class Catalogue:
         if sum(len(one.columns) * len(a) * len(b) for one, a, b in ways) <= 3 * self._width:
             for one, firsts, seconds in ways:
                 for column, *children in itertools.product(one.columns, firsts, seconds):
-                    yield node(one.kind, column, children)  # type: ignore[arg-type]
+                    yield node(one.kind, column, children)
             return
         self.complete, rng = False, self._rng
         for one, firsts, seconds in (pick(rng, ways) for _ in range(2 * self._width)):

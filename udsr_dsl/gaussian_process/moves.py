@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from udsr_dsl.gaussian_process.catalogue import Catalogue, pick
 from udsr_dsl.gaussian_process.kernel import (
@@ -22,7 +20,6 @@ from udsr_dsl.gaussian_process.kernel import (
     without,
 )
 from udsr_dsl.gaussian_process.model import Model
-from udsr_dsl.gaussian_process.sample import Sample
 from udsr_dsl.gaussian_process.starts import Starts
 from udsr_dsl.language.kernel_grammar import CHANGES
 
@@ -47,11 +44,12 @@ class Moves:
     """Each move gives a proposal that the spec may yet forbid, or None if it does not apply."""
 
     def __init__(
-        self, parent: Model, catalogue: Catalogue, sample: Sample, starts: Starts, rng: np.random.Generator
+        self, parent: Model, catalogue: Catalogue, columns: Mapping[str, Sequence[int]], starts: Starts
     ) -> None:
+        """`columns` holds the tokens to bring in, and their inputs. Only `derive` goes beyond them."""
         self._kernel, self._noise, self._places = parent.kernel, parent.noise, parent.kernel.places()
-        self._catalogue, self._sample, self._starts, self._rng = catalogue, sample, starts, rng
-        self._columns = catalogue.space.columns
+        self._catalogue, self._columns, self._starts = catalogue, columns, starts
+        self._sample, self._rng = starts.sample, starts.rng
         self._terms = [kinds for kinds in _TERMS if set(kinds) <= set(self._columns)]
         self._factors = [kind for kind in _FACTORS if kind in self._columns]
 
@@ -92,7 +90,8 @@ class Moves:
         if column in self._columns.get("SE", ()) and self._rng.random() < 0.6:
             cycle = combined("*", [cycle, Kernel("SE", column, (0.5, period + self._rng.uniform(0.7, 2.5)))])
         path, old = self._place(0.3)
-        values, least = [], period - self._rng.uniform(0.5, 2)
+        values: list[float] = []
+        least = period - self._rng.uniform(0.5, 2)
         for one in old.walk():
             is_short = one.kind in ("SE", "RQ") and one.column == column and one.values[1] < least
             values += (one.values[0], least, *one.values[2:]) if is_short else one.values

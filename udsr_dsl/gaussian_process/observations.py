@@ -135,7 +135,7 @@ def observe(spec: KernelSpec, table: Table, seed: int) -> Observations:
         raise DataError(Diagnostic("bad-value", message, spec.sigma.span, "check its unit"))
     inputs = [_axis(one, table.is_date(one.header), x) for one, x in zip(spec.inputs, kept.x, strict=True)]
     tested = np.sort(rng.permutation(np.flatnonzero(held))[:_HELD_ROWS])
-    sigma, searched = spec.sigma and spec.sigma.header, min(count, SEARCH_ROWS)
+    sigma, searched = spec.sigma.header if spec.sigma else None, min(count, SEARCH_ROWS)
     return Observations(
         tuple(inputs), target, sigma, scale, kept, searched, rows.take(tested) if held.any() else None, notes
     )

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _CURVE = 1_200  # points
 _BEYOND = 0.1  # of the range is forecast
-_DOTS = {"s": 7, "linewidths": 0, "rasterized": True}
+_DOTS: dict[str, Any] = {"s": 7, "linewidths": 0, "rasterized": True}
 
 
 def sections(result: KernelResult) -> list[Section]:

@@ -11,7 +11,7 @@ import numpy as np
 from udsr_dsl.gaussian_process.catalogue import Catalogue
 from udsr_dsl.gaussian_process.clues import Clues
 from udsr_dsl.gaussian_process.fitting import Fit, gradient_and_information
-from udsr_dsl.gaussian_process.kernel import is_stationary, redundancies
+from udsr_dsl.gaussian_process.kernel import Kernel, is_stationary, redundancies
 from udsr_dsl.gaussian_process.likelihood import Likelihood
 from udsr_dsl.gaussian_process.model import Model, penalty
 from udsr_dsl.gaussian_process.moves import Moves, Proposal
@@ -60,16 +60,31 @@ class Neighbourhood:
         self._spread = np.linalg.inv(information + np.diag(0.1 + 1e-9 * np.abs(information.diagonal())))
         errors = fit.solution.alpha / np.sqrt(np.abs(fit.solution.precisions))
         self._clues = Clues(sample.points, sample.target, sample.extents, errors)
+        self._columns = dict(catalogue.space.columns)
+        if len(sample.points) > 1:
+            self._narrow()
+
+    def _narrow(self) -> None:
+        """Among several inputs, cycles that no periodogram shows and uneven noise are mostly chance."""
+        cyclic = [
+            column
+            for column in self._columns.pop("PER", ())
+            if any(peak.clear for in_target in (True, False) for peak in self._clues.peaks(column, in_target))
+        ]
+        self._columns |= {"PER": cyclic} if cyclic else {}
+        if self._likelihood.sample.errors is None:
+            self._columns.pop("WN", None)
 
     def best(
         self, quota: Quota, tried: Mapping[str, int], rng: np.random.Generator, cancelled: Callable[[], bool]
     ) -> list[Model]:
         """The most promising proposals of one kind, each of another structure."""
         sample, space, parent = self._likelihood.sample, self._catalogue.space, self._parent.kernel
-        moves = Moves(self._parent, self._catalogue, sample, Starts(sample, self._clues, rng), rng)
+        moves = Moves(self._parent, self._catalogue, self._columns, Starts(sample, self._clues, rng))
         wanted = round(quota.tested * min(len(sample.points), 9) ** 0.4)
         ranked: dict[Model, float] = {}
-        tested, allowed = set(), math.inf if quota.move is Moves.derive else redundancies(parent)
+        tested: set[Kernel] = set()
+        allowed = math.inf if quota.move is Moves.derive else redundancies(parent)
         strays = space.strays(parent)
         for _ in range(_ATTEMPTS * wanted):
             if len(tested) == wanted or cancelled():

@@ -15,11 +15,11 @@ from udsr_dsl.gaussian_process.sample import Sample
 
 class Starts:
     def __init__(self, sample: Sample, clues: Clues, rng: np.random.Generator) -> None:
-        self._sample, self._clues, self._rng = sample, clues, rng
+        self.sample, self._clues, self.rng = sample, clues, rng
 
     def base(self, kind: str, column: int, gentle: bool = False) -> Kernel:
         """Of variance 1. A `gentle` one is nearly constant, so that as a factor it changes little."""
-        rng, values = self._rng, [0.0]
+        rng, values = self.rng, [0.0]
         if kind == "LIN":
             values.append(rng.uniform(-0.6, 0.6) if gentle else rng.uniform(0.5, math.pi - 0.5))
         elif kind in ("SE", "RQ"):
@@ -32,26 +32,26 @@ class Starts:
     def cycle(self, columns: Sequence[int], likeliest: bool = False) -> Kernel | None:
         """A PER as strong as a peak of the target's periodogram. Among several inputs, it must be clear."""
         found = [(peak, column) for column in columns for peak in self._clues.peaks(column, in_target=True)]
-        found = [(peak, column) for peak, column in found if peak.clear or len(self._sample.points) == 1]
+        found = [(peak, column) for peak, column in found if peak.clear or len(self.sample.points) == 1]
         if not found:
             return None
-        peak, column = found[0 if likeliest else int(len(found) * self._rng.random() ** 2)]
+        peak, column = found[0 if likeliest else int(len(found) * self.rng.random() ** 2)]
         return Kernel("PER", column, (math.log(peak.variance), 0.5, math.log(peak.period)))
 
     def _length(self, column: int, gentle: bool) -> float:
-        extent, inputs = self._sample.extents[column], len(self._sample.points)
+        extent, inputs = self.sample.extents[column], len(self.sample.points)
         shortest = extent.span / (
-            8 if gentle else min(extent.levels, self._sample.rows ** (1 / min(inputs, 2)))
+            8 if gentle else min(extent.levels, self.sample.rows ** (1 / min(inputs, 2)))
         )
-        return self._rng.uniform(
+        return self.rng.uniform(
             math.log(shortest), math.log(extent.span * (1.5 if gentle else 0.7) + shortest)
         )
 
     def change(self, kind: str, column: int, children: Sequence[Kernel]) -> Kernel:
-        rng, extent = self._rng, self._sample.extents[column]
+        rng, extent = self.rng, self.sample.extents[column]
         place, window = self._clues.changes(column)
         if rng.random() < 0.5:
-            place, start = rng.choice(self._sample.points[column], 2)
+            place, start = rng.choice(self.sample.points[column], 2)
             window = start, start + extent.span * rng.uniform(0.03, 0.3)
         low, high = limits_of("location", extent)
         start = min(max(window[0], low), high - extent.span / 50)
@@ -73,7 +73,7 @@ class Starts:
                 if like is not None:
                     return spare.pop(like)
                 leaf = self.base(one.kind, one.column, gentle)
-                return leaf.with_values(self._rng.uniform(-2, 0) * (not gentle), *leaf.values[1:])
+                return leaf.with_values(self.rng.uniform(-2, 0) * (not gentle), *leaf.values[1:])
             is_product, last = one.kind == "*", len(one.children) - 1
             # Beside a cycle, or beside many inputs, short lengths would leave nothing to fit.
             all_gentle = gentle or (is_product and (last > 1 or any(c.kind == "PER" for c in one.children)))

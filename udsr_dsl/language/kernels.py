@@ -115,7 +115,8 @@ def _unknown_words(program: Program) -> list[Word]:
             words += [word for side in item.sides for word in side]
         elif isinstance(item, Alternative):
             words += _arguments(item.right, item.span)
-    known = {*TOKENS, "inputs", *(line.name.text for line in (*program.columns, *program.each(SetLine)))}
+    known = {*TOKENS, "inputs", *(line.name.text for line in program.columns)}
+    known |= {line.name.text for line in program.each(SetLine)}
     return [word for word in words if word.text not in known and word.text.isidentifier()]
 
 
