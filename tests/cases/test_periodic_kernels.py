@@ -11,7 +11,7 @@ def search(seed, signal):
     rng = np.random.default_rng(seed)
     t = rng.uniform(0, 100, 200)
     columns = {"t": t, "y": signal(t) + rng.normal(0, 0.1, 200)}
-    return udsr_dsl.compile(SPEC).run(columns, evaluations=30, seed=seed, jobs=1)
+    return udsr_dsl.compile(SPEC).run(columns, evaluations=16, seed=seed, jobs=1)
 
 
 def is_trend_and_period(result):

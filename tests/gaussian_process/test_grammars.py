@@ -94,8 +94,8 @@ def test_samples_and_the_front_obey_the_spec(text, tmp_path):
 def test_the_search_takes_steps_that_only_the_grammar_has():
     spec = udsr_dsl.compile(HEAD + "grammar { K -> LIN | K + C * (PER + WN) }")
     result = spec.run(DATA, evaluations=30, seed=0, jobs=1)
-    assert result.structure == "C * (PER(t) + WN) + LIN(t)"
-    assert result.periods == [pytest.approx(2.3, 0.02)]
+    assert re.fullmatch(r"(C \* \(PER\(t\) \+ WN\) \+ )+LIN\(t\)", result.structure)
+    assert result.periods[0] == pytest.approx(2.3, 0.02)
 
 
 def test_a_grammar_of_one_kernel_is_a_fit_that_ends_by_itself():

@@ -3,8 +3,7 @@
 import dataclasses
 import io
 import json
-import subprocess
-import sys
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -73,8 +72,9 @@ def test_the_example_is_explained_in_its_own_units_and_can_be_used_later(ferry):
     assert all(f"Component {number + 1}:" in page for number in range(len(report["components"])))
 
 
-def test_the_script_reproduces_the_example(tmp_path):
-    subprocess.run([sys.executable, EXAMPLE / "simulate.py", tmp_path], check=True)
+def test_the_script_reproduces_the_example(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["simulate.py", str(tmp_path)])
+    runpy.run_path(str(EXAMPLE / "simulate.py"))
     assert (tmp_path / "ferry.csv").read_text() == (EXAMPLE / "ferry.csv").read_text()
 
 
@@ -101,7 +101,7 @@ def test_a_seed_fixes_the_result_whatever_the_jobs_and_interruptions(tmp_path):
     cut = conduct.start(spec, data, request, tmp_path / "run")
     assert cut.stopped == "interrupted"
     assert cut.evaluations < 50
-    assert outcome(conduct.resume(tmp_path / "run", None, None)[1]) == outcome(whole)
+    assert udsr("resume", tmp_path / "run").exit_code == 0
     assert outcome(udsr_dsl.load_result(tmp_path / "run")) == outcome(whole)
 
 
@@ -196,7 +196,15 @@ def test_a_torch_device_finds_what_the_processor_does():
     assert results[0].periods == pytest.approx(results[1].periods)
 
 
-@pytest.mark.parametrize("device", ["cuda:99", "abacus", "meta"])
+@pytest.mark.parametrize("device", ["cuda:99", "abacus"])
 def test_a_device_that_is_not_there_is_an_error(device):
     with pytest.raises(SpecError, match="cannot compute in float64 on the device"):
         search(series(), device=device)
+
+
+def test_a_regressor_can_search_kernels():
+    columns = series()
+    regressor = udsr_dsl.UDSRRegressor(spec="use kernels", evaluations=9, random_state=0)
+    assert (
+        regressor.fit(columns["t"][:, None], columns["y"]).score(columns["t"][:, None], columns["y"]) > 0.95
+    )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from udsr_dsl.gaussian_process.covariance import LEAST_NOISE
-from udsr_dsl.gaussian_process.kernel import NO_COLUMN, PARAMETERS, Kernel, free_values
+from udsr_dsl.gaussian_process.kernel import NO_COLUMN, PARAMETERS, Kernel, combined, free_values, strength
 from udsr_dsl.gaussian_process.sample import Extent, Sample
 
 NO_NOISE = -80.0  # the log variance of the fitted noise where the data state their errors
@@ -35,6 +35,16 @@ class Model:
     def whole(self) -> Kernel:
         """The kernel and the noise, whose value comes last."""
         return Kernel("+", children=(self.kernel, Kernel("WN", values=(self.noise,))))
+
+
+def with_one_noise(model: Model) -> Model:
+    """A WN that is a term of the whole kernel joins the fitted noise."""
+    terms = model.kernel.children if model.kernel.kind == "+" else ()
+    others = [term for term in terms if term.kind != "WN"]
+    if len(others) in (0, len(terms)) or model.noise == NO_NOISE:
+        return model
+    noises = [term for term in terms if term.kind == "WN"]
+    return Model(combined("+", others), strength(combined("+", [*noises, model.whole.children[1]])))
 
 
 def parameter_count(kernel: Kernel, sample: Sample) -> int:

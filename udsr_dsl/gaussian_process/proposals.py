@@ -13,7 +13,7 @@ from udsr_dsl.gaussian_process.clues import Clues
 from udsr_dsl.gaussian_process.fitting import Fit, gradient_and_information
 from udsr_dsl.gaussian_process.kernel import Kernel, is_stationary, redundancies
 from udsr_dsl.gaussian_process.likelihood import Likelihood
-from udsr_dsl.gaussian_process.model import Model, penalty
+from udsr_dsl.gaussian_process.model import Model, penalty, with_one_noise
 from udsr_dsl.gaussian_process.moves import Moves, Proposal
 from udsr_dsl.gaussian_process.starts import Starts
 
@@ -45,6 +45,7 @@ QUOTAS = (
     Quota(Moves.retune, 2, 1, 1.0),
 )
 _ATTEMPTS = 4  # for each proposal that is wanted
+_FRUITLESS = 30  # attempts, after which a move is taken not to apply
 
 
 class Neighbourhood:
@@ -86,8 +87,8 @@ class Neighbourhood:
         tested: set[Kernel] = set()
         allowed = math.inf if quota.move is Moves.derive else redundancies(parent)
         strays = space.strays(parent)
-        for _ in range(_ATTEMPTS * wanted):
-            if len(tested) == wanted or cancelled():
+        for attempt in range(_ATTEMPTS * wanted):
+            if len(tested) == wanted or (attempt == _FRUITLESS and not tested) or cancelled():
                 break
             proposal = quota.move(moves)
             if not proposal or proposal.kernel in tested or proposal.kernel == parent:
@@ -98,6 +99,8 @@ class Neighbourhood:
             if is_sensible and space.admits(proposal.kernel):
                 tested.add(proposal.kernel)
                 gain, model = self._test(proposal, quota.reach)
+                if space.admits((simpler := with_one_noise(model)).kernel):
+                    model = simpler
                 tries = tried.get(model.kernel.key, 0)
                 ranked[model] = penalty(model.kernel, sample) / 2 - min(gain, gain * 0.4**tries) + 2 * tries
         chosen: dict[str, Model] = {}

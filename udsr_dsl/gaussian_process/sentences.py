@@ -14,6 +14,7 @@ from udsr_dsl.gaussian_process.terms import factors_of, is_active
 from udsr_dsl.gaussian_process.wording import amount, distance, place
 
 _MARKED = 1.25  # a ratio of two sizes that is worth a word
+_ENDLESS = 3.0  # times the range: a longer length is not worth a word
 _STRAIGHT = 0.6  # of a term's variance in a straight line makes it a trend
 
 
@@ -71,7 +72,10 @@ class _Term:
         return text + f" in {axis.name}" * (len(self._data.inputs) > 1 and not text.endswith(axis.name))
 
     def _lengths(self) -> str:
-        shortest = {one.column: one for one in sorted(self._of("SE", "RQ"), key=lambda one: -one.values[1])}
+        """Empty if nothing changes within reach of the data."""
+        extents = self._data.search_sample.extents
+        felt = [k for k in self._of("SE", "RQ") if k.values[1] < math.log(_ENDLESS * extents[k.column].span)]
+        shortest = {one.column: one for one in sorted(felt, key=lambda one: -one.values[1])}
         return _joined(
             [self._distance(one, 1) for one in sorted(shortest.values(), key=lambda one: one.values[1])]
         )
@@ -94,7 +98,7 @@ class _Term:
 
     def _cycle(self) -> Iterator[str]:
         cycle, *others = sorted(self._of("PER"), key=lambda factor: factor.values[2])
-        roughly = "roughly " * bool(self._of("SE", "RQ"))
+        roughly = "roughly " * bool(self._lengths())
         yield f"A cycle that {roughly}repeats every {self._distance(cycle, 2)}"
         first, last = (math.sqrt(2) * size for size in self._ends(cycle.column))
         if self._of("LIN", "SE", "RQ") and max(first, last) > _MARKED * min(first, last):
@@ -106,7 +110,7 @@ class _Term:
             yield f"scaled by {self._names(scaling)}"
         if others:
             yield f"modulated every {_joined([self._distance(other, 2) for other in others])}"
-        if self._of("SE", "RQ"):
+        if self._lengths():
             yield f"whose shape drifts over about {self._lengths()}"
 
     def _smooth(self) -> Iterator[str]:
@@ -120,17 +124,15 @@ class _Term:
             shape = "smooth" if curves else {1: "linear", 2: "quadratic"}.get(len(lines), "polynomial")
             along = f" in {self._names(lines or curves)}" * (len(self._data.inputs) > 1)
             yield f"A {shape} trend{along} that {course}"
-            if curves:
+            if self._lengths():
                 yield f"and bends over about {self._lengths()}"
             return
         size = f"with a standard deviation of {self._size(self._values.std())}"
         if not curves:
             yield from (f"A polynomial of degree {len(lines)} in {self._names(lines)}", size)
             return
-        yield from (
-            f"Smooth variation over about {self._lengths()}{' and longer' * bool(self._of('RQ'))}",
-            size,
-        )
+        scales = f"over about {self._lengths()}{' and longer' * bool(self._of('RQ'))}"
+        yield from (f"Smooth variation {scales if self._lengths() else 'over the whole range'}", size)
         if lines:
             yield f"scaled by {self._names(lines)}"
 
