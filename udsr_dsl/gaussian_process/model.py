@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from udsr_dsl.gaussian_process.covariance import LEAST_NOISE
-from udsr_dsl.gaussian_process.kernel import NO_COLUMN, PARAMETERS, Kernel, free_values
+from udsr_dsl.gaussian_process.kernel import NO_COLUMN, PARAMETERS, Kernel, combined, free_values, strength
 from udsr_dsl.gaussian_process.sample import Extent, Sample
 
 NO_NOISE = -80.0  # the log variance of the fitted noise where the data state their errors
@@ -19,18 +19,32 @@ _COUNTED_TWICE = ("log_period", "location", "start", "end")
 
 @dataclass(frozen=True)
 class Model:
-    """`noise` is a log variance. `misfit` is the negative log likelihood, and `r2` is by leaving one out."""
+    """`noise` is a log variance, and `misfit` the negative log likelihood.
+
+    `r2` is that of predicting each row from the others, and `error` the BIC of those errors at one variance.
+    """
 
     kernel: Kernel
     noise: float
     misfit: float = math.inf
     bic: float = math.inf
     r2: float = 0.0
+    error: float = math.inf
 
     @property
     def whole(self) -> Kernel:
         """The kernel and the noise, whose value comes last."""
         return Kernel("+", children=(self.kernel, Kernel("WN", values=(self.noise,))))
+
+
+def with_one_noise(model: Model) -> Model:
+    """A WN that is a term of the whole kernel joins the fitted noise."""
+    terms = model.kernel.children if model.kernel.kind == "+" else ()
+    others = [term for term in terms if term.kind != "WN"]
+    if len(others) in (0, len(terms)) or model.noise == NO_NOISE:
+        return model
+    noises = [term for term in terms if term.kind == "WN"]
+    return Model(combined("+", others), strength(combined("+", [*noises, model.whole.children[1]])))
 
 
 def parameter_count(kernel: Kernel, sample: Sample) -> int:
@@ -77,12 +91,20 @@ def limits(kernel: Kernel, sample: Sample) -> list[tuple[float, float]]:
 
 
 def plain_model(model: Model) -> dict[str, Any]:
-    scores = {"negative_log_likelihood": model.misfit, "bic": model.bic, "r2": model.r2}
+    scores = {
+        "negative_log_likelihood": model.misfit,
+        "bic": model.bic,
+        "r2": model.r2,
+        "error_bic": model.error,
+    }
     return {"kernel": plain_kernel(model.kernel), "log_noise_variance": model.noise, **scores}
 
 
 def read_model(plain: Mapping[str, Any]) -> Model:
-    numbers = (float(plain[name]) for name in ("log_noise_variance", "negative_log_likelihood", "bic", "r2"))
+    numbers = (
+        float(plain[name])
+        for name in ("log_noise_variance", "negative_log_likelihood", "bic", "r2", "error_bic")
+    )
     return Model(read_kernel(plain["kernel"]), *numbers)
 
 
