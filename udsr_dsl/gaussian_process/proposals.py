@@ -11,9 +11,9 @@ import numpy as np
 from udsr_dsl.gaussian_process.catalogue import Catalogue
 from udsr_dsl.gaussian_process.clues import Clues
 from udsr_dsl.gaussian_process.fitting import Fit, gradient_and_information
-from udsr_dsl.gaussian_process.kernel import redundancies
+from udsr_dsl.gaussian_process.kernel import Kernel, is_stationary, redundancies
 from udsr_dsl.gaussian_process.likelihood import Likelihood
-from udsr_dsl.gaussian_process.model import Model, penalty
+from udsr_dsl.gaussian_process.model import Model, penalty, with_one_noise
 from udsr_dsl.gaussian_process.moves import Moves, Proposal
 from udsr_dsl.gaussian_process.starts import Starts
 
@@ -45,11 +45,14 @@ QUOTAS = (
     Quota(Moves.retune, 2, 1, 1.0),
 )
 _ATTEMPTS = 4  # for each proposal that is wanted
+_FRUITLESS = 30  # attempts, after which a move is taken not to apply
 
 
 class Neighbourhood:
-    def __init__(self, parent: Model, likelihood: Likelihood, catalogue: Catalogue) -> None:
+    def __init__(self, parent: Model, likelihood: Likelihood, catalogue: Catalogue, stationary: bool) -> None:
+        """With `stationary`, no other kind of kernel is proposed."""
         self._parent, self._likelihood, self._catalogue = parent, likelihood, catalogue
+        self._stationary = stationary
         fit, sample = Fit(parent, likelihood), likelihood.sample
         fit.advance(0, 0.0)
         self._solution, self._inverse = fit.solution, likelihood.inverse()
@@ -58,25 +61,46 @@ class Neighbourhood:
         self._spread = np.linalg.inv(information + np.diag(0.1 + 1e-9 * np.abs(information.diagonal())))
         errors = fit.solution.alpha / np.sqrt(np.abs(fit.solution.precisions))
         self._clues = Clues(sample.points, sample.target, sample.extents, errors)
+        self._columns = dict(catalogue.space.columns)
+        if len(sample.points) > 1:
+            self._narrow()
+
+    def _narrow(self) -> None:
+        """Among several inputs, cycles that no periodogram shows and uneven noise are mostly chance."""
+        cyclic = [
+            column
+            for column in self._columns.pop("PER", ())
+            if any(peak.clear for in_target in (True, False) for peak in self._clues.peaks(column, in_target))
+        ]
+        self._columns |= {"PER": cyclic} if cyclic else {}
+        if self._likelihood.sample.errors is None:
+            self._columns.pop("WN", None)
 
     def best(
         self, quota: Quota, tried: Mapping[str, int], rng: np.random.Generator, cancelled: Callable[[], bool]
     ) -> list[Model]:
         """The most promising proposals of one kind, each of another structure."""
         sample, space, parent = self._likelihood.sample, self._catalogue.space, self._parent.kernel
-        moves = Moves(self._parent, self._catalogue, sample, Starts(sample, self._clues, rng), rng)
+        moves = Moves(self._parent, self._catalogue, self._columns, Starts(sample, self._clues, rng))
         wanted = round(quota.tested * min(len(sample.points), 9) ** 0.4)
         ranked: dict[Model, float] = {}
-        tested, allowed = set(), math.inf if quota.move is Moves.derive else redundancies(parent)
-        for _ in range(_ATTEMPTS * wanted):
-            if len(tested) == wanted or cancelled():
+        tested: set[Kernel] = set()
+        allowed = math.inf if quota.move is Moves.derive else redundancies(parent)
+        strays = space.strays(parent)
+        for attempt in range(_ATTEMPTS * wanted):
+            if len(tested) == wanted or (attempt == _FRUITLESS and not tested) or cancelled():
                 break
             proposal = quota.move(moves)
             if not proposal or proposal.kernel in tested or proposal.kernel == parent:
                 continue
-            if redundancies(proposal.kernel) <= allowed and space.admits(proposal.kernel):
+            if self._stationary and not is_stationary(proposal.kernel):
+                continue
+            is_sensible = redundancies(proposal.kernel) <= allowed and space.strays(proposal.kernel) <= strays
+            if is_sensible and space.admits(proposal.kernel):
                 tested.add(proposal.kernel)
                 gain, model = self._test(proposal, quota.reach)
+                if space.admits((simpler := with_one_noise(model)).kernel):
+                    model = simpler
                 tries = tried.get(model.kernel.key, 0)
                 ranked[model] = penalty(model.kernel, sample) / 2 - min(gain, gain * 0.4**tries) + 2 * tries
         chosen: dict[str, Model] = {}
