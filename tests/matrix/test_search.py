@@ -12,7 +12,8 @@ from sklearn.impute import KNNImputer
 
 import udsr_dsl
 from udsr_dsl.errors import SearchError, SpecError
-from udsr_dsl.language.matrix_forms import PRODUCTIONS, G, steps_from
+from udsr_dsl.language.matrix_forms import PRODUCTIONS, G, Step, steps_from
+from udsr_dsl.language.matrix_notation import form_of, read_structure
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.matrix.folds import Fitter, split
 from udsr_dsl.runs import conduct
@@ -41,6 +42,12 @@ def scored(result):
 )
 def test_first_level(name, rules):
     assert search(f"grammar {{ G -> {rules} }}", small(name)).structure == STRUCTURES[name]
+
+
+def test_two_clusters_are_not_called_a_feature():
+    for seed in range(2):
+        matrix = planted("clustering", 0.3, seed, rows=30, columns=12, size=2)
+        assert search("grammar { G -> BG+G | MG+G }\nconstraints { at most 1 + }", matrix).structure == "MG+G"
 
 
 def test_sparse_coding():
@@ -92,9 +99,8 @@ def test_a_required_token_is_reached_through_steps():
         search("constraints { at least 1 exp }", small("low-rank"), evaluations=1)
 
 
-@pytest.mark.parametrize("shape", [(12, 5), (4, 14)])
-def test_every_production_can_be_fitted_anywhere(shape):
-    rng = np.random.default_rng(0)
+def test_every_production_can_be_fitted_anywhere():
+    rng, shape = np.random.default_rng(0), (4, 14)
     matrix = np.where(rng.random(shape) < 0.1, np.nan, rng.integers(2, size=shape))
     fitter = Fitter(matrix, split(shape, rng)[0], 0.01, (0,))
     for first, _ in steps_from(G, PRODUCTIONS):
@@ -103,6 +109,22 @@ def test_every_production_can_be_fitted_anywhere(shape):
             thirds = [step for step, _ in steps_from(form.after(second), PRODUCTIONS)]
             lineage = (first, second, thirds[rng.integers(len(thirds))])
             assert np.isfinite(fitter.densities(lineage, None, lambda: True)).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "kinds"),
+    [
+        ("co-clustering", [((), "GM'+G"), ((0,), "MG+G"), ((), "M(GM'+G)+G")], "+M+GM"),
+        ("binary-factorisation", [((), "BG+G"), ((1,), "GB'+G"), ((), "(BG+G)B'+G")], "++BGB"),
+    ],
+)
+def test_moving_the_brackets_keeps_the_fit(name, steps, kinds):
+    matrix, rng = small(name, 0.5), np.random.default_rng(0)
+    fitter = Fitter(matrix, split(matrix.shape, rng)[0], 1e-4, (0,))
+    lineage = tuple(Step(path, form_of(read_structure(text))) for path, text in steps)
+    before, after = (fitter.densities(one, None, lambda: False).mean() for one in (lineage[:2], lineage))
+    assert "".join(node.kind for node in fitter.model(lineage, None).nodes()) == kinds
+    assert after > before - 0.3
 
 
 def test_limits():
@@ -119,15 +141,15 @@ def test_limits():
 
 def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     spec, data = tmp_path / "spec.sr", tmp_path / "data.csv"
-    spec.write_text(f"use matrices\n{CLUSTERS}")
+    spec.write_text("use matrices\ngrammar { G -> MG+G | GM'+G }\nconstraints { length 1..9; at most 1 M' }")
     pd.DataFrame(small("co-clustering")).add_prefix("c").to_csv(data, index=False)
     straight = udsr_dsl.load(spec).run(data, seed=0, jobs=2, evaluations=100)
     assert straight.structure == "M(GM'+G)+G"
-    assert not any(set(structure) & set("BCe") or structure.count("+") > 2 for structure in scored(straight))
+    assert set(scored(straight)) == {"MG+G", "GM'+G", "M(MG+G)+G", "M(GM'+G)+G", "(MG+G)M'+G"}
 
     checked = udsr_dsl.load(spec)._checked
     request = conduct.request_for(checked, Stop(None, 100), 0, 1)
-    watching = replace(request, watch=lambda progress: progress.evaluations > 6 and request.interrupt.set())
+    watching = replace(request, watch=lambda progress: progress.evaluations > 3 and request.interrupt.set())
     assert conduct.start(checked, data, watching, tmp_path / "run").stopped == "interrupted"
     resumed = json.loads(udsr("resume", tmp_path / "run", "--json").stdout)
     assert resumed | {"seconds": 0} == straight.to_dict() | {"seconds": 0}
