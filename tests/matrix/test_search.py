@@ -95,7 +95,7 @@ def test_a_required_token_is_reached_through_steps():
     )
     assert result.structure.count("exp") == 1
     assert [(one.structure, one.admitted) for one in result.levels[0].candidates] == [("GG+G", False)]
-    with pytest.raises(SearchError, match="before it reached a structure"):
+    with pytest.raises(SearchError, match="before it had scored a structure"):
         search("constraints { at least 1 exp }", small("low-rank"), evaluations=1)
 
 
@@ -134,7 +134,8 @@ def test_limits():
         "evaluations",
         ["GG+G", "MG+G"],
     )
-    assert search("", small("co-clustering"), time=1e-6).stopped == "time"
+    with pytest.raises(SearchError, match="more time"):  # G would be a finding
+        search("", small("co-clustering"), time=1e-6)
     with pytest.raises(SpecError, match="`--device` does not apply"):
         search("", small("low-rank"), device="cuda")
 

@@ -42,7 +42,7 @@ class Flaw(Enum):
 
     EMPTY = "is empty", "fill in the value or remove the row"
     MISSING = "marks a missing value", "fill in the value or remove the row"
-    INFINITE = "is not finite", "give a value within ±1.8e308, or empty the cell to leave the row out"
+    INFINITE = "is not finite", "give a value within ±1.8e308, or empty the cell if the value is unknown"
     COMPLEX = "is complex", "put the real and imaginary parts in columns of their own"
     MARK = "has a point or comma that does not fit the column", "write all its numbers in one way: 1234.5"
     THOUSANDS = (
@@ -53,9 +53,9 @@ class Flaw(Enum):
     DECORATED = "is not a plain number", "write numbers like -1234.5 or 1.2e-3, with any unit in the header"
     TEXT = (
         "is not a number",
-        "correct the cell, empty it to leave the row out, or `ignore` the column if it holds labels",
+        "correct the cell, empty it if the value is unknown, or `ignore` the column if it holds labels",
     )
-    DATE = "is a date", "a formula needs numbers: add a column of the time elapsed, such as days"
+    DATE = "is a date", "only kernels take dates: add a column of the time elapsed, such as days"
     NO_DATE = "is not a date like the others", "write dates as 2024-01-31 or 2024-01-31 14:30:00"
     DAY_OR_MONTH = "may have the day or the month first", "write the column's dates as 2024-01-31"
     CENTURY = "has no year of four digits", "write the column's dates as 2024-01-31"

@@ -90,7 +90,7 @@ def automatic_inputs(program: Program, table: Mapping[str, bool]) -> list[Column
     claimed = {find_header(line.header, table) for line in program.columns}
     headers = [header for header, numeric in table.items() if numeric and header not in claimed]
     if not headers:
-        hint = "a formula needs a numeric column besides the target"
+        hint = "a search needs a numeric column besides the target"
         if others := [header for header in table if header not in claimed]:
             hint = f"these columns are not numeric: {_quoted(others)}. Name one with `input` to see why"
         span = declared_columns(program, "target")[0].span

@@ -18,6 +18,7 @@ LEAST_SIDE, LEAST_CELLS = 4, 50
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 20_000, 2_000, 2_000_000
 FEW_VALUES = 10  # as in votes or ratings
 _NAMED = 10
+_WILD = 0.8  # the share of a column's sum of squares about its median
 _REMEDIES = {"column": "remove it, or name it in `data { ignore ... }`", "row": "remove it from the table"}
 
 
@@ -59,12 +60,14 @@ def read_cells(program: Program, source: Any) -> Cells:
     texts = [header for header in free if not free[header] and table.labels(header, missing=True)[0]]
     headers = [header for header, role in claimed.items() if role == "input"]
     notes = list(table.notes)
+    if not headers and texts and table.is_doubtful(texts[0]):
+        notes.append(f"Column {texts[0]!r} holds more text than numbers, and was taken as the rows' labels.")
     if not headers and texts[1:]:
         notes.append(f"These columns hold text, and were left out: {listing(map(repr, texts[1:]))}.")
     headers = headers or [header for header in free if header not in texts]
     _check_size(table, len(headers), texts)
     cells = cells_of(table, headers, texts[0] if texts else None)
-    notes += _check_content(cells, table)
+    notes += _check_content(cells, table) + _wild_cells(cells, table)
     for header, steps in zip(headers, np.diff(cells.values, axis=0).T, strict=True):
         if (steps == steps[0]).all():
             notes.append(f"Column {header!r} only counts the rows; `ignore` it unless it is a measurement.")
@@ -94,6 +97,18 @@ def _check_size(table: Table, columns: int, texts: Sequence[str]) -> None:
         raise DataError(
             Diagnostic("large-matrix", f"the matrix in {table.name} is too large: {size}", hint=hint)
         )
+
+
+def _wild_cells(cells: Cells, table: Table) -> list[str]:
+    found = []
+    for header, column in zip(cells.headers, cells.values.T, strict=True):
+        if len(np.unique(column[~np.isnan(column)])) > 2 * FEW_VALUES:
+            distances = np.abs(column - np.nanmedian(column))
+            row = int(np.nanargmax(distances))
+            if 1 / np.nansum((distances / distances[row]) ** 2) > _WILD:
+                found.append(f"{column[row]:g} in {header!r} on {table.place(row)}")
+    advice = "A cell that dwarfs its column can decide the structure; empty it if it is a mistake"
+    return [f"{advice}: {listing(found, '; ')}."] * bool(found)
 
 
 def _check_content(cells: Cells, table: Table) -> list[str]:

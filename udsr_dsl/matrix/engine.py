@@ -57,8 +57,10 @@ def run(space: Space, cells: Cells, request: Request) -> MatrixResult:
         scores = Scores(fitters, checkpoint.arrays if checkpoint else {})
         search = Greedy(space, scores, request, began, began + (1 - finishing) * seconds)
         stopped = search.run()
-        if search.answer is None:
-            message = "the search ended before it reached a structure that the constraints admit"
+        if search.answer is None or (stopped in ("time", INTERRUPTED) and not search.levels):
+            if stopped == INTERRUPTED:
+                raise KeyboardInterrupt
+            message = "the search ended before it had scored a structure that the spec admits"
             raise SearchError(Diagnostic("no-structure", message, hint="give it more time or evaluations"))
         last = Fitter(matrix, whole(matrix.shape), least_noise, (request.seed, 0))
         model = last.model(search.answer, hurried, _LAST_SWEEPS)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from udsr_dsl.errors import DataError, Diagnostic
 from udsr_dsl.language.matrix_forms import SCALED, SUM
 from udsr_dsl.matrix.cells import Cells, cells_of, table_of
 from udsr_dsl.matrix.factors import factors_of
@@ -51,10 +52,15 @@ class MatrixResult:
 
     def predict(self, data: Any) -> np.ndarray:
         """The matrix in `data` with its empty cells filled in: the fitted one, or new rows of its columns."""
+        if isinstance(data, np.ndarray) and data.ndim == 2 and data.shape[1] != len(self.columns):
+            message = f"the array has {data.shape[1]:,} columns, and the fitted matrix {len(self.columns):,}"
+            raise DataError(
+                Diagnostic("other-shape", message, hint="give the fitted columns, in their order")
+            )
         return self._filled(cells_of(table_of(data), self.columns, None).values)
 
     def _filled(self, values: np.ndarray) -> np.ndarray:
-        standard = self._model.value
+        standard = self._model.value if self._model.parts else self._model.signal()
         if not np.array_equal(values, self._cells.values, equal_nan=True):
             standard = filled_rows(
                 self._model, self._scaling.applied(values), np.random.default_rng(self.seed)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from udsr_dsl.language.matrices import LEVELS
 from udsr_dsl.matrix.factors import factors_of
 from udsr_dsl.matrix.heat_maps import HeatMaps
 from udsr_dsl.matrix.levels import LEAST_GAIN, Level
 from udsr_dsl.matrix.result import MatrixResult
+from udsr_dsl.matrix.spectrum import spectrum_of
 from udsr_dsl.results.document import Block, Code, Listing, Paragraph, Section
 from udsr_dsl.runs.request import INTERRUPTED
 
@@ -39,12 +42,19 @@ def _headline(result: MatrixResult) -> list[Block]:
         if factor.kind in _UNITS
     ]
     if result._model.parts and all(part.kind not in "MBC" for part in result._model.parts):
-        sizes.insert(0, f"rank {result._model.parts[0].value.shape[1]}")
+        sizes.insert(0, f"rank {_rank(result)}")
     sizes.append(f"noise is {min(1, result._model.variance.item()):.1%} of the scaled matrix's mean square")
     return [
         Paragraph(f"{result.structure}: {result.name}", strong=True),
         Paragraph(f"{result._cells.extent}; {'; '.join(sizes)}."),
     ]
+
+
+def _rank(result: MatrixResult) -> int:
+    """The directions that the cells which are not empty could show. The factors may hold some more."""
+    model, seen = result._model, 1 - np.isnan(result._cells.values).mean()
+    detectable = np.sqrt(model.variance.item() / seen) * model.value.size**0.25
+    return max(1, int((spectrum_of(model.signal()).values > detectable).sum()))
 
 
 def _levels(levels: Sequence[Level], most: int) -> list[Block]:
