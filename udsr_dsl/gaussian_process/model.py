@@ -58,7 +58,12 @@ def parameter_count(kernel: Kernel, sample: Sample) -> int:
 
 
 def penalty(kernel: Kernel, sample: Sample) -> float:
-    return parameter_count(kernel, sample) * math.log(sample.rows)
+    """BIC's, and the cost of saying which input each token is on, beyond one SE on each."""
+    placed = [node for node in kernel.walk() if node.column != NO_COLUMN]
+    choices = len(placed) - len({node.column for node in placed if node.kind == "SE"})
+    return parameter_count(kernel, sample) * math.log(sample.rows) + 2 * choices * math.log(
+        len(sample.points)
+    )
 
 
 def limits_of(name: str, extent: Extent) -> tuple[float, float]:
