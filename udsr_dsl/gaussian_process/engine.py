@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from udsr_dsl.compiled.notice import compile_notice
 from udsr_dsl.gaussian_process.catalogue import Catalogue
 from udsr_dsl.gaussian_process.fitting import Fit
-from udsr_dsl.gaussian_process.kernel import node, text_of
+from udsr_dsl.gaussian_process.kernel import node, text_of, without
 from udsr_dsl.gaussian_process.likelihood import CompiledLikelihood, Likelihood
 from udsr_dsl.gaussian_process.model import Model
 from udsr_dsl.gaussian_process.observations import EXACT_ROWS, Observations, bound_to, observe
@@ -49,7 +49,7 @@ def run(checked: CheckedSpec, source: Any, request: Request) -> KernelResult:
         stopped = search.run(request.jobs if request.device == "cpu" else 1, reserve)
         if not search.state.best:
             raise unfactorisable()
-        result = finished(search.state.best, data)
+        result = _finished([_tidied(model, catalogue.space) for model in search.state.best], data)
     return replace(
         result,
         evaluations=search.state.evaluations,
@@ -78,10 +78,20 @@ def _finishing_seconds(data: Observations) -> float:
     return 0.05 + _SECONDS_PER_ENTRY * entries
 
 
-def finished(models: Sequence[Model], data: Observations) -> KernelResult:
+def _tidied(model: Model, space: Space) -> Model:
+    """A constant factor changes neither the covariance nor the score, so the search can leave one behind."""
+    products = [(path, one.children) for path, one in model.kernel.places() if one.kind == "*"]
+    constants = [
+        (*path, i) for path, factors in products for i, one in enumerate(factors[:-1]) if one.kind == "C"
+    ]
+    kernel = without(model.kernel, constants)
+    return replace(model, kernel=kernel) if kernel and space.admits(kernel) else model
+
+
+def _finished(models: Sequence[Model], data: Observations) -> KernelResult:
     """The front holds each model that scores better than every shorter one."""
     front: list[Model] = []
-    for model in sorted(models, key=lambda model: model.kernel.size):
+    for model in sorted(models, key=lambda model: (model.kernel.size, model.bic)):
         if not front or model.bic < front[-1].bic:
             front.append(model)
     affordable = front if data.sample.rows == data.searched else front[-1:]

@@ -76,10 +76,8 @@ class Search:
         return self._request.interrupt.is_set() or self.seconds >= self._deadline
 
     def _is_sound(self, model: Model) -> bool:
-        is_accurate = model.error <= self.state.stationary_error + _LATITUDE * math.log(
-            self._likelihood.sample.rows
-        )
-        return not self._is_wary or is_accurate or is_stationary(model.kernel)
+        bar = self.state.stationary_error + _LATITUDE * math.log(self._likelihood.sample.rows)
+        return not self._is_wary or model.error <= bar or is_stationary(model.kernel)
 
     def _describe(self) -> str:
         return text_of(self.state.chosen.kernel, self._catalogue.space.names) if self.state.best else ""
