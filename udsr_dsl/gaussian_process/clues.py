@@ -11,6 +11,7 @@ from scipy import ndimage
 from udsr_dsl.gaussian_process.sample import Extent
 
 _OVERSAMPLING = 6
+_MOST_GAPS = 50_000  # in the range, which bounds the size of a periodogram
 _PEAKS = 3
 _PLACES = 48
 
@@ -25,7 +26,7 @@ class Peak(NamedTuple):
 
 def peaks(x: np.ndarray, signal: np.ndarray, extent: Extent) -> list[Peak]:
     """The peaks of a periodogram that stand out most from their surroundings, and the highest one."""
-    cells = math.ceil(8 * extent.span / extent.gap)  # so that the shortest period spans 16
+    cells = math.ceil(8 * min(extent.span / extent.gap, _MOST_GAPS))  # so that the shortest period spans 16
     spots = np.rint((x - extent.low) / extent.span * cells).astype(int)
     length = 2 ** math.ceil(math.log2(_OVERSAMPLING * cells))
     power = np.abs(np.fft.rfft(np.bincount(spots, signal), length)[: length // 16 + 2]) ** 2 + 1e-30

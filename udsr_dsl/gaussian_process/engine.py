@@ -12,15 +12,15 @@ from threadpoolctl import threadpool_limits
 from udsr_dsl.compiled.notice import compile_notice
 from udsr_dsl.gaussian_process.catalogue import Catalogue
 from udsr_dsl.gaussian_process.fitting import Fit
-from udsr_dsl.gaussian_process.kernel import node, text_of, without
+from udsr_dsl.gaussian_process.kernel import node, strength, text_of, without
 from udsr_dsl.gaussian_process.likelihood import CompiledLikelihood, Likelihood
-from udsr_dsl.gaussian_process.model import Model
+from udsr_dsl.gaussian_process.model import NO_NOISE, Model
 from udsr_dsl.gaussian_process.observations import EXACT_ROWS, Observations, bound_to, observe
 from udsr_dsl.gaussian_process.posterior import Posterior, prior_variance, unfactorisable
 from udsr_dsl.gaussian_process.result import Component, KernelResult, Member, posterior_of
 from udsr_dsl.gaussian_process.sample import Sample
 from udsr_dsl.gaussian_process.search import Search
-from udsr_dsl.gaussian_process.sentences import describe_term
+from udsr_dsl.gaussian_process.sentences import describe_term, doubtful_periods
 from udsr_dsl.gaussian_process.space import Space
 from udsr_dsl.gaussian_process.state import State, restored
 from udsr_dsl.gaussian_process.terms import is_noise, terms_of
@@ -71,15 +71,18 @@ def _likelihood(sample: Sample, device: str) -> Likelihood:
 
 
 def _finishing_seconds(data: Observations) -> float:
-    entries, rows = 2 * data.searched**2, data.sample.rows
+    rows = data.sample.rows
+    basis = rows if rows <= EXACT_ROWS else data.searched
+    entries = data.searched**2 + basis * rows
     if data.held:
-        basis = rows if rows <= EXACT_ROWS else data.searched
         entries += basis * (rows + len(data.held.y)) * (5 if rows == data.searched else 1)
     return 0.05 + _SECONDS_PER_ENTRY * entries
 
 
 def _tidied(model: Model, space: Space) -> Model:
-    """A constant factor changes neither the covariance nor the score, so the search can leave one behind."""
+    """The search cannot tell a lone WN from the noise, nor a product from one with a constant factor."""
+    if model.kernel.kind == "WN":
+        return replace(model, kernel=model.kernel.with_values(strength(model.whole)), noise=NO_NOISE)
     products = [(path, one.children) for path, one in model.kernel.places() if one.kind == "*"]
     constants = [
         (*path, i) for path, factors in products for i, one in enumerate(factors[:-1]) if one.kind == "C"
@@ -96,6 +99,7 @@ def _finished(models: Sequence[Model], data: Observations) -> KernelResult:
             front.append(model)
     affordable = front if data.sample.rows == data.searched else front[-1:]
     members = [Member(model, _held_out(model, data) if model in affordable else None) for model in front]
+    data = replace(data, notes=(*data.notes, *doubtful_periods(front[-1].kernel, data)))
     return KernelResult(_components(front[-1], data), 0, 0.0, 0, "", tuple(members), data)
 
 

@@ -12,6 +12,7 @@ from udsr_dsl.gaussian_process.kernel import NO_COLUMN, PARAMETERS, Kernel, comb
 from udsr_dsl.gaussian_process.sample import Extent, Sample
 
 NO_NOISE = -80.0  # the log variance of the fitted noise where the data state their errors
+_FEW_ROWS = 40
 _MARGIN = 0.03  # of the range: so close to an end, nothing could be learnt about one side of a change
 # A period or a place is picked out of many, and pinned down faster than other parameters as rows are added.
 _COUNTED_TWICE = ("log_period", "location", "start", "end")
@@ -61,9 +62,10 @@ def penalty(kernel: Kernel, sample: Sample) -> float:
     """BIC's, and the cost of saying which input each token is on, beyond one SE on each."""
     placed = [node for node in kernel.walk() if node.column != NO_COLUMN]
     choices = len(placed) - len({node.column for node in placed if node.kind == "SE"})
-    return parameter_count(kernel, sample) * math.log(sample.rows) + 2 * choices * math.log(
-        len(sample.points)
-    )
+    count, rows = parameter_count(kernel, sample), sample.rows
+    # BIC is asymptotic. On few rows it takes AICc's correction, without which noise passes for a cycle.
+    correction = 2 * count * (count + 1) / max(rows - count - 1, 1) if rows < _FEW_ROWS else 0.0
+    return count * math.log(rows) + correction + 2 * choices * math.log(len(sample.points))
 
 
 def limits_of(name: str, extent: Extent) -> tuple[float, float]:

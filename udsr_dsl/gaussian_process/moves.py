@@ -144,7 +144,7 @@ class Moves:
         rng = self._rng
         path, old = self._leaf() if rng.random() < 0.85 else self._place()
         twin = {"SE": "RQ", "RQ": "SE"}.get(old.kind)
-        if twin in self._columns and rng.random() < 0.6:
+        if twin and twin in self._columns and rng.random() < 0.6:
             return self._put(path, Kernel(twin, old.column, (*old.values[:2], *[0.0] * (twin == "RQ"))))
         if not self._terms:
             return None

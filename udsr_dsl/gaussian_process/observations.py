@@ -100,12 +100,19 @@ class Observations:
                 raise DataError(Diagnostic("not-a-date", message, hint="write dates, such as 2024-03-31"))
         return self.points(x)
 
+    @property
+    def usual_error(self) -> float:
+        """The mean of the stated variances, as the numerics see them, or 0 if there are none."""
+        return float(self.sample.known_noise.mean())
+
     def read_errors(self, table: Table) -> np.ndarray:
-        """The stated variance of each row, as the numerics see it, or 0."""
+        """The stated variance of each row, or else the usual one."""
         if self.sigma_header is None or find_header(self.sigma_header, table.columns) is None:
-            return np.zeros(table.rows)
+            return np.full(table.rows, self.usual_error)
         (sigma,) = table.select([self.sigma_header], missing=True)
-        return np.nan_to_num(sigma * self.sigma_scale / self.target.spread) ** 2
+        return np.where(
+            np.isnan(sigma), self.usual_error, (sigma * self.sigma_scale / self.target.spread) ** 2
+        )
 
 
 def bound_to(spec: CheckedSpec, source: Any, kernel: Expr | None = None) -> tuple[KernelSpec, Table | None]:

@@ -60,7 +60,7 @@ def _along(result: KernelResult, column: int) -> np.ndarray:
 
 def _series(result: KernelResult, figure: Figure) -> None:
     data, axes, points = result._data, figure.subplots(), _along(result, 0)
-    axis, forecast = data.inputs[0], result._forecast_at(points)
+    axis, forecast = data.inputs[0], result._forecast_at(points, data.usual_error)
     x = _shown(axis, axis.raw(points[0]))
     axes.fill_between(x, forecast["lower"], forecast["upper"], color="C0", alpha=0.25, linewidth=0)
     axes.scatter(_shown(axis, data.rows.x[0]), data.rows.y, color="0.2", label="data", **_DOTS)

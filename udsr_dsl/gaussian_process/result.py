@@ -107,6 +107,7 @@ class KernelResult:
             ],
             "changes": [self._change(one) for one in model.kernel.walk() if one.kind in CHANGES],
             "kernel": self._in_own_units(model.kernel),
+            "level": self.level,
             "mean": data.target.centre,
             "scale": data.target.spread,
             "noise": self._noise,
@@ -142,7 +143,7 @@ class KernelResult:
         return self._forecast_at(self._points(table), self._data.read_errors(table), coverage)
 
     def _forecast_at(
-        self, points: np.ndarray, errors: Any = 0.0, coverage: float = COVERAGE
+        self, points: np.ndarray, errors: Any, coverage: float = COVERAGE
     ) -> dict[str, np.ndarray]:
         target, posterior = self._data.target, self._posterior
         mean, sd = (

@@ -43,7 +43,7 @@ class Sample:
 
     @cached_property
     def extents(self) -> list[Extent]:
-        return [_extent(np.unique(x)) for x in self.points]
+        return [_extent(np.unique(x), alone=len(self.points) == 1) for x in self.points]
 
     @property
     def normalisation(self) -> float:
@@ -56,9 +56,10 @@ class Sample:
         )
 
 
-def _extent(levels: np.ndarray) -> Extent:
+def _extent(levels: np.ndarray, alone: bool) -> Extent:
+    """A series may come in bursts. Among several inputs, close values on one are seldom close rows."""
     low, high = float(levels[0]), float(levels[-1])
     if len(levels) == 1:
         return Extent(low - 0.5, high + 0.5, 1.0, 1)
-    gap = max(float(np.quantile(np.diff(levels), 0.1)), (high - low) / (20 * len(levels)))
+    gap = max(float(np.quantile(np.diff(levels), 0.1)), (high - low) / (1e7 if alone else 20 * len(levels)))
     return Extent(low, high, gap, len(levels))

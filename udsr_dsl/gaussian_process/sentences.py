@@ -9,9 +9,10 @@ import numpy as np
 
 from udsr_dsl.gaussian_process.covariance import gate
 from udsr_dsl.gaussian_process.kernel import NOTHING, Kernel, text_of
+from udsr_dsl.gaussian_process.model import limits_of
 from udsr_dsl.gaussian_process.observations import Observations
 from udsr_dsl.gaussian_process.terms import factors_of, is_active
-from udsr_dsl.gaussian_process.wording import amount, distance, place
+from udsr_dsl.gaussian_process.wording import amount, distance, measure, place
 
 _MARKED = 1.25  # a ratio of two sizes that is worth a word
 _ENDLESS = 3.0  # times the range: a longer length is not worth a word
@@ -21,6 +22,16 @@ _STRAIGHT = 0.6  # of a term's variance in a straight line makes it a trend
 def describe_term(term: Kernel, values: np.ndarray, data: Observations) -> str:
     """`values` holds the term's posterior mean on the searched rows or, for noise, its standard deviation."""
     return _Term(term, values, data).sentence()
+
+
+def doubtful_periods(kernel: Kernel, data: Observations) -> Iterator[str]:
+    for cycle in (one for one in kernel.walk() if one.kind == "PER"):
+        low, high = limits_of("log_period", data.search_sample.extents[cycle.column])
+        period = distance(data.inputs[cycle.column], math.exp(cycle.values[2]))
+        if cycle.values[2] > high - 1e-3:
+            yield f"The period of {period} is at its limit, half the range. The true one may be longer."
+        elif cycle.values[2] < low + 1e-3:
+            yield f"The period of {period} is at its limit, two spacings. The true one may be shorter."
 
 
 def describe_change(change: Kernel, data: Observations) -> str:
@@ -33,8 +44,11 @@ def describe_change(change: Kernel, data: Observations) -> str:
     if change.kind == "CW" and there < elsewhere / 3:
         opening = f"There is a quiet spell {_stretch(change, True, data)}"
     one, other = ("inside", "outside") if change.kind == "CW" else ("after", "before")
-    sizes = f"{amount(target, there)} {one}, and {amount(target, elsewhere)} {other}"
-    return f"{opening}: the standard deviation of {target.name} is {sizes}."
+    means = [measure(target, float(sample.target[rows].mean())) for rows in (second, ~second)]
+    return (
+        f"{opening}: {target.name} averages {means[0]} {one} and {means[1]} {other}, "
+        f"with standard deviations of {amount(target, there)} and {amount(target, elsewhere)}."
+    )
 
 
 def _stretch(change: Kernel, second: bool, data: Observations) -> str:
@@ -116,7 +130,7 @@ class _Term:
     def _smooth(self) -> Iterator[str]:
         lines, curves = self._of("LIN"), self._of("SE", "RQ")
         if not lines and not curves:
-            yield f"An offset of {self._size(self._values.mean())}"
+            yield f"An offset of {self._size(self._values.mean())} from the level"
             return
         if len(columns := {factor.column for factor in (*lines, *curves)}) == 1 and (
             course := self._course(*columns)

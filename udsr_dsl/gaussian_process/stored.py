@@ -58,7 +58,7 @@ def from_record(record: Record) -> KernelResult:
     front = tuple(Member(read_model(one), one["held_out_rmse"]) for one in fields["front"])
     components = tuple(map(_component, fields["components"]))
     result = KernelResult(components, **{name: fields[name] for name in _COUNTS}, _front=front, _data=data)
-    result.to_dict()  # so that a damaged file fails while it is being read
+    result._in_own_units(result._model.kernel)  # so that a damaged file fails while it is being read
     return result
 
 

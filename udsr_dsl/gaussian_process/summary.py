@@ -9,7 +9,7 @@ import numpy as np
 from udsr_dsl.data.dates import date_texts
 from udsr_dsl.family import Columns
 from udsr_dsl.gaussian_process.result import KernelResult
-from udsr_dsl.gaussian_process.wording import figures
+from udsr_dsl.gaussian_process.wording import figures, measure
 from udsr_dsl.language.columns import distinct_names
 from udsr_dsl.results.document import Block, Listing, Paragraph
 
@@ -44,10 +44,12 @@ def components(result: KernelResult) -> Listing:
 
 def findings(result: KernelResult) -> Iterator[str]:
     yield from (change["sentence"] for change in result.to_dict()["changes"])
+    target = result._data.target
+    yield f"The components add to a level of {measure(target, target.standard(result.level))}."
     if (noise := result._noise) is None:
         yield f'The noise of each row is that of the column "{result._data.sigma_header}".'
-    else:
-        size = f"{figures(noise)} {result._data.target.unit}".strip()
+    elif result.structure != "WN":
+        size = f"{figures(noise)} {target.unit}".strip()
         yield f"The remaining noise has a standard deviation of {size}."
 
 

@@ -49,6 +49,17 @@ def place(axis: Axis, position: float) -> str:
     if axis.is_date:
         steps = 1 if axis.spread > 10 else 86400
         return date_texts(np.array([round(value * steps) / steps]))[0]
+    return _located(axis, value) + f" {axis.unit}" * (axis.unit not in ("", "yr", "year"))
+
+
+def measure(axis: Axis, position: float) -> str:
+    """A value of the target, given as the numerics see it."""
+    return f"{_located(axis, axis.raw(position))} {axis.unit}".strip()
+
+
+def _located(axis: Axis, value: float) -> str:
     decimals = 2 - math.floor(math.log10(3 * axis.spread))
-    text = f"{value:.{max(0, decimals)}f}" if -7 < decimals < 7 else f"{value:.6g}"
-    return text if axis.unit in ("", "yr", "year") else f"{text} {axis.unit}"
+    if -7 < decimals < 7:
+        return f"{value:z.{max(0, decimals)}f}"
+    digits = decimals + 1 + math.floor(math.log10(max(abs(value), axis.spread)))
+    return f"{value:.{min(digits, 17)}g}"
