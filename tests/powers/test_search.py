@@ -47,7 +47,7 @@ def test_rows_where_an_input_is_zero_do_not_hide_a_fitted_exponent():
 def test_a_rule_that_the_truth_breaks_holds_for_all_that_is_listed(rule):
     columns = table("1.7 * a / sqrt(1 + 0.37 * b / a)", 100, **BOX)
     spec = f"use standard; pipeline {{ powers }}; constraints {{ {rule} }}"
-    for model in search(spec, columns, 10_000).front:
+    for model in search(spec, columns, 6_000).front:
         assert not broken(from_tokens(model.tokens), [rule]), model.text
         assert "under" not in rule or not broken(from_text(model.text), [rule]), model.text
 

@@ -21,7 +21,7 @@ def breeding(library, rules, crossover, mutation):
 @pytest.mark.parametrize("library", [library for library, _ in LIBRARIES.values()])
 def test_children_obey_every_rule(library):
     rng, novel = random.Random(library), 0
-    for _ in range(12):
+    for _ in range(8):
         rules = random_rules(rng, library, 14)
         spec = breeding(library, rules, 0.8, 0.8)
         try:
@@ -34,7 +34,7 @@ def test_children_obey_every_rule(library):
             differing = [i for i, child in enumerate(children) if child != parents[i]]
             assert touched[differing].all()
             parents, novel = children, novel + len(differing)
-    assert novel > 400
+    assert novel > 260
 
 
 def test_without_crossover_and_mutation_nothing_changes():

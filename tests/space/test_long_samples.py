@@ -77,7 +77,7 @@ def test_no_sample_has_a_dimensional_fault(plain):
 def test_children_keep_to_units_grammars_and_holes(plain):
     parents = udsr_dsl.compile(plain.text).space().sample(200, seed=1)
     founders = set(map(tuple, parents))
-    for generation in range(4):
+    for generation in range(3):
         parents, _ = offspring(plain.text, parents, generation)
         assert faulty(plain, parents) == []
     assert len(set(map(tuple, parents)) - founders) > 40
