@@ -150,7 +150,7 @@ def _whole_faults(spec: BoundSpec, data: Dataset, name: str) -> Iterator[Diagnos
     about, target, span = f'the target "{spec.target.header}" in {name}', data.target, spec.target.span
     weighted = target if data.weights is None else target * data.weights
     if target.min() == target.max():
-        shown = (target[0] - spec.target.unit.offset) / spec.target.unit.scale
+        shown = spec.target.unit.declared(target[0])
         message = f"{about} is {shown:g} in every row" if data.rows > 1 else f"{about} has only one row"
         yield Diagnostic("constant-target", message, span, "a search needs values that vary")
     elif not all(_SMALLEST < np.abs(column).max() < _LARGEST for column in (target, weighted)):

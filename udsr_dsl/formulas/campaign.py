@@ -51,7 +51,6 @@ class Campaign:
     ) -> None:
         self._scorer, self._request, self._remote, self._checkpoint = scorer, request, remote, checkpoint
         self._space, self._counted = scorer.space, request.stop.seconds is None
-        self._guesses: Sequence[tuple[Expr, Formula]] = ()
         self.islands = (
             self._islands_from(checkpoint) if checkpoint.leg else Islands(scorer, rng, request.jobs)
         )
@@ -69,7 +68,7 @@ class Campaign:
 
     def run(self, guesses: Sequence[tuple[Expr, Formula]], seconds: float) -> str:
         """Search until `seconds` after `start`, and say why it stopped."""
-        self._guesses, request = guesses, self._request
+        request = self._request
         with request.interruptible():
             while True:
                 for guess in guesses:
@@ -77,7 +76,7 @@ class Campaign:
                 left = (request.stop.evaluations or math.inf) - self._checkpoint.standing.evaluations
                 allowed = self._leg_length(left)
                 if self._remote:
-                    reason, spent = self._run_remotely(self._remote, allowed, seconds)
+                    reason, spent = self._run_remotely(self._remote, guesses, allowed, seconds)
                 else:
                     reason, spent = self._run_here(allowed, seconds), self.islands.evaluations
                 self._report()
@@ -113,11 +112,13 @@ class Campaign:
         self.start += time.perf_counter() - paused  # importing torch is start-up
         return self.islands.run(budget(), self._report)
 
-    def _run_remotely(self, remote: RemoteIslands, allowed: float, seconds: float) -> tuple[Reason, int]:
+    def _run_remotely(
+        self, remote: RemoteIslands, guesses: Sequence[tuple[Expr, Formula]], allowed: float, seconds: float
+    ) -> tuple[Reason, int]:
         """The islands here only gather what the others found."""
         before = self.islands.standing()
         budget = Budget(self.start + seconds, allowed, (self._request.interrupt,))
-        reason, standings = remote.run_leg(before, self._checkpoint.leg, self._guesses, budget, self._report)
+        reason, standings = remote.run_leg(before, self._checkpoint.leg, guesses, budget, self._report)
         self.islands.absorb(standings)
         if reason == "exact" and not self.islands.home.whole.archive.exact:
             reason = "time" if time.perf_counter() >= budget.deadline else "evaluations"

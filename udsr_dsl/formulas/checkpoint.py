@@ -15,7 +15,7 @@ from udsr_dsl.search.archive import Finalist
 from udsr_dsl.search.standing import Standing
 
 _COUNTS = ("evaluations", "bits", "improved_at", "settled_at", "powers_rounds", "powers_admitted")
-_SCORES = ("size", "loss", "careful", "screened", "bits")
+_SCORES = ("loss", "careful", "screened", "bits")
 
 
 @dataclass(frozen=True)
@@ -90,4 +90,6 @@ def _finalist(stored: Mapping[str, Any]) -> Finalist:
         {name: tuple(values) for name, values in stored["groups"].items()},
         {name: (low, high) for name, (low, high) in stored["ranges"].items()},
     )
-    return Finalist(tuple(stored["tokens"]), formula, **{name: stored[name] for name in _SCORES})
+    return Finalist(
+        tuple(stored["tokens"]), formula, stored["size"], **{name: stored[name] for name in _SCORES}
+    )

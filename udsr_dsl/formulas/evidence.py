@@ -13,6 +13,7 @@ from udsr_dsl.errors import Span
 from udsr_dsl.formulas.summary import METHODS
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Conversion, Hole, Range
 from udsr_dsl.language.rules import SOFT_RULES, ConstantsCarryUnits, Rule
+from udsr_dsl.language.scope import is_standing_linear
 from udsr_dsl.results.evidence import Evidence, Prior, Rows, Step
 from udsr_dsl.results.legend import legend_of
 from udsr_dsl.results.result import Model
@@ -36,7 +37,7 @@ def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray) -> Rows:
     shown = np.sort(np.random.default_rng(0).choice(data.rows, min(data.rows, _MOST_ROWS), replace=False))
 
     def declared(column: Column, values: np.ndarray) -> np.ndarray:
-        return (values[shown] - column.unit.offset) / column.unit.scale
+        return column.unit.declared(values[shown])
 
     return Rows(
         count=data.rows,
@@ -56,7 +57,7 @@ def _prior(text: str, span: Span | None, verified: str) -> Prior:
 
 
 def _range(ends: Range, unit: Conversion) -> str:
-    return "..".join(f"{(end - unit.offset) / unit.scale:g}" for end in ends)
+    return "..".join(f"{unit.declared(end):g}" for end in ends)
 
 
 def _form(spec: BoundSpec) -> Iterator[Prior]:
@@ -86,10 +87,7 @@ def _params(spec: BoundSpec, best: Model) -> Iterator[Prior]:
             text = f"{param.name} in {_range(param.range, param.unit)}"
             yield _prior(text, param.span, unused or _BOUNDED + reached)
         if param.prior is not None and param.start is not None:
-            start, width = (
-                (param.start - param.unit.offset) / param.unit.scale,
-                param.prior / param.unit.scale,
-            )
+            start, width = param.unit.declared(param.start), param.prior / param.unit.scale
             how = "soft: the fit pays for the distance from this value"
             yield _prior(f"{param.name} = {start:g} ± {width:g}", param.span, unused or how)
 
@@ -97,7 +95,7 @@ def _params(spec: BoundSpec, best: Model) -> Iterator[Prior]:
 def _of_a_hole(spec: BoundSpec, hole: Hole) -> Iterator[Prior]:
     of = f" in {hole.name}" * (spec.stated_model is not None)
     names = " ".join(dict.fromkeys(token.name for token in hole.tokens))
-    is_stated = names == "LINEAR" and hole.name.startswith("?LINEAR")  # it stands in the model
+    is_stated = names == "LINEAR" and is_standing_linear(hole.name)
     if not is_stated:
         yield _prior(f"tokens{of}: {names}", hole.library_span, "by construction: candidates have no others")
     for token in hole.tokens:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.family import Columns, Drawn, Judgement
 from udsr_dsl.formulas.sections import sections as sections
 from udsr_dsl.formulas.stored import from_record as from_record
@@ -26,9 +25,6 @@ def search(spec: CheckedSpec, source: Any, request: Request) -> Result:
     from udsr_dsl.formulas.engine import run
     from udsr_dsl.formulas.preparation import prepare
 
-    if request.device != "cpu":
-        hint = "leave it out: formulas are scored by compiled code on the processor"
-        raise SpecError(Diagnostic("not-applicable", "`--device` does not apply to formulas", hint=hint))
     with compile_notice():
         space, data = prepare(spec, source)
         assert data is not None

@@ -36,9 +36,7 @@ def judge(space: Space, data: Dataset | None, formula: Expr) -> Judgement:
 
 def failure(spec: BoundSpec, verdict: Verdict) -> str:
     units = {column.name: column.unit for column in spec.inputs}
-    point = [
-        f"{name} = {(x - units[name].offset) / units[name].scale:.4g}" for name, x in verdict.where.items()
-    ]
+    point = [f"{name} = {units[name].declared(x):.4g}" for name, x in verdict.where.items()]
     return f"`{verdict.property.text}` fails" + f" at {', '.join(point)}" * bool(point)
 
 

@@ -19,6 +19,7 @@ from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Conversion, Ho
 from udsr_dsl.language.notation import text_of
 from udsr_dsl.language.parser import grammar_folder
 from udsr_dsl.language.unit_system import describe
+from udsr_dsl.results.document import outlined
 
 if TYPE_CHECKING:
     from udsr_dsl.space.space import Space
@@ -48,8 +49,7 @@ def restate(space: Space, data: Dataset | None) -> str:
         sections["Size of the space"] = iter([_size(space)])
         sections["Samples"] = (sketch(space, drawn.expression(i)) for i in range(drawn.size))
     sections["Notes"] = iter((*(data.notes if data else ()), *spec.notes))
-    texts = {title: "".join(f"  {line}\n" for line in lines) for title, lines in sections.items()}
-    return "\n".join(f"{title}\n{text}" for title, text in texts.items() if text)[:-1]
+    return outlined(sections)
 
 
 def sketch(space: Space, tokens: Sequence[int]) -> str:
@@ -71,7 +71,7 @@ def _place(span: Span) -> str:
 
 
 def _declared(value: float, unit: Conversion) -> str:
-    return f"{(value - unit.offset) / unit.scale:.4g}"
+    return f"{unit.declared(value):.4g}"
 
 
 def _range(ends: Range | None, unit: Conversion) -> str:

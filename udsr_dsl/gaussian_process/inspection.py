@@ -22,6 +22,7 @@ from udsr_dsl.language.columns import declared_columns
 from udsr_dsl.language.kernel_grammar import read_kernel_text, read_token
 from udsr_dsl.language.kernels import KernelSpec
 from udsr_dsl.language.spec import CheckedSpec
+from udsr_dsl.results.document import outlined
 
 _SAMPLES = 5
 _COUNTED = 400  # kernels of one length, at most
@@ -54,8 +55,7 @@ def restate(checked: CheckedSpec, source: Any) -> str:
         "Size of the space": [_size(space)],
         "Notes": data.notes if data else (),
     }
-    texts = {title: "".join(f"  {line}\n" for line in lines) for title, lines in sections.items()}
-    return "\n".join(f"{title}\n{text}" for title, text in texts.items() if text)[:-1]
+    return outlined(sections)
 
 
 def _columns(spec: KernelSpec, data: Observations | None) -> Iterator[str]:

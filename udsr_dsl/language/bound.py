@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 from udsr_dsl.errors import Span
 from udsr_dsl.expression.dimensions import DIMENSIONLESS, Dimension
@@ -19,6 +20,11 @@ from udsr_dsl.language.properties import Property
 from udsr_dsl.language.rules import Rule
 from udsr_dsl.language.settings import Pipeline, Stop
 from udsr_dsl.language.unit import Unit
+
+if TYPE_CHECKING:
+    import numpy as np
+
+_Values = TypeVar("_Values", float, "np.ndarray")
 
 Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
@@ -44,6 +50,10 @@ class Conversion:
     scale: float = 1.0
     offset: float = 0.0
     in_si: str = field(default="", compare=False)
+
+    def declared(self, working: _Values) -> _Values:
+        """A value in working units, in this unit."""
+        return (working - self.offset) / self.scale
 
     def without_offset(self) -> Conversion:
         """The unit of a difference, such as a standard deviation."""

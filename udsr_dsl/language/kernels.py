@@ -147,7 +147,7 @@ def _resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Kern
     assert grammar is not None
     if holdout and holdout.column:
         unit = by_name[holdout.column].unit
-        low, high = (float(f"{(end - unit.offset) / unit.scale:.14g}") for end in holdout.range)
+        low, high = (float(f"{unit.declared(end):.14g}") for end in holdout.range)
         holdout = replace(holdout, range=(low, high))
     return KernelSpec(target, tuple(inputs), single.get("sigma"), grammar, rules, holdout, stop)
 

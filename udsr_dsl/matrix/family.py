@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.family import Columns
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.matrices import space_of
@@ -27,9 +26,6 @@ from udsr_dsl.runs.request import Request
 
 
 def search(spec: CheckedSpec, source: Any, request: Request) -> MatrixResult:
-    if request.device != "cpu":
-        hint = "leave it out: matrices are sampled by compiled code on the processor"
-        raise SpecError(Diagnostic("not-applicable", "`--device` does not apply to matrices", hint=hint))
     cells = read_cells(spec.program, source)
     from udsr_dsl.compiled.notice import compile_notice
     from udsr_dsl.matrix.engine import run

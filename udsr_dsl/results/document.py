@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -63,3 +63,9 @@ Block = Paragraph | Listing | Plot
 class Section:
     title: str
     blocks: Sequence[Block]
+
+
+def outlined(sections: Mapping[str, Iterable[str]]) -> str:
+    """Each title with its lines indented beneath it. One without lines is left out."""
+    texts = {title: "".join(f"  {line}\n" for line in lines) for title, lines in sections.items()}
+    return "\n".join(f"{title}\n{text}" for title, text in texts.items() if text)[:-1]

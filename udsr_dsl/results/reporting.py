@@ -105,7 +105,7 @@ def _constants(member: Member, problem: Problem) -> tuple[tuple[Constant, ...], 
         unit = params[name].unit if name in params else Conversion()
         error = math.sqrt(found.covariance[k, k]) / unit.scale
         group = problem.data.labels[k // len(fit.formula.groups)] if name in fit.formula.groups else None
-        value, shown = (numbers[k] - unit.offset) / unit.scale, next(fresh) if is_nameless(name) else name
+        value, shown = unit.declared(numbers[k]), next(fresh) if is_nameless(name) else name
         if found.flags[k] in (AT_LOWER, AT_UPPER) and (unit.offset or unit.scale != 1):
             value = float(f"{value:.12g}")  # the bound as declared, without the error of two conversions
         constants.append(

@@ -72,7 +72,7 @@ def resume(path: Path, spec_file: Path | None, data_file: Path | None, **contact
         folder = open_folder(path)
         if folder.has_result and (result := folder.result()).stopped != INTERRUPTED:
             return result
-        manifest, spec = folder.manifest, saved_spec(folder)
+        manifest, spec = folder.manifest, _saved_spec(folder)
         known = [Path(file) for file in (path / SPEC, manifest.spec) if file and os.path.isfile(file)]
         for file in [spec_file] if spec_file else known:
             _require_unchanged(spec, file, folder)
@@ -94,7 +94,7 @@ def _recorded_data(folder: Folder) -> str:
     raise DataError(Diagnostic("no-data", message, hint="name a file that holds them, with `--data`"))
 
 
-def saved_spec(folder: Folder) -> CheckedSpec:
+def _saved_spec(folder: Folder) -> CheckedSpec:
     manifest = folder.manifest
     with reading(folder.path / NAME):
         return read_spec(manifest.texts[""], Path(manifest.spec) if manifest.spec else None, manifest.texts)
@@ -134,6 +134,10 @@ def _search(spec: CheckedSpec, source: Any, request: Request) -> Any:
     if request.cluster and spec.program.family != "formulas":
         message = f"`--cluster` does not apply to {spec.program.family}"
         raise SpecError(Diagnostic("not-applicable", message, hint="`--jobs` uses the cores of one machine"))
+    if request.device != "cpu" and spec.program.family != "kernels":
+        message = f"`--device` does not apply to {spec.program.family}"
+        hint = f"leave it out: {spec.program.family} are searched by compiled code on the processor"
+        raise SpecError(Diagnostic("not-applicable", message, hint=hint))
     return family_of(spec).search(spec, source, request)
 
 

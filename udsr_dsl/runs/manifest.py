@@ -13,6 +13,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from udsr_dsl.errors import DataError, Diagnostic, UdsrError
+from udsr_dsl.family import MODULES
 
 FORMAT = 1
 NAME = "run.json"
@@ -66,7 +67,7 @@ def read_manifest(folder: Path) -> Manifest:
         manifest = Manifest(**fields)
         if not all(isinstance(text, str) for text in (manifest.texts[""], *manifest.texts.values())):
             raise TypeError("a spec is not text")
-        if manifest.family not in ("formulas", "kernels", "matrices"):
+        if manifest.family not in MODULES:
             raise KeyError(manifest.family)
         return manifest
 
