@@ -19,9 +19,6 @@ gc.set_threshold(200_000)
 def pytest_sessionstart(session):
     if not session.config.getoption("numprocesses") or hasattr(session.config, "workerinput"):
         return
-    from udsr_dsl.compiled.jit import cache_folder
-
-    if not any(cache_folder().rglob("*.nbc")):
-        script = Path(__file__).with_name("warming.py")
-        halves = [subprocess.Popen([sys.executable, script, half]) for half in ("fitting", "sampling")]
-        assert [half.wait() for half in halves] == [0, 0]
+    script = Path(__file__).with_name("warming.py")
+    halves = [subprocess.Popen([sys.executable, script, half]) for half in ("fitting", "sampling")]
+    assert [half.wait() for half in halves] == [0, 0]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from udsr_dsl.language.matrix_notation import form_of, read_structure
-from udsr_dsl.matrix.model import Node
+from udsr_dsl.language.syntax.matrix_notation import form_of, read_structure
+from udsr_dsl.matrices.model import Node
 
 
 def drawn(structure, shape, priors, rng, size=2, times=None):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.decomposition.structure import Structure
-from udsr_dsl.decomposition.surrogate import Surrogate
 from udsr_dsl.expression.tree import Apply
+from udsr_dsl.formulas.components.aif.structure import Structure
+from udsr_dsl.formulas.components.aif.surrogate import Surrogate
 
 OPERATORS = {"+", "-", "*", "/", "sin", "cos", "exp", "log", "sqrt"}
 MERGES = {"a + b": "+", "a - b": "-", "a * b": "*", "a / b": "/"}

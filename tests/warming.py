@@ -8,14 +8,14 @@ import udsr_dsl
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.population import Population
 from udsr_dsl.expression.tree import Number
-from udsr_dsl.fitting.formula import Formula
-from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.fitting.scorer import Scorer
-from udsr_dsl.language.binding import bind
+from udsr_dsl.formulas.components.gp.evolution import Evolution
+from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.scorer import Scorer
+from udsr_dsl.formulas.search.loop import Search
+from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.spec import read_spec
-from udsr_dsl.search.evolution import Evolution
-from udsr_dsl.search.loop import Search
-from udsr_dsl.space.space import Space
 
 SPACE = Space(bind(read_spec("data { target y; input x }"), None))
 RNG, X = np.random.default_rng(0), np.linspace(1, 2, 16)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from udsr_dsl.api import SearchSpace, Spec, compile, load, load_result
 from udsr_dsl.errors import DataError, SearchError, SpecError, UdsrError
-from udsr_dsl.results.result import Model, Result
+from udsr_dsl.formulas.results.result import Model, Result
 
 if TYPE_CHECKING:
     from udsr_dsl.estimator import UDSRRegressor

@@ -15,11 +15,11 @@ from udsr_dsl.errors import Diagnostic, SpecError, closest
 from udsr_dsl.expression.population import Population
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import CheckedSpec, load_spec, read_spec
-from udsr_dsl.runs.conduct import request_for, require_whole, seed_or_new, start
 from udsr_dsl.runs.folder import open_folder
+from udsr_dsl.runs.launch import request_for, require_whole, seed_or_new, start
 
 if TYPE_CHECKING:
-    from udsr_dsl.space.space import Space
+    from udsr_dsl.formulas.space.space import Space
 
 
 def compile(text: str) -> Spec:
@@ -68,8 +68,8 @@ class Spec:
 
     def space(self, data: Any = None) -> SearchSpace:
         """The compiled search space. Data are needed only if the spec does not name its inputs."""
-        from udsr_dsl.compiled.notice import compile_notice
         from udsr_dsl.formulas.preparation import searchable
+        from udsr_dsl.numerics.notice import compile_notice
 
         if (family := self._checked.program.family) != "formulas":
             raise SpecError(Diagnostic("not-applicable", f"a search over {family} has no masks of tokens"))
@@ -91,14 +91,14 @@ class SearchSpace:
         A prefix holds token names or positions in `tokens`. Its row is all false if it is complete, breaks
         a rule, or has run into a dead end.
         """
-        from udsr_dsl.compiled.notice import compile_notice
+        from udsr_dsl.numerics.notice import compile_notice
 
         with compile_notice():
             return self._space.mask(self._population(prefixes))
 
     def admits(self, tokens: Sequence[str | int]) -> bool:
         """Whether these tokens are a complete expression that obeys every rule."""
-        from udsr_dsl.compiled.notice import compile_notice
+        from udsr_dsl.numerics.notice import compile_notice
 
         with compile_notice():
             return bool(self._space.admits(self._population([tokens]))[0])

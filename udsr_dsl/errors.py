@@ -85,6 +85,10 @@ class SearchError(UdsrError):
     """The search ended without any formula."""
 
 
+def fault(code: str, message: str, span: Span | None, hint: str, *related: tuple[str, Span]) -> SpecError:
+    return SpecError(Diagnostic(code, message, span, hint, related))
+
+
 def closest(word: str, known: Iterable[str]) -> str | None:
     """The known word that `word` most likely misspells."""
     by_lower = {name.lower(): name for name in sorted(known)}

@@ -11,8 +11,8 @@ from harness import udsr
 from searches import table
 
 import udsr_dsl
+from udsr_dsl.formulas.components.pretrained.weights import SHIPPED
 from udsr_dsl.language.settings import COMPONENTS
-from udsr_dsl.pretraining.weights import SHIPPED
 
 SPEC = "library { * sin }; constraints { length 1..4 }; pipeline { }; stop { evaluations 300 }\n"
 METADATA = """\

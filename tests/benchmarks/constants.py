@@ -19,9 +19,9 @@ import pyoperon as op
 from evaluation import operon_text
 
 import udsr_dsl
-from udsr_dsl.fitting.candidates import Scores, score
-from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.fitting.scorer import _NO_PROBING, _QUICK, Scorer
+from udsr_dsl.formulas.fitting.candidates import Scores, score
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.scorer import _NO_PROBING, _QUICK, Scorer
 from udsr_dsl.formulas.preparation import prepare
 
 SPEC = """

@@ -19,8 +19,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from structures import KINDS, NAMES, Formulas, dataset, findings, structures_of, value
 
 import udsr_dsl
-from udsr_dsl.decomposition.plan import Planner
-from udsr_dsl.language.binding import bind
+from udsr_dsl.formulas.components.aif.plan import Planner
+from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.spec import read_spec
 
 TARGET = "(a*sin(b) + log(a))*exp(c - d)/(1 + e**2)"

@@ -12,9 +12,9 @@ import numpy as np
 import pyoperon as op
 
 import udsr_dsl
-from udsr_dsl.fitting.candidates import Probing, Scores, score
-from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.fitting.scorer import _QUICK, Scorer
+from udsr_dsl.formulas.fitting.candidates import Probing, Scores, score
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.scorer import _QUICK, Scorer
 from udsr_dsl.formulas.preparation import prepare
 
 SPEC = """

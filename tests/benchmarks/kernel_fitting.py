@@ -14,11 +14,11 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 from threadpoolctl import threadpool_limits
 
-from udsr_dsl.gaussian_process.fitting import Fit
-from udsr_dsl.gaussian_process.kernel import Kernel, combined
-from udsr_dsl.gaussian_process.likelihood import CompiledLikelihood
-from udsr_dsl.gaussian_process.model import Model, limits_of
-from udsr_dsl.gaussian_process.sample import Sample
+from udsr_dsl.kernels.fitting import Fit
+from udsr_dsl.kernels.kernel import Kernel, combined
+from udsr_dsl.kernels.likelihood import CompiledLikelihood
+from udsr_dsl.kernels.model import Model, limits_of
+from udsr_dsl.kernels.sample import Sample
 
 
 class Centred(sk.ExpSineSquared):

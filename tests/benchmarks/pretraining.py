@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from udsr_dsl.formulas.components.dsr.controller import Controller
+from udsr_dsl.formulas.components.dsr.network import Network
+from udsr_dsl.formulas.components.pretrained.encoder import pretrained_network
+from udsr_dsl.formulas.components.pretrained.objectives import screened
+from udsr_dsl.formulas.components.pretrained.problems import families_of
+from udsr_dsl.formulas.components.pretrained.weights import SHIPPED, read_weights
 from udsr_dsl.language.spec import load_spec
-from udsr_dsl.pretraining.encoder import pretrained_network
-from udsr_dsl.pretraining.objectives import screened
-from udsr_dsl.pretraining.problems import families_of
-from udsr_dsl.pretraining.weights import SHIPPED, read_weights
-from udsr_dsl.search.controller import Controller
-from udsr_dsl.search.network import Network
 
 MARGIN, EXACT = 1e-3, 1e-12
 

@@ -17,7 +17,7 @@ from pyoperon.sklearn import SymbolicRegressor
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from harness import search_rates
+from search_harness import search_rates
 from searches import table
 
 TARGET = "tanh(3*a*b) + atan(c)/(1 + d**2)"

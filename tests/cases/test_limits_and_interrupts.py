@@ -11,10 +11,10 @@ from harness import udsr
 from searches import assert_formula, outcome, search, table, write_csv
 
 import udsr_dsl
-from udsr_dsl.fitting.refitter import Refitter
-from udsr_dsl.fitting.scorer import Scorer
-from udsr_dsl.formulas import campaign
-from udsr_dsl.results.finishing import Finisher
+from udsr_dsl.formulas import epochs as campaign
+from udsr_dsl.formulas.fitting.refitter import Refitter
+from udsr_dsl.formulas.fitting.scorer import Scorer
+from udsr_dsl.formulas.results.finishing import Finisher
 
 SPEC = (
     "data { target y }; library { + * sin }; constraints { length 1..12 }; pipeline { gp(population = 200) }"

@@ -13,10 +13,10 @@ from harness import udsr
 from searches import outcome, table, write_csv
 
 import udsr_dsl
-from udsr_dsl.formulas import campaign
+from udsr_dsl.family.record import read_record
+from udsr_dsl.formulas import epochs as campaign
+from udsr_dsl.formulas.components.powers.component import PowerSearch
 from udsr_dsl.runs import folder
-from udsr_dsl.runs.record import read_record
-from udsr_dsl.search.powers import PowerSearch
 
 SPEC = """\
 data { target y }

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness import udsr
 
-from udsr_dsl.language.headers import split_header
+from udsr_dsl.language.binding.headers import split_header
 
 
 def write(headers, columns=None):

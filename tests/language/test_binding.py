@@ -4,7 +4,7 @@ import pytest
 import sympy
 
 from udsr_dsl.errors import DataError, SpecError
-from udsr_dsl.language.binding import bind
+from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.spec import read_spec
 
 
@@ -16,7 +16,7 @@ def bound(text, *headers, text_columns=()):
 def test_numeric_columns_without_a_role_are_inputs():
     spec = bound('data { target y = "Y"; ignore n }', "b", "n", "site", "Y", "a", text_columns=["site"])
     assert [column.name for column in spec.inputs] == ["b", "a"]
-    assert (spec.target.name, spec.target.header, spec.assumed_inputs) == ("y", "Y", False)
+    assert (spec.equation.target.name, spec.equation.target.header, spec.assumed_inputs) == ("y", "Y", False)
 
 
 def test_declared_inputs_are_the_only_ones():

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from udsr_dsl.errors import SpecError, UdsrError
-from udsr_dsl.language.binding import bind, read_formula
+from udsr_dsl.language.binding.formulas import bind, read_formula
 from udsr_dsl.language.limits import MAX_DECLARATIONS, MAX_DEPTH, MAX_FAULTS, MAX_HOLES
 from udsr_dsl.language.spec import read_spec
 

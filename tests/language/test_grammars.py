@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 
 from udsr_dsl.expression.tree import Apply, Symbol
-from udsr_dsl.language.binding import bind
-from udsr_dsl.language.notation import text_of
+from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.syntax.notation import text_of
 
 
 def hole_of(text):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from udsr_dsl import UdsrError
-from udsr_dsl.family import family_of
-from udsr_dsl.language.binding import bind
+from udsr_dsl.family.protocol import family_of
+from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.spec import read_spec
 
 ROUNDS = 60

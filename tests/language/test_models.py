@@ -6,11 +6,11 @@ import pytest
 
 from udsr_dsl.errors import SpecError
 from udsr_dsl.expression.tree import Apply, Symbol, call, evaluate, write_out
-from udsr_dsl.language import rules
-from udsr_dsl.language.binding import bind, read_formula
+from udsr_dsl.language.binding.formulas import bind, read_formula
 from udsr_dsl.language.bound import UNBOUNDED, Kind
-from udsr_dsl.language.notation import text_of
+from udsr_dsl.language.rules import kinds as rules
 from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.syntax.notation import text_of
 
 
 def bound(text):
@@ -25,7 +25,11 @@ def test_sigma_weight_and_group_are_never_inputs():
     spec = read_spec('data { target y; sigma s = "error"; weight w; group run }; param A per group')
     spec = bind(spec, dict.fromkeys(["run", "x", "w", "error", "y"], True))
     assert [column.name for column in spec.inputs] == ["x"]
-    assert (spec.sigma.header, spec.weight.header, spec.group.header) == ("error", "w", "run")
+    assert (spec.equation.sigma.header, spec.equation.weight.header, spec.group.header) == (
+        "error",
+        "w",
+        "run",
+    )
 
 
 def test_a_bare_name_shares_the_clauses_that_follow():
@@ -40,7 +44,7 @@ def test_a_bare_name_shares_the_clauses_that_follow():
 
 @pytest.mark.parametrize(("text", "noise"), [("", "gaussian"), ("noise poisson; noise relative", "relative")])
 def test_noise(text, noise):
-    assert bound(text).noise == noise
+    assert bound(text).equation.noise == noise
 
 
 @pytest.mark.parametrize(
@@ -113,18 +117,18 @@ def test_ranges_on_fitted_tokens():
 )
 def test_a_left_side_is_undone(left):
     spec = bound(f"def twice(u) = 2 * u; model {left} = b; guess {left} = b")
-    stated = evaluate(write_out(spec.stated_left, spec.definitions), {"y": 0.3, "a": 1.7})
-    for formula in (spec.model, spec.guesses[0].expr, spec.guesses[0].written):
+    stated = evaluate(write_out(spec.equation.stated_left, spec.definitions), {"y": 0.3, "a": 1.7})
+    for formula in (spec.equation.model, spec.guesses[0].expr, spec.guesses[0].written):
         assert evaluate(formula, {"a": 1.7, "b": stated}) == pytest.approx(0.3)
-    assert (spec.holes, spec.stated_model) == ((), Symbol("b"))
+    assert (spec.holes, spec.equation.stated_model) == ((), Symbol("b"))
     assert bool(spec.notes) == (left in ("y^2", "y^4", "y^-2", "y^a", "square(y)"))
 
 
 def test_holes_come_in_order_of_first_appearance():
     spec = bound("feature z = a * b; model y = ?g(z) * LINEAR([1, z]) + CONST * ?f(c) / ?g(c) + LINEAR")
     assert [hole.name for hole in spec.holes] == ["?g", "?LINEAR1", "?f", "?LINEAR2"]
-    assert text_of(spec.stated_model) == "?g(z)*?LINEAR1() + CONST*?f(c)/?g(c) + ?LINEAR2()"
-    assert text_of(spec.model).startswith("?g(a*b)*")
+    assert text_of(spec.equation.stated_model) == "?g(z)*?LINEAR1() + CONST*?f(c)/?g(c) + ?LINEAR2()"
+    assert text_of(spec.equation.model).startswith("?g(a*b)*")
     linear = spec.holes[1]
     assert (names(linear), linear.rules) == ("LINEAR", (rules.Length(1, 1, span=None, text=""),))
     assert [text_of(write_out(term, linear.definitions)) for term in linear.tokens[0].basis] == ["1", "a*b"]
@@ -202,7 +206,10 @@ def test_a_model_needs_no_data_block():
     spec = read_spec("param k; model rate = k * ?f(T) * LINEAR([p])")
     assert [column.name for column in bind(spec, None).inputs] == ["T", "p"]
     joined = bind(spec, dict.fromkeys(["p", "T", "rate", "spare"], True))
-    assert (joined.target.name, [column.name for column in joined.inputs]) == ("rate", ["p", "T", "spare"])
+    assert (joined.equation.target.name, [column.name for column in joined.inputs]) == (
+        "rate",
+        ["p", "T", "spare"],
+    )
     with pytest.raises(SpecError, match="declare `param T`"):
         bind(spec, dict.fromkeys(["p", "rate"], True))
 

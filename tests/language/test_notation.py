@@ -7,7 +7,7 @@ import pytest
 
 from udsr_dsl.errors import SpecError
 from udsr_dsl.expression.tree import Number, Symbol, call, evaluate, write_out
-from udsr_dsl.language.binding import bind, read_formula
+from udsr_dsl.language.binding.formulas import bind, read_formula
 from udsr_dsl.language.spec import read_spec
 
 DECLARATIONS = """
@@ -95,7 +95,7 @@ def test_faulty_formulas(text, culprit, words):
 def test_layout_does_not_matter(text):
     spec = bound(text)
     assert [token.name for token in spec.tokens] == ["+", "*", "sin", "x", "c"]
-    assert (spec.target.name, spec.tokens[-1].value) == ("y", 3)
+    assert (spec.equation.target.name, spec.tokens[-1].value) == ("y", 3)
 
 
 KEYWORDS = """

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from udsr_dsl.language.binding import bind
+from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.spec import read_spec
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -15,7 +15,7 @@ EXAMPLES = re.findall(r"^```sr\n(.*?)^```", REFERENCE, re.MULTILINE | re.DOTALL)
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_example(example):
-    assert bind(read_spec(example), None).target
+    assert bind(read_spec(example), None).equation.target
 
 
 def test_the_reference_has_examples():

@@ -4,11 +4,11 @@ import math
 
 import pytest
 
-from udsr_dsl.expression.dimensions import DIMENSIONLESS, Dimension, Equations, unknown
 from udsr_dsl.expression.tree import evaluate
-from udsr_dsl.language.binding import bind
+from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.spec import read_spec
-from udsr_dsl.language.unit_system import describe, in_base_units, in_words
+from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension, Equations, unknown
+from udsr_dsl.units.system import describe, in_base_units, in_words
 
 
 def bound(text):
@@ -105,7 +105,7 @@ def test_units_of_the_user(lines, base, scale):
 )
 def test_working_units_spare_the_earliest_columns_a_factor(units, scales, system):
     spec = measured(*units.split())
-    assert [column.unit.scale for column in (spec.target, *spec.inputs)] == scales
+    assert [column.unit.scale for column in (spec.equation.target, *spec.inputs)] == scales
     assert [unit.text for unit in spec.units.system] == system.split()
     assert all((unit.scale, unit.offset) == (1, 0) for unit in spec.units.system)
 
@@ -153,8 +153,12 @@ def test_every_stated_number_is_converted():
         const g = 9.80665 : mm; const twice = 2 * g; const T0 = 25 : degC
         param top = 20 +- 2 : degC in 0..100; param depth = twice : km in 0..1
     """)
-    assert (spec.target.range, spec.inputs[1].range) == ((273.15, math.inf), (-1000, 2500))
-    assert (spec.sigma.unit.scale, spec.sigma.unit.offset, spec.sigma.unit.text) == (1, 0, "degC")
+    assert (spec.equation.target.range, spec.inputs[1].range) == ((273.15, math.inf), (-1000, 2500))
+    assert (
+        spec.equation.sigma.unit.scale,
+        spec.equation.sigma.unit.offset,
+        spec.equation.sigma.unit.text,
+    ) == (1, 0, "degC")
     values = {token.name: token.value for token in spec.tokens}
     assert (values["g"], values["twice"], values["T0"]) == (0.00980665, 0.0196133, 298.15)
     assert spec.definitions["g"].body.dimension == Dimension.of({"[length]": 1})
@@ -164,7 +168,7 @@ def test_every_stated_number_is_converted():
 
 
 def test_sigma_in_its_own_unit_has_no_offset():
-    unit = bound("data { target T : K; input x : K; sigma dT : degF }").sigma.unit
+    unit = bound("data { target T : K; input x : K; sigma dT : degF }").equation.sigma.unit
     assert (unit.scale, unit.offset) == (5 / 9, 0)
 
 
@@ -216,7 +220,7 @@ def test_a_base_is_divided_by_its_declared_unit_under_a_fitted_power(base, unit,
         param k, b0 : ?; param n; model r = k * {base}^n + k * b0 / a * 0
     """)
     working = {"a": 3.0, "b": 0.004, "b0": 0.001, "k": 1.0, "n": 2.0}
-    assert evaluate(spec.model, working) == pytest.approx(value**2)
+    assert evaluate(spec.equation.model, working) == pytest.approx(value**2)
     assert describe(spec.params[0].unit.dimension, spec.units) == "1/s"
     assert f"divided by its unit, {unit}," in spec.notes[0]
 

@@ -12,7 +12,7 @@ from harness import udsr
 from searches import table, write_csv
 
 import udsr_dsl
-from udsr_dsl.formulas import campaign
+from udsr_dsl.formulas import epochs as campaign
 from udsr_dsl.runs import folder
 from udsr_dsl.runs.files import write_csv as write_table
 from udsr_dsl.runs.folder import alone_in

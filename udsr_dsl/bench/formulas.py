@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from udsr_dsl.errors import fault
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import PI, Apply, Expr, Symbol, call
-from udsr_dsl.language import notation
-from udsr_dsl.language.faults import fault, listing
-from udsr_dsl.language.scanner import BREAK, scan
-from udsr_dsl.language.syntax_errors import parse_or_explain
+from udsr_dsl.language.faults import listing
+from udsr_dsl.language.syntax import notation
+from udsr_dsl.language.syntax.parse_errors import parse_or_explain
+from udsr_dsl.language.syntax.scanner import BREAK, scan
 
 _SPELLINGS = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "ln": "log", "Abs": "abs"}
 

@@ -10,7 +10,7 @@ import sympy as sp
 from udsr_dsl.bench.problem import TARGET, Columns
 from udsr_dsl.expression.symbolic import NotAFormula, from_sympy, to_sympy
 from udsr_dsl.expression.tree import Expr, Number, Symbol, evaluate
-from udsr_dsl.results.result import Result
+from udsr_dsl.formulas.results.result import Result
 
 _POINTS = 1_000
 _TOLERANCE, _AGREEING = 1e-6, 0.95  # the others may be ill-conditioned

@@ -15,10 +15,10 @@ from udsr_dsl.bench.entrants import Entrant
 from udsr_dsl.bench.problem import TARGET, Problem, Split
 from udsr_dsl.bench.records import Key, Record
 from udsr_dsl.bench.recovery import is_recovered, r_squared
-from udsr_dsl.cluster.connection import Cluster
-from udsr_dsl.cluster.tasks import spread
 from udsr_dsl.errors import DataError, SearchError, SpecError
-from udsr_dsl.runs.conduct import request_for, start
+from udsr_dsl.runs.cluster import Cluster
+from udsr_dsl.runs.cluster_tasks import spread
+from udsr_dsl.runs.launch import request_for, start
 
 
 @dataclass(frozen=True)

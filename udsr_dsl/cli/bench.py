@@ -10,7 +10,7 @@ from pathlib import Path
 
 from udsr_dsl.bench.records import Key, Record, append, open_results
 from udsr_dsl.bench.runs import Run, perform
-from udsr_dsl.cluster.connection import Cluster
+from udsr_dsl.runs.cluster import Cluster
 
 _ACCURATE = 0.999
 _HEADINGS: tuple[str, ...] = ("spec", "components", "noise", "runs", "recovered", "R² > 0.999")

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from udsr_dsl.errors import SearchError, UdsrError
+from udsr_dsl.language.checking.pipeline import merge_pipeline, place_of
 from udsr_dsl.language.faults import Faults
-from udsr_dsl.language.pipeline import merge_pipeline, place_of
 from udsr_dsl.language.spec import CheckedSpec, load_spec
 
 SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="A .sr file.")]
@@ -41,7 +41,7 @@ def load_with_weights(path: Path) -> CheckedSpec:
     """A search would refuse a bad weights file too, but later, and without the line that names it."""
     spec = load_spec(path)
     if spec.program.family == "formulas" and (settings := merge_pipeline(spec.program, Faults()).pretrained):
-        from udsr_dsl.pretraining.weights import read_weights
+        from udsr_dsl.formulas.components.pretrained.weights import read_weights
 
         read_weights(settings.path, place_of(spec.program, "pretrained", "path"))
     return spec

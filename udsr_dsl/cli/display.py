@@ -12,8 +12,8 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from udsr_dsl.results.document import Block, Listing, Paragraph
-from udsr_dsl.runs.request import Progress
+from udsr_dsl.family.document import Block, Listing, Paragraph
+from udsr_dsl.family.request import Progress
 
 _REDRAW_SECONDS, _LOG_SECONDS = 0.1, 5.0
 

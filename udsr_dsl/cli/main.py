@@ -56,11 +56,11 @@ def pretrain(
 ) -> None:
     """Train weights for `pretrained` on problems from a spec's priors. Run it again to resume."""
     from udsr_dsl.cli.pretrain import TrainingLog
-    from udsr_dsl.compiled.notice import compile_notice
+    from udsr_dsl.numerics.notice import compile_notice
 
     with reporting_faults(), compile_notice():
         checked, out = list(map(load_spec, specs)), out or specs[0].with_suffix(".safetensors")
-        from udsr_dsl.pretraining.training import Recipe, train
+        from udsr_dsl.formulas.components.pretrained.training import Recipe, train
 
         train(Recipe(checked, objective, steps, seed, start), out, device, TrainingLog(objective, steps))
     print(f"Wrote {out}. A spec uses it with `pipeline += {{ pretrained(path = ...) }}`.")
@@ -97,7 +97,7 @@ def bench(
         checked = {str(path): load_with_weights(path) for path in specs}
         from udsr_dsl.bench import entrants, nguyen, pmlb, runs
         from udsr_dsl.cli.bench import complete, say, table
-        from udsr_dsl.cluster.connection import connected
+        from udsr_dsl.runs.cluster import connected
 
         compared = entrants.entrants_of(checked, Stop(time, evaluations), jobs, ablate, components or ())
         suite = pmlb.read_problems(problems, say) if problems else nguyen.nguyen_problems()

@@ -9,7 +9,7 @@ import typer
 
 from udsr_dsl.cli.common import RunFolder, reporting_faults
 from udsr_dsl.errors import Diagnostic, SpecError
-from udsr_dsl.exports.targets import Target
+from udsr_dsl.formulas.results.exports.targets import Target
 from udsr_dsl.runs.folder import open_folder
 
 
@@ -47,7 +47,7 @@ def report(
     ] = None,
 ) -> None:
     """Write a saved run's report as one HTML page, and print its path."""
-    from udsr_dsl.report.writing import write_report
+    from udsr_dsl.runs.report.writing import write_report
 
     path = out or folder / "report.html"
     with reporting_faults():

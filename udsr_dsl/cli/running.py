@@ -20,11 +20,11 @@ from udsr_dsl.cli.common import (
     load_with_weights,
     reporting_faults,
 )
-from udsr_dsl.family import family_named
+from udsr_dsl.family.protocol import family_named
+from udsr_dsl.family.request import INTERRUPTED
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.runs import conduct
+from udsr_dsl.runs import launch as conduct
 from udsr_dsl.runs.folder import Unsaved, open_folder
-from udsr_dsl.runs.request import INTERRUPTED
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
 Device = Annotated[str, typer.Option(help="For kernels, a torch device such as cuda.")]

@@ -76,8 +76,12 @@ class Dataset:
 
 
 def read_dataset(spec: BoundSpec, table: Table) -> Dataset:
-    assert spec.target is not None
-    columns = [column for column in (spec.target, *spec.inputs, spec.sigma, spec.weight) if column]
+    assert spec.equation.target is not None
+    columns = [
+        column
+        for column in (spec.equation.target, *spec.inputs, spec.equation.sigma, spec.equation.weight)
+        if column
+    ]
     kept = complete_rows(
         table, [column.header for column in columns], [spec.group.header] if spec.group else ()
     )
@@ -85,14 +89,22 @@ def read_dataset(spec: BoundSpec, table: Table) -> Dataset:
     values = {column: raw[column] * column.unit.scale + column.unit.offset for column in columns}
     _refuse(_row_faults(spec, values, table, kept.rows))
     data = Dataset(
-        {column.name: values[column] for column in spec.inputs}, values[spec.target], notes=kept.notes
+        {column.name: values[column] for column in spec.inputs},
+        values[spec.equation.target],
+        notes=kept.notes,
     )
     if spec.group:
         labels, groups = table.labels(spec.group.header, missing=True)
         data = replace(data, groups=groups[kept.rows], labels=labels).take(np.arange(data.rows))
-    if spec.sigma or spec.weight or spec.noise == "relative":
-        noise = values[spec.sigma] if spec.sigma else np.abs(data.target) if spec.noise == "relative" else 1.0
-        weights = np.sqrt(values[spec.weight]) if spec.weight else np.ones(data.rows)
+    if spec.equation.sigma or spec.equation.weight or spec.equation.noise == "relative":
+        noise = (
+            values[spec.equation.sigma]
+            if spec.equation.sigma
+            else np.abs(data.target)
+            if spec.equation.noise == "relative"
+            else 1.0
+        )
+        weights = np.sqrt(values[spec.equation.weight]) if spec.equation.weight else np.ones(data.rows)
         data = replace(data, weights=weights / noise).take(np.flatnonzero(weights))
     _refuse(_whole_faults(spec, data, table.name))
     return data
@@ -110,28 +122,33 @@ def _row_faults(
         more = f", and {bad.sum() - 1:,} more" if bad.sum() > 1 else ""
         return f"on {table.place(rows[np.argmax(bad)])} of {table.name}{more}"
 
-    assert spec.target is not None
-    target = values[spec.target]
+    assert spec.equation.target is not None
+    target = values[spec.equation.target]
     demands = [
         (c, ~np.isfinite(values[c]), "overflows when converted", "give it in another unit") for c in values
     ]
-    if spec.sigma:
+    if spec.equation.sigma:
         demands.append(
-            (spec.sigma, values[spec.sigma] <= 0, "is not positive", "a standard deviation is above 0")
+            (
+                spec.equation.sigma,
+                values[spec.equation.sigma] <= 0,
+                "is not positive",
+                "a standard deviation is above 0",
+            )
         )
-    if spec.weight:
-        weights = values[spec.weight]
+    if spec.equation.weight:
+        weights = values[spec.equation.weight]
         demands.append(
-            (spec.weight, weights < 0, "is negative", "a weight is 0, to leave a row out, or more")
+            (spec.equation.weight, weights < 0, "is negative", "a weight is 0, to leave a row out, or more")
         )
         demands.append(
-            (spec.weight, np.full(len(weights), not weights.any()), "is 0", "no row is left to fit")
+            (spec.equation.weight, np.full(len(weights), not weights.any()), "is 0", "no row is left to fit")
         )
-    if spec.noise == "relative":
+    if spec.equation.noise == "relative":
         hint = "`noise relative` divides by the target; give a `sigma` column instead"
-        demands.append((spec.target, target == 0, "is 0", hint))
-    if spec.noise == "poisson":
-        demands.append((spec.target, target < 0, "is negative", "`noise poisson` is for counts"))
+        demands.append((spec.equation.target, target == 0, "is 0", hint))
+    if spec.equation.noise == "poisson":
+        demands.append((spec.equation.target, target < 0, "is negative", "`noise poisson` is for counts"))
     for column, bad, fault, hint in demands:
         if bad.any():
             yield Diagnostic("bad-value", f'"{column.header}" {fault} {where(bad)}', column.span, hint)
@@ -146,23 +163,32 @@ def _row_faults(
 
 
 def _whole_faults(spec: BoundSpec, data: Dataset, name: str) -> Iterator[Diagnostic]:
-    assert spec.target is not None
-    about, target, span = f'the target "{spec.target.header}" in {name}', data.target, spec.target.span
+    assert spec.equation.target is not None
+    about, target, span = (
+        f'the target "{spec.equation.target.header}" in {name}',
+        data.target,
+        spec.equation.target.span,
+    )
     weighted = target if data.weights is None else target * data.weights
     if target.min() == target.max():
-        shown = spec.target.unit.declared(target[0])
+        shown = spec.equation.target.unit.declared(target[0])
         message = f"{about} is {shown:g} in every row" if data.rows > 1 else f"{about} has only one row"
         yield Diagnostic("constant-target", message, span, "a search needs values that vary")
     elif not all(_SMALLEST < np.abs(column).max() < _LARGEST for column in (target, weighted)):
         message = f"the size of {about} is outside {_SMALLEST:g} to {_LARGEST:g}"
         yield Diagnostic("target-size", message, span, "give it in another unit")
     rooted = (
-        isinstance(spec.model, Apply) and spec.model.name in ("sqrt", "^") and spec.stated_left is not None
+        isinstance(spec.equation.model, Apply)
+        and spec.equation.model.name in ("sqrt", "^")
+        and spec.equation.stated_left is not None
     )
-    if rooted and spec.stated_left != Symbol(spec.target.name) and np.median(target) < 0:
+    if rooted and spec.equation.stated_left != Symbol(spec.equation.target.name) and np.median(target) < 0:
         message = f"{about} is mostly negative, but the model's left side is undone by the positive root"
         yield Diagnostic(
-            "negative-root", message, spec.model_span, "solve it yourself, as in `model v = -sqrt(...)`"
+            "negative-root",
+            message,
+            spec.equation.model_span,
+            "solve it yourself, as in `model v = -sqrt(...)`",
         )
     count = len(data.labels) * sum(param.per_group for param in spec.params)
     if spec.group and count > MAX_GROUP_VALUES:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from udsr_dsl.data.cells import ABSENT, flaw_of
 from udsr_dsl.data.dates import looks_like_date
 from udsr_dsl.data.records import Record
-from udsr_dsl.language.headers import spec_unit
+from udsr_dsl.language.binding.headers import spec_unit
 
 _SAMPLE = 20  # rows that show which columns hold numbers
 _RULE = re.compile(r"[-–—=_:+\s]*")

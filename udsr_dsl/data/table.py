@@ -16,7 +16,7 @@ from udsr_dsl.data.contents import Contents, numbered
 from udsr_dsl.data.delimited import read_file
 from udsr_dsl.data.memory import read_items
 from udsr_dsl.errors import DataError, Diagnostic, closest
-from udsr_dsl.language.headers import case_remark, find_header
+from udsr_dsl.language.binding.headers import case_remark, find_header
 from udsr_dsl.language.limits import MAX_FAULTS
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from udsr_dsl.expression.dimensions import DIMENSIONLESS, Dimension, as_exponent
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, is_numeric
+from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension, as_exponent
 
 # Called with a node and two dimensions that it needs to be the same.
 Equate = Callable[[Apply, Dimension, Dimension], object]

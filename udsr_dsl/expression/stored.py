@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
-from udsr_dsl.expression.dimensions import Dimension
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, walk
+from udsr_dsl.units.dimensions import Dimension
 
 
 def flattened(expr: Expr) -> list[Any]:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.dimensions import Dimension
 from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.units.dimensions import Dimension
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from udsr_dsl.expression.stored import flattened, rebuilt
-from udsr_dsl.fitting.formula import Formula
-from udsr_dsl.formulas.stored import stored_decomposition
-from udsr_dsl.results.evidence import Step
-from udsr_dsl.runs.record import Record
-from udsr_dsl.search.archive import Finalist
-from udsr_dsl.search.standing import Standing
+from udsr_dsl.family.record import Record
+from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.results.evidence import Step
+from udsr_dsl.formulas.results.stored import stored_decomposition
+from udsr_dsl.formulas.search.archive import Finalist
+from udsr_dsl.formulas.search.state import Standing
 
 _COUNTS = ("evaluations", "bits", "improved_at", "settled_at", "powers_rounds", "powers_admitted")
 _SCORES = ("loss", "careful", "screened", "bits")

@@ -10,37 +10,39 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from udsr_dsl.cluster.connection import connected
-from udsr_dsl.cluster.islands import RemoteIslands
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.data.holdout import split
-from udsr_dsl.decomposition.tree import Decomposition
 from udsr_dsl.errors import Diagnostic, SearchError
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Number
-from udsr_dsl.fitting.formula import Formula
-from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.fitting.scorer import Scorer
-from udsr_dsl.fitting.stated import STARTS, fit_from_many_starts, stated_formula
-from udsr_dsl.formulas.campaign import Campaign
+from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.formulas.checkpoint import Checkpoint, from_record
-from udsr_dsl.formulas.evidence import evidence_of
+from udsr_dsl.formulas.epochs import Campaign
+from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.judging import failure
+from udsr_dsl.formulas.properties.checker import Verdict
+from udsr_dsl.formulas.results.conversion import conversion_notes
+from udsr_dsl.formulas.results.evidence import Step
+from udsr_dsl.formulas.results.finishing import Finisher, Member
+from udsr_dsl.formulas.results.front import choose, finish_all
+from udsr_dsl.formulas.results.gathering import evidence_of
+from udsr_dsl.formulas.results.reporting import model_of, params_of, unit_notes
+from udsr_dsl.formulas.results.result import Result
+from udsr_dsl.formulas.search.decomposition import Decomposition
+from udsr_dsl.formulas.search.remote import RemoteIslands
+from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.results.conversion import conversion_notes
-from udsr_dsl.results.evidence import Step
-from udsr_dsl.results.finishing import Finisher, Member
-from udsr_dsl.results.front import choose, finish_all
-from udsr_dsl.results.reporting import model_of, params_of, unit_notes
-from udsr_dsl.results.result import Result
+from udsr_dsl.runs.cluster import connected
 from udsr_dsl.runs.manifest import reading
-from udsr_dsl.runs.request import INTERRUPTED, Request
-from udsr_dsl.shape.requirements import Verdict
-from udsr_dsl.space.space import Space
 
 _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept for tidying: the lesser of these
-_LAWLESS = "The residuals show structure that no formula explained, so size counted for less in the choice."
+_UNEXPLAINED = (
+    "The residuals show structure that no formula explained, so size counted for less in the choice."
+)
 _GUESS_SHARE = 0.2  # of a time limit, for all guesses together
 
 
@@ -75,10 +77,10 @@ def run(space: Space, whole: Dataset, request: Request) -> Result:
     shapely = [member for member in outcome.members if member.has_shape]
     if not shapely:
         raise SearchError(*_failure(spec, outcome))
-    choice = choose(shapely, problem.yardstick.floor)
+    choice = choose(shapely, problem.likelihood.floor)
     front = tuple(model_of(member, problem, space.names, held) for member in choice.front)
     best = next(model for model, member in zip(front, choice.front, strict=True) if member is choice.best)
-    assert spec.target is not None
+    assert spec.equation.target is not None
     return Result(
         best=best,
         front=front,
@@ -93,7 +95,7 @@ def run(space: Space, whole: Dataset, request: Request) -> Result:
             *_guess_notes(spec, outcome),
             *outcome.notes,
         ),
-        target=spec.target.symbol,
+        target=spec.equation.target.symbol,
         variables={column.symbol: column.header for column in spec.inputs},
         evaluations=outcome.evaluations,
         seconds=time.perf_counter() - outcome.start,
@@ -130,7 +132,7 @@ def _fit(space: Space, problem: Problem, stop: Stop, rng: np.random.Generator) -
     guesses = _fit_guesses(space, problem, rng, seconds)
     starts = min(STARTS, stop.evaluations or STARTS)
     members, tried = _fit_stated(
-        space.spec.model, space, problem, rng, starts, start + seconds * (1 - _TIDY_SHARE)
+        space.spec.equation.model, space, problem, rng, starts, start + seconds * (1 - _TIDY_SHARE)
     )
     return _Outcome(members, guesses, tried, "fitted", start)
 
@@ -152,15 +154,15 @@ def _search(
         deadline = campaign.start + seconds - 0.25 * tidying
         if stopped == INTERRUPTED:
             deadline = min(deadline, time.perf_counter() + _TIDY_SECONDS)
-        lawless = search.lawless
-        finisher = Finisher(space, problem, deadline, lawless)
+        unexplained = search.unexplained
+        finisher = Finisher(space, problem, deadline, unexplained)
         members, closest = finish_all(search.archive, finisher), search.archive.misshapen[1]
         if stopped == INTERRUPTED and not any(member.has_shape for member in members):
             raise KeyboardInterrupt
         if not members and closest and (candidate := campaign.islands.scorer.fit(closest)):
             members = [member for member in [finisher.measure(closest, candidate.formula)] if member]
     end = campaign.standing
-    notes = [*end.notes, *[_LAWLESS] * lawless]
+    notes = [*end.notes, *[_UNEXPLAINED] * unexplained]
     return _Outcome(
         members, guesses, end.evaluations, stopped, campaign.start, end.decomposition, notes, campaign.course
     )
@@ -196,7 +198,7 @@ def _failure(spec: BoundSpec, outcome: _Outcome) -> list[Diagnostic]:
     else:
         message = f"the model is undefined on some row from each of {outcome.evaluations:,} starts"
         hint = "operators are not protected: give each param a start or a range inside the model's domain"
-    return [Diagnostic("no-formula", message, spec.model_span, hint)]
+    return [Diagnostic("no-formula", message, spec.equation.model_span, hint)]
 
 
 def _broken(spec: BoundSpec, verdict: Verdict, closest: Member) -> Diagnostic:

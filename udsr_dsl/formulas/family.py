@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from udsr_dsl.family import Columns, Drawn, Judgement
-from udsr_dsl.formulas.sections import sections as sections
-from udsr_dsl.formulas.stored import from_record as from_record
-from udsr_dsl.formulas.stored import to_record as to_record
-from udsr_dsl.formulas.summary import summary as summary
-from udsr_dsl.language.binding import read_formula
+from udsr_dsl.family.protocol import Columns, Drawn, Judgement
+from udsr_dsl.family.request import Request
+from udsr_dsl.formulas.results.result import Result
+from udsr_dsl.formulas.results.sections import sections as sections
+from udsr_dsl.formulas.results.stored import from_record as from_record
+from udsr_dsl.formulas.results.stored import to_record as to_record
+from udsr_dsl.formulas.results.summary import summary as summary
+from udsr_dsl.language.binding.formulas import read_formula
 from udsr_dsl.language.spec import CheckedSpec
-from udsr_dsl.results.result import Result
-from udsr_dsl.runs.request import Request
 
 _SAMPLES_AT_A_TIME = 10_000
 
 
 def search(spec: CheckedSpec, source: Any, request: Request) -> Result:
-    from udsr_dsl.compiled.notice import compile_notice
     from udsr_dsl.formulas.engine import run
     from udsr_dsl.formulas.preparation import prepare
+    from udsr_dsl.numerics.notice import compile_notice
 
     with compile_notice():
         space, data = prepare(spec, source)
@@ -32,18 +32,18 @@ def search(spec: CheckedSpec, source: Any, request: Request) -> Result:
 
 
 def restate(spec: CheckedSpec, source: Any) -> str:
-    from udsr_dsl.compiled.notice import compile_notice
     from udsr_dsl.formulas import restate
     from udsr_dsl.formulas.preparation import prepare
+    from udsr_dsl.numerics.notice import compile_notice
 
     with compile_notice():
         return restate.restate(*prepare(spec, source))
 
 
 def sample(spec: CheckedSpec, source: Any, count: int, rng: np.random.Generator) -> Iterator[Drawn]:
-    from udsr_dsl.compiled.notice import compile_notice
     from udsr_dsl.formulas.preparation import searchable
     from udsr_dsl.formulas.restate import sketch
+    from udsr_dsl.numerics.notice import compile_notice
 
     with compile_notice():
         space = searchable(spec, source)
@@ -55,9 +55,9 @@ def sample(spec: CheckedSpec, source: Any, count: int, rng: np.random.Generator)
 
 
 def explain(spec: CheckedSpec, source: Any, text: str) -> Judgement:
-    from udsr_dsl.compiled.notice import compile_notice
     from udsr_dsl.formulas.judging import judge
     from udsr_dsl.formulas.preparation import prepare
+    from udsr_dsl.numerics.notice import compile_notice
 
     with compile_notice():
         space, data = prepare(spec, source)

@@ -8,15 +8,15 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Expr, Symbol, walk, write_out
-from udsr_dsl.family import Judgement
-from udsr_dsl.fitting.formula import Formula
-from udsr_dsl.fitting.problem import Problem
-from udsr_dsl.fitting.shape import Shape
-from udsr_dsl.fitting.stated import STARTS, fit_from_many_starts, stated_formula
+from udsr_dsl.family.protocol import Judgement
+from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.required import Shape
+from udsr_dsl.formulas.properties.checker import Verdict
+from udsr_dsl.formulas.space.explain import explain
+from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import BoundSpec
-from udsr_dsl.shape.requirements import Verdict
-from udsr_dsl.space.explain import explain
-from udsr_dsl.space.space import Space
 
 
 def judge(space: Space, data: Dataset | None, formula: Expr) -> Judgement:
@@ -25,7 +25,7 @@ def judge(space: Space, data: Dataset | None, formula: Expr) -> Judgement:
     if verdict.objections or not spec.properties:
         return Judgement(tokens, verdict.objections)
     bodies = {hole.name: write_out(verdict.filling[hole.name], hole.definitions) for hole in spec.holes}
-    verdicts = _shape_verdicts(spec, data, Formula(spec.model, {}, bodies))
+    verdicts = _shape_verdicts(spec, data, Formula(spec.equation.model, {}, bodies))
     if isinstance(verdicts, str):
         return Judgement(tokens, (), (f"`require` was not checked: {verdicts}.",))
     broken = tuple((failure(spec, v), v.property.span) for v in verdicts if not v.holds)

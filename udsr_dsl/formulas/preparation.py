@@ -8,12 +8,12 @@ from typing import Any
 from udsr_dsl.data.dataset import Dataset, read_dataset
 from udsr_dsl.data.table import Table, read_table
 from udsr_dsl.errors import Diagnostic, SpecError
-from udsr_dsl.language.binding import bind
-from udsr_dsl.language.columns import declared_columns
+from udsr_dsl.formulas.space.space import Space, compile_space
+from udsr_dsl.language.binding.columns import declared_columns
+from udsr_dsl.language.binding.formulas import bind
+from udsr_dsl.language.binding.headers import find_header
 from udsr_dsl.language.faults import listing
-from udsr_dsl.language.headers import find_header
 from udsr_dsl.language.spec import CheckedSpec
-from udsr_dsl.space.space import Space, compile_space
 
 
 def prepare(spec: CheckedSpec, source: Any) -> tuple[Space, Dataset | None]:
@@ -40,5 +40,5 @@ def searchable(spec: CheckedSpec, source: Any) -> Space:
     space = prepare(spec, source)[0]
     if not space.spec.holes:
         message, hint = "this model has no holes, so there is nothing to draw", "add one, such as `?f(x)`"
-        raise SpecError(Diagnostic("no-holes", message, space.spec.model_span, hint))
+        raise SpecError(Diagnostic("no-holes", message, space.spec.equation.model_span, hint))
     return space

@@ -11,18 +11,18 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.dimensions import Equations, unknown
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Symbol
-from udsr_dsl.language import rules as r
-from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Conversion, Hole, Kind, Param, Range
-from udsr_dsl.language.notation import text_of
-from udsr_dsl.language.parser import grammar_folder
-from udsr_dsl.language.unit_system import describe
-from udsr_dsl.results.document import outlined
+from udsr_dsl.family.document import outlined
+from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Hole, Kind, Param, Range
+from udsr_dsl.language.rules import kinds as r
+from udsr_dsl.language.syntax.notation import text_of
+from udsr_dsl.language.syntax.parser import grammar_folder
+from udsr_dsl.units.dimensions import Equations, unknown
+from udsr_dsl.units.system import Conversion, describe
 
 if TYPE_CHECKING:
-    from udsr_dsl.space.space import Space
+    from udsr_dsl.formulas.space.space import Space
 
 _SAMPLES = 5
 _TERMS_SHOWN = 10
@@ -37,7 +37,7 @@ def restate(space: Space, data: Dataset | None) -> str:
         "Units": _units(spec),
     }
     for hole in spec.holes:
-        of = "" if spec.stated_model is None else f" of {hole.name}"
+        of = "" if spec.equation.stated_model is None else f" of {hole.name}"
         sections |= {f"Tokens{of}": _tokens(hole), f"Rules{of}": _rules(hole)}
     sections |= {
         "Required": (f"{p.text}  ({_place(p.span)})" for p in spec.properties),
@@ -60,7 +60,7 @@ def sketch(space: Space, tokens: Sequence[int]) -> str:
         name = token.name
         enclosed = name.isidentifier() or (token.kind is Kind.KNOWN and not name.startswith("-"))
         stack.append(Apply(name, args) if args else Symbol(name if enclosed else f"({name})"))
-    if space.spec.stated_model is None:
+    if space.spec.equation.stated_model is None:
         return text_of(stack[0])
     return "; ".join(f"{hole.name} = {text_of(stack.pop())}" for hole in space.spec.holes)
 
@@ -92,15 +92,19 @@ def _columns(spec: BoundSpec, data: Dataset | None) -> Iterator[str]:
         )
         return f"{role:6} {column.name}{header}{_unit(unit)}{_range(column.range, unit)}{extent}"
 
-    if spec.target:
-        yield line("target", spec.target, data.target if data else None)
+    if spec.equation.target:
+        yield line("target", spec.equation.target, data.target if data else None)
     for column in spec.inputs:
         yield line("input", column, data.inputs[column.name] if data else None)
-    for role, other in (("sigma", spec.sigma), ("weight", spec.weight), ("group", spec.group)):
+    for role, other in (
+        ("sigma", spec.equation.sigma),
+        ("weight", spec.equation.weight),
+        ("group", spec.group),
+    ):
         if other:
             yield line(role, other)
-    if spec.noise != "gaussian":
-        yield f"noise  {spec.noise}"
+    if spec.equation.noise != "gaussian":
+        yield f"noise  {spec.equation.noise}"
     if data:
         yield f"{data.rows:,} rows" + f" in {len(data.labels):,} groups" * bool(data.labels)
     elif spec.assumed_inputs:
@@ -126,8 +130,8 @@ def _params(spec: BoundSpec) -> Iterator[str]:
 
 
 def _model(spec: BoundSpec) -> Iterator[str]:
-    if spec.stated_model and spec.stated_left:
-        yield f"{text_of(spec.stated_left)} = {text_of(spec.stated_model)}"
+    if spec.equation.stated_model and spec.equation.stated_left:
+        yield f"{text_of(spec.equation.stated_left)} = {text_of(spec.equation.stated_model)}"
     yield from (f"guess {guess.text}" for guess in spec.guesses)
 
 
@@ -137,7 +141,7 @@ def _units(spec: BoundSpec) -> Iterator[str]:
     yield "every formula is dimensionally consistent"
     yield "working units: " + (", ".join(unit.text for unit in spec.units.system) or "none")
     relations = Equations(spec.units.relations, lambda name: not name.startswith("?"))
-    for hole in spec.holes if spec.stated_model else ():
+    for hole in spec.holes if spec.equation.stated_model else ():
         form = relations.resolve(unknown(hole.name))
         yield f"{hole.name} " + (
             "has a unit that each formula settles" if form.unknowns else f"is in {describe(form, spec.units)}"
@@ -193,7 +197,7 @@ def _search(spec: BoundSpec) -> Iterator[str]:
 
 
 def _weights(path: str) -> str:
-    from udsr_dsl.pretraining.weights import read_weights
+    from udsr_dsl.formulas.components.pretrained.weights import read_weights
 
     weights = read_weights(path)
     runs = ", then ".join(f"{run.get('done')} steps of {run.get('objective')}" for run in weights.history)

@@ -8,23 +8,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any
 
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.dimensions import DIMENSIONLESS, Dimension
 from udsr_dsl.expression.tree import Apply, Definition, Expr
 from udsr_dsl.language.properties import Property
-from udsr_dsl.language.rules import Rule
+from udsr_dsl.language.rules.kinds import Rule
 from udsr_dsl.language.settings import Pipeline, Stop
-from udsr_dsl.language.unit import Unit
-
-if TYPE_CHECKING:
-    import numpy as np
-
-_Values = TypeVar("_Values", float, "np.ndarray")
+from udsr_dsl.units.dimensions import Dimension
+from udsr_dsl.units.system import UNITLESS, Conversion, Units
 
 Range = tuple[float, float]
 UNBOUNDED: Range = (-math.inf, math.inf)
@@ -38,29 +33,6 @@ def argument(position: int) -> str:
 
 
 @dataclass(frozen=True)
-class Conversion:
-    """A declared unit, as written. A value in it is `scale * value + offset` in working units.
-
-    `scale` is exactly 1 wherever the declared unit is the working one. `in_si` says for a reader what
-    the unit was taken to be, such as `1000 m`.
-    """
-
-    text: str = ""
-    dimension: Dimension = DIMENSIONLESS
-    scale: float = 1.0
-    offset: float = 0.0
-    in_si: str = field(default="", compare=False)
-
-    def declared(self, working: _Values) -> _Values:
-        """A value in working units, in this unit."""
-        return (working - self.offset) / self.scale
-
-    def without_offset(self) -> Conversion:
-        """The unit of a difference, such as a standard deviation."""
-        return replace(self, offset=0.0, in_si=self.in_si.partition(",")[0])
-
-
-@dataclass(frozen=True)
 class Column:
     """`name` is the column in the spec and in tokens, `symbol` in printed formulas, `header` in the table."""
 
@@ -68,7 +40,7 @@ class Column:
     header: str
     symbol: str
     span: Span | None = None
-    unit: Conversion = Conversion()
+    unit: Conversion = UNITLESS
     range: Range | None = None
 
 
@@ -86,7 +58,7 @@ class Param:
     prior: float | None = None
     range: Range = UNBOUNDED
     per_group: bool = False
-    unit: Conversion = Conversion()
+    unit: Conversion = UNITLESS
     infer_unit: bool = False
     span: Span | None = None
 
@@ -164,22 +136,6 @@ class Hole:
 
 
 @dataclass(frozen=True)
-class Units:
-    """Present when the target has a unit, which makes dimensional consistency a rule.
-
-    `relations` are the forms, over holes and `?` params, that the model needs to vanish; they are
-    consistent. `system` holds independent declared units that are exactly working units, and that span
-    every declared dimension. `span` is the target's unit. `coherent` holds the units from which
-    `unit_system.describe` names a dimension.
-    """
-
-    relations: tuple[Dimension, ...]
-    system: tuple[Conversion, ...]
-    span: Span
-    coherent: tuple[Unit, ...] = ()
-
-
-@dataclass(frozen=True)
 class Guess:
     """`written` names defs, features and consts as the user did; `expr` is the target, written out."""
 
@@ -203,41 +159,57 @@ class Holdout:
 
 
 @dataclass(frozen=True)
-class BoundSpec:
-    """`model` is the target's value, written out, with a call of each of `holes` at least once.
+class Equation:
+    """One target, what is known of its form, and how it was measured.
 
-    The arguments of a hole hold no hole. In `model` and in a guess, each `Symbol("CONST")` is a fitted
-    number of its own. A number that stands for a const keeps its dimension. `stated_model` is the right
-    side as the user wrote it, and None if there is no `model` statement. `stated_left` is its
-    left side.
-
-    `definitions` holds the defs, features and consts, written out. `notes` are things that a result must
-    say, each a sentence. `target` is None, and `assumed_inputs` true, only when no table was given and the
-    spec does not name them.
+    `model` is the target's value, written out. The arguments of a hole hold no hole. In `model` and in a
+    guess, each `Symbol("CONST")` is a fitted number of its own. A number that stands for a const keeps its
+    dimension. `stated_left` and `stated_model` are the two sides as the user wrote them, and None without a
+    `model` statement. `target` is None only when no table was given and the spec does not name it.
     """
 
     target: Column | None
+    model: Expr = WHOLE
+    stated_model: Expr | None = None
+    stated_left: Expr | None = None
+    model_span: Span | None = None
+    sigma: Column | None = None
+    weight: Column | None = None
+    noise: str = "gaussian"
+
+
+@dataclass(frozen=True)
+class BoundSpec:
+    """The `equations` share the inputs, params and holes, and between them call each hole at least once.
+
+    `definitions` holds the defs, features and consts, written out. `notes` are things that a result must
+    say, each a sentence. `assumed_inputs` is true only when no table was given and the spec names no inputs.
+    """
+
+    equations: tuple[Equation, ...]
     inputs: tuple[Column, ...]
     holes: tuple[Hole, ...]
     definitions: Mapping[str, Definition]
     pipeline: Pipeline
     stop: Stop
     assumed_inputs: bool = False
-    model: Expr = WHOLE
-    stated_model: Expr | None = None
-    model_span: Span | None = None
     params: tuple[Param, ...] = ()
-    sigma: Column | None = None
-    weight: Column | None = None
     group: Column | None = None
-    noise: str = "gaussian"
     units: Units | None = None
     properties: tuple[Property, ...] = ()
     guesses: tuple[Guess, ...] = ()
     notes: tuple[str, ...] = ()
-    stated_left: Expr | None = None
     model_carries_units: bool = False  # whether a CONST in the model or a guess may have a unit
     holdout: Holdout | None = None
+
+    @property
+    def equation(self) -> Equation:
+        """For code that handles one equation only. With several it fails, so that none is ignored."""
+        (only,) = self.equations
+        return only
+
+    def with_equation(self, **changes: Any) -> BoundSpec:
+        return replace(self, equations=(replace(self.equation, **changes),))
 
     @cached_property
     def tokens(self) -> tuple[Token, ...]:

@@ -67,10 +67,6 @@ def each(step: Callable[[_Item], _Outcome], items: Iterable[_Item]) -> list[_Out
     return outcomes
 
 
-def fault(code: str, message: str, span: Span | None, hint: str, *related: tuple[str, Span]) -> SpecError:
-    return SpecError(Diagnostic(code, message, span, hint, related))
-
-
 def listing(items: Iterable[str], separator: str = ", ") -> str:
     shown = list(items)
     if len(shown) > _LISTED:

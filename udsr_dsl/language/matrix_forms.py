@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from udsr_dsl.language.structures import Tree
+from udsr_dsl.language.rules.structures import Tree
 
 SUM, SCALED = "+", "exp"
 TOKENS = ("G", "M", "B", "C", "M'", "B'", "C'", "+", "*", "exp", ".*")

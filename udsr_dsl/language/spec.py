@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from udsr_dsl.language.assumed_inputs import assume_inputs
-from udsr_dsl.language.columns import declared_columns
+from udsr_dsl.language.binding.assumed_inputs import assume_inputs
+from udsr_dsl.language.binding.columns import declared_columns
+from udsr_dsl.language.checking.resolution import resolve
 from udsr_dsl.language.faults import Faults
-from udsr_dsl.language.resolution import resolve
-from udsr_dsl.language.sources import read_program, read_text
-from udsr_dsl.language.syntax import Program
+from udsr_dsl.language.syntax.nodes import Program
+from udsr_dsl.language.syntax.sources import read_program, read_text
 
 # No spec can write this name, so a trial against it proves nothing about a real column.
 _STAND_IN = "those of the data"
@@ -29,8 +29,8 @@ def read_spec(text: str, path: Path | None = None, saved: Mapping[str, str] | No
     faults = Faults()
     program = read_program(text, path, faults, saved)
     if program.family != "formulas":
-        # `language.kernels` and `language.matrices` each check a spec of their family.
-        import_module(f"udsr_dsl.language.{program.family}").check(program, faults)
+        # `binding.kernels` and `binding.matrices` each check a spec of their family.
+        import_module(f"udsr_dsl.language.binding.{program.family}").check(program, faults)
         faults.raise_any()
         return CheckedSpec(program, path)
     # Without declared inputs the trial takes the fewest that any table for this spec must have.

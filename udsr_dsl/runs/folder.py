@@ -15,12 +15,12 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from udsr_dsl.errors import DataError, Diagnostic, SpecError, UdsrError
-from udsr_dsl.family import family_named
+from udsr_dsl.family.journal import Journal
+from udsr_dsl.family.protocol import family_named
+from udsr_dsl.family.record import Record, read_record
+from udsr_dsl.family.request import INTERRUPTED
 from udsr_dsl.runs.files import PARTIAL, write_atomically, write_csv
-from udsr_dsl.runs.journal import Journal
 from udsr_dsl.runs.manifest import NAME, Manifest, fingerprint, read_manifest, reading
-from udsr_dsl.runs.record import Record, read_record
-from udsr_dsl.runs.request import INTERRUPTED
 
 SPEC, CHECKPOINT, RESULT = "spec.sr", "checkpoint.safetensors", "result.safetensors"
 _LOCK = ".lock"

@@ -13,7 +13,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from udsr_dsl.errors import DataError, Diagnostic, UdsrError
-from udsr_dsl.family import MODULES
+from udsr_dsl.family.protocol import MODULES
 
 FORMAT = 1
 NAME = "run.json"

@@ -1,0 +1,104 @@
+"""Whole searches: budgets, pipelines, and no state shared between them."""
+
+import gc
+import json
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from searches import assert_formula, outcome, search, table, write_csv
+
+import udsr_dsl
+from udsr_dsl.formulas.components.powers.pieces import Pieces
+from udsr_dsl.formulas.fitting.scorer import Scorer
+from udsr_dsl.formulas.search.loop import Search
+
+HARD = table("tanh(3*x) * z + 0.3", noise=0.05, x=(-1, 1), z=(1, 2))
+SEARCHES = [
+    ("use udsr", HARD, 2_000),
+    ("library { + * exp CONST }; constraints { length 1..9 }", table("2.5**a", noise=0.1, a=(0, 2)), 1_500),
+]
+
+
+def test_the_published_configuration_finds_a_polynomial_inside_an_exponential():
+    truth = "sin(a) + exp(1.2*a**3 + 3.4*a*b)"
+    result = search("use udsr", table(truth, rows=200, a=(-1, 1), b=(-1, 1)), 150_000)
+    assert result.stopped == "exact"
+    assert_formula(result.best.text, truth, a=(-2, 2), b=(-2, 2))
+
+
+@pytest.mark.parametrize("pipeline", ["dsr", "dsr(objective = pqt)", "gp", "dsr; gp(elite = 0)"])
+def test_each_pipeline_finds_a_small_formula(pipeline):
+    spec = f"library {{ + * sin }}; constraints {{ length 1..6 }}; pipeline {{ {pipeline} }}"
+    result = search(spec, table("x * sin(z)", x=(1, 2), z=(0, 3)), 3_000)
+    assert_formula(result.best.text, "x * sin(z)", x=(-5, 5), z=(-5, 5))
+
+
+@pytest.mark.parametrize("budget", [7, 1_234])
+def test_a_search_spends_exactly_its_evaluations(budget):
+    result = search("library { + * sin }; stop { evaluations 99999 }", HARD, budget)
+    assert (result.evaluations, result.stopped) == (budget, "evaluations")
+
+
+def test_the_spec_sets_the_budget_when_the_call_does_not():
+    assert search("library { + * }; stop { evaluations 600 }", HARD, None).evaluations == 600
+
+
+def test_a_rule_binds_the_search_until_it_is_removed():
+    spec = "use udsr; library { sin cos }; constraints { length 1..3 }"
+    columns = table("sin(cos(x))", x=(0, 3))
+    assert search(spec, columns, 500).best.r2 < 0.9999
+    assert search(spec + "; constraints -= { no nested trig }", columns, 500).best.text == "sin(cos(x))"
+
+
+def test_a_search_in_which_nothing_is_defined_says_so():
+    with pytest.raises(udsr_dsl.SearchError, match="defined on every row"):
+        search("library { log }; constraints { length 2..3 }", table("x", x=(-2, -1)), 100)
+
+
+def solo_run(folder, spec, columns, evaluations):
+    folder.mkdir()
+    (folder / "solo.sr").write_text(f"{spec}\ndata {{ target y }}")
+    write_csv(folder / "solo.csv", columns)
+    flags = ["--evaluations", str(evaluations), "--seed", "0", "--jobs", "1", "--json"]
+    command = [sys.executable, "-m", "udsr_dsl", "run", folder / "solo.sr", folder / "solo.csv", *flags]
+    return outcome(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
+
+
+def test_two_searches_in_one_process_equal_their_solo_runs(tmp_path):
+    def report(arguments):
+        return outcome(search(*arguments).to_dict())
+
+    in_turn = list(map(report, SEARCHES))
+    with ThreadPoolExecutor(2) as pool:
+        solo = list(pool.map(lambda i: solo_run(tmp_path / str(i), *SEARCHES[i]), range(2)))
+        at_once = list(pool.map(report, SEARCHES))
+    assert in_turn == solo
+    assert at_once == solo
+
+
+def test_a_search_leaves_global_generators_and_threads_alone():
+    def state():
+        generators = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
+        return generators, torch.get_num_threads()
+
+    before = state()
+    search(*SEARCHES[1])
+    assert state() == before
+
+
+def test_a_search_leaves_no_large_buffer_to_the_cycle_collector():
+    def holders():
+        return {id(one) for one in gc.get_objects() if type(one) in (Pieces, Search, Scorer)}
+
+    gc.disable()
+    try:
+        before = holders()
+        search("pipeline { powers; gp }", table("tanh(3*x) + x", noise=0.1, x=(-1, 1)), 3_000)
+        assert holders() <= before
+    finally:
+        gc.enable()

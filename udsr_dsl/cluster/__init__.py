@@ -1,1 +1,0 @@
-"""Searching on the workers of a Dask scheduler."""

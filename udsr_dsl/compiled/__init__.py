@@ -1,1 +1,0 @@
-"""What every numba kernel builds on: the decorators, vector arithmetic and random numbers."""

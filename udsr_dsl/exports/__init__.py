@@ -1,1 +1,0 @@
-"""A formula as LaTeX, or as code that needs nothing from udsr. Each target has a module."""

@@ -1,1 +1,0 @@
-"""Compiled evaluation, and the fitting of CONST and LINEAR."""

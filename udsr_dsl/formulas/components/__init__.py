@@ -1,0 +1,1 @@
+"""The methods that a `pipeline` can name."""

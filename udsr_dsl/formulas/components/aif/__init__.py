@@ -1,0 +1,1 @@
+"""`aif`: AI Feynman's decomposition into smaller problems."""

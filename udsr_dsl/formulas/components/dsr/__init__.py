@@ -1,0 +1,1 @@
+"""`dsr`: a recurrent policy proposes expressions, and learns from the best."""

@@ -1,0 +1,111 @@
+"""The recurrent policy that proposes expressions, and its training."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch.optim.adam import adam
+
+from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.components.dsr.network import Network
+from udsr_dsl.formulas.components.pretrained.encoder import pretrained_network
+from udsr_dsl.formulas.components.pretrained.weights import read_weights
+from udsr_dsl.formulas.search.scored import Scored
+from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.language.settings import DsrSettings
+
+_QUEUE_WEIGHT = 200.0
+MASKED = -1e9  # stands in for minus infinity, whose gradient is not a number
+
+
+def sample_from(network: Network, space: Space, count: int, rng: np.random.Generator) -> Population:
+    memory: list[torch.Tensor] = []
+
+    def policy(t: int, relatives: np.ndarray, survivors: np.ndarray) -> np.ndarray:
+        rows = torch.from_numpy(survivors)
+        before = [part.index_select(0, rows) for part in memory] if t else network.memory(len(rows))
+        logits, *memory[:] = network.step(torch.from_numpy(relatives.T), before)
+        return logits.numpy()
+
+    with torch.no_grad():
+        return space.sample(count, rng, policy)
+
+
+class Controller:
+    """Without `settings` it does not learn."""
+
+    def __init__(
+        self, space: Space, network: Network, settings: DsrSettings | None, rng: np.random.Generator
+    ) -> None:
+        self._space, self._rng = space, rng
+        self._settings, self._learns = settings or DsrSettings(), settings is not None
+        self.network = network.widened(settings.hidden, rng) if settings else network
+        self._weights = [weight.requires_grad_() for weight in self.network.weights]
+        self._means, self._squares = ([torch.zeros_like(w) for w in self._weights] for _ in range(2))
+        self._steps = [torch.zeros(()) for _ in self._weights]
+        self._queue: list[Scored] = []
+
+    def _tensors(self) -> dict[str, torch.Tensor]:
+        tensors = self.network._asdict()
+        for kind, parts in {"mean": self._means, "square": self._squares, "step": self._steps}.items():
+            tensors |= {f"{name}.{kind}": part for name, part in zip(Network._fields, parts, strict=False)}
+        return tensors
+
+    def state(self) -> dict[str, np.ndarray]:
+        """The network and its optimiser."""
+        return {name: tensor.detach().numpy().copy() for name, tensor in self._tensors().items()}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        with torch.no_grad():
+            for name, tensor in self._tensors().items():
+                tensor.copy_(torch.tensor(state[name]))
+
+    def sample(self, count: int) -> Population:
+        return sample_from(self.network, self._space, count, self._rng)
+
+    def likelihood(self, expressions: Population) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each expression's log-probability, and its entropy with later steps discounted."""
+        trace = self._space.trace(expressions)
+        steps = trace.priors.shape[1]
+        priors = torch.from_numpy(np.maximum(trace.priors, MASKED)).float()
+        log_odds = torch.log_softmax(self.network.logits(torch.from_numpy(trace.relatives)) + priors, dim=-1)
+        placed = torch.from_numpy(np.arange(steps) < expressions.lengths[:, None])
+        tokens = torch.from_numpy(expressions.tokens[:, :steps]).long()
+        log_p = (log_odds.gather(2, tokens[..., None])[..., 0] * placed).sum(1)
+        entropy = -(log_odds.exp() * log_odds).sum(2) * placed
+        return log_p, (entropy * self._settings.entropy_decay ** torch.arange(steps)).sum(1)
+
+    def learn(self, pool: Scored) -> None:
+        """One step of Adam towards the best of the pool."""
+        if not self._learns:
+            return
+        if self._settings.objective == "pqt":
+            self._queue = [Scored.join(*self._queue, pool.best(1)).best(self._settings.queue)]
+            examples = self._queue[0].population.take(self._rng.integers(self._queue[0].size, size=1))
+            advantages = np.array([_QUEUE_WEIGHT])
+        else:
+            rewards = pool.rewards()
+            bar = np.quantile(rewards, 1 - self._settings.epsilon, method="higher")
+            examples, advantages = pool.population.take(rewards >= bar), rewards[rewards >= bar] - bar
+        with torch.enable_grad():
+            log_p, entropy = self.likelihood(examples)
+            loss = -(torch.from_numpy(advantages).float() * log_p + self._settings.entropy * entropy).mean()
+            gradients = list(torch.autograd.grad(loss, self._weights))
+        # The functional form, because constructing `torch.optim.Adam` imports a compiler for over a second.
+        with torch.no_grad():
+            adam(
+                self._weights, gradients, self._means, self._squares, [], self._steps, foreach=False,
+                lr=self._settings.learning_rate, beta1=0.9, beta2=0.999, eps=1e-8,
+                weight_decay=0.0, amsgrad=False, maximize=False,
+            )  # fmt: skip
+
+
+def controller_for(space: Space, data: Dataset, rng: np.random.Generator) -> Controller:
+    pipeline = space.spec.pipeline
+    if pipeline.pretrained:
+        network = pretrained_network(read_weights(pipeline.pretrained.path), space.spec, data, rng)
+        return Controller(space, network, pipeline.dsr, rng)
+    return Controller(space, Network.blank(len(space.names)), pipeline.dsr, rng)

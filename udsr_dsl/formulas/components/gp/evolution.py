@@ -1,0 +1,143 @@
+"""Genetic programming, seeded from the controller's batch.
+
+deap's generate-and-update algorithm runs the generations. Its own operators handle one Python tree at a
+time, which costs more than fitting it, so the toolbox holds operators on a whole generation instead.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from deap import algorithms, base
+
+from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.components.gp import variation
+from udsr_dsl.formulas.components.gp.grafting import Grafter
+from udsr_dsl.formulas.search.scored import Scored
+from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.language.bound import Kind
+from udsr_dsl.language.settings import GpSettings
+
+_FEWEST_SEEDS = 10
+_REMEMBERED = 32  # generations that are kept whole; one large sort costs less than many small ones
+
+
+class _Cost(base.Fitness):
+    weights = (-1.0,)
+
+
+@dataclass
+class _Generation:
+    """What deap sees as one individual. The scores of the `changed` members are out of date."""
+
+    members: Scored
+    changed: np.ndarray
+    fitness: _Cost = field(default_factory=_Cost)
+
+
+class Evolution:
+    def __init__(
+        self,
+        space: Space,
+        settings: GpSettings,
+        score: Callable[[Population], Scored],
+        rng: np.random.Generator,
+    ) -> None:
+        self._settings, self._score, self._rng = settings, score, rng
+        self._space, self._kit = space, (kit := variation.new_kit(space, rng))
+        self._parsimony = settings.parsimony
+        self._weights, self._odds = kit.weights.copy(), kit.odds.copy()
+        self._is_constant = np.array([token.kind is Kind.CONST for token in space.spec.tokens])
+        self._grafter = Grafter(space, rng) if settings.groups else None
+        self._toolbox = base.Toolbox()
+        self._toolbox.register("mate", variation.cross, space.rules, kit)
+        self._toolbox.register("mutate", variation.mutate, space.rules, kit)
+
+    def evolve(self, batch: Scored, veterans: Scored | None) -> Scored:
+        """Evolve from the batch and any veterans, and return the best distinct expressions met on the way."""
+        self._parsimony = self._settings.parsimony * self._rng.random() ** 2
+        batch = self._narrowed(batch)
+        seeds = batch.take(self._rng.permutation(batch.size)[: self._settings.population])
+        if self._grafter and self._grafter.active:
+            self._grafter.choose_groups()
+            grafted = _Generation(seeds, np.zeros(seeds.size, bool))
+            self._grafter.graft(seeds.population, 1.0, grafted.changed)
+            self._evaluate(grafted)
+        self._parents = Scored.join(seeds, veterans) if veterans else seeds
+        self._history = [self._parents]
+        steps = base.Toolbox()  # not kept, since it refers back to this object
+        steps.register("generate", self._generate)
+        steps.register("evaluate", self._evaluate)
+        steps.register("update", self._update)
+        algorithms.eaGenerateUpdate(steps, self._settings.generations, verbose=False)
+        return self._elite()
+
+    def _elite(self) -> Scored:
+        return Scored.join(*self._history).best(self._settings.elite, self._parsimony)
+
+    def _narrowed(self, batch: Scored) -> Scored:
+        """Leave some functions and fitted leaves out of this run, and keep the seeds without them."""
+        optional = [
+            token.arity == 1 or token.kind in (Kind.CONST, Kind.LINEAR) for token in self._space.spec.tokens
+        ]
+        dropped = optional & (self._rng.random(len(optional)) < self._settings.dropout)
+        tokens, lengths = batch.population
+        usable = ~(dropped[tokens] & (np.arange(tokens.shape[1]) < lengths[:, None])).any(axis=1)
+        if usable.sum() < min(_FEWEST_SEEDS, batch.size):
+            dropped[:], usable[:] = False, True
+        self._kit.weights[:] = self._weights * ~dropped
+        self._kit.odds[:] = np.cumsum(np.diff(self._odds, prepend=0) * ~dropped, axis=2)
+        return batch.take(usable)
+
+    def vary(self, population: Population) -> np.ndarray:
+        """Cross and mutate in place, and flag the expressions that were touched."""
+        changed = np.zeros(population.size, bool)
+        self._toolbox.mate(population, float(self._settings.crossover), changed)
+        self._toolbox.mutate(population, float(self._settings.mutation), changed)
+        if self._grafter and self._grafter.active:
+            self._grafter.graft(population, self._settings.groups, changed)
+        return changed
+
+    def _tournaments(self, parents: Scored) -> Scored:
+        entrants = self._rng.integers(
+            parents.size, size=(self._settings.population, self._settings.tournament)
+        )
+        winners = parents.costs(self._parsimony)[entrants].argmin(axis=1)
+        return parents.take(entrants[np.arange(len(entrants)), winners])
+
+    def _generate(self) -> list[_Generation]:
+        children = self._tournaments(self._parents)
+        population, limits = (
+            children.population,
+            len(self._space.holes) * np.array([[self._settings.length], [self._settings.constants]]),
+        )
+        parents = Population(population.tokens.copy(), population.lengths.copy())
+        changed = self.vary(population)
+        grown = np.flatnonzero((self._bulk(population) > limits).any(axis=0) & changed)
+        undone = grown[(self._bulk(population.take(grown)) > self._bulk(parents.take(grown))).any(axis=0)]
+        (population.tokens[undone], population.lengths[undone]), changed[undone] = parents.take(undone), False
+        return [_Generation(children, changed)]
+
+    def _bulk(self, population: Population) -> np.ndarray:
+        """The number of tokens of each expression, and of CONSTs."""
+        tokens, lengths = population
+        constants = self._is_constant[tokens] & (np.arange(tokens.shape[1]) < lengths[:, None])
+        return np.array([lengths, constants.sum(axis=1)])
+
+    def _evaluate(self, generation: _Generation) -> tuple[float]:
+        members, changed = generation.members, generation.changed.nonzero()[0]
+        scored = self._score(members.population.take(changed))
+        members.losses[changed], members.sizes[changed], members.keys[changed] = (
+            scored.losses,
+            scored.sizes,
+            scored.keys,
+        )
+        return (members.losses.min(),)
+
+    def _update(self, generations: list[_Generation]) -> None:
+        self._parents = generations[0].members
+        self._history.append(self._parents)
+        if len(self._history) > _REMEMBERED:
+            self._history = [self._elite()]

@@ -1,0 +1,1 @@
+"""`powers`: local search over sums of products of powers."""

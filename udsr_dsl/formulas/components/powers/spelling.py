@@ -1,0 +1,186 @@
+"""Write a form in the tokens of a library, so that the spec's rules can judge it like any expression."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+
+import numpy as np
+
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, number_name, substitute, walk
+from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, is_round
+from udsr_dsl.formulas.components.powers.variables import Variables
+from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
+from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.language.bound import UNBOUNDED, Kind
+
+_ONE = Number(1)
+_HIGHEST_POWER = 12
+
+
+class _Unwritable(Exception):
+    pass
+
+
+@dataclass
+class _Product:
+    """A term in the data's units: `powers` are those of the leaves, and `fitted` those of the variables."""
+
+    coefficient: float
+    powers: np.ndarray
+    fitted: np.ndarray
+    factors: list[tuple[int, float, list[_Product]]] = field(default_factory=list)
+
+
+class Speller:
+    def __init__(self, space: Space, variables: Variables) -> None:
+        self._space, self._variables = space, variables
+        tokens = list(enumerate(space.spec.tokens))
+        self._positions = {token.name: t for t, token in tokens}
+        self._constants = [t for t, token in tokens if token.kind is Kind.CONST]
+        self._values: dict[str, float] = {}
+
+    def spell(self, form: Node) -> tuple[tuple[int, ...], Formula] | None:
+        """None if the library lacks an operator, or has no CONST whose range holds one of the numbers."""
+        self._values = {}
+        try:
+            terms = [self._in_units(part) for part in form.children]
+            for part in terms:
+                part.coefficient *= self._variables.scale
+                part.powers += self._variables.base
+            for part in terms:
+                self._clear_fractions(part)
+            expr = self._sum(terms)
+            tokens = tuple(map(self._token, walk(expr)))
+        except (_Unwritable, OverflowError, ZeroDivisionError):
+            return None
+        spec = self._space.spec
+        numbers = zip(walk(expr), (spec.tokens[t].range for t in tokens), strict=True)
+        ranges = {n.name: limits for n, limits in numbers if isinstance(n, Symbol) and limits != UNBOUNDED}
+        body = substitute(expr, {leaf.name: leaf.expr for leaf in self._variables.leaves})
+        return tokens, Formula(
+            spec.equation.model, self._values, {spec.holes[0].name: body}, ranges=ranges
+        ).trimmed()
+
+    def _token(self, node: Expr) -> int:
+        name = number_name(node.value) if isinstance(node, Number) else node.name
+        if is_nameless(name):
+            for t in self._constants:
+                low, high = self._space.spec.tokens[t].range
+                if low <= self._values[name] <= high and math.isfinite(self._values[name]):
+                    return t
+        if name not in self._positions:
+            raise _Unwritable
+        return self._positions[name]
+
+    def _in_units(self, node: Node) -> _Product:
+        powers = np.array(node.powers)
+        fitted = np.where(powers % 0.5 == 0, 0.0, powers)
+        coefficient = node.number * math.exp(-powers @ self._variables.centres)
+        product = _Product(coefficient, (powers - fitted) @ self._variables.groups, fitted)
+        for part in node.children:
+            terms = [self._in_units(inner) for inner in part.children]
+            if part.kind == SUM:
+                lead = terms[0].coefficient if part.number % 1 == 0 else abs(terms[0].coefficient)
+                product.coefficient *= lead**part.number
+                for inner in terms:
+                    inner.coefficient /= lead
+            product.factors.append((part.kind, part.number, terms))
+        return product
+
+    def _clear_fractions(self, product: _Product) -> None:
+        """Multiply a bracket through by a leaf wherever that is shorter: x*(1 + y/x) becomes x + y."""
+        for kind, exponent, terms in product.factors:
+            for inner in terms:
+                self._clear_fractions(inner)
+            for i, leaf in enumerate(self._variables.leaves if kind == SUM and is_round(exponent) else ()):
+                inside = np.array([inner.powers[i] for inner in terms])
+                shifts = [0.0, *inside] if exponent % 1 == 0 or not leaf.signed else [0.0]
+                lengths = [
+                    _length([*(inside - shift), product.powers[i] + exponent * shift])
+                    + (inside < shift).sum() * (10.0 if leaf.signed else 0.01)
+                    + (0.9 if shift and exponent % 1 else 0.0)
+                    for shift in shifts
+                ]
+                shift = shifts[int(np.argmin(lengths))]
+                product.powers[i] += exponent * shift
+                for inner in terms:
+                    inner.powers[i] -= shift
+
+    def _number(self, value: float) -> Expr:
+        return _ONE if value == 1 and "1" in self._positions else new_number(self._values, float(value))
+
+    def _sum(self, terms: Sequence[_Product]) -> Expr:
+        first, *rest = sorted(terms, key=lambda part: part.coefficient < 0)
+        total = self._product(first, first.coefficient)
+        for part in rest:
+            subtracted = part.coefficient < 0 and "-" in self._positions
+            size = -part.coefficient if subtracted else part.coefficient
+            total = call("-" if subtracted else "+", total, self._product(part, size))
+        return total
+
+    def _product(self, product: _Product, coefficient: float) -> Expr:
+        leaves = [Symbol(leaf.name) for leaf in self._variables.leaves]
+        parts: list[tuple[Expr, float]] = list(zip(leaves, product.powers.tolist(), strict=True))
+        fitted = [
+            self._raised(self._quotient(list(zip(leaves, group.tolist(), strict=True)), []), power)
+            for group, power in zip(self._variables.groups, product.fitted.tolist(), strict=True)
+            if power
+        ]
+        for kind, exponent, terms in product.factors:
+            base = self._sum(terms) if kind == SUM else call(FUNCTIONS[kind], self._sum(terms))
+            if is_round(exponent) and (exponent % 1 == 0 or "sqrt" in self._positions):
+                parts.append((base, exponent))
+            else:
+                fitted.append(self._raised(base, exponent))
+        lead = [] if abs(coefficient - 1) < 1e-11 else [self._number(coefficient)]
+        return self._quotient(parts, lead + fitted)
+
+    def _quotient(self, parts: list[tuple[Expr, float]], first: list[Expr]) -> Expr:
+        """A product of rational powers. Roots are taken of all their parts together."""
+        above, below = list(first), list[Expr]()
+        for name, degree in (("cbrt", 3), ("sqrt", 2)):
+            rooted = [(base, round(x * degree, 9)) for base, x in parts if _needs_root(x, degree)]
+            if rooted and (name in self._positions or degree == 3):
+                parts = [(base, x) for base, x in parts if not _needs_root(x, degree)]
+                sign = 1 if any(x > 0 for _, x in rooted) else -1
+                parts.append((call(name, self._quotient([(b, sign * x) for b, x in rooted], [])), sign))
+        for base, exponent in parts:
+            if exponent % 1 or abs(exponent) > _HIGHEST_POWER:
+                above.append(self._raised(base, exponent))
+            elif exponent:
+                (above if exponent > 0 else below).extend(self._repeated(base, int(abs(exponent))))
+        top = reduce(_times, above) if above else self._number(1)
+        return call("/", top, reduce(_times, below)) if below else top
+
+    def _repeated(self, base: Expr, count: int) -> Iterator[Expr]:
+        if count == 3 and "cube" in self._positions:
+            yield call("cube", base)
+        elif count > 1 and "square" in self._positions:
+            yield call("square", reduce(_times, self._repeated(base, count // 2)))
+            yield from [base] * (count % 2)
+        else:
+            yield from [base] * count
+
+    def _raised(self, base: Expr, exponent: float) -> Apply:
+        if "^" in self._positions:
+            return call("^", base, self._number(exponent))
+        return call("exp", call("*", self._number(exponent), call("log", base)))
+
+
+def _times(one: Expr, other: Expr) -> Expr:
+    return call("*", one, other)
+
+
+def _needs_root(exponent: float, degree: int) -> bool:
+    """Whether the exponent's denominator, a divisor of 24, has this factor."""
+    return (
+        abs(exponent * 24 - round(exponent * 24)) < 1e-6
+        and round(exponent * 24) % (3 if degree == 3 else 8) != 0
+    )
+
+
+def _length(powers: Sequence[float]) -> float:
+    return sum(0 if power == 0 else 1 if abs(power) == 1 else 1.5 + power % 1 for power in powers)

@@ -1,0 +1,141 @@
+"""The variables of forms: a spec's leaves, or under units their dimensionless groups."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
+from udsr_dsl.formulas.components.powers.evaluation import FIRST_LOG
+from udsr_dsl.formulas.fitting.token_tables import written_token
+from udsr_dsl.formulas.fitting.workspace import TARGET, WEIGHT, aligned_zeros
+from udsr_dsl.formulas.space.signatures import carries_units
+from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.language.bound import Kind
+from udsr_dsl.numerics.lanes import LANES
+from udsr_dsl.units.dimensions import Dimension, Equations, unknown
+
+_FEW_ZEROS = 0.15  # the share of the rows that may be set aside because a variable is 0 there
+_ORDERS_TRIED = 12
+_LOG_OF_ZERO = -800.0
+
+
+@dataclass(frozen=True)
+class Leaf:
+    name: str
+    expr: Expr
+    dimension: Dimension
+    signed: bool
+
+
+class Variables:
+    """A form models the target over `scale` and the `base` power law, in variables of a usual size of 1.
+
+    Row j of `groups` holds the powers of the `leaves` in variable j, whose usual size is exp(`centres[j]`).
+    A `signed` variable is not positive throughout, and takes whole powers only.
+    """
+
+    def __init__(self, space: Space, data: Dataset, weights: np.ndarray) -> None:
+        self.leaves, columns = _leaves(space, data)
+        self.groups, self.base = _groups(space, self.leaves)
+        zeros = columns == 0
+        usable = ~zeros[zeros.mean(axis=1) < _FEW_ZEROS].any(axis=0)
+        usable |= usable.mean() < 0.5
+        with np.errstate(divide="ignore"):
+            logs = np.maximum(np.log(np.abs(columns[:, usable])), _LOG_OF_ZERO)
+        negative = self.groups % 2 @ (columns[:, usable] < 0) % 2 == 1
+        varying = (np.ptp(self.groups @ logs, axis=1) > 1e-12) | (
+            negative.any(axis=1) & ~negative.all(axis=1)
+        )
+        self.groups, self.signs = self.groups[varying], np.where(negative[varying], -1.0, 1.0)
+        if not varying.any():  # a stand-in that is always 1 leaves the base to be scaled
+            self.groups, self.signs = np.zeros((1, len(self.leaves))), np.ones((1, usable.sum()))
+        self.signed = np.abs(self.groups) @ np.array([leaf.signed for leaf in self.leaves], float) > 0
+        self.are_signed: list[bool] = self.signed.tolist()
+        self.centres = np.array(
+            [np.median(row[row > min(row.max() - 1, _LOG_OF_ZERO / 2)]) for row in self.groups @ logs]
+        )
+        self.logs = self.groups @ logs - self.centres[:, None]
+        base = np.exp(self.base @ logs)
+        target = data.target[usable] / base
+        self.scale = float(np.median(np.abs(target)) or np.mean(np.abs(target)) or 1.0)
+        self.target, self.weights = target / self.scale, weights[usable] * base * self.scale
+
+    @property
+    def count(self) -> int:
+        return len(self.groups)
+
+    def sample(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Some rows laid out for the kernels. A loss is the mean square of the weighted residuals."""
+        padded = np.resize(rows, len(rows) + -len(rows) % LANES)
+        sample = aligned_zeros((FIRST_LOG + 2 * self.count, len(padded)))
+        sample[TARGET], sample[WEIGHT, : len(rows)] = (
+            self.target[padded],
+            weights[rows] / math.sqrt(len(rows)),
+        )
+        sample[FIRST_LOG:] = np.concatenate([self.logs[:, padded], self.signs[:, padded]])
+        return sample
+
+
+def _leaves(space: Space, data: Dataset) -> tuple[list[Leaf], np.ndarray]:
+    """The inputs, the features without params, and the known numbers that have a unit, with their values."""
+    (hole,), leaves, columns = space.spec.holes, [], []
+    for token, signature in zip(hole.tokens, space.signatures, strict=False):
+        dimension = signature.result or Dimension()
+        if token.kind in (Kind.INPUT, Kind.FEATURE) or (token.kind is Kind.KNOWN and dimension):
+            expr = written_token(hole, token, [])
+            names = {node.name for node in walk(expr) if isinstance(node, Symbol)}
+            if names <= {*data.inputs, "pi"} and not dimension.unknowns:
+                column = np.broadcast_to(evaluate(expr, data.inputs), data.rows)
+                signed = column.min() < 0 or np.mean(column == 0) >= _FEW_ZEROS
+                if column.any():
+                    leaves.append(Leaf(token.name, expr, dimension, bool(signed)))
+                    columns.append(column)
+    return leaves, np.array(columns).reshape(len(leaves), data.rows)
+
+
+def _groups(space: Space, leaves: Sequence[Leaf]) -> tuple[np.ndarray, np.ndarray]:
+    """The plainest of several bases of groups, and a power law with the target's dimension."""
+    spec, rng = space.spec, np.random.default_rng(0)
+    found = []
+    if spec.units and spec.equation.target and not carries_units(spec.holes[0]):
+        positive = [i for i, leaf in enumerate(leaves) if not leaf.signed]
+        for _ in range(_ORDERS_TRIED):
+            if basis := _solved(
+                leaves, spec.equation.target.unit.dimension, rng.permutation(positive).tolist()
+            ):
+                found.append(basis)
+    plain = np.eye(len(leaves)), np.zeros(len(leaves))
+    return min(found, key=lambda basis: np.abs(basis[0]).sum() + 4 * (basis[0] % 1 != 0).sum(), default=plain)
+
+
+def _solved(
+    leaves: Sequence[Leaf], target: Dimension, order: list[int]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Take the first independent leaves of `order` as the units. None if they do not span every dimension."""
+    equations = Equations(rank=lambda name: name.startswith("base"))
+
+    def opened(dimension: Dimension) -> Dimension:
+        return Dimension.of({f"base{name}": power for name, power in dimension.items})
+
+    def powers(dimension: Dimension) -> list[Fraction] | None:
+        form = equations.resolve(opened(dimension))
+        spanned = all(name.isdigit() for name in form.unknowns)
+        return [form.exponent(str(i)) for i in range(len(leaves))] if spanned else None
+
+    units = set()
+    for i in order:
+        if powers(leaves[i].dimension) is None:
+            equations.require(opened(leaves[i].dimension) - unknown(str(i)))
+            units.add(i)
+    others = [i for i in range(len(leaves)) if i not in units]
+    rows = [powers(dimension) for dimension in (target, *(leaves[i].dimension for i in others))]
+    if None in rows:
+        return None
+    table = np.array(rows, float)
+    return np.eye(len(leaves))[others] - table[1:], table[0]

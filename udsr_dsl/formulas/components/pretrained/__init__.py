@@ -1,0 +1,1 @@
+"""`pretrained`: a policy that starts from a reading of the data."""

@@ -1,0 +1,149 @@
+"""The training loop of `udsr pretrain`, with its checkpoints."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.optim.adam import adam
+
+from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.formulas.components.pretrained.encoder import Encoder
+from udsr_dsl.formulas.components.pretrained.objectives import reinforcement, supervised
+from udsr_dsl.formulas.components.pretrained.problems import families_of
+from udsr_dsl.formulas.components.pretrained.weights import Weights, read_weights, untrained, write_weights
+from udsr_dsl.language.settings import DsrSettings
+from udsr_dsl.language.spec import CheckedSpec
+from udsr_dsl.language.syntax.digest import digest
+
+_OBJECTIVES = {"sl": (supervised, 2e-3), "rl": (reinforcement, 3e-4)}  # with the highest learning rate
+_WARM_UP = 50  # steps
+_LONGEST_GRADIENT = 5.0
+_CHECKPOINT_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides the outcome. `start` is a weights file to go on from."""
+
+    specs: Sequence[CheckedSpec]
+    objective: str
+    steps: int
+    seed: int
+    start: Path | None = None
+
+
+class _Adam:
+    def __init__(self, weights: list[torch.Tensor], moments: np.ndarray | None, steps: int) -> None:
+        self._weights = [weight.requires_grad_() for weight in weights]
+        sizes = [weight.numel() for weight in weights]
+        moments = np.zeros((2, sum(sizes)), np.float32) if moments is None else moments
+        self.moments = torch.tensor(moments, device=weights[0].device)
+        self._means, self._squares = (
+            [part.view_as(weight) for part, weight in zip(row.split(sizes), weights, strict=True)]
+            for row in self.moments
+        )
+        self._steps = [torch.tensor(float(steps)) for _ in weights]
+
+    def descend(self, loss: torch.Tensor, rate: float) -> None:
+        gradients = list(torch.autograd.grad(loss, self._weights))
+        length = torch.cat([gradient.flatten() for gradient in gradients]).norm()
+        scale = (_LONGEST_GRADIENT / length).clamp(max=1)
+        with torch.no_grad():
+            adam(
+                self._weights, [gradient * scale for gradient in gradients], self._means, self._squares, [],
+                self._steps, lr=rate, beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=0.0, amsgrad=False,
+                maximize=False, foreach=True,
+            )  # fmt: skip
+
+
+def checkpoint_of(out: Path) -> Path:
+    return out.with_name(f"{out.name}.checkpoint")
+
+
+def train(recipe: Recipe, out: Path, device: str, watch: Callable[[int, float], None]) -> None:
+    """Write new weights to `out`, going on from its checkpoint if there is one.
+
+    `watch` gets the number of steps taken, and the objective's figure for the last. A step's random numbers
+    depend on the seed and its number alone, so an interruption changes nothing.
+    """
+    _require_new(out)
+    place = _usable(device)
+    families = [families_of(spec) for spec in recipe.specs]
+    settings = families[0][0].space.spec.pipeline.dsr or DsrSettings()
+    weights = _resumed(_beginning(recipe, settings.hidden), checkpoint_of(out))
+    *earlier, run = weights.history
+    encoder = Encoder(weights, place)
+    optimiser = _Adam(list(encoder.tensors.values()), weights.moments, run["done"])
+    objective, rate = _OBJECTIVES[recipe.objective]
+
+    def after(done: int) -> Weights:
+        arrays = {name: tensor.detach().cpu().numpy() for name, tensor in encoder.tensors.items()}
+        return Weights(arrays, (*earlier, run | {"done": done}), optimiser.moments.cpu().numpy())
+
+    saved = -np.inf
+    for step in range(run["done"], recipe.steps):
+        rng = np.random.default_rng([recipe.seed, len(earlier), step, 1])
+        of_spec = families[step % len(families)]
+        loss, figure = objective(encoder, of_spec[rng.integers(len(of_spec))], rng)
+        optimiser.descend(loss, rate * min(1, (step + 1) / _WARM_UP, 2 * (1 - step / recipe.steps)))
+        if time.monotonic() - saved >= _CHECKPOINT_SECONDS:
+            write_weights(after(step + 1), checkpoint_of(out))
+            saved = time.monotonic()
+        watch(step + 1, figure)
+    write_weights(after(recipe.steps), checkpoint_of(out))
+    _require_new(out)
+    write_weights(replace(after(recipe.steps), moments=None), out)
+    checkpoint_of(out).unlink()
+
+
+def _require_new(out: Path) -> None:
+    if os.path.lexists(out):
+        hint = "remove it, or choose another `--out`; `--start` trains a copy further"
+        raise SpecError(Diagnostic("exists", f"{out} already exists", hint=hint))
+    if not out.parent.is_dir():
+        raise SpecError(Diagnostic("unwritable", f"there is no folder {out.parent}", hint="create it first"))
+
+
+def _usable(device: str) -> torch.device:
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        message = f"cannot use the device `{device}`: {str(error).splitlines()[0][:120]}"
+        hint = "give `cpu`, or a device that this build of torch supports, such as `cuda`"
+        raise SpecError(Diagnostic("bad-option", message, hint=hint)) from None
+    return torch.device(device)
+
+
+def _beginning(recipe: Recipe, hidden: int) -> Weights:
+    rng = np.random.default_rng(recipe.seed)
+    start = read_weights(recipe.start) if recipe.start else untrained(hidden, rng)
+    run: dict[str, Any] = {
+        "objective": recipe.objective,
+        "specs": hashlib.sha256(" ".join(map(digest, recipe.specs)).encode()).hexdigest()[:16],
+        "seed": recipe.seed,
+        "steps": recipe.steps,
+        "done": 0,
+    }
+    return Weights(start.arrays, (*start.history, run))
+
+
+def _resumed(beginning: Weights, checkpoint: Path) -> Weights:
+    if not os.path.lexists(checkpoint):
+        return beginning
+    found, wanted = read_weights(checkpoint), beginning.history[-1]
+    run = found.history[-1] if found.history else {}
+    changed = [key for key in wanted if key != "done" and run.get(key) != wanted[key]]
+    changed += ["start"] * (found.history[:-1] != beginning.history[:-1] or found.moments is None)
+    if changed:
+        message = f"{checkpoint} is from another run, which differs in: {', '.join(changed)}"
+        hint = "repeat that run's command to finish it, remove the checkpoint, or choose another `--out`"
+        raise SpecError(Diagnostic("other-run", message, hint=hint))
+    return found

@@ -1,0 +1,1 @@
+"""Evaluating expressions on the data, and fitting their numbers."""

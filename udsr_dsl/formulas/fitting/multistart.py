@@ -1,0 +1,124 @@
+"""Fit a formula that the user stated, a model without holes or a guess, from many starts."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from udsr_dsl.expression.tree import Apply, Symbol, walk
+from udsr_dsl.formulas.fitting.formula import Formula, number_constants
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
+from udsr_dsl.formulas.fitting.unknowns import Unknown
+from udsr_dsl.language.bound import BoundSpec
+
+STARTS = 160
+_STEPS = 300
+_MOST_OPTIMA = 6
+_SPREADS = (0.05, 0.3, 1.0, 3.0)  # of the logarithm of a random start, about the stated one
+_WIDEST_SCAN = 40
+_INTEGERS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 1.0, 5.0, 6.0)
+
+
+def stated_formula(stated: Formula, spec: BoundSpec, refitter: Refitter) -> Formula:
+    """A formula whose numbers have no values yet, with each at its start."""
+    parts, numbers = number_constants(Apply("", (stated.skeleton, *stated.bodies.values())))
+    assert isinstance(parts, Apply)
+    skeleton, bodies = parts.args[0], dict(zip(stated.bodies, parts.args[1:], strict=True))
+    values, groups = dict.fromkeys(numbers, 1.0), {}
+    for param in spec.params:
+        start = refitter.unknown(stated, param.name).start
+        if param.per_group:
+            groups[param.name] = (start,) * len(refitter.data.labels)
+        else:
+            values[param.name] = start
+    return Formula(skeleton, values, bodies, groups).trimmed()
+
+
+def fit_from_many_starts(
+    formula: Formula, problem: Problem, rng: np.random.Generator, starts: int, deadline: float
+) -> tuple[list[Fit], int]:
+    """The best few distinct optima that have the required properties, and how many starts were tried.
+
+    Of equal ones it takes the nearest to the start. If none has the properties, it gives the best.
+    """
+    refitter = problem.trial
+    fits: list[Fit] = []
+    tried = 0
+    for tried, (start, fixed) in enumerate(_starts(formula, refitter, rng), 1):
+        fit = refitter.refit(start, _STEPS, fixed, project=tried % 2 == 0)
+        fits += [replace(fit, curvature=np.empty(0))] * (fit.loss < math.inf)
+        if tried >= starts or not len(fit.numbers) or (fits and time.perf_counter() > deadline):
+            break
+
+    def distance(fit: Fit) -> float:
+        known = [refitter.unknown(formula, name) for name in fit.names]
+        return math.hypot(*((x - u.start) / u.size_hint for x, u in zip(fit.numbers, known, strict=True)))
+
+    optima: list[list[Fit]] = []
+    for fit in sorted(fits, key=lambda fit: fit.loss):
+        if optima and fit.loss <= max(optima[-1][0].loss * (1 + 1e-9), refitter.likelihood.floor):
+            optima[-1].append(fit)
+        else:
+            optima.append([fit])
+    ranked = [sorted(equals, key=distance) for equals in optima]
+    found: list[Fit] = []
+    for equals in ranked:
+        if len(found) == _MOST_OPTIMA or (found and equals[0].loss > 2 * found[0].loss):
+            break
+        found += itertools.islice((fit for fit in equals if problem.shape.holds(fit.formula)), 1)
+    return found or [equals[0] for equals in ranked[:1]], tried
+
+
+def integer_exponents(formula: Formula, refitter: Refitter) -> list[str]:
+    """The numbers that can only be whole, because they are the exponent of a negative base."""
+    powers = [node.args for node in walk(formula.expr) if isinstance(node, Apply) and node.name == "^"]
+    return [
+        exponent.name
+        for base, exponent in powers
+        if isinstance(exponent, Symbol)
+        and exponent.name in formula.values
+        and np.any(replace(formula, skeleton=base).predict(refitter.data) < 0)
+    ]
+
+
+def _starts(
+    formula: Formula, refitter: Refitter, rng: np.random.Generator
+) -> Iterator[tuple[Formula, list[str]]]:
+    whole = integer_exponents(formula, refitter)
+    columns = [*refitter.data.inputs.values(), refitter.data.target]
+    yield formula, whole
+    yield formula, whole
+
+    def drawn(name: str, spread: float, from_data: bool) -> float:
+        known: Unknown = refitter.unknown(formula, name)
+        value = (known.start or known.size_hint) * math.exp(rng.normal(0, spread))
+        if name in whole:
+            value = rng.choice(_integers_within(known))
+        elif from_data and rng.random() < 0.6 and (cell := rng.choice(columns[rng.integers(len(columns))])):
+            value = cell ** rng.choice([1, 1, -1])
+        if name not in whole and spread >= 1 and rng.random() < 0.2:
+            value = -value
+        if not known.lower <= value <= known.upper:
+            finite = known.upper - known.lower < math.inf
+            value = rng.uniform(known.lower, known.upper) if finite else known.start
+        return float(value)
+
+    while True:
+        spread, from_data = rng.choice(_SPREADS), rng.random() < 0.4
+        values = {name: drawn(name, spread, from_data) for name in formula.values}
+        groups = {name: (drawn(name, spread, from_data),) * len(old) for name, old in formula.groups.items()}
+        yield replace(formula, values=values, groups=groups), whole
+
+
+def _integers_within(known: Unknown) -> list[float]:
+    if known.upper - known.lower <= _WIDEST_SCAN:
+        return [*map(float, range(math.ceil(known.lower), math.floor(known.upper) + 1))] or [known.start]
+    return [n for n in (*_INTEGERS, float(round(known.start))) if known.lower <= n <= known.upper] or [
+        known.start
+    ]

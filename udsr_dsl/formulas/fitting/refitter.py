@@ -1,0 +1,102 @@
+"""Refit the numbers of one formula, on any number of rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.expression.tree import Expr, Symbol
+from udsr_dsl.formulas.fitting.constants import minimise, normal_equations
+from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.sample_matrix import Likelihood, lay_out
+from udsr_dsl.formulas.fitting.snippets import Snippet
+from udsr_dsl.formulas.fitting.unknowns import Unknown, in_order, install
+from udsr_dsl.formulas.fitting.workspace import (
+    FIRST_LEAF,
+    MAX_INSTRUCTIONS,
+    MAX_SLOTS,
+    mark_dependents,
+    new_workspace,
+)
+from udsr_dsl.language.bound import UNBOUNDED
+from udsr_dsl.numerics.jit import kernel
+
+
+@kernel
+def _polish(works: np.ndarray, sample: np.ndarray, steps: int, project: bool, curvature: np.ndarray) -> float:
+    work = works[0]
+    value = minimise(work, sample, steps, 1e-15, project)
+    if work.count and value < math.inf:
+        mark_dependents(work, -1)
+        normal_equations(work, sample)
+        for j in range(work.count):
+            for k in range(work.first[j], j + 1):
+                curvature[j, k] = curvature[k, j] = work.normal[work.base[j] + k]
+    return value
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`loss` includes the priors on params. `curvature` is J'J, in the order of `numbers`."""
+
+    formula: Formula
+    loss: float
+    curvature: np.ndarray
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """Each group's params in turn, then `formula.values`."""
+        return np.array(in_order(self.formula.groups, self.formula.values))
+
+    @property
+    def names(self) -> list[str]:
+        groups = len(next(iter(self.formula.groups.values()), ()))
+        return [*self.formula.groups] * groups + [*self.formula.values]
+
+
+class Refitter:
+    def __init__(self, data: Dataset, likelihood: Likelihood, params: Mapping[str, Unknown]) -> None:
+        self.data, self.likelihood, self._params = data, likelihood, params
+        self._sample = lay_out(data, [Symbol(name) for name in data.inputs], likelihood)
+        self._leaves: dict[Expr, int] = {
+            Symbol(name): ~(FIRST_LEAF + i) for i, name in enumerate(data.inputs)
+        }
+        self._works = new_workspace()
+
+    def loss(self, formula: Formula) -> float:
+        """The loss by NumPy, as anyone would compute it from the printed formula."""
+        return self.likelihood.loss(self.data, formula.predict(self.data))
+
+    def unknown(self, formula: Formula, name: str) -> Unknown:
+        return self._params.get(name) or Unknown(1.0, 1.0, *formula.ranges.get(name, UNBOUNDED))
+
+    def refit(
+        self, formula: Formula, steps: int = 60, fixed: Collection[str] = (), project: bool = True
+    ) -> Fit:
+        names, numbers = [*formula.groups, *formula.values], in_order(formula.groups, formula.values)
+        snippet = Snippet(self._leaves.get, {name: slot for slot, name in enumerate(names)})
+        root = snippet.add(formula.expr)
+        size, count, work = len(snippet.instructions), len(numbers), self._works[0]
+        fit = Fit(formula, math.inf, np.zeros((count, count)))
+        if size > MAX_INSTRUCTIONS or len(names) >= MAX_SLOTS:
+            return replace(fit, loss=self.loss(formula))
+        per_group, shared = (
+            [self.unknown(formula, name) for name in part] for part in (formula.groups, formula.values)
+        )
+        install(self._works, self.likelihood, per_group, len(self.data.labels), shared)
+        work["size"], work["root"], work["constants"], work["count"] = size, root, count, count
+        for field, column in zip(
+            ("code", "left", "right"), zip(*snippet.instructions, strict=True), strict=False
+        ):
+            work[field][:size] = column
+        work["number"][:size], work["parameters"][:count] = snippet.numbers, numbers
+        work["fixed"][:count] = [name in fixed for name in fit.names]
+        loss = _polish(self._works, self._sample, steps, project, fit.curvature)
+        fitted, grouped = work["parameters"][:count].tolist(), count - len(shared)
+        groups = {name: tuple(fitted[i : grouped : len(per_group)]) for i, name in enumerate(formula.groups)}
+        values = dict(zip(formula.values, fitted[grouped:], strict=True))
+        return Fit(replace(formula, values=values, groups=groups), loss, fit.curvature)

@@ -1,0 +1,163 @@
+"""Replace fitted numbers by 0, integers, fractions, multiples of pi or roots, where the data allow it.
+
+Params are never snapped. Numbers with stated errors or with units are measurements, so then only exponents,
+and numbers that are not needed at all, are snapped, unless the fit is exact.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, walk
+from udsr_dsl.formulas.fitting.description_length import MANY_NUMBERS, number_bits, residual_bits, sharpness
+from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
+from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
+
+_THREE_SIGMA_BITS = 9 / 2 / math.log(2)  # no snap may worsen the fit by more, whatever it saves
+_PLAIN_BITS = 7.5  # the price up to which a number is too plain to be a coincidence
+_CREDIT = 9.0  # bits that such a number has in its favour, beyond the digits that it shares with the value
+_IDLE_BITS = 6.0  # for a factor of 1, which is not printed
+_DENOMINATORS = (1, 2, 3, 4, 6, 12, 32)
+_DECIMAL_DIGITS = 8
+
+
+def snap(
+    fit: Fit,
+    refitter: Refitter,
+    measured: bool,
+    acceptable: Callable[[Formula], bool],
+    in_time: Callable[[], bool],
+) -> Fit:
+    """Snap one number at a time, best saving first, and refit the others after each."""
+    failed: set[tuple[str, Expr]] = set()
+    while True:
+        for name, nice, allowance, _ in _proposals(fit, refitter, measured):
+            if not in_time():
+                return fit
+            if (name, nice) in failed:
+                continue
+            trial = refitter.refit(fit.formula.with_number_fixed(name, nice), steps=25)
+            harm = residual_bits(trial.loss, refitter) - residual_bits(fit.loss, refitter)
+            if harm < allowance and acceptable(trial.formula):
+                fit = trial
+                break
+            failed.add((name, nice))
+        else:
+            return fit
+
+
+def likely_saving(fit: Fit, refitter: Refitter) -> float:
+    """About how many bits snapping would take off a description, by the curvature alone."""
+    if len(fit.numbers) > MANY_NUMBERS:
+        return 0.0
+    savings: dict[str, float] = {}
+    for name, _, _, saving in _proposals(fit, refitter, refitter.likelihood.absolute):
+        savings[name] = max(savings.get(name, 0.0), saving)
+    return min(sum(savings.values()), number_bits(fit, refitter) + _IDLE_BITS * len(savings))
+
+
+def shorten(fit: Fit, refitter: Refitter) -> Fit:
+    """In an exact fit, 0.5030000000000001 becomes 0.503 if that is exact too."""
+    for name in filter(is_nameless, fit.formula.values if fit.loss <= refitter.likelihood.floor else ()):
+        value, known = fit.formula.values[name], refitter.unknown(fit.formula, name)
+        short = float(f"{value:.{_DECIMAL_DIGITS}g}")
+        if abs(short - value) <= 1e-11 * abs(value) and known.lower <= short <= known.upper:
+            trial = refitter.refit(replace(fit.formula, values={**fit.formula.values, name: short}), steps=0)
+            fit = trial if trial.loss <= refitter.likelihood.floor else fit
+    return fit
+
+
+def _give(curvature: np.ndarray) -> np.ndarray:
+    """How far each number can move, the others following, for a unit of loss.
+
+    One that another can wholly make up for has no limit.
+    """
+    lengths = np.sqrt(np.diag(curvature))
+    lengths[lengths == 0] = 1.0
+    strengths, directions = np.linalg.eigh(curvature / lengths / lengths[:, None])
+    return np.sqrt(directions**2 @ (1 / np.where(strengths > 1e-14, strengths, 1e-40))) / lengths
+
+
+def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, Expr, float, float]]:
+    """Snaps that the curvature says are affordable, each with the bits that it may cost and should save."""
+    if not any(map(is_nameless, fit.formula.values)) or not np.isfinite(fit.curvature).all():
+        return []
+    measured = measured and fit.loss > refitter.likelihood.floor
+    exponents = {
+        node.args[1] for node in walk(fit.formula.expr) if isinstance(node, Apply) and node.name == "^"
+    }
+    now, reach, ranked = residual_bits(fit.loss, refitter), _reach(fit, refitter), []
+    for name, value, slack in zip(
+        fit.names, fit.numbers.tolist(), _give(fit.curvature).tolist(), strict=True
+    ):
+        digits = math.log2(max(1, abs(value) / slack * math.sqrt(sharpness(fit, refitter))))
+        known = refitter.unknown(fit.formula, name)
+        if not is_nameless(name) or (value in (known.lower, known.upper) and value != 0):
+            continue  # a bound that is active is reported
+        needed = measured and Symbol(name) not in exponents and slack < 1e8 * abs(value)
+        for nice, price in dict(_nice_numbers(value, reach * slack)).items():
+            wanted = float(evaluate(nice, {}))
+            if (needed and wanted != 0) or not known.lower <= wanted <= known.upper:
+                continue
+            shift = min(1e100, abs(wanted - value) / slack)
+            harm = residual_bits(fit.loss + shift**2, refitter) - now
+            allowance = min(digits - price + (_CREDIT if price <= _PLAIN_BITS else 1.0), _THREE_SIGMA_BITS)
+            if harm < allowance:
+                ranked.append((price + harm, name, nice, allowance, digits + _IDLE_BITS + 4 - price - harm))
+    return [proposal[1:] for proposal in sorted(ranked, key=lambda proposal: round(proposal[0], 3))]
+
+
+def _reach(fit: Fit, refitter: Refitter) -> float:
+    """A shift, in units of a number's give, that is already more than any snap may cost."""
+    limit, shift = residual_bits(fit.loss, refitter) + _THREE_SIGMA_BITS, 1e-12
+    while shift < 1e100 and residual_bits(fit.loss + shift**2, refitter) < limit:
+        shift *= 4
+    return shift
+
+
+def _nice_numbers(value: float, within: float) -> Iterator[tuple[Expr, float]]:
+    """0, the sign, and the simple numbers `within` a distance of `value`, each with its price in bits."""
+    sign = math.copysign(1, value)
+    yield Number(0), 0.0
+    yield Number(sign), 1.0
+    if not 1e-4 < abs(value) < 1e5:
+        return
+    families = [(0, False, 0), (1, False, 7), (-1, False, 7), (2, False, 9), (-2, False, 9)]
+    for power, root, surcharge in [*families, (0, True, 8), (1, True, 11), (-1, True, 11)]:
+        scale = math.pi**power
+        for top, bottom in _closest_fractions(abs(value) ** (1 + root) / scale):
+            if not top or abs((top / bottom * scale) ** (0.5 if root else 1) - abs(value)) > within + 1e-10:
+                continue
+            fraction = Fraction(top, bottom)
+            price = 1 + surcharge + 2.5 * math.log2(fraction.numerator * fraction.denominator)
+            nice = _times_pi(fraction, power)
+            nice = call("sqrt", nice) if root else nice
+            if sign < 0:
+                nice = Number(-nice.value) if isinstance(nice, Number) else call("neg", nice)
+            yield nice, price
+
+
+def _closest_fractions(value: float) -> list[tuple[int, int]]:
+    """For each of the largest denominators, the closest numerator and denominator."""
+    found, best, least = [], (0, 1), math.inf
+    for bottom in range(1, _DENOMINATORS[-1] + 1):
+        top = round(value * bottom)
+        if (error := abs(top / bottom - value)) < least:
+            best, least = (top, bottom), error
+        if bottom in _DENOMINATORS and best not in found:
+            found.append(best)
+    return found
+
+
+def _times_pi(fraction: Fraction, power: int) -> Expr:
+    def part(whole: int, has_pi: bool) -> Expr:
+        pi = PI if abs(power) == 1 else call("^", PI, Number(2))
+        return Number(whole) if not has_pi else pi if whole == 1 else call("*", Number(whole), pi)
+
+    top, bottom = part(fraction.numerator, power > 0), part(fraction.denominator, power < 0)
+    return top if bottom == Number(1) else call("/", top, bottom)

@@ -1,0 +1,1 @@
+"""Checking the `require` block against a fitted formula."""

@@ -1,0 +1,180 @@
+"""Searches for a point at which a formula is negative, zero or undefined.
+
+Each looks at the region's cloud, then closes in on the boxes that interval arithmetic cannot clear.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from udsr_dsl.expression.tree import Apply, Expr, Number, call
+from udsr_dsl.formulas.properties.derivatives import ONE, minus
+from udsr_dsl.formulas.properties.folding import inputs_of, nodes
+from udsr_dsl.formulas.properties.intervals import Interval, enclose
+from udsr_dsl.formulas.properties.region import Region, some_boxes
+from udsr_dsl.formulas.properties.rounding_error import Points, point_at, select, values_and_errors, values_at
+
+Where = dict[str, float]
+
+_KEPT = 4  # boxes followed for each way of ranking them
+_KEEPS_ZEROS = frozenset({"neg", "abs", "square", "cube", "sqrt", "cbrt", "tanh", "atan", "asin", "/", "^"})
+
+
+def find_negative(expr: Expr, region: Region, rounds: int) -> Where | None:
+    """A point at which the formula is below 0 by more than rounding."""
+    for points, values in _closing_in(expr, region, lambda box: box.low >= 0, np.positive, rounds):
+        if (suspect := values < 0).any():
+            points = select(points, suspect)
+            values, errors = values_and_errors(expr, points)
+            if (certain := values < -errors).any():
+                return point_at(points, certain.argmax())
+    return None
+
+
+def find_zero(expr: Expr, region: Region, excused: Callable[[Expr, Points], np.ndarray]) -> Where | None:
+    """A point at which a continuous formula is 0, and not merely too small for floats.
+
+    `excused` is given a factor and points at which it vanishes, and says which of those do not count.
+    """
+    for factor in dict.fromkeys(_factors(expr)):
+        if (where := _find_root(factor, region, excused)) is not None:
+            return where
+    return None
+
+
+def find_undefined(expr: Expr, region: Region, rounds: int) -> Where | None:
+    """A point without a value, other than a singularity at an end of a range."""
+    if np.all(enclose(expr, region.whole(inputs_of(expr)), region.open_at_zero, outward=False).defined):
+        return None
+
+    def at_an_end(factor: Expr, points: Points) -> np.ndarray:
+        return region.at_an_end(points, inputs_of(factor))
+
+    conditions = (pair for node in nodes(expr) if isinstance(node, Apply) for pair in _domain(node, region))
+    for operand, nonzero in dict.fromkeys(conditions):
+        where = find_zero(operand, region, at_an_end) if nonzero else find_negative(operand, region, rounds)
+        if where is not None:
+            return where
+    return None
+
+
+def _domain(node: Apply, region: Region) -> Iterator[tuple[Expr, bool]]:
+    """What must not be zero (True) or not be negative (False) for this step to have a value."""
+    first, last = node.args[0], node.args[-1]
+    if node.name in ("sqrt", "log"):
+        yield first, False
+    if node.name in ("/", "inv", "log"):
+        yield last, True
+    elif node.name == "tan":
+        yield call("cos", first), True
+    elif node.name in ("asin", "acos"):
+        yield minus(ONE, first), False
+        yield call("+", ONE, first), False
+    elif node.name == "^":
+        exponent = enclose(last, region.whole(inputs_of(last)), outward=False)
+        if exponent.low[0] != exponent.high[0] or not exponent.low[0].is_integer():
+            yield first, False
+        if exponent.low[0] < 0:
+            yield first, True
+
+
+def _factors(expr: Expr) -> Iterator[Expr]:
+    """Simpler formulas with the same zeros between them. The base of a square shows a change of sign."""
+    if isinstance(expr, Number) and expr.value:
+        return
+    if not isinstance(expr, Apply):
+        yield expr
+    elif expr.name == "*":
+        for arg in expr.args:
+            yield from _factors(arg)
+    elif expr.name in _KEEPS_ZEROS:
+        yield from _factors(expr.args[0])
+    elif expr.name in ("log", "acos"):
+        yield minus(expr.args[0], ONE)
+    elif expr.name not in ("exp", "inv"):
+        yield expr
+
+
+def _closing_in(
+    expr: Expr,
+    region: Region,
+    clear: Callable[[Interval], np.ndarray],
+    rank: Callable[[np.ndarray], np.ndarray],
+    rounds: int,
+    open_at_zero: frozenset[str] = frozenset(),
+) -> Iterator[tuple[Points, np.ndarray]]:
+    """Points and the values there: the cloud, then the middles of ever smaller boxes that are not `clear`."""
+    yield region.cloud, values_at(expr, region.cloud)
+    names = inputs_of(expr)
+    if not region.varying(names):
+        return
+    boxes = region.tiling(names)
+    for turn in range(1, rounds + 1):
+        enclosure = enclose(expr, boxes, open_at_zero, outward=False)
+        left = np.flatnonzero(~clear(enclosure))
+        if not len(left):
+            return
+        boxes = some_boxes(boxes, left)
+        points = region.middles(boxes)
+        values = values_at(expr, points)
+        yield points, values
+        # The worst values, the worst bounds, and the boxes whose bounds are loosest for their value.
+        low, high = enclosure.ends[:, left]
+        width = np.where(high - low < np.inf, high - low, np.nan)
+        rankings = np.argsort([rank(values), low + 0 * width, abs(values) / width], axis=1)
+        if turn < rounds:
+            boxes = region.divide(some_boxes(boxes, np.unique(rankings[:, :_KEPT])), 32, turn)
+
+
+def _find_root(factor: Expr, region: Region, excused: Callable[[Expr, Points], np.ndarray]) -> Where | None:
+    names = inputs_of(factor)
+    rounds = 10 * min(len(region.varying(names)), 3)
+    search = _closing_in(factor, region, lambda box: box.avoids_zero, np.abs, rounds, region.open_at_zero)
+    sides: dict[int, Where] = {}
+    for turn, (points, _) in enumerate(search):
+        values, errors = values_and_errors(factor, points)
+        for sign in {1, -1} - sides.keys():
+            if (certain := sign * values > errors).any():
+                sides[sign] = point_at(points, np.where(certain, abs(np.log(abs(values))), np.inf).argmin())
+        if len(sides) == 2:
+            return _crossing(factor, sides[-1], sides[1])
+        if not (tied := (abs(values) <= errors) & (errors < np.inf)).any():
+            continue
+        points = select(points, tied)
+        counts = ~excused(factor, points)
+        if not counts.any():
+            if turn and tied.all():
+                break
+            continue
+        points = select(points, counts)
+        enclosure = enclose(factor, {name: np.array([points[name]] * 2) for name in names})
+        zero = (enclosure.ends == 0).all(axis=0) if sides else ~enclosure.avoids_zero
+        if (zero := zero | _isolated(factor, points, region)).any():
+            return point_at(points, zero.argmax())
+        if turn > 1:
+            break  # the search has sunk into values that rounding has wiped out
+    return None
+
+
+def _isolated(factor: Expr, points: Points, region: Region) -> np.ndarray:
+    """Whether a formula that is lost in rounding at each point stands well clear of it a short step away."""
+    result = np.zeros(len(next(iter(points.values()))), bool)
+    for name in region.varying(inputs_of(factor)):
+        axis = region.axes[name]
+        for stretch in (0.999, 1.001):
+            moved = np.minimum(np.maximum(points[name] * stretch, axis.low), axis.high)
+            values, errors = values_and_errors(factor, {**points, name: moved})
+            result |= abs(values) > 1e4 * errors
+    return result
+
+
+def _crossing(factor: Expr, below: Where, above: Where) -> Where:
+    """Where the sign changes on the way from one point to the other."""
+    fractions = np.linspace(0, 1, 257)
+    for _ in range(6):
+        path = {name: below[name] + (above[name] - below[name]) * fractions for name in below}
+        first = max(int((values_at(factor, path) >= 0).argmax()), 1)
+        below, above = point_at(path, first - 1), point_at(path, first)
+    return above

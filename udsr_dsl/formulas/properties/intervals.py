@@ -1,0 +1,264 @@
+"""Interval arithmetic over many boxes at once. Callers silence NumPy's floating-point warnings.
+
+Values are real numbers: an infinite end is never reached, and zero times it is zero. Rounding outward never
+changes a sign and leaves exact results alone, so `1 - exp(-x)` is still at least 0 from x = 0 on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol
+from udsr_dsl.formulas.properties.folding import fold
+
+# For each input, an array of two rows: the low and the high end in each box.
+Boxes = Mapping[str, np.ndarray]
+
+_SLACK = 2.0**-49  # 8 units in the last place; NumPy's elementary functions are good to 4
+_TINY = 1e-300
+_HUGE = np.finfo(float).max
+_OUTWARD = np.array([[-1.0], [1.0]])
+_UNBOUNDED = _OUTWARD * np.inf
+
+
+@dataclass(frozen=True)
+class Rounded(Number):
+    """The float nearest to a number that no float equals."""
+
+
+class Interval(NamedTuple):
+    """`ends` holds every value that the formula takes in a box.
+
+    `nonzero` says that 0 is not among them although it may be an end, as for `exp(-x)` far out. `defined`
+    says that the formula has a value all over the box.
+    """
+
+    ends: np.ndarray
+    nonzero: Any
+    defined: Any
+
+    @property
+    def low(self) -> np.ndarray:
+        return self.ends[0]
+
+    @property
+    def high(self) -> np.ndarray:
+        return self.ends[1]
+
+    @property
+    def avoids_zero(self) -> np.ndarray:
+        return (self.ends[0] > 0) | (self.ends[1] < 0) | self.nonzero
+
+
+def enclose(
+    expr: Expr, boxes: Boxes, open_at_zero: frozenset[str] = frozenset(), outward: bool = True
+) -> Interval:
+    """The inputs in `open_at_zero` are never exactly 0.
+
+    Without `outward` it is about three times as fast, and right only to rounding: enough to guide a search.
+    """
+
+    def leaf(node: Number | Symbol) -> Interval:
+        if isinstance(node, Symbol) and node.name != PI.name:
+            return Interval(boxes[node.name], node.name in open_at_zero, True)
+        value = node.value if isinstance(node, Number) else np.pi
+        ends = np.array([[value], [value]], float)
+        return Interval(
+            ends if type(node) is Number else _hull(ends, False), False, bool(abs(value) < np.inf)
+        )
+
+    result = fold(expr, leaf, _Arithmetic(outward).apply)
+    count = next(iter(boxes.values())).shape[1] if boxes else 1
+    if result.ends.shape[1] != count:
+        result = result._replace(ends=np.repeat(result.ends, count, axis=1))
+    return result
+
+
+def _hull(results: np.ndarray, exact: Any) -> np.ndarray:
+    """The ends of an interval that holds the true value of each row of computed results."""
+    size = abs(results)
+    inner = np.copysign(np.minimum(size, _HUGE) * (1 - _SLACK) * (size > _TINY), results)
+    outer = np.copysign(size * (1 + _SLACK) + _TINY, results)
+    return _span(np.concatenate((np.where(exact, results, inner), np.where(exact, results, outer))))
+
+
+def _span(results: np.ndarray) -> np.ndarray:
+    ends = np.empty((2, results.shape[1]))
+    np.minimum.reduce(results, out=ends[0])
+    np.maximum.reduce(results, out=ends[1])
+    return ends
+
+
+def _short(values: np.ndarray) -> np.ndarray:
+    """Numbers of so few digits that the product of two is exact."""
+    return values.astype(np.float32) == values
+
+
+class _Arithmetic:
+    def __init__(self, outward: bool) -> None:
+        self.outward = outward
+
+    def apply(self, node: Apply, args: list[Interval]) -> Interval:
+        a, b = args[0], args[-1]
+        match node.name:
+            case "+":
+                return self.add(a, b)
+            case "-":
+                return self.add(a, _negated(b))
+            case "*":
+                same = node.args[0] is node.args[1] or (isinstance(node.args[0], Symbol) and a.ends is b.ends)
+                return self.square(a) if same else self.multiply(a, b)
+            case "/":
+                return self.divide(a, b)
+            case "^":
+                return self.power(a, b)
+            case "neg":
+                return _negated(a)
+            case "inv":
+                return self.divide(_ONE, a)
+            case "square":
+                return self.square(a)
+            case "cube":
+                return self.whole_power(a, 3)
+            case "abs":
+                return _magnitude(a)
+            case "sin" | "cos":
+                return self.wave(node.name, a)
+            case "tan":
+                return self.tangent(a)
+        return self.monotone(node.name, a)
+
+    def add(self, a: Interval, b: Interval) -> Interval:
+        ends = a.ends + b.ends
+        if self.outward:
+            exact = (ends - a.ends == b.ends) & (ends - b.ends == a.ends)
+            ends = np.where(exact, ends, np.nextafter(ends, _UNBOUNDED))
+        ends = _repaired(ends)
+        nonzero = a.nonzero is not False or b.nonzero is not False
+        if nonzero:
+            alike = ((a.low >= 0) & (b.low >= 0)) | ((a.high <= 0) & (b.high <= 0))
+            nonzero = alike & (a.nonzero | b.nonzero)
+        return Interval(ends, nonzero, a.defined & b.defined)
+
+    def multiply(self, a: Interval, b: Interval) -> Interval:
+        left = a.ends[:, None]
+        products = (left * b.ends).reshape(4, -1)
+        products[products != products] = 0
+        if self.outward:
+            exact = (_short(left) & _short(b.ends)) | _trivial(left) | _trivial(b.ends)
+            ends = _hull(products, exact.reshape(4, -1))
+        else:
+            ends = _span(products)
+        return Interval(ends, a.avoids_zero & b.avoids_zero, a.defined & b.defined)
+
+    def divide(self, a: Interval, b: Interval) -> Interval:
+        negative = b.high <= 0
+        below = np.where(negative, -abs(b.ends), abs(b.ends))  # a zero end takes the sign of its side
+        above = a.ends[:, None]
+        quotients = (above / below).reshape(4, -1)
+        # The other corners span all that 0/0 or inf/inf could be, but for 0 itself.
+        quotients[quotients != quotients] = 0
+        if self.outward:
+            exact = (above == 0) | (abs(below) == 1) | np.isinf(below) | (abs(above) == abs(below))
+            ends = _hull(quotients, exact.reshape(4, -1))
+        else:
+            ends = _span(quotients)
+        ends = np.where(negative == (b.low >= 0), _UNBOUNDED, ends)
+        return Interval(ends, a.avoids_zero, a.defined & b.defined & b.avoids_zero)
+
+    def square(self, a: Interval) -> Interval:
+        size = _magnitude(a).ends
+        ends = _hull(size * size, _short(size)) if self.outward else size * size
+        return Interval(ends, a.avoids_zero, a.defined)
+
+    def whole_power(self, a: Interval, n: float) -> Interval:
+        if n < 0:
+            return self.divide(_ONE, self.whole_power(a, -n))
+        if n == 2:
+            return self.square(a)
+        base = a.ends if n % 2 else _magnitude(a).ends
+        ends = _hull(base**n, _trivial(base)) if self.outward else base**n
+        return Interval(ends, a.avoids_zero, a.defined)
+
+    def power(self, a: Interval, b: Interval) -> Interval:
+        if b.ends.shape[1] == 1 and b.low[0] == b.high[0] and b.low[0].is_integer():
+            result = self.whole_power(a, b.low[0])
+            return result._replace(defined=result.defined & b.defined)
+        base = abs(np.maximum(a.ends, 0))[:, None]
+        corners = (base**b.ends).reshape(4, -1)
+        ends = (
+            _hull(corners, (_trivial(base) | (b.ends == 0)).reshape(4, -1))
+            if self.outward
+            else _span(corners)
+        )
+        # A negative base has a power wherever the exponent happens to be whole.
+        ends = np.where((a.low < 0) & (np.floor(b.high) >= b.low), _UNBOUNDED, ends)
+        defined = (a.low >= 0) & (a.avoids_zero | (b.low > 0))
+        return Interval(ends, a.avoids_zero, a.defined & b.defined & defined)
+
+    def monotone(self, name: str, a: Interval) -> Interval:
+        given, defined = a.ends, a.defined
+        if name in ("sqrt", "log"):
+            given = abs(np.maximum(given, 0))
+            defined = defined & (a.low >= 0) & (name == "sqrt" or a.avoids_zero)
+        elif name in ("asin", "acos"):
+            given = np.minimum(np.maximum(given, -1), 1)
+            defined = defined & (a.low >= -1) & (a.high <= 1)
+        ends = OPERATORS[name].apply(given)
+        if self.outward:
+            exact = given == (1 if name in ("log", "acos") else 0)
+            ends = _hull(ends, exact | (given == 1) if name in ("sqrt", "cbrt") else exact)
+            if name == "tanh":
+                ends = np.minimum(np.maximum(ends, -1), 1)
+            elif name == "exp":
+                ends = np.where(given * _OUTWARD <= 0, _OUTWARD * np.minimum(ends * _OUTWARD, _OUTWARD), ends)
+        elif name == "acos":
+            ends = ends[::-1]
+        return Interval(ends, name == "exp" or (name not in ("log", "acos") and a.nonzero), defined)
+
+    def wave(self, name: str, a: Interval) -> Interval:
+        values = OPERATORS[name].apply(a.ends)
+        ends = _hull(values, a.ends == 0) if self.outward else _span(values)
+        crest = 0.25 if name == "sin" else 0.0
+        extreme = _passes(a.ends / (2 * np.pi), np.array([[crest + 0.5], [crest]]))
+        ends = np.where(extreme, _OUTWARD, np.minimum(np.maximum(ends, -1), 1))
+        nonzero = name == "sin" and a.nonzero is not False and a.nonzero & (a.low > -3) & (a.high < 3)
+        return Interval(ends, nonzero, a.defined)
+
+    def tangent(self, a: Interval) -> Interval:
+        ends = _hull(np.tan(a.ends), a.ends == 0) if self.outward else np.tan(a.ends)
+        pole = _passes(a.ends / np.pi, 0.5)
+        return Interval(np.where(pole, _UNBOUNDED, ends), False, a.defined & ~pole)
+
+
+_ONE = Interval(np.ones((2, 1)), False, True)
+
+
+def _passes(turns: np.ndarray, phase: Any) -> np.ndarray:
+    """Whether an interval may hold `phase` plus a whole number."""
+    low, high = turns + _OUTWARD * _SLACK * (abs(turns) + 1)
+    return ~(np.floor(high - phase) < low - phase)
+
+
+def _trivial(values: np.ndarray) -> np.ndarray:
+    return (values == 0) | (abs(values) == 1)
+
+
+def _repaired(ends: np.ndarray) -> np.ndarray:
+    """The difference of two infinities could be anything."""
+    return np.where(ends == ends, ends, _UNBOUNDED)
+
+
+def _negated(a: Interval) -> Interval:
+    return Interval(-a.ends[::-1], a.nonzero, a.defined)
+
+
+def _magnitude(a: Interval) -> Interval:
+    ends = np.maximum(a.ends, -a.ends[::-1])
+    ends[0] = np.maximum(ends[0], 0)
+    return Interval(abs(ends), a.nonzero, a.defined)

@@ -1,0 +1,204 @@
+"""What each kind of property asks of one fitted formula."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate, is_numeric, substitute
+from udsr_dsl.formulas.properties.counterexamples import Where, find_negative, find_undefined, find_zero
+from udsr_dsl.formulas.properties.derivatives import derivative, minus, signed
+from udsr_dsl.formulas.properties.folding import inputs_of
+from udsr_dsl.formulas.properties.intervals import enclose
+from udsr_dsl.formulas.properties.limit_checks import check_limit, pin
+from udsr_dsl.formulas.properties.lines import find_bulge, find_change, find_fall
+from udsr_dsl.formulas.properties.proofs import Prover
+from udsr_dsl.formulas.properties.region import Region
+from udsr_dsl.formulas.properties.rounding_error import Points, point_at, values_and_errors, values_at
+from udsr_dsl.language.properties import (
+    Curved,
+    Depends,
+    Limit,
+    Monotone,
+    Parity,
+    Property,
+    Symmetric,
+    ValueAt,
+    Within,
+)
+
+_EFFORT = 48_000  # boxes times operators, for all the proofs about one formula
+_LEAST_EFFORT = 12_000  # for one proof, however much those before it have spent
+
+
+@dataclass
+class Broken(Exception):
+    """The property does not hold. `where` is empty if no single point shows it."""
+
+    where: Where
+
+
+def _refuse(where: Where | None) -> None:
+    if where is not None:
+        raise Broken(where)
+
+
+class Judge:
+    """Holds what the properties of one formula can share."""
+
+    def __init__(self, region: Region, fill: Callable[[Expr], Expr], prove: bool) -> None:
+        self.region, self.prove, self._fill = region, prove, fill
+        self.rounds = 6 if prove else 3
+        self._effort = _EFFORT
+        self._filled: dict[Expr, Expr] = {}
+        self._gaps: dict[tuple[Expr, Region], Where | None] = {}
+
+    def fill(self, expr: Expr) -> Expr:
+        if expr not in self._filled:
+            self._filled[expr] = expr if is_numeric(expr) else self._fill(expr)
+        return self._filled[expr]
+
+    def proves(self, prop: Property) -> bool:
+        """Whether the property is proved, and not only sampled. Raises Broken if it fails."""
+        subject = self.fill(prop.subject)
+        if isinstance(prop, Limit):
+            return self._limit(prop, subject)
+        self._need_defined(subject, self.region)
+        match prop:
+            case Within():
+                return self._within(prop, subject)
+            case Monotone() | Curved():
+                return self._along(prop, signed(subject, prop.sign))
+            case Symmetric():
+                first, *rest = prop.inputs
+                swaps: list[dict[str, Expr]] = [{first: Symbol(name), name: Symbol(first)} for name in rest]
+                return all([self._same(subject, substitute(subject, swap)) for swap in swaps])  # noqa: C419
+            case Parity():
+                image = substitute(subject, {prop.input: call("neg", Symbol(prop.input))})
+                return self._same(subject, signed(image, prop.sign))
+            case ValueAt():
+                return self._value_at(prop, subject)
+            case Depends():
+                return self._depends(prop, subject)
+        raise TypeError(f"no check for {type(prop).__name__}")
+
+    def _need_defined(self, expr: Expr, region: Region) -> None:
+        if (expr, region) not in self._gaps:
+            where = find_undefined(expr, region, 2 * self.rounds)
+            if where is None and not np.isfinite(values_at(expr, region.cloud)).any():
+                where = point_at(region.cloud, 0)
+            self._gaps[expr, region] = where
+        _refuse(self._gaps[expr, region])
+
+    def _proof(self, argument: Callable[[Prover], bool]) -> bool:
+        if not self.prove:
+            return False
+        effort = max(self._effort * 2 // 3, _LEAST_EFFORT)
+        prover = Prover(self.region, effort)
+        proved = argument(prover)
+        self._effort -= effort - max(prover.effort, 0)
+        _refuse(prover.counterexample)
+        return proved
+
+    def _within(self, prop: Within, subject: Expr) -> bool:
+        margins = []
+        for bound, sign in ((prop.low, 1), (prop.high, -1)):
+            if bound is None:
+                continue
+            bound = self.fill(bound)
+            if is_numeric(bound) and evaluate(bound, {}) == -sign * math.inf:
+                continue
+            if not is_numeric(bound):
+                self._need_defined(bound, self.region)
+            margins.append(signed(minus(subject, bound), sign))
+        for margin in margins:
+            _refuse(find_negative(margin, self.region, self.rounds))
+            if prop.strict:
+                self._need_nonzero(margin)
+        return self._proof(
+            lambda prover: (
+                all(prover.positive(m, prop.strict) for m in margins) if margins else prover.defined(subject)
+            )
+        )
+
+    def _need_nonzero(self, margin: Expr) -> None:
+        def singular(_: Expr, points: Points) -> np.ndarray:
+            enclosure = enclose(margin, {name: np.array([column, column]) for name, column in points.items()})
+            return self.region.at_an_end(points, inputs_of(margin)) & ~np.asarray(enclosure.defined)
+
+        _refuse(find_zero(margin, self.region, singular))
+
+    def _along(self, prop: Monotone | Curved, subject: Expr) -> bool:
+        """The subject has been given the sign that makes it increasing or convex."""
+        name = prop.input
+        if name not in self.region.varying(inputs_of(subject)):
+            return self._proof(lambda prover: prover.defined(subject))
+        curved = isinstance(prop, Curved)
+        _refuse((find_bulge if curved else find_fall)(subject, name, self.region))
+        slope = derivative(subject, name)
+        margin = derivative(slope, name) if curved else slope
+        _refuse(find_negative(margin, self.region, self.rounds - curved))
+        smooth = [subject, slope] if curved else [subject]
+        return self._proof(lambda prover: all(map(prover.defined, smooth)) and prover.positive(margin))
+
+    def _same(self, subject: Expr, image: Expr) -> bool:
+        self._need_defined(image, self.region)
+        return self._vanishes(call("-", subject, image), self.region)
+
+    def _vanishes(self, difference: Expr, region: Region) -> bool:
+        values, errors = values_and_errors(difference, region.cloud)
+        if (apart := abs(values) > errors).any():
+            raise Broken(point_at(region.cloud, apart.argmax()))
+        if self.prove and Prover(region, _LEAST_EFFORT).vanishes(difference):
+            return True
+        if self.prove:
+            _refuse(find_negative(signed(call("abs", difference), -1), region, 3))
+        return False
+
+    def _value_at(self, prop: ValueAt, subject: Expr) -> bool:
+        value, point, pinned = self.fill(prop.value), list(prop.point), self.region.pinned(prop.point)
+        difference = pin(call("-", subject, value), point)
+        where = find_undefined(difference, pinned, self.rounds)
+        if where is None and np.isfinite(values_at(difference, pinned.cloud)).any():
+            return self._vanishes(difference, pinned)
+        # A singularity at an end of a range is approached, along each input that is at its end.
+        axes = self.region.axes
+        ends = [(name, to) for name, to in point if not axes[name].low < to < axes[name].high]
+        approached = False
+        for name, to in ends:
+            rest = [pair for pair in point if pair[0] != name]
+            if name in inputs_of(subject):
+                approached = True
+                _refuse(
+                    check_limit(pin(subject, rest), pin(value, point), name, to, self.region, self.prove)[0]
+                )
+        if not approached:
+            raise Broken(where or dict(point))
+        return False
+
+    def _limit(self, prop: Limit, subject: Expr) -> bool:
+        axis = self.region.axes[prop.input]
+        if axis.low < prop.to < axis.high:  # the point itself need have no value
+            parts = [
+                self.region.narrowed({prop.input: ends})
+                for ends in ((axis.low, prop.to), (prop.to, axis.high))
+            ]
+        else:
+            parts = [self.region]
+        for part in parts:
+            self._need_defined(subject, part)
+        value = None if prop.value is None else self.fill(prop.value)
+        where, proved = check_limit(subject, value, prop.input, prop.to, self.region, self.prove)
+        _refuse(where)
+        return proved
+
+    def _depends(self, prop: Depends, subject: Expr) -> bool:
+        pairs = []
+        for name in prop.inputs:
+            if (pair := find_change(subject, name, self.region)) is None:
+                raise Broken({})
+            pairs.append(pair)
+        return self._proof(lambda prover: all(prover.differs(subject, pair) for pair in pairs))

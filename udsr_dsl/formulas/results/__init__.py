@@ -1,0 +1,1 @@
+"""Choosing among the formulas found, their uncertainty, and how they are shown."""

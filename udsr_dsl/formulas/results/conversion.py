@@ -1,0 +1,110 @@
+"""From working units back to those that the user declared, with each product's factors gathered into one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+
+from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, is_numeric, walk
+from udsr_dsl.language.bound import BoundSpec, Column, Param
+from udsr_dsl.units.system import describe
+
+Quantity = Column | Param
+
+_READABLE = 12  # characters, of a unit or a factor
+
+
+def as_declared(expr: Expr, spec: BoundSpec) -> Expr:
+    """The target in its declared unit, from raw columns and per-group params under their printed symbols."""
+    assert spec.equation.target is not None
+    unit = spec.equation.target.unit
+    quantities: list[Quantity] = [*spec.inputs, *spec.params]
+    factor, rest = _factored(expr, {quantity.name: quantity for quantity in quantities})
+    return _shifted(_scaled(factor / unit.scale, rest), -unit.offset / unit.scale)
+
+
+def conversion_notes(expr: Expr, spec: BoundSpec) -> Iterator[str]:
+    """A sentence for each quantity that a formula, in working units, has to convert."""
+    assert spec.equation.target is not None
+    used = {node.name for node in walk(expr) if isinstance(node, Symbol)} | {spec.equation.target.name}
+    quantities: tuple[Quantity, ...] = (
+        *spec.inputs,
+        *(p for p in spec.params if p.per_group),
+        spec.equation.target,
+    )
+    for quantity in quantities:
+        unit, symbol = quantity.unit, quantity.symbol
+        if quantity.name in used and (unit.scale != 1 or unit.offset):
+            working = describe(unit.dimension, spec.units)
+            value = f"{unit.scale:.12g}*{symbol}" if unit.scale != 1 else symbol
+            value += f" + {unit.offset:.12g}" if unit.offset else ""
+            where = "a plain number" if working == "1" else f"in {working}"
+            where = where if len(working) <= _READABLE else "in step with the other units"
+            yield f"{symbol} is in {unit.text}, and the formula includes its conversion: {value} is {where}."
+
+
+def _factored(expr: Expr, quantities: Mapping[str, Quantity]) -> tuple[float, Expr]:
+    if isinstance(expr, Symbol) and expr.name in quantities:
+        quantity = quantities[expr.name]
+        return quantity.unit.scale, _shifted(
+            Symbol(quantity.symbol), quantity.unit.offset / quantity.unit.scale
+        )
+    if not isinstance(expr, Apply):
+        return 1.0, expr
+    factors, args = zip(*(_factored(arg, quantities) for arg in expr.args), strict=True)
+    powers = OPERATORS[expr.name].unit_powers
+    if (
+        expr.name == "/"
+        and isinstance(args[1], Number)
+        and args[1].dimension
+        and _close(args[1].value, factors[0])
+    ):
+        return 1.0, args[0]  # a quantity over its own unit
+    if (
+        expr.name == "^"
+        and is_numeric(expr.args[1])
+        and abs(exponent := float(evaluate(expr.args[1], {}))) <= 4
+    ):
+        powers = Fraction(exponent), 0
+    if powers is not None and (expr.name not in ("+", "-") or _close(*factors)):
+        whole = math.prod(factor ** float(power) for factor, power in zip(factors, powers, strict=True))
+        # A power of an awkward factor, such as pi/180, would hide where it comes from.
+        if (
+            expr.name in ("+", "-", "*", "/")
+            or min(len(repr(_short(x))) for x in (whole, 1 / whole)) <= _READABLE
+        ):
+            return whole, call(expr.name, *args)
+    return 1.0, call(expr.name, *map(_scaled, factors, args))
+
+
+def _close(one: float, other: float) -> bool:
+    return math.isclose(one, other, rel_tol=1e-14)
+
+
+def _short(value: float) -> float:
+    """Without the rounding error of a few products."""
+    return short if _close(short := float(f"{value:.12g}"), value) else value
+
+
+def _scaled(factor: float, expr: Expr) -> Expr:
+    if _close(factor, 1):
+        return expr
+    ways = [
+        (len(repr(_short(factor))), call("*", Number(_short(factor)), expr)),
+        (len(repr(_short(1 / factor))), call("/", expr, Number(_short(1 / factor)))),
+        (
+            len(repr(_short(math.pi / factor))) + 2,
+            call("/", call("*", PI, expr), Number(_short(math.pi / factor))),
+        ),
+        (
+            len(repr(_short(math.pi * factor))) + 2,
+            call("/", call("*", Number(_short(math.pi * factor)), expr), PI),
+        ),
+    ]
+    return min(ways, key=lambda way: way[0])[1]
+
+
+def _shifted(expr: Expr, offset: float) -> Expr:
+    return call("+" if offset > 0 else "-", expr, Number(_short(abs(offset)))) if offset else expr

@@ -1,0 +1,57 @@
+"""What a result keeps so that it can be reported without its spec or its data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from udsr_dsl.formulas.results.legend import Legend
+
+
+@dataclass(frozen=True)
+class Rows:
+    """All `count` rows, or a random sample of very many, in the declared units and by symbol.
+
+    `held` marks those held out. `groups` holds each row's position in `labels`.
+    """
+
+    count: int
+    inputs: Mapping[str, np.ndarray]
+    observed: np.ndarray
+    held: np.ndarray
+    sigma: np.ndarray | None
+    groups: np.ndarray | None
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A thing that the spec states, its file and line, and how the chosen formula is known to keep to it."""
+
+    text: str
+    place: str
+    verified: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """A moment at which the search found a better fit. `loss` is 1 - R², and `size` counts tokens."""
+
+    seconds: float
+    evaluations: int
+    loss: float
+    size: int
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`noise` names the likelihood. `holdout` is that line of the spec, if it holds any rows out."""
+
+    rows: Rows
+    legend: Legend
+    noise: str
+    holdout: str | None
+    priors: tuple[Prior, ...]
+    course: tuple[Step, ...]

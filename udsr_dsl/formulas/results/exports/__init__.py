@@ -1,0 +1,1 @@
+"""A formula as LaTeX or code."""

@@ -1,0 +1,179 @@
+"""A formula laid out as a paper would have it. Only signs and the order of factors move."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+
+from udsr_dsl.expression.printing import spelled_out
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, is_numeric
+from udsr_dsl.family import boxes as b
+from udsr_dsl.family.boxes import Box, row
+from udsr_dsl.family.symbols import Name, typeset_names
+from udsr_dsl.formulas.results.exports.signature import Signature
+
+ALL_DIGITS = 17
+STATED_DIGITS = 10  # a number with no more, such as 9.80665, was given and not fitted
+_FUNCTIONS = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+_WIDEST_EXPONENT = 16
+_PI = Name("π")
+
+
+def number(value: float, digits: int = ALL_DIGITS, zeros: bool = False) -> Box:
+    """Very large and very small numbers get a power of ten. With `zeros`, trailing ones are kept."""
+    if value < 0:
+        return row(b.MINUS, number(-value, digits, zeros))
+    if not math.isfinite(value):
+        return b.Digits("∞") if value > 0 else Name("NaN")
+    decimal = Decimal(f"{value:.{digits - 1}e}") if zeros and value else _decimal(value, digits)
+    if -4 <= (exponent := decimal.adjusted()) < 6:
+        return b.Digits(f"{decimal:f}")
+    power, mantissa = b.Power(b.Digits("10"), number(exponent)), f"{decimal.scaleb(-exponent):f}"
+    return power if mantissa == "1" else row(b.Digits(mantissa), b.TIMES, power)
+
+
+def _decimal(value: float, digits: int) -> Decimal:
+    """The shortest decimal that reads back as the rounded number."""
+    return Decimal(repr(abs(float(f"{value:.{digits}g}")))).normalize()
+
+
+class Typesetter:
+    """With `digits` every number is rounded to them. Without, only long ones are, to the signature's."""
+
+    def __init__(self, signature: Signature, digits: int | None = None) -> None:
+        self._signature, self._digits = signature, digits
+        self.names = typeset_names([signature.target.symbol, *signature.symbols])
+        self.has_rounded = False
+
+    def equation(self) -> list[Box]:
+        """The left side with its `=`, and then the `terms`."""
+        return [row(self.names[self._signature.target.symbol], b.EQUALS), *self.terms()]
+
+    def terms(self) -> list[Box]:
+        """Each after the first starts with its sign, so a line may break before it."""
+        return self._terms(spelled_out(self._signature.expr))
+
+    def number(self, value: float) -> Box:
+        is_long = len(_decimal(value, ALL_DIGITS).as_tuple().digits) > STATED_DIGITS
+        digits = self._digits or (self._signature.digits if is_long else ALL_DIGITS)
+        self.has_rounded |= _decimal(value, digits) != _decimal(value, ALL_DIGITS)
+        return number(value, digits)
+
+    def _terms(self, expr: Expr, small: bool = False) -> list[Box]:
+        """What is `small` stands in an exponent."""
+        terms: list[Box] = []
+        for negative, term in _summands(expr):
+            box = (
+                self._product(term, small) if negative or terms or _is(term, "*") else self._one(term, small)
+            )
+            terms.append(row(b.MINUS if negative else b.PLUS, box) if negative or terms else box)
+        return terms
+
+    def _whole(self, expr: Expr, small: bool) -> Box:
+        return row(*self._terms(expr, small))
+
+    def _product(self, expr: Expr, small: bool) -> Box:
+        factors = sorted(_factors(expr), key=lambda f: (not isinstance(f, Number), not _is_coefficient(f)))
+        items: list[Box] = []
+        for i, factor in enumerate(factors):
+            box = self._one(factor, small)
+            if _is(factor, "+", "-") or (small and len(factors) > 1 and _is(factor, "/")):
+                box = box if isinstance(box, b.Fraction) else b.Fence(box)
+            if i:  # 2 beside 3 would read as 23, and beside a fraction as a mixed number
+                mixed = isinstance(box, b.Fraction) and is_numeric(factors[i - 1])
+                items.append(b.DOT if mixed or _starts_with_digit(box) else b.BESIDE)
+            items.append(box)
+        return row(*items)
+
+    def _one(self, expr: Expr, small: bool) -> Box:
+        """A sum, or a factor without a sign of its own."""
+        match expr:
+            case Number(value):
+                return self.number(value)
+            case Symbol(name) if expr != PI:
+                return self.names[name]
+            case Symbol():
+                return self.number(math.pi) if _PI in self.names.values() else _PI
+            case Apply("+" | "-", _):
+                return self._whole(expr, small)
+            case Apply("/", (Apply("/", (above, one)), other)):
+                return self._one(call("/", above, call("*", one, other)), small)
+            case Apply("/", (above, below)):
+                return self._quotient(above, below, small)
+            case Apply("^", (base, exponent)):
+                return self._power(base, exponent, small)
+            case Apply("sqrt" | "cbrt" as name, (arg,)):
+                return b.Root(self._whole(arg, small), name == "cbrt")
+            case Apply("abs", (arg,)):
+                return b.Fence(self._whole(arg, small), "||")
+            case Apply("exp", (arg,)) if not small and Name("e") not in self.names.values():
+                exponent_box = self._whole(arg, True)
+                if not b.is_tall(exponent_box) and b.width(exponent_box) <= _WIDEST_EXPONENT:
+                    return b.Euler() if arg == Number(1) else b.Power(b.Euler(), exponent_box)
+        assert isinstance(expr, Apply)
+        return row(
+            b.Function(_FUNCTIONS.get(expr.name, expr.name)), b.Fence(self._whole(expr.args[0], small))
+        )
+
+    def _quotient(self, above: Expr, below: Expr, small: bool) -> Box:
+        top, bottom = self._whole(above, small), self._whole(below, small)
+        if small and not _is(above, "+", "-") and isinstance(bottom, Name | b.Digits):
+            return row(top, b.SLASH, bottom)
+        return b.Fraction(top, bottom)
+
+    def _power(self, base: Expr, exponent: Expr, small: bool) -> Box:
+        box, raised = self._whole(base, small), self._whole(exponent, True)
+        if (
+            _is(base, "sin", "cos", "tan", "tanh")
+            and isinstance(raised, b.Digits)
+            and raised.text.isdecimal()
+        ):
+            assert isinstance(box, b.Row)
+            return row(b.Power(box.items[0], raised), box.items[1])
+        return b.Power(box if isinstance(box, Name | b.Digits | b.Fence) else b.Fence(box), raised)
+
+
+def _is(expr: Expr, *names: str) -> bool:
+    return isinstance(expr, Apply) and expr.name in names
+
+
+def _is_coefficient(expr: Expr) -> bool:
+    return is_numeric(expr) and not _is(expr, "+", "-")
+
+
+def _summands(expr: Expr) -> list[tuple[bool, Expr]]:
+    """Each term without its sign, after whether that is a minus. A subtracted sum stays one term."""
+    if not (isinstance(expr, Apply) and expr.name in ("+", "-")):
+        negative, term = _unsigned(expr)
+        return _summands(term) if not negative and _is(term, "+", "-") else [(negative, term)]
+    left, right = expr.args
+    return _summands(left) + _summands(right if expr.name == "+" else call("neg", right))
+
+
+def _unsigned(expr: Expr) -> tuple[bool, Expr]:
+    match expr:
+        case Number(value):
+            return value < 0, Number(abs(value))
+        case Apply("neg", (arg,)):
+            negative, rest = _unsigned(arg)
+            return not negative, rest
+        case Apply("*" | "/" as name, args):
+            (one, left), (other, right) = map(_unsigned, args)
+            return one != other, call(name, left, right)
+    return False, expr
+
+
+def _factors(expr: Expr) -> Iterator[Expr]:
+    if isinstance(expr, Apply) and expr.name == "*":
+        for arg in expr.args:
+            yield from _factors(arg)
+    else:
+        yield expr
+
+
+def _starts_with_digit(box: Box) -> bool:
+    match box:
+        case b.Row((first, *_)) | b.Power(first, _):
+            return _starts_with_digit(first)
+    return isinstance(box, b.Digits)

@@ -1,0 +1,123 @@
+"""Gathering what a report needs, while the spec and the data are at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.errors import Span
+from udsr_dsl.formulas.components.aif.subspec import binds_parts, obstacle
+from udsr_dsl.formulas.results.evidence import Evidence, Prior, Rows, Step
+from udsr_dsl.formulas.results.legend import legend_of
+from udsr_dsl.formulas.results.result import Model
+from udsr_dsl.formulas.results.summary import METHODS
+from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Hole, Range
+from udsr_dsl.language.checking.scope import is_standing_linear
+from udsr_dsl.language.rules.kinds import SOFT_RULES, ConstantsCarryUnits, Rule
+from udsr_dsl.units.system import Conversion
+
+_MOST_ROWS = 2_000
+_ENFORCED = "enforced on the tokens of every candidate"
+_BOUNDED = "enforced as a bound of the fit"
+
+
+def evidence_of(
+    spec: BoundSpec, data: Dataset, held: np.ndarray, best: Model, course: Sequence[Step]
+) -> Evidence:
+    priors = (*_form(spec), *_properties(spec, best), *_params(spec, best))
+    priors += tuple(prior for hole in spec.holes for prior in _of_a_hole(spec, hole))
+    holdout = spec.holdout.text if spec.holdout else None
+    return Evidence(
+        _rows(spec, data, held), legend_of(spec), spec.equation.noise, holdout, priors, tuple(course)
+    )
+
+
+def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray) -> Rows:
+    assert spec.equation.target is not None
+    shown = np.sort(np.random.default_rng(0).choice(data.rows, min(data.rows, _MOST_ROWS), replace=False))
+
+    def declared(column: Column, values: np.ndarray) -> np.ndarray:
+        return column.unit.declared(values[shown])
+
+    return Rows(
+        count=data.rows,
+        inputs={column.symbol: declared(column, data.inputs[column.name]) for column in spec.inputs},
+        observed=declared(spec.equation.target, data.target),
+        held=held[shown],
+        sigma=1 / (data.weights[shown] * spec.equation.target.unit.scale)
+        if spec.equation.sigma and data.weights is not None
+        else None,
+        groups=None if data.groups is None else data.groups[shown],
+        labels=data.labels,
+    )
+
+
+def _prior(text: str, span: Span | None, verified: str) -> Prior:
+    return Prior(text, f"{Path(span.file).name}:{span.line}" if span else "", verified)
+
+
+def _range(ends: Range, unit: Conversion) -> str:
+    return "..".join(f"{unit.declared(end):g}" for end in ends)
+
+
+def _form(spec: BoundSpec) -> Iterator[Prior]:
+    if spec.equation.model_span:
+        how = "every candidate is this form, with its holes filled" if spec.holes else "only its numbers vary"
+        yield _prior(spec.equation.model_span.text, spec.equation.model_span, f"by construction: {how}")
+    if spec.units:
+        how = "enforced on every candidate" if spec.holes else "checked when the spec was read"
+        yield _prior("dimensional consistency", spec.units.span, how)
+
+
+def _properties(spec: BoundSpec, best: Model) -> Iterator[Prior]:
+    for stated, check in zip(spec.properties, best.checks, strict=True):
+        yield _prior(check.property, stated.span, METHODS[check.method])
+    for column in spec.inputs if spec.properties else ():
+        if column.range:
+            text = f"{column.name} in {_range(column.range, column.unit)}"
+            yield _prior(text, column.span, "the range over which required properties are checked")
+
+
+def _params(spec: BoundSpec, best: Model) -> Iterator[Prior]:
+    for param in spec.params:
+        flags = [constant.flag for constant in best.constants if constant.name == param.name]
+        unused = "" if flags else f"the chosen formula has no {param.name}"
+        if param.range != UNBOUNDED:
+            reached = "".join(f"; {param.name} is {flag}" for flag in dict.fromkeys(flags) if flag)
+            text = f"{param.name} in {_range(param.range, param.unit)}"
+            yield _prior(text, param.span, unused or _BOUNDED + reached)
+        if param.prior is not None and param.start is not None:
+            start, width = param.unit.declared(param.start), param.prior / param.unit.scale
+            how = "soft: the fit pays for the distance from this value"
+            yield _prior(f"{param.name} = {start:g} ± {width:g}", param.span, unused or how)
+
+
+def _of_a_hole(spec: BoundSpec, hole: Hole) -> Iterator[Prior]:
+    of = f" in {hole.name}" * (spec.equation.stated_model is not None)
+    names = " ".join(dict.fromkeys(token.name for token in hole.tokens))
+    is_stated = names == "LINEAR" and is_standing_linear(hole.name)
+    if not is_stated:
+        yield _prior(f"tokens{of}: {names}", hole.library_span, "by construction: candidates have no others")
+    for token in hole.tokens:
+        if token.range != UNBOUNDED:
+            text = f"{token.name}(range = {_range(token.range, Conversion())}){of}"
+            yield _prior(text, token.span or hole.library_span, _BOUNDED)
+        if token.max_terms is not None:
+            text = f"{token.name}(terms = {token.max_terms}){of}"
+            yield _prior(text, token.span or hole.library_span, "enforced whenever its terms are chosen")
+    if hole.grammar:
+        yield _prior(f"the grammar{of}", hole.grammar.span, _ENFORCED)
+    for rule in () if is_stated else hole.rules:
+        if not isinstance(rule, ConstantsCarryUnits):
+            yield _prior(rule.text + of, rule.span, _enforcement(spec, rule))
+
+
+def _enforcement(spec: BoundSpec, rule: Rule) -> str:
+    if isinstance(rule, SOFT_RULES):
+        return "soft: it shifts the odds of sampling, and forbids nothing"
+    if spec.pipeline.aif and not obstacle(spec) and binds_parts(rule):
+        return f"{_ENFORCED}, or of each part of one that aif put together"
+    return _ENFORCED

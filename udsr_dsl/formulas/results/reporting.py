@@ -1,0 +1,162 @@
+"""A finished formula as the user sees it: in declared units, with errors and units on its numbers."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.expression.analysis import dimension_of
+from udsr_dsl.expression.printing import to_text
+from udsr_dsl.expression.tree import Apply, Expr, Number, substitute, walk
+from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.token_tables import arguments_of
+from udsr_dsl.formulas.results.finishing import Member
+from udsr_dsl.formulas.results.legend import legend_of
+from udsr_dsl.formulas.results.pruning import for_print
+from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe
+from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty
+from udsr_dsl.formulas.results.validation import held_out_error
+from udsr_dsl.formulas.space.signatures import carries_units, named_dimensions
+from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Param
+from udsr_dsl.units.dimensions import DIMENSIONLESS, Equations, unknown
+from udsr_dsl.units.system import Conversion, describe
+
+
+def model_of(member: Member, problem: Problem, names: Sequence[str], held: Dataset | None) -> Model:
+    """`names` are those of the space's tokens, and `held` the rows held out."""
+    spec, likelihood, formula = problem.spec, problem.likelihood, member.fit.formula
+    assert spec.equation.target is not None
+    constants, covariance, freedom = _constants(member, problem)
+    groups = {
+        param.symbol: {c.group or "": c.value for c in constants if c.name == param.name}
+        for param in spec.params
+        if param.name in formula.groups
+    }
+    headers = {column.symbol: column.header for column in spec.inputs}
+    recipe = Recipe(member.expr, headers, member.digits, spec.group.header if spec.group else None, groups)
+    weights = (
+        None if problem.data.weights is None else (problem.data.weights / problem.data.weights.max()) ** 2
+    )
+    squares = ((problem.data.target - formula.predict(problem.data)) / spec.equation.target.unit.scale) ** 2
+    return Model(
+        text=to_text(member.expr),
+        tokens=tuple(names[token] for token in member.tokens),
+        complexity=member.complexity,
+        r2=1 - member.loss,
+        rmse=math.sqrt(np.average(squares, weights=weights)),
+        bits=member.bits,
+        constants=constants,
+        covariance=covariance,
+        chi2=member.loss / likelihood.loss_per_chi2 if likelihood.absolute else None,
+        dof=freedom if likelihood.absolute else None,
+        checks=tuple(Check(v.property.text, v.holds, v.method) for v in member.verdicts),
+        holes=_holes(formula, spec),
+        _recipe=recipe,
+        held_out=held_out_error(formula, problem, held) if held else None,
+        _legend=legend_of(spec),
+    )
+
+
+def params_of(model: Model, spec: BoundSpec) -> dict[str, Any]:
+    """Each param that a formula uses, as its value and error, or as a map from group label to those."""
+    params: dict[str, Any] = {}
+    for param in spec.params:
+        for constant in (c for c in model.constants if c.name == param.name):
+            entry = {
+                "value": constant.value,
+                "error": constant.error,
+                "unit": constant.unit,
+                "flag": constant.flag,
+            }
+            if constant.group is None:
+                params[param.name] = entry
+            else:
+                params.setdefault(param.name, {})[constant.group] = entry | {"symbol": param.symbol}
+    return params
+
+
+def unit_notes(model: Model, spec: BoundSpec) -> Iterator[str]:
+    """Where declared units disagree, numbers given for a `?` param may not be in the unit that was meant."""
+    mixed = any(column.unit.scale != 1 for column in spec.inputs if column.unit.dimension)
+    units = {constant.name: constant.unit for constant in model.constants}
+    for param in (param for param in spec.params if mixed and param.infer_unit and param.name in units):
+        if param.start is not None or param.range != UNBOUNDED:
+            yield f"The start and range of {param.name} are read in its inferred unit, {units[param.name]}."
+
+
+def _constants(member: Member, problem: Problem) -> tuple[tuple[Constant, ...], np.ndarray, int]:
+    """The shared params as they were declared, then the nameless numbers, then each per-group param."""
+    fit, spec = member.fit, problem.spec
+    params, units = {param.name: param for param in spec.params}, _units(fit.formula, spec)
+    found, names, numbers = uncertainty(fit, problem.final), fit.names, fit.numbers.tolist()
+    places = {name: (2 * param.per_group, i) for i, (name, param) in enumerate(params.items())}
+    order = sorted(range(len(names)), key=lambda k: places.get(names[k], (1, k)))
+    taken = {*params, *(column.symbol for column in spec.inputs)}
+    fresh = (f"c{n}" for n in itertools.count(1) if f"c{n}" not in taken)
+    constants, scales = [], []
+    for k in order:
+        name = names[k]
+        unit = params[name].unit if name in params else Conversion()
+        error = math.sqrt(found.covariance[k, k]) / unit.scale
+        group = problem.data.labels[k // len(fit.formula.groups)] if name in fit.formula.groups else None
+        value, shown = unit.declared(numbers[k]), next(fresh) if is_nameless(name) else name
+        if found.flags[k] in (AT_LOWER, AT_UPPER) and (unit.offset or unit.scale != 1):
+            value = float(f"{value:.12g}")  # the bound as declared, without the error of two conversions
+        constants.append(
+            Constant(
+                shown,
+                value,
+                error if math.isfinite(error) else None,
+                units[name],
+                found.flags[k] or None,
+                group,
+            )
+        )
+        scales.append(unit.scale)
+    return tuple(constants), found.covariance[np.ix_(order, order)] / np.outer(scales, scales), found.freedom
+
+
+def _units(formula: Formula, spec: BoundSpec) -> dict[str, str | None]:
+    """Each number's unit, as declared or as this formula implies. Given a choice, later ones get none."""
+    params: dict[str, Param] = {param.name: param for param in spec.params}
+    names = [*formula.groups, *formula.values]
+    if spec.units is None or spec.equation.target is None:
+        return {name: params[name].unit.text or None if name in params else None for name in names}
+    carried = any(map(carries_units, spec.holes)) or spec.model_carries_units
+    known = named_dimensions(spec) | {
+        n: unknown(n) if carried else DIMENSIONLESS for n in names if is_nameless(n)
+    }
+    equations = Equations(rank=lambda name: -names.index(name) if name in names else -math.inf)
+    exponents = {name: Number(value) for name, value in formula.values.items() if not known[name]}
+    whole = dimension_of(
+        substitute(formula.expr, exponents),
+        lambda node: known[node.name],
+        lambda _, one, other: equations.require(one - other),
+    )
+    equations.require(whole - spec.equation.target.unit.dimension)
+    for name in (name for form in known.values() for name in form.unknowns):
+        if name not in equations.solved:
+            equations.require(unknown(name))
+    inferred = {name: describe(equations.resolve(known[name]), spec.units) for name in names}
+    return {name: (params[name].unit.text if name in params else "") or inferred[name] for name in names}
+
+
+def _holes(formula: Formula, spec: BoundSpec) -> dict[str, str]:
+    if spec.equation.stated_model is None:
+        return {}
+    numbers: dict[str, Expr] = {name: Number(x) for name, x in formula.values.items() if is_nameless(name)}
+    calls = {
+        node.name: node
+        for node in reversed(list(walk(spec.equation.stated_model)))
+        if isinstance(node, Apply)
+    }
+    return {
+        name[1:]: to_text(for_print(substitute(body, {**numbers, **arguments_of(calls[name])})))
+        for name, body in formula.bodies.items()
+    }

@@ -1,0 +1,169 @@
+"""Other ways to write a formula, by SymPy. Each rewrite is bounded by the formula's size, not by a clock."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import sympy as sp
+
+from udsr_dsl.expression.symbolic import NotAFormula, from_sympy, to_sympy
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, size, substitute, walk
+from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
+
+_LARGEST_FORMULA = 150
+_MOST_TERMS = 40  # after multiplying out
+_HIGHEST_POWER = 12
+
+
+def rewrites(formula: Formula, hole: str, positive: Collection[str]) -> Iterator[Formula]:
+    """Other bodies for one hole, equal wherever the symbols in `positive` are.
+
+    Nameless numbers merge. Params and known numbers stay.
+    """
+    body = formula.bodies[hole]
+    merging = {name: x for name, x in formula.values.items() if is_nameless(name)}
+    if size(body) > _LARGEST_FORMULA or _has_wild_number(
+        substitute(body, {n: Number(x) for n, x in merging.items()})
+    ):
+        return
+    known: dict[Any, Expr] = {}
+
+    def leaf(node: Number | Symbol) -> Any:
+        if isinstance(node, Symbol) and node.name in merging:
+            return sp.Float(merging[node.name], 17)
+        if isinstance(node, Symbol):
+            symbol = sp.Symbol(node.name, real=True, positive=node.name in positive or None)
+        elif not node.dimension and abs(node.value) < 1e6 and (n := _fraction(node.value)) == node.value:
+            return sp.Rational(n.numerator, n.denominator)
+        else:
+            symbol = sp.Symbol(f"{node.value!r} {node.dimension}", real=True, positive=node.value > 0 or None)
+        known[symbol] = node
+        return symbol
+
+    seen = set()
+    for form in _forms(to_sympy(body, leaf)):
+        if form not in seen and (written := _read_back(form, known, formula, hole)):
+            yield written
+        seen.add(form)
+
+
+def _fraction(value: float) -> Fraction:
+    return Fraction(value).limit_denominator(12)
+
+
+def _read_back(form: Any, known: dict[Any, Expr], formula: Formula, hole: str) -> Formula | None:
+    values = dict(formula.values)
+    try:
+        body = from_sympy(form, lambda atom: known.get(atom) or new_number(values, float(atom)))
+    except NotAFormula:
+        return None
+    body = _with_signed_numbers(body, values, values.keys() - formula.values.keys())
+    return replace(formula, values=values, bodies={**formula.bodies, hole: body}).trimmed()
+
+
+def _with_signed_numbers(expr: Expr, values: dict[str, float], fresh: Collection[str]) -> Expr:
+    """A term that is subtracted becomes one that is added, so that its coefficient shows its sign."""
+    if not isinstance(expr, Apply):
+        return expr
+    args = tuple(_with_signed_numbers(arg, values, fresh) for arg in expr.args)
+    lead = args[-1]
+    while isinstance(lead, Apply) and lead.name in ("*", "/"):
+        lead = lead.args[0]
+    if expr.name == "-" and isinstance(lead, Symbol) and lead.name in fresh:
+        values[lead.name] *= -1
+        return Apply("+", args)
+    return Apply(expr.name, args)
+
+
+def _has_wild_number(expr: Expr) -> bool:
+    """SymPy would try to compute a tower such as exp(exp(exp(9))) to full precision."""
+    for node in walk(expr):
+        numeric = all(not isinstance(part, Symbol) or part == PI for part in walk(node))
+        if isinstance(node, Apply) and numeric and not abs(evaluate(node, {})) < 1e300:
+            return True
+    return False
+
+
+def _forms(expr: Any) -> Iterator[Any]:
+    """Each recipe is applied to the whole formula and to the argument of every function and root."""
+    plain = _gathered(expr)
+    yield plain
+    if not plain.is_finite and plain.has(sp.nan, sp.zoo, sp.oo):
+        return
+    for recipe in (_multiplied_out, _common_factors, _one_fraction, _merged_logs_and_powers):
+        yield _gathered(_best_by_parts(plain, recipe))
+
+
+def _best_by_parts(expr: Any, recipe: Callable[[Any], Any]) -> Any:
+    if not expr.args:
+        return expr
+    expr = expr.func(*(_best_by_parts(arg, recipe) for arg in expr.args))
+    if not (expr.is_Add or expr.is_Mul) or _terms(expr) > _MOST_TERMS:
+        return expr
+    return min(expr, recipe(expr), key=_nodes)
+
+
+def _multiplied_out(expr: Any) -> Any:
+    return sp.expand(expr, power_exp=False, log=False)
+
+
+def _common_factors(expr: Any) -> Any:
+    return sp.factor_terms(sp.expand_mul(expr), clear=False)
+
+
+def _one_fraction(expr: Any) -> Any:
+    joined = sp.together(expr)
+    if joined.has(sp.Float) or _terms(joined) > _MOST_TERMS:
+        return joined
+    # As opaque symbols, functions and roots keep the factorisation purely polynomial.
+    opaque = [atom for atom in sp.preorder_traversal(joined) if atom.is_Function or _is_root(atom)]
+    stand_ins = {atom: sp.Symbol(f"part {i}") for i, atom in enumerate(dict.fromkeys(opaque))}
+    return sp.factor(joined.xreplace(stand_ins)).xreplace(
+        {symbol: atom for atom, symbol in stand_ins.items()}
+    )
+
+
+def _merged_logs_and_powers(expr: Any) -> Any:
+    if expr.is_Add and expr.count(sp.log) > 1 and not expr.has(sp.Float):
+        expr = sp.logcombine(expr)
+    return sp.powsimp(expr)
+
+
+def _is_root(expr: Any) -> bool:
+    return bool(expr.is_Pow and not expr.exp.is_Integer)
+
+
+def _gathered(expr: Any) -> Any:
+    """Merge all numbers beside a fitted one into it, and read exp(a*log(x)) as x**a."""
+    if not expr.args:
+        return expr
+    args = [_gathered(arg) for arg in expr.args]
+    numbers = [arg for arg in args if arg.is_number]
+    if any(number.has(sp.Float) for number in numbers) and (expr.is_Add or expr.is_Mul or numbers == args):
+        args = [arg.evalf(17) if arg.is_number else arg for arg in args]
+    if expr.func is sp.exp:
+        logs = [factor for factor in sp.Mul.make_args(args[0]) if factor.func is sp.log]
+        if len(logs) == 1:
+            return logs[0].args[0] ** (args[0] / logs[0])
+    return expr.func(*args)
+
+
+def _nodes(expr: Any) -> int:
+    try:
+        return size(from_sympy(expr, lambda _: PI))
+    except NotAFormula:
+        return 1 << 30
+
+
+def _terms(expr: Any) -> float:
+    """A bound on the terms that multiplying out can give, anywhere in the expression."""
+    counts = [_terms(arg) for arg in expr.args]
+    if expr.is_Add:
+        return sum(counts)
+    if expr.is_Pow and expr.exp.is_Rational:
+        return counts[0] ** math.ceil(abs(expr.exp)) if abs(expr.exp) <= _HIGHEST_POWER else math.inf
+    return math.prod(counts) if max(counts, default=1) <= _MOST_TERMS else math.inf

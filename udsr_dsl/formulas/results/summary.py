@@ -1,0 +1,104 @@
+"""A result in brief: its formulas, its constants, and what has to be said about them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from udsr_dsl.family.document import Block, Listing, Paragraph
+from udsr_dsl.formulas.results.result import Model, Result
+
+_REASONS = {
+    "exact": "an exact fit",
+    "noise": "a formula that leaves only noise",
+    "exhausted": "the last formula that the spec allows",
+    "time": "the time limit",
+    "evaluations": "the limit on evaluations",
+    "interrupted": "an interruption",
+}
+METHODS = {"proved": "proved over the whole range", "sampled": "holds on a dense sample of the range"}
+
+
+def r2_text(value: float) -> str:
+    """Close to 1, the distance from it says more than the nines do."""
+    if 0 < 1 - value < 1e-4:
+        return f"1 - {1 - value:.0e}"
+    return f"{value:.4f}" if value > -10 else f"{value:.2g}"
+
+
+def formulas(result: Result, shown: Callable[[Model], str]) -> Listing:
+    """`#` is the position in the front, which `udsr export --pick` takes."""
+    absolute, held = result.best.chi2 is not None, result.best.held_out is not None
+    headings = ["", "#", "size", "R²", "RMSE", *["held out"] * held, *["χ²"] * absolute, "bits"]
+    marked = [(">" if m is result.best else "tie" if m in result.near_ties else "", m) for m in result.front]
+    marked += [("tie", model) for model in result.near_ties if model not in result.front]
+    marked += [("guess", model) for model in result.guesses]
+    rows = []
+    for i, (mark, model) in enumerate(marked):
+        cells = [mark, str(i) if i < len(result.front) else "", str(model.complexity)]
+        cells += [r2_text(model.r2), f"{model.rmse:.3g}"]
+        if model.held_out:
+            cells.append("undefined" if model.held_out.rmse is None else f"{model.held_out.rmse:.3g}")
+        cells += [f"{model.chi2:.4g}"] if absolute else []
+        rows.append([*cells, f"{model.bits - result.best.bits:+.4g}", shown(model)])
+    return Listing(
+        [*headings, "formula (numbers rounded)"], rows, [i for i, row in enumerate(rows) if row[0] == ">"]
+    )
+
+
+def failures(model: Model) -> str:
+    return "".join(f"  (fails {check.property})" for check in model.checks if not check.holds)
+
+
+def constants(model: Model) -> Listing:
+    rows = []
+    for constant in model.constants:
+        name = constant.name if constant.group is None else f"{constant.name}[{constant.group}]"
+        error = "-" if constant.error is None else f"{constant.error:.2g}"
+        unit = constant.unit if constant.unit != "1" else None
+        rows.append([name, f"{constant.value:.8g}", error, "; ".join(filter(None, (unit, constant.flag)))])
+    return Listing(["constant", "value", "error", ""], rows)
+
+
+def effort(result: Result) -> str:
+    spent = f"in {result.seconds:.1f} s with seed {result.seed}"
+    if result.stopped == "fitted":
+        return f"Fitted from {result.evaluations:,} starts {spent}."
+    count = f"{result.evaluations:,} evaluation" + "s" * (result.evaluations != 1)
+    return f"{count} {spent}; stopped at {_REASONS[result.stopped]}."
+
+
+def notes(result: Result) -> list[str]:
+    structure = [f"To `aif`, the data look like {result.decomposition}"] if result.decomposition else []
+    return [*result.notes, *structure]
+
+
+def chi2_text(model: Model) -> str:
+    return f"χ² is {model.chi2:.5g} for {model.dof:,} degrees of freedom."
+
+
+def remarks(result: Result) -> Iterator[str]:
+    best = result.best
+    yield effort(result)
+    yield from (
+        f'{symbol} is the column "{header}".'
+        for symbol, header in result.variables.items()
+        if symbol != header
+    )
+    yield from notes(result)
+    if best.held_out:
+        yield f"`held out` is the RMSE on {best.held_out.rows:,} rows that the search never saw."
+    if best.chi2 is not None:
+        yield chi2_text(best)
+    yield from (f"{check.property}: {METHODS[check.method]}." for check in best.checks)
+    if result.near_ties:
+        yield "The data support each tie almost as well as the chosen formula."
+    yield from (f"?{name} = {text}" for name, text in best.holes.items())
+
+
+def summary(result: Result) -> list[Block]:
+    tables = [
+        formulas(result, lambda model: f"{model}{failures(model)}"),
+        *([constants(result.best)] if result.best.constants else []),
+    ]
+    closing = [*remarks(result), "Chosen by description length (bits):"]
+    return [*tables, *map(Paragraph, closing), Paragraph(str(result), strong=True)]

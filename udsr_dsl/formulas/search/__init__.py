@@ -1,0 +1,1 @@
+"""The search loop, its budget and its islands."""

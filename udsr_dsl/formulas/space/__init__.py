@@ -1,0 +1,1 @@
+"""The expressions that a spec allows: its rules, compiled to masks."""

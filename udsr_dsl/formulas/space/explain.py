@@ -1,0 +1,140 @@
+"""Whether a space holds a formula that a person wrote, and if not, which lines keep it out.
+
+The formula is admitted if any of its readings is.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from udsr_dsl.errors import Span
+from udsr_dsl.expression.tree import Expr, evaluate
+from udsr_dsl.formulas.space.automaton import ROOT
+from udsr_dsl.formulas.space.matching import Filling, Matcher
+from udsr_dsl.formulas.space.priors import only, priors_of
+from udsr_dsl.formulas.space.readings import Reader, Reading
+from udsr_dsl.formulas.space.signatures import is_consistent
+from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.language.bound import Kind
+from udsr_dsl.language.rules import kinds as r
+
+_MOST_FILLINGS, _MOST_READINGS = 32, 256
+
+Objection = tuple[str, Span]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The formula is admitted if there is no objection. `filling` is what it puts in each hole."""
+
+    objections: tuple[Objection, ...]
+    reading: Reading = ()
+    filling: Filling = field(default_factory=dict)
+
+
+def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
+    """With `as_hole`, a formula that does not have the model's form is taken to be its only hole."""
+    spec = space.spec
+    fillings = list(itertools.islice(_fillings(space, formula), _MOST_FILLINGS))
+    if not fillings and as_hole and len(spec.holes) == 1:
+        fillings = [{spec.holes[0].name: formula}]
+    if not fillings:
+        assert spec.equation.model_span is not None
+        return Verdict((("it does not have the form of the model", spec.equation.model_span),))
+    if all(any(_out_of_bounds(space, filling)) for filling in fillings):
+        return Verdict(tuple(_out_of_bounds(space, fillings[0])))
+    fillings = [filling for filling in fillings if not any(_out_of_bounds(space, filling))]
+    if not spec.holes:
+        return Verdict(())
+    readers = {
+        hole.name: Reader(hole.tokens, at, commute=hole.grammar is not None)
+        for hole, at in zip(spec.holes, space.holes, strict=True)
+    }
+    options = [
+        (tuple(itertools.chain(*parts)), filling)
+        for filling in fillings
+        for parts in itertools.islice(
+            itertools.product(*(reader.readings(filling[name]) for name, reader in readers.items())),
+            _MOST_READINGS,
+        )
+    ]
+    if not options:
+        return Verdict(tuple(_lacking(space, readers, fillings[0])))
+    for reading, filling in options:
+        if _obeys(space, reading) and not any(_out_of_range(space, reading)):
+            return Verdict((), reading, filling)
+    alone = [(prior, Space(only(spec, [prior]), r.MAX_LENGTH)) for prior in priors_of(spec)]
+
+    def judge(reading: Reading, filling: Filling) -> Verdict:
+        objections = [
+            (f"{prior.label} forbids it", prior.span) for prior, one in alone if not _obeys(one, reading)
+        ]
+        return Verdict(
+            (*objections, *_too_long(space, reading), *_out_of_range(space, reading)), reading, filling
+        )
+
+    return min(itertools.starmap(judge, options), key=lambda verdict: len(verdict.objections))
+
+
+def _fillings(space: Space, formula: Expr) -> Iterator[Filling]:
+    spec = space.spec
+    if spec.equation.stated_model is None:
+        return iter([{spec.holes[0].name: formula}])
+    leaves = {hole.name: [t.name for t in hole.tokens if t.kind is Kind.ARGUMENT] for hole in spec.holes}
+    return Matcher(leaves, {param.name for param in spec.params}).match(
+        spec.equation.stated_model, formula, {}
+    )
+
+
+def _lacking(space: Space, readers: dict[str, Reader], filling: Filling) -> Iterator[Objection]:
+    for hole in space.spec.holes:
+        if lacking := ", ".join(dict.fromkeys(readers[hole.name].lacking(filling[hole.name]))):
+            owner = (
+                "the library" if space.spec.equation.stated_model is None else f"the library of `{hole.name}`"
+            )
+            yield f"{owner} has no token for {lacking}", hole.library_span
+
+
+def _too_long(space: Space, reading: Reading) -> Iterator[Objection]:
+    for hole, tree in zip(space.spec.holes, space.trees([step.token for step in reading]), strict=True):
+        if len(tree) > r.DEFAULT_LENGTH and not any(isinstance(rule, r.Length) for rule in hole.rules):
+            limit = f"it has {len(tree)} tokens, and with no `length` rule the limit is {r.DEFAULT_LENGTH}"
+            yield limit, hole.library_span
+
+
+def _out_of_bounds(space: Space, filling: Filling) -> Iterator[Objection]:
+    for param in (param for param in space.spec.params if param.name in filling):
+        number = float(evaluate(filling[param.name], {}))
+        if (
+            param.span
+            and not param.range[0] <= number * param.unit.scale + param.unit.offset <= param.range[1]
+        ):
+            yield f"{number:g} is outside the range of {param.name}", param.span
+
+
+def _out_of_range(space: Space, reading: Reading) -> Iterator[Objection]:
+    for step in reading:
+        token = space.spec.tokens[step.token]
+        for number in step.numbers:
+            if token.span and (number < token.range[0] or number > token.range[1]):
+                yield f"{number:g} is outside the range of {token.name}", token.span
+
+
+def _obeys(space: Space, reading: Reading) -> bool:
+    tokens = [step.token for step in reading]
+    if not space.admits_one(tokens):
+        return False
+    contexts, dimensions = [int(root) for root in space.rules.limits[::-1, ROOT]], []
+    for token, _, terms in reading:
+        context = contexts.pop()
+        contexts += filter(None, (space.rules.following[context, token], space.rules.first[context, token]))
+        forms = {form for i, form in enumerate(space.signatures[token].terms) if i in terms}
+        dimensions.append(next(iter(forms), None))
+        if terms:
+            table, choices = space.term_choices
+            choice = choices[table[context, token]]
+            if len(terms) > choice.limit or not terms.issubset(choice.terms) or len(forms) > 1:
+                return False
+    return is_consistent(space.signatures, tokens, dimensions)

@@ -1,0 +1,222 @@
+"""The compiled search space of a spec."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.space import automaton, sampling, stepper
+from udsr_dsl.formulas.space.bans import Bans
+from udsr_dsl.formulas.space.grammar_automaton import compile_grammar
+from udsr_dsl.formulas.space.nesting import Nesting
+from udsr_dsl.formulas.space.priors import Prior, only, priors_of
+from udsr_dsl.formulas.space.signatures import signatures
+from udsr_dsl.formulas.space.subtree_rules import FrameRules
+from udsr_dsl.formulas.space.unit_tables import compile_units
+from udsr_dsl.language.bound import BoundSpec, Kind
+from udsr_dsl.language.rules import kinds as r
+from udsr_dsl.numerics.random import new_stream
+
+_BATCH = 1_000
+_BARREN_BATCHES = 20  # this many batches of dead ends, and the rules count as impossible
+_CENSUS = 500
+
+
+@dataclass(frozen=True)
+class TermChoice:
+    """What a LINEAR may use where it stands: positions in its token's basis, and how many at most."""
+
+    token: int
+    terms: tuple[int, ...]
+    limit: int
+
+
+@dataclass(frozen=True)
+class Census:
+    """The base-10 logarithm of the number of legal expressions, and a list of them if they are few."""
+
+    logarithm: float
+    expressions: Population | None
+
+
+class Space:
+    """`holes` holds the positions of each hole's tokens. A model without holes has no rules to compile."""
+
+    def __init__(self, spec: BoundSpec, default_length: int = r.DEFAULT_LENGTH) -> None:
+        self.spec, self._default_length = spec, default_length
+        self.names = tuple(token.name for token in spec.tokens)
+        ends = list(accumulate((len(hole.tokens) for hole in spec.holes), initial=0))
+        self.holes = [range(*pair) for pair in pairwise(ends)]
+        self.signatures = signatures(spec)
+        self.nestings = [Nesting(Bans(hole.rules, hole.definitions)) for hole in spec.holes]
+
+    @cached_property
+    def _tables(self) -> list[automaton.HoleTables]:
+        return [
+            automaton.compile_rules(
+                hole.tokens,
+                hole.rules,
+                nesting.bans,
+                [self.signatures[t].usable for t in tokens],
+                self._default_length,
+            )
+            for hole, nesting, tokens in zip(self.spec.holes, self.nestings, self.holes, strict=True)
+        ]
+
+    @cached_property
+    def rules(self) -> automaton.Automaton:
+        frames = FrameRules(
+            compile_units(self.signatures, self.holes),
+            compile_grammar(self.spec, self.holes),
+            self.spec.units is not None,
+            any(hole.grammar for hole in self.spec.holes),
+        )
+        return automaton.join(self._tables, frames)
+
+    @cached_property
+    def priors(self) -> sampling.Priors:
+        return sampling.compile_priors(self.spec.holes)
+
+    @cached_property
+    def width(self) -> int:
+        return automaton.width_of(self.rules)
+
+    def trees(self, tokens: Sequence[int]) -> list[list[int]]:
+        """An expression's tokens, hole by hole."""
+        return [[token for token in tokens if token in hole] for hole in self.holes]
+
+    def _masks(self, prefixes: Population) -> np.ndarray:
+        out = np.zeros((prefixes.size, len(self.names) + 1), bool)
+        stepper.masks(self.rules, stepper.new_state(self.rules), prefixes, out)
+        return out
+
+    def mask(self, prefixes: Population) -> np.ndarray:
+        """For each prefix, the tokens that may come next: none if it is complete, or already illegal."""
+        return self._masks(prefixes)[:, :-1]
+
+    def admits(self, expressions: Population) -> np.ndarray:
+        return self._masks(expressions)[:, -1]
+
+    def admits_one(self, tokens: Sequence[int]) -> bool:
+        return len(tokens) <= self.width and bool(self.admits(Population.of([tokens], self.width))[0])
+
+    def sample(
+        self, count: int, rng: np.random.Generator, policy: sampling.Policy | None = None
+    ) -> Population:
+        """Draw `count` legal expressions, redrawing dead ends. Fewer only if nearly every draw is one."""
+        parts, missing, barren, stream = [Population.empty(0, self.width)], count, 0, new_stream(rng)
+        states = stepper.new_states(self.rules, _BATCH)
+        while missing and barren < _BARREN_BATCHES:
+            tries = min(_BATCH, missing if len(parts) == 1 else 2 * missing + 8) if not barren else _BATCH
+            parts.append(
+                sampling.draw(self.rules, self.priors, states, tries, stream, policy).take(slice(missing))
+            )
+            missing -= parts[-1].size
+            barren = 0 if parts[-1].size else barren + 1
+        return Population.join(*parts)
+
+    def sample_exactly(self, count: int, rng: np.random.Generator) -> Population:
+        drawn = self.sample(count, rng)
+        if drawn.size < count:
+            message = (
+                f"only {drawn.size:,} of {count:,} formulas could be drawn: nearly every draw is a dead end"
+            )
+            hint = "allow more tokens with `length`, or loosen the counts"
+            raise SpecError(Diagnostic("dead-ends", message, self.spec.holes[0].library_span, hint))
+        return drawn
+
+    def trace(self, expressions: Population) -> sampling.Trace:
+        return sampling.trace(self.rules, self.priors, expressions)
+
+    def census(self, thin: bool = True) -> Census:
+        """Extend all prefixes a token at a time, thinning them at random whenever there are too many.
+
+        Without `thin` it gives up at that point.
+        """
+        rng, prefixes = np.random.default_rng(0), Population.empty(1, self.width)
+        weight, total, found = 0.0, -math.inf, []
+        for t in range(self.width):
+            rows, tokens = np.nonzero(self.mask(prefixes))
+            prefixes = prefixes.take(rows)
+            prefixes.tokens[:, t], prefixes.lengths[:] = tokens, t + 1
+            complete = self.rules.arity[prefixes.tokens[:, : t + 1]].sum(axis=1) == t + 1 - len(self.holes)
+            if complete.any():
+                total = np.logaddexp(total, weight + math.log(complete.sum()))
+            found.append(prefixes.take(complete))
+            going = np.flatnonzero(~complete)
+            if len(going) > _CENSUS and not thin:
+                return Census(math.nan, None)
+            if len(going) > _CENSUS:
+                weight += math.log(len(going) / _CENSUS)
+                going = rng.choice(going, _CENSUS, replace=False)
+            prefixes = prefixes.take(going)
+        return Census(total / math.log(10), Population.join(*found) if weight == 0 else None)
+
+    @cached_property
+    def term_choices(self) -> tuple[np.ndarray, list[TermChoice]]:
+        """For each context and LINEAR token, an index into the list of choices that nesting rules leave."""
+        table = np.zeros_like(self.rules.first)
+        choices: dict[TermChoice, int] = {}
+        in_force = [bans for hole in self._tables for bans in hole.in_force]
+        for nesting, tokens in zip(self.nestings, self.holes, strict=True):
+            for t in (t for t in tokens if self.spec.tokens[t].kind is Kind.LINEAR):
+                relevant, known = nesting.bans_on(self.spec.tokens[t].basis), dict[int, int]()
+                for context in np.flatnonzero(self.rules.first[:, t] >= 0):
+                    bans = in_force[context] & relevant
+                    if bans not in known:
+                        choice = self._term_choice(t, nesting, bans, relevant)
+                        known[bans] = choices.setdefault(choice, len(choices))
+                    table[context, t] = known[bans]
+        return table, list(choices)
+
+    def _term_choice(self, t: int, nesting: Nesting, bans: int, relevant: int) -> TermChoice:
+        token, dimensions = self.spec.tokens[t], self.signatures[t].terms
+        terms = tuple(
+            i
+            for i, term in enumerate(token.basis)
+            if not (relevant and nesting.term_breaches(term, bans))
+            and (not dimensions or dimensions[i] is not None)
+        )
+        return TermChoice(t, terms, 1 if nesting.sum_breaches(bans) else token.max_terms or len(terms))
+
+
+def compile_space(spec: BoundSpec) -> Space:
+    """The space of a spec, or an error that points at the lines that leave nothing to search."""
+    space = Space(spec)
+    if not spec.holes or _yields(space):
+        return space
+    length = r.MAX_LENGTH if any(isinstance(rule, r.Length) for rule in spec.rules) else r.DEFAULT_LENGTH
+    clash = priors_of(spec)
+    for prior in tuple(clash):
+        others = [other for other in clash if other is not prior]
+        if not _yields(Space(only(spec, others), length)):
+            clash = others
+    raise SpecError(_impossible(spec, clash))
+
+
+def _yields(space: Space) -> bool:
+    return all(space.holes) and space.sample(1, np.random.default_rng(0)).size > 0
+
+
+def _impossible(spec: BoundSpec, clash: Sequence[Prior]) -> Diagnostic:
+    if not clash:
+        bare = next((h for h in spec.holes if all(token.arity for token in h.tokens)), spec.holes[0])
+        return Diagnostic("impossible-rules", "the library has no leaf", bare.library_span, "add an input")
+    *others, last = clash
+    listed = " and ".join(prior.label for prior in clash)
+    hint = "loosen or remove one of these rules" if others else "loosen this rule"
+    hint += ", or add to the library; `constraints -= { ... }` removes an inherited rule"
+    if any(prior.source is spec.units for prior in clash):
+        hint += "; a `const` or `param` with a unit, or `constants carry units`, supplies a missing dimension"
+    if not any(isinstance(rule, r.Length) for rule in spec.rules):
+        hint += f"; with no `length` rule a formula has at most {r.DEFAULT_LENGTH} tokens"
+    message = f"no formula could be built from the library that obeys {listed}"
+    related = tuple(("clashes with this rule", prior.span) for prior in others)
+    return Diagnostic("impossible-rules", message, last.span, hint, related)

@@ -1,1 +1,0 @@
-"""Searching compositions of Gaussian-process kernels."""

@@ -1,0 +1,1 @@
+"""Search over Gaussian-process kernels."""

@@ -1,0 +1,130 @@
+"""Maximising the marginal likelihood by damped Newton steps on the average information.
+
+The average of the observed and the expected information, ½ (∂ᵢK α)ᵀ K⁻¹ (∂ⱼK α), costs little beyond the
+gradient and is never indefinite (Gilmour, Thompson and Cullis, 1995).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from udsr_dsl.kernels.kernel import Kernel, free_values, without
+from udsr_dsl.kernels.likelihood import Likelihood, Solution
+from udsr_dsl.kernels.model import Model, limits, penalty
+
+_REACH = 2.0  # about the longest step of one value
+_IDLE = 0.25  # of a parameter's price; the curvature understates the worth of a part that is well known
+_LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e4
+
+
+def gradient_and_information(solution: Solution) -> tuple[np.ndarray, np.ndarray]:
+    slopes = solution.slopes
+    return (slopes.traces - slopes.products @ solution.alpha) / 2, slopes.products @ slopes.solved.T / 2
+
+
+class Fit:
+    """The optimisation of one model, which can be taken up again by any thread."""
+
+    solution: Solution
+
+    def __init__(self, start: Model, likelihood: Likelihood) -> None:
+        sample = likelihood.sample
+        self._likelihood, self._whole = likelihood, start.whole
+        self._mask = [*free_values(start.kernel), sample.errors is None]
+        self._free = np.flatnonzero(self._mask)
+        low, high = np.array(limits(start.kernel, sample)).T
+        self._values = np.clip(self._whole.vector(), low, high)
+        self._low, self._high = low[self._free], high[self._free]
+        ends = np.cumsum([len(node.values) for node in self._whole.walk()])
+        self._windows = [
+            end - 2 for end, node in zip(ends, self._whole.walk(), strict=True) if node.kind == "CW"
+        ]
+        self._penalty, self._damping = penalty(start.kernel, sample), 0.3
+        self.misfit, self.promise = math.inf, math.inf
+
+    @property
+    def bic(self) -> float:
+        return 2 * self.misfit + self._penalty
+
+    @property
+    def model(self) -> Model:
+        kernel, noise = self._whole.taking(iter(self._values.tolist())).children
+        errors, target = self.solution.alpha / self.solution.precisions, self._likelihood.sample.target
+        unexplained = float(np.mean(errors**2) / target.var())
+        error = len(target) * math.log(unexplained + 1e-300) + self._penalty
+        return Model(kernel, noise.values[0], self.misfit, self.bic, 1 - unexplained, error)
+
+    def advance(self, steps: int, tolerance: float, cancelled: Callable[[], bool] = bool) -> None:
+        """Ends early once a step promises less than `tolerance`. With no step, it only scores the start."""
+        self._likelihood.load(self._whole, self._mask)
+        if self.misfit == math.inf and not self._move_to(self._values):
+            return
+        for _ in range(steps):
+            if self.promise < tolerance or self._damping > _MOST_DAMPING or cancelled():
+                return
+            before, promised = self.misfit, self.promise
+            if self._move_to(self._next):
+                ratio = (before - self.misfit) / promised
+                self._damping = max(
+                    _LEAST_DAMPING, self._damping * (0.3 if ratio > 0.6 else 1 if ratio > 0.25 else 3)
+                )
+            else:
+                self._damping = max(6 * self._damping, 1.0)
+            self._plan()
+
+    def pruned(self) -> Kernel | None:
+        """The kernel without the terms and factors that the curvature says are not worth their parameters."""
+        kernel, cost = self.model.kernel, math.log(self._likelihood.sample.rows) / 2
+        slots, at, removals = np.cumsum(self._mask) - 1, 0, {}
+        places = dict(kernel.places())
+        for path, one in places.items():
+            joined = places[path[:-1]].kind if path else ""
+            if not one.children and joined and self._mask[at]:
+                whole = path[:-1] if joined == "*" else path
+                if whole and places[whole[:-1]].kind == "+":
+                    removals[slots[at]] = whole, 1.0  # a variance goes to 0
+            if one.kind in ("SE", "RQ") and joined == "*":
+                removals[slots[at + 1]] = path, 0.5  # 1 / length^2 goes to 0
+            at += len(one.values)
+        information, paths = self._information + 1e-2 * np.eye(len(self._free)), []
+        while removals:
+            spread = np.linalg.pinv(information, 1e-14, hermitian=True).diagonal()
+            slot = max(removals, key=lambda slot: spread[slot] / removals[slot][1] ** 2)
+            path, step = removals.pop(slot)
+            if step**2 / 2 > _IDLE * cost * spread[slot]:
+                break
+            paths.append(path)
+            information[slot], information[:, slot] = 0.0, 0.0
+        return without(kernel, paths) if paths else None
+
+    def _move_to(self, values: np.ndarray) -> bool:
+        if any(values[start] >= values[start + 1] for start in self._windows):
+            return False
+        if not (misfit := self._likelihood.value(values)) < self.misfit:
+            return False
+        solution = self._likelihood.solve()
+        gradient, information = gradient_and_information(solution)
+        if not np.isfinite(gradient.sum() + information.sum()):
+            return False
+        first = self.misfit == math.inf
+        self._values, self.misfit, self.solution = values, misfit, solution
+        self._gradient, self._information = gradient, information
+        if first:
+            self._plan()
+        return True
+
+    def _plan(self) -> None:
+        """Choose the next values, and what they promise to gain."""
+        values, gradient, information = self._values[self._free], self._gradient, self._information
+        loose = np.where(gradient > 0, values > self._low, values < self._high)
+        # The share of the diagonal reins in what the data fix tightly, such as a period, after a bad step.
+        tight = np.abs(information.diagonal()) * (1e-9 + 0.02 * max(0.0, self._damping - 0.5))
+        damping = np.abs(gradient) / _REACH * max(1.0, self._damping / 3) + self._damping + tight
+        step = np.linalg.solve(information * np.outer(loose, loose) + np.diag(damping), -gradient * loose)
+        step *= min(1.0, 1.5 * _REACH / max(np.abs(step).max(), 1e-300))
+        self.promise = float(-step @ (gradient + information @ step / 2))
+        self._next = self._values.copy()
+        self._next[self._free] = np.clip(values + step, self._low, self._high)

@@ -1,0 +1,1 @@
+"""A checked spec joined to the columns of a table."""

@@ -1,0 +1,112 @@
+"""The library, grammar and rules of each tree that the search fills in."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from udsr_dsl.errors import fault
+from udsr_dsl.expression.tree import Apply
+from udsr_dsl.language.bound import WHOLE, Hole
+from udsr_dsl.language.checking.declarations import Declared
+from udsr_dsl.language.checking.frames import Frame, HoleFrame
+from udsr_dsl.language.checking.grammar import check_grammar, compile_grammar, merge_grammar
+from udsr_dsl.language.checking.library import Library, merge_library
+from udsr_dsl.language.checking.model import Model
+from udsr_dsl.language.faults import Faults, listing, suggest
+from udsr_dsl.language.rules.block import concerns, merge_rules
+from udsr_dsl.language.rules.kinds import ConstantsCarryUnits, Length, Rule
+from udsr_dsl.language.syntax.nodes import Block, HoleBlock, Linear, Program, RuleLine, starts_afresh
+from udsr_dsl.language.syntax.notation import text_of
+from udsr_dsl.units.dimensions import DIMENSIONLESS
+
+
+def whole_formula(program: Program, declared: Declared, faults: Faults) -> Hole:
+    """The one hole of a spec without a model."""
+    hole = _hole(WHOLE.name, program, (), Frame(declared), faults)
+    return _with_relevant_rules(hole, program, (), ())
+
+
+def check_shared_blocks(program: Program, declared: Declared, faults: Faults) -> None:
+    """A model may have no hole that would bring the faults of the library and the grammar to light."""
+    library = merge_library(program.blocks("library"), (), Frame(declared), program, faults)
+    with faults.gathering():
+        if merged := merge_grammar(program.blocks("grammar"), complete=not program.unread):
+            check_grammar(*merged, library)
+
+
+def check_hole_names(program: Program, names: Collection[str], faults: Faults) -> None:
+    """A block that came with another file may be about a model that has been replaced."""
+    for name, span in (line.name for line in program.each(HoleBlock)):
+        if name not in names and span.file == program.start.file and "model" not in program.unread:
+            hint = suggest(name, names, f"the model's holes are: {listing(names)}")
+            if not names:
+                hint = f"holes stand in a model, as in `model y = x * {name}(z)`"
+            faults.add(fault("unknown-name", f"there is no hole `{name}`", span, hint))
+
+
+def model_holes(
+    model: Model, program: Program, declared: Declared, shared_rules: Sequence[Rule], faults: Faults
+) -> list[Hole]:
+    holes: list[Hole] = []
+    own: Mapping[str, list[Block]] = {
+        name: [block for line in program.each(HoleBlock) if line.name.text == name for block in line.blocks]
+        for name in model.calls
+    }
+    for name, call in model.calls.items():
+        with faults.gathering():
+            if name in model.line.linears:
+                holes.append(_standing(name, model.line.linears[name], declared, shared_rules))
+            else:
+                holes.append(_called(call, program, own[name], declared, faults))
+    elsewhere = {*Frame(declared).leaves, *(token.name for hole in holes for token in hole.tokens)}
+    return [_with_relevant_rules(hole, program, own[hole.name], elsewhere) for hole in holes]
+
+
+def _standing(name: str, linear: Linear, declared: Declared, shared_rules: Sequence[Rule]) -> Hole:
+    library = Library(Frame(declared), linear.span, complete=True)
+    library.check(linear)
+    carry = [rule for rule in shared_rules if isinstance(rule, ConstantsCarryUnits)]
+    rules = (Length(1, 1, span=linear.span, text="length 1..1"), *carry)
+    return Hole(name, tuple(library.tokens_of(linear)), declared.definitions.written, rules, linear.span)
+
+
+def _called(call: Apply, program: Program, own: Sequence[Block], declared: Declared, faults: Faults) -> Hole:
+    frame = HoleFrame(declared, {text_of(arg): arg for arg in call.args})
+    hole = _hole(call.name, program, own, frame, faults)
+    return replace(hole, arguments=(DIMENSIONLESS,) * len(call.args))
+
+
+def _hole(name: str, program: Program, own: Sequence[Block], frame: Frame, faults: Faults) -> Hole:
+    def of(keyword: str) -> list[Block]:
+        return [block for block in own if block.keyword == keyword]
+
+    library = merge_library(program.blocks("library"), of("library"), frame, program, faults)
+    rules = merge_rules([*program.blocks("constraints"), *of("constraints")], frame.scope, faults)
+    if any(map(starts_afresh, own)):
+        library.forget(program.implied)
+        rules = tuple(rule for rule in rules if rule.span.file != program.implied)
+    tokens, grammar = [], None
+    with faults.gathering():
+        tokens = library.tokens()
+    with faults.gathering():
+        if merged := merge_grammar([*program.blocks("grammar"), *of("grammar")], complete=not program.unread):
+            check_grammar(*merged, library)
+            strict = any(not block.change for block in of("grammar"))
+            grammar = compile_grammar(*merged, library, tokens, strict)
+    return Hole(name, tuple(tokens), frame.definitions, rules, library.span, grammar=grammar)
+
+
+def _with_relevant_rules(
+    hole: Hole, program: Program, own: Sequence[Block], elsewhere: Collection[str]
+) -> Hole:
+    """Without the inherited rules about tokens that it lacks, and the shared ones meant for other holes."""
+    names = {token.name for token in hole.tokens}
+    for_this_hole = {item.span for block in own for item in block.items if isinstance(item, RuleLine)}
+
+    def stays(rule: Rule) -> bool:
+        if concerns(rule, names) or rule.span in for_this_hole:
+            return True
+        return rule.span.file == program.start.file and not concerns(rule, {*names, *elsewhere})
+
+    return replace(hole, rules=tuple(filter(stays, hole.rules)))

@@ -1,0 +1,148 @@
+"""`model` and `guess`: an equation to the target's value, and the holes that it calls."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from udsr_dsl.errors import fault
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, is_numeric, walk, write_out
+from udsr_dsl.language.bound import Guess
+from udsr_dsl.language.checking import library
+from udsr_dsl.language.checking.consistency import Analysis
+from udsr_dsl.language.checking.declarations import Declared
+from udsr_dsl.language.checking.inversion import solve_for
+from udsr_dsl.language.checking.scope import LEAVES, STANDING_LINEAR, Role, is_hole, is_standing_linear
+from udsr_dsl.language.faults import AlreadyReported, Faults, each
+from udsr_dsl.language.limits import MAX_HOLES
+from udsr_dsl.language.syntax import notation
+from udsr_dsl.language.syntax.nodes import EquationLine, Linear, Program
+from udsr_dsl.language.syntax.parser import Node
+
+_CONST = Symbol("CONST")
+
+
+class Model(NamedTuple):
+    """`value` is written out. `calls` holds the first call of each hole, as the user wrote it."""
+
+    line: EquationLine
+    value: Expr
+    calls: Mapping[str, Apply]
+
+
+def read_equation(node: Node) -> EquationLine:
+    linears: dict[str, Linear] = {}
+
+    def fitted(part: Node) -> Expr:
+        item = library.read_item(part)
+        if isinstance(item, Linear) and node.kind == "model":
+            name = f"{STANDING_LINEAR}{len(linears) + 1}"
+            linears[name] = item
+            return Apply(name, (), part.span)
+        if isinstance(item, Linear):
+            hint = "write the terms out, each with a `CONST` or a param"
+            raise fault("bad-model", "LINEAR cannot stand in a guess", part.span, hint)
+        if part.kind == "call":
+            hint = "declare a param, as in `param k in 0..1`, and use that"
+            raise fault("bad-model", f"CONST takes no settings in a {node.kind}", part.span, hint)
+        return Symbol("CONST", part.span)
+
+    left, right = node.children
+    sides = notation.formula(left), notation.formula(right, fitted)
+    return EquationLine(node.kind, *sides, linears, left.span, node.span)
+
+
+def model_line(program: Program, faults: Faults) -> EquationLine | None:
+    """A file's model replaces one that it inherits."""
+    last = None
+    for line in program.each(EquationLine):
+        if line.keyword != "model":
+            continue
+        if last and last.span.file == line.span.file:
+            hint = "keep one; a formula to compare against is a `guess`"
+            faults.add(fault("duplicate", "a spec has one model", line.span, hint, ("the first", last.span)))
+        last = line
+    return last
+
+
+def resolve_model(line: EquationLine, declared: Declared, analysis: Analysis) -> Model:
+    calls = first_calls(line.right)
+    return Model(line, _value(line, declared, analysis, calls), calls)
+
+
+def resolve_guess(line: EquationLine, declared: Declared, analysis: Analysis) -> Guess:
+    value = _value(line, declared, analysis, {})
+    left = write_out(line.left, declared.definitions.written)
+    written, _ = solve_for(declared.scope.named(Role.TARGET)[0], left, line.right, line.left_span)
+    return Guess(written, value, " ".join(line.span.text.split()[1:]), line.span)
+
+
+def _value(line: EquationLine, declared: Declared, analysis: Analysis, calls: Mapping[str, Apply]) -> Expr:
+    scope, definitions = declared.scope, declared.definitions
+    if not scope.named(Role.TARGET):
+        hint = "add a line such as `data { target y }`"
+        missing = fault("no-target", "the spec does not say which column to predict", line.left_span, hint)
+        raise AlreadyReported() if "target" in scope.unread else missing
+    holes = {name: len(call.args) for name, call in calls.items()}
+    checks = [
+        lambda: scope.check(line.left, leaves=(*LEAVES, Role.TARGET)),
+        lambda: scope.check(line.right, local=["CONST"], holes=holes, fitted_hint=True),
+    ]
+    each(lambda check: check(), checks)
+    left, right = (definitions.write_out(side, line.span) for side in (line.left, line.right))
+    if sum(node == _CONST for node in walk(right)) > sum(node == _CONST for node in walk(line.right)):
+        message = "a def repeats a CONST of its argument, which would make it several numbers"
+        raise fault("bad-model", message, line.span, "declare it as a `param`")
+    target = scope.named(Role.TARGET)[0]
+    solve_for(target, left, right, line.left_span)  # a fault of form comes before one of units
+    left, right = analysis.equal(left, right, line.span, ("the left side", "the right side"))
+    value, chose_root = solve_for(target, left, right, line.left_span)
+    definitions.extent(value).check(line.span)
+    if chose_root:
+        analysis.notes.append(
+            f"`{line.left_span.text}` is solved for `{target}` by taking the positive root."
+        )
+    return value
+
+
+def first_calls(right: Expr) -> dict[str, Apply]:
+    calls: dict[str, Apply] = {}
+
+    def visit(node: Expr) -> None:
+        if isinstance(node, Symbol) and is_hole(node.name):
+            hint = f"list what it may depend on, as in `{node.name}(a, b)`"
+            raise fault("bad-hole", f"`{node.name}` has no arguments", node.span, hint)
+        if not isinstance(node, Apply) or not is_hole(node.name):
+            return
+        is_first = calls.setdefault(node.name, node) is node
+        check_arguments(node)
+        if is_first:
+            _check_first(node, len(calls))
+
+    each(visit, walk(right))
+    return calls
+
+
+def check_arguments(call: Apply) -> None:
+    for node in (node for arg in call.args for node in walk(arg) if not isinstance(node, Number)):
+        if is_hole(node.name):
+            what = "LINEAR" if is_standing_linear(node.name) else "a hole"
+            hint = f"give `{call.name}` the inputs themselves, and let it find the whole function"
+            raise fault("bad-hole", f"{what} cannot stand in a hole's arguments", node.span, hint)
+        if node == _CONST:
+            hint = "declare a `param`, and use that"
+            raise fault("bad-hole", "CONST cannot stand in a hole's arguments", node.span, hint)
+
+
+def _check_first(call: Apply, number: int) -> None:
+    if number == MAX_HOLES + 1:
+        message = f"a model may have {MAX_HOLES} holes, each LINEAR counted as one"
+        raise fault("too-large", message, call.span, "merge some of them")
+    names = [notation.text_of(arg) for arg in call.args]
+    for position, arg in enumerate(call.args):
+        if is_numeric(arg) or names[position] in names[:position]:
+            problem = "is only a number" if is_numeric(arg) else "is given twice"
+            hint = (
+                "a hole's first call names its leaves, so each argument there must be a quantity of its own"
+            )
+            raise fault("bad-hole", f"the argument `{names[position]}` {problem}", arg.span, hint)

@@ -1,0 +1,178 @@
+"""The text of one file to its statements."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from udsr_dsl.errors import SpecError, fault
+from udsr_dsl.expression.tree import Apply, Expr
+from udsr_dsl.language.checking import grammar, library, pipeline, requirements, stop
+from udsr_dsl.language.checking.holdout import read_holdout
+from udsr_dsl.language.checking.model import read_equation
+from udsr_dsl.language.checking.observations import read_columns, read_noise
+from udsr_dsl.language.checking.params import read_params
+from udsr_dsl.language.faults import Faults, suggest
+from udsr_dsl.language.rules import block as constraints
+from udsr_dsl.language.syntax import matrix_notation, notation
+from udsr_dsl.language.syntax.nodes import (
+    BasisLine,
+    Block,
+    ColumnLine,
+    FormulaLine,
+    HoleBlock,
+    Item,
+    SetLine,
+    Statement,
+    UnitLine,
+    UnitText,
+    Use,
+    Word,
+)
+from udsr_dsl.language.syntax.parse_errors import parse_or_explain
+from udsr_dsl.language.syntax.parser import Node
+from udsr_dsl.language.syntax.scanner import NAME, SIGN, Lexeme, Line, covering, outline, touching
+
+# For each block: the grammar's name for its lines, and what turns such a line into items.
+_BLOCKS: dict[str, tuple[str, Callable[[Node], Sequence[Item]]]] = {
+    "library": ("tokens", library.read_line),
+    "constraints": ("rule", constraints.read_line),
+    "pipeline": ("component", pipeline.read_line),
+    "stop": ("limit", stop.read_line),
+    "grammar": ("production", grammar.read_line),
+    "require": ("property", requirements.read_line),
+}
+_IN_A_HOLE = ("library", "constraints", "grammar")
+
+
+class StatementReader:
+    """Reads on past faulty lines, and keeps their words in `unread`.
+
+    Once it has read `use matrices`, in any file, it reads all that follows in the notation of matrices.
+    """
+
+    def __init__(self, faults: Faults) -> None:
+        self.unread: set[str] = set()
+        self._faults = faults
+        self._of_matrices = False
+
+    def read(self, text: str, file: str) -> Iterator[Statement]:
+        """A line is read only when it is asked for, so the file of a `use` can be read before the next."""
+        pending = outline(text, file, self._faults)[::-1]
+        while pending:
+            line = pending.pop()
+            if not line.closed:
+                # A block inside the unclosed one is most likely the statement that was meant to follow it.
+                inner = next((i for i, inner in enumerate(line.body) if inner.opens_block), len(line.body))
+                pending += reversed(line.body[inner:])
+            statements: Sequence[Statement] = ()
+            with self._reading(line):
+                statements = self._statement(line)
+            for statement in statements:
+                self._of_matrices |= isinstance(statement, Use) and statement[:2] == ("matrices", False)
+                yield statement
+
+    @contextmanager
+    def _reading(self, line: Line) -> Iterator[None]:
+        try:
+            yield
+        except SpecError as error:
+            parts = [line]
+            for part in parts:
+                parts += part.body
+                self.unread.update(lexeme.text for lexeme in part.lexemes)
+            self._faults.add(error)
+
+    def _statement(self, line: Line) -> Sequence[Statement]:
+        node = self._parsed(_with_priors(line.lexemes), "statement")
+        if not line.closed:
+            raise fault("syntax", "this `{` is never closed", line.lexemes[-1].span, "end the block with `}`")
+        if node.kind == "data":
+            return self._columns(line.body)
+        if node.kind in _BLOCKS:
+            change = node.children[0].text if node.children else ""
+            return [Block(node.kind, change, self._items(node.kind, line.body), line.lexemes[0].span)]
+        if node.kind == "hole":
+            name, span = notation.word(node.children[0])
+            return [HoleBlock(Word("?" + name.removeprefix("?"), span), self._hole_blocks(line.body))]
+        return read_params(node) if node.kind == "params" else [_simple_statement(node)]
+
+    def _hole_blocks(self, body: list[Line]) -> tuple[Block, ...]:
+        blocks: list[Block] = []
+        for line in body:
+            with self._reading(line):
+                first = line.lexemes[0]
+                if first.text not in _IN_A_HOLE:
+                    message = "a `hole` block holds only `library`, `constraints` and `grammar`"
+                    hint = suggest(first.text, _IN_A_HOLE, "write `hole f { constraints { length 1..9 } }`")
+                    raise fault("syntax", message, first.span, hint)
+                blocks += [block for block in self._statement(line) if isinstance(block, Block)]
+        return tuple(blocks)
+
+    def _items(self, keyword: str, body: list[Line]) -> tuple[Item, ...]:
+        start, read_line = _BLOCKS[keyword]
+        if self._of_matrices and keyword == "grammar":
+            start, read_line = "matrix_production", matrix_notation.read_line
+        items: list[Item] = []
+        for line in body:
+            with self._reading(line):
+                items += read_line(self._parsed(line.lexemes, start))
+        return tuple(items)
+
+    def _parsed(self, lexemes: Sequence[Lexeme], start: str) -> Node:
+        return (matrix_notation.parsed if self._of_matrices else parse_or_explain)(lexemes, start)
+
+    def _columns(self, body: list[Line]) -> list[ColumnLine]:
+        columns: list[ColumnLine] = []
+        for line in body:
+            with self._reading(line):
+                columns += read_columns(parse_or_explain(line.lexemes, "columns"))
+        return columns
+
+
+def _with_priors(lexemes: Sequence[Lexeme]) -> list[Lexeme]:
+    """`+-` is one sign in a `param` line. Anywhere else it adds a negative number."""
+    joined: list[Lexeme] = []
+    for lexeme in lexemes:
+        last = joined[-1] if joined and joined[0].text == "param" else None
+        if last and (last.text, lexeme.text) == ("+", "-") and touching(last.span, lexeme.span):
+            joined[-1] = Lexeme(SIGN, "+-", covering(last.span, lexeme.span))
+        else:
+            joined.append(lexeme)
+    return joined
+
+
+def _stated_unit(node: Node) -> tuple[UnitText, Expr]:
+    unit = notation.unit(node)
+    if unit.expr is None:
+        hint = "state the unit; `1` is a pure number"
+        raise fault("bad-unit", "only a param can have the unit `?`", unit.span, hint)
+    return unit, unit.expr
+
+
+def _simple_statement(node: Node) -> Statement:
+    if node.kind in ("model", "guess"):
+        return read_equation(node)
+    if node.kind.startswith("holdout"):
+        return read_holdout(node)
+    if node.kind == "noise":
+        return read_noise(node)
+    first, last = node.children[0], node.children[-1]
+    if node.kind == "use":
+        is_file = first.kind != NAME
+        return Use(notation.unquoted(first) if is_file else first.text, is_file, first.span)
+    name = notation.word(first)
+    if node.kind == "unit_definition":
+        _, body = _stated_unit(last)
+        for factor in node.children[1:-1]:
+            body = Apply("*", (notation.formula(factor), body))
+        return UnitLine(name, body)
+    if last.kind == "unit":
+        return FormulaLine(node.kind, name, (), notation.formula(node.children[1]), _stated_unit(last)[0])
+    if node.kind == "set":
+        return SetLine(name, tuple(map(notation.word, last.children)))
+    if node.kind == "basis":
+        return BasisLine(name, notation.basis(last))
+    return FormulaLine(
+        node.kind, name, tuple(map(notation.word, node.children[1:-1])), notation.formula(last)
+    )

@@ -1,0 +1,1 @@
+"""Search over decompositions of a matrix."""

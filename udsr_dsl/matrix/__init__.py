@@ -1,1 +1,0 @@
-"""Structure search over decompositions of a matrix."""

@@ -1,0 +1,102 @@
+"""Keeping compiled kernels between runs.
+
+numba's own cache notices edits to a kernel's file only, although helpers and constants from other files are
+compiled into it. Here a kernel is filed under a digest of everything that its code can reach.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from functools import cached_property
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba.core.caching import IndexDataCacheFile, NullCache
+from numba.core.compiler import CompileResult
+from platformdirs import user_cache_path
+
+_PACKAGE = __name__.partition(".")[0]
+_COMPILER = ("jit.py", "lanes.py")  # they set options and overload operators, which no kernel names
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("udsr"))
+
+
+class KernelCache(NullCache):
+    """Loads without first setting up numba's compiler, which takes longer than many a search."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @cached_property
+    def _source(self) -> str:
+        """Read at the first call, when the helpers that are defined after the kernel exist too."""
+        compiler = [Path(__file__).with_name(name).read_bytes() for name in _COMPILER]
+        return repr([sys.version, compiler, *reachable(self._function, set())])
+
+    def _file(self, arguments: Any, codegen: Any) -> IndexDataCacheFile:
+        kinds = [*map(str, arguments), *reachable(tuple(arguments), set())]
+        digest = hashlib.sha256(repr([self._source, kinds, codegen.magic_tuple()]).encode()).hexdigest()
+        return IndexDataCacheFile(str(cache_folder()), f"{self._function.__name__}-{digest[:24]}", None)
+
+    def load_overload(self, arguments: Any, context: Any) -> Any:
+        saved = self._file(arguments, context.codegen()).load(None)
+        return saved and CompileResult._rebuild(context, *saved)
+
+    def save_overload(self, arguments: Any, compiled: Any) -> None:
+        with suppress(OSError):  # without a folder to write in, the next run compiles again
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            self._file(arguments, compiled.codegen).save(None, compiled._reduce())
+
+
+def reachable(value: Any, seen: set[FunctionType]) -> Iterator[object]:
+    """Plain values that describe `value`, and all that it refers to within this package."""
+    parts: list[Any] = []
+    if isinstance(value, FunctionType):
+        yield value.__module__, value.__qualname__
+        if value not in seen and (not seen or value.__module__.startswith(_PACKAGE)):
+            seen.add(value)
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            parts = [value.__code__, value.__defaults__, *cells, *_globals_named(value)]
+    elif isinstance(value, CodeType):
+        yield value.co_code, value.co_names
+        parts = [*value.co_consts]
+    elif isinstance(value, type):
+        yield value.__module__, value.__qualname__, getattr(value, "_fields", None)
+    elif isinstance(value, tuple | list | dict):
+        yield len(value)
+        parts = [*(value.items() if isinstance(value, dict) else value)]
+    elif isinstance(value, set | frozenset):
+        yield sorted(map(repr, value))
+    elif isinstance(value, np.ndarray):
+        yield value.dtype.str, value.shape, value.tobytes()
+    elif is_dataclass(value):
+        parts = [getattr(value, field.name) for field in fields(value)]
+    elif type(value).__module__.startswith("numba."):  # a compiled function, an intrinsic or a type
+        held = ("py_func", "targetoptions", "_defn", "name", "instance_class", "types")
+        parts = [getattr(value, name, None) for name in held]
+    else:
+        yield value.__name__ if isinstance(value, ModuleType) else repr(value).partition(" at 0x")[0]
+    for part in parts:
+        yield from reachable(part, seen)
+
+
+def _globals_named(function: FunctionType) -> list[Any]:
+    """Those that its code names, and their attributes that it names if they are modules of this package."""
+    codes, names = [function.__code__], list[str]()
+    for code in codes:
+        names += code.co_names
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    found = [function.__globals__[name] for name in names if name in function.__globals__]
+    ours = [
+        module for module in found if isinstance(module, ModuleType) and module.__name__.startswith(_PACKAGE)
+    ]
+    return found + [getattr(module, name) for module in ours for name in names if hasattr(module, name)]

@@ -1,1 +1,0 @@
-"""A local search over nested sums of power laws, whose exponents are fitted and then rounded."""

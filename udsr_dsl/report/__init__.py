@@ -1,1 +1,0 @@
-"""A saved run of any family as one self-contained HTML page."""

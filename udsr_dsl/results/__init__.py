@@ -1,1 +1,0 @@
-"""From fitted candidates to tidy formulas, a front and one choice."""

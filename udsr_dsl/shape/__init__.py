@@ -1,1 +1,0 @@
-"""Judging the lines of a `require` block against fitted formulas."""

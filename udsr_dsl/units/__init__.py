@@ -1,0 +1,1 @@
+"""Dimensions, units and dimensionless groups."""
