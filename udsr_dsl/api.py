@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -15,11 +15,17 @@ from udsr_dsl.errors import Diagnostic, SpecError, closest
 from udsr_dsl.expression.population import Population
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import CheckedSpec, load_spec, read_spec
+from udsr_dsl.runs.cluster import connector
 from udsr_dsl.runs.folder import open_folder
 from udsr_dsl.runs.launch import request_for, require_whole, seed_or_new, start
 
 if TYPE_CHECKING:
+    from udsr_dsl.formulas.results.result import Result
     from udsr_dsl.formulas.space.space import Space
+    from udsr_dsl.kernels.result import KernelResult
+    from udsr_dsl.matrices.result import MatrixResult
+
+    AnyResult = Result | KernelResult | MatrixResult
 
 
 def compile(text: str) -> Spec:
@@ -32,9 +38,9 @@ def load(path: str | os.PathLike[str]) -> Spec:
     return Spec(load_spec(Path(path)))
 
 
-def load_result(path: str | os.PathLike[str]) -> Any:
+def load_result(path: str | os.PathLike[str]) -> AnyResult:
     """The result of the run that was saved in a folder, as `Spec.run` returned it."""
-    return open_folder(Path(path)).result()
+    return cast("AnyResult", open_folder(Path(path)).result())
 
 
 class Spec:
@@ -54,27 +60,25 @@ class Spec:
         out: str | os.PathLike[str] | None = None,
         device: str = "cpu",
         cluster: str | None = None,
-    ) -> Any:
+    ) -> AnyResult:
         """Search. `time` (in seconds) and `evaluations`, if either is given, replace the spec's `stop`.
 
         The result of a search for formulas is a `Result`. With `out` the run is saved in that new folder.
         """
         request = request_for(self._checked, Stop(time, evaluations), seed, jobs)
-        request = replace(request, device=device, cluster=cluster)
+        request = replace(request, device=device, cluster=connector(cluster, request.say))
         result = start(self._checked, data, request, None if out is None else Path(out))
         if request.interrupt.is_set():
             raise KeyboardInterrupt
-        return result
+        return cast("AnyResult", result)
 
     def space(self, data: Any = None) -> SearchSpace:
         """The compiled search space. Data are needed only if the spec does not name its inputs."""
         from udsr_dsl.formulas.preparation import searchable
-        from udsr_dsl.numerics.notice import compile_notice
 
         if (family := self._checked.program.family) != "formulas":
             raise SpecError(Diagnostic("not-applicable", f"a search over {family} has no masks of tokens"))
-        with compile_notice():
-            return SearchSpace(searchable(self._checked, data))
+        return SearchSpace(searchable(self._checked, data))
 
 
 class SearchSpace:
@@ -91,17 +95,13 @@ class SearchSpace:
         A prefix holds token names or positions in `tokens`. Its row is all false if it is complete, breaks
         a rule, or has run into a dead end.
         """
-        from udsr_dsl.numerics.notice import compile_notice
 
-        with compile_notice():
-            return self._space.mask(self._population(prefixes))
+        return self._space.mask(self._population(prefixes))
 
     def admits(self, tokens: Sequence[str | int]) -> bool:
         """Whether these tokens are a complete expression that obeys every rule."""
-        from udsr_dsl.numerics.notice import compile_notice
 
-        with compile_notice():
-            return bool(self._space.admits(self._population([tokens]))[0])
+        return bool(self._space.admits(self._population([tokens]))[0])
 
     def sample(self, count: int, *, seed: int | None = None) -> list[list[str]]:
         """Draw expressions from the spec's priors."""

@@ -63,7 +63,7 @@ class UDSRRegressor(RegressorMixin, BaseEstimator):
             ]
             header = own[0] if own else _free(wish, taken)
             columns[header], program = values, with_column(program, role, header)
-        self.result_ = api.Spec(replace(spec, program=program)).run(
+        self.result_: Any = api.Spec(replace(spec, program=program)).run(
             columns, time=self.time, evaluations=self.evaluations, seed=self._seed(), jobs=self._jobs()
         )
         return self

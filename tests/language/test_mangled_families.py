@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from udsr_dsl import UdsrError
-from udsr_dsl.family.protocol import family_of
 from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.spec import read_spec
+from udsr_dsl.runs.families import family_of
 
 ROUNDS = 60
 FORMULAS = """data { target y : m; input x : s in 0..9; group run }

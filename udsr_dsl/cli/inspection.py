@@ -9,8 +9,8 @@ import numpy as np
 import typer
 
 from udsr_dsl.cli.common import OptionalData, Seed, SpecFile, load_with_weights, reporting_faults
-from udsr_dsl.family.protocol import family_of
 from udsr_dsl.language.spec import load_spec
+from udsr_dsl.runs.families import family_of
 
 
 def check(spec: SpecFile, data: OptionalData = None) -> None:

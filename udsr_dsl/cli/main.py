@@ -56,9 +56,8 @@ def pretrain(
 ) -> None:
     """Train weights for `pretrained` on problems from a spec's priors. Run it again to resume."""
     from udsr_dsl.cli.pretrain import TrainingLog
-    from udsr_dsl.numerics.notice import compile_notice
 
-    with reporting_faults(), compile_notice():
+    with reporting_faults():
         checked, out = list(map(load_spec, specs)), out or specs[0].with_suffix(".safetensors")
         from udsr_dsl.formulas.components.pretrained.training import Recipe, train
 

@@ -10,6 +10,7 @@ import typer
 from udsr_dsl.cli.common import RunFolder, reporting_faults
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.formulas.results.exports.targets import Target
+from udsr_dsl.formulas.results.result import Result
 from udsr_dsl.runs.folder import open_folder
 
 
@@ -32,6 +33,7 @@ def export(
             hint = f"`udsr report {folder}` describes it, and its result.json holds the fitted numbers"
             raise SpecError(Diagnostic("not-applicable", message, hint=hint))
         result = saved.result()
+        assert isinstance(result, Result)
         if pick is not None and not 0 <= pick < len(result.front):
             message = f"the front has no formula {pick}: its numbers run from 0 to {len(result.front) - 1}"
             hint = f"`udsr resume {folder}` prints the table of a finished run, with the numbers under #"

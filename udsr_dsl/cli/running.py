@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -20,10 +20,12 @@ from udsr_dsl.cli.common import (
     load_with_weights,
     reporting_faults,
 )
-from udsr_dsl.family.protocol import family_named
 from udsr_dsl.family.request import INTERRUPTED
+from udsr_dsl.family.result import SearchResult
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.runs import launch as conduct
+from udsr_dsl.runs import launch
+from udsr_dsl.runs.cluster import connector
+from udsr_dsl.runs.families import family_named
 from udsr_dsl.runs.folder import Unsaved, open_folder
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
@@ -51,10 +53,12 @@ def run(
 
     with reporting_faults():
         checked = load_with_weights(spec)
-        request = conduct.request_for(checked, Stop(time, evaluations), seed, jobs)
+        request = launch.request_for(checked, Stop(time, evaluations), seed, jobs)
         with _showing_unsaved(checked.program.family, as_json), display.live_progress() as watch:
-            request = replace(request, device=device, cluster=cluster, watch=watch, say=display.say)
-            result = conduct.start(checked, data, request, out)
+            request = replace(
+                request, device=device, cluster=connector(cluster, display.say), watch=watch, say=display.say
+            )
+            result = launch.start(checked, data, request, out)
     _finish(checked.program.family, result, as_json, out)
 
 
@@ -72,8 +76,14 @@ def resume(
     with reporting_faults():
         family = open_folder(folder).manifest.family
         with _showing_unsaved(family, as_json), display.live_progress() as watch:
-            result = conduct.resume(
-                folder, spec, data, device=device, cluster=cluster, watch=watch, say=display.say
+            result = launch.resume(
+                folder,
+                spec,
+                data,
+                device=device,
+                cluster=connector(cluster, display.say),
+                watch=watch,
+                say=display.say,
             )
     _finish(family, result, as_json, folder)
 
@@ -87,7 +97,7 @@ def _showing_unsaved(family: str, as_json: bool) -> Iterator[None]:
         raise
 
 
-def _show(family: str, result: Any, as_json: bool) -> None:
+def _show(family: str, result: SearchResult, as_json: bool) -> None:
     from udsr_dsl.cli import display
 
     if as_json:
@@ -96,7 +106,7 @@ def _show(family: str, result: Any, as_json: bool) -> None:
         display.print_blocks(family_named(family).summary(result))
 
 
-def _finish(family: str, result: Any, as_json: bool, out: Path | None) -> None:
+def _finish(family: str, result: SearchResult, as_json: bool, out: Path | None) -> None:
     from udsr_dsl.cli import display
 
     _show(family, result, as_json)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from udsr_dsl.cli.common import DataFile, RunFolder, reporting_faults
-from udsr_dsl.family.protocol import family_named
+from udsr_dsl.runs.families import family_named
 from udsr_dsl.runs.files import write_csv
 from udsr_dsl.runs.folder import open_folder
 

@@ -1,11 +1,10 @@
-"""What the commands need of a family of models. Each family is a module, imported on first use."""
+"""What the commands need of a family of models. Each family is a module with these functions."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,14 +12,10 @@ from udsr_dsl.errors import Span
 from udsr_dsl.family.document import Block, Section
 from udsr_dsl.family.record import Record
 from udsr_dsl.family.request import Request
+from udsr_dsl.family.result import SearchResult
 from udsr_dsl.language.spec import CheckedSpec
 
-MODULES = {
-    "formulas": "udsr_dsl.formulas.family",
-    "kernels": "udsr_dsl.kernels.family",
-    "matrices": "udsr_dsl.matrices.family",
-}
-
+Outcome = TypeVar("Outcome", bound=SearchResult)
 Columns = Mapping[str, Sequence[Any] | np.ndarray]
 
 
@@ -41,13 +36,10 @@ class Judgement:
     remarks: tuple[str, ...] = ()
 
 
-class Family(Protocol):
-    """A `source` is whatever `read_table` takes, or None where the data are optional.
+class Family(Protocol[Outcome]):
+    """A `source` is whatever `read_table` takes, or None where the data are optional."""
 
-    Each has its own class of result, with `to_dict()`, `predict(data)`, `stopped`, `evaluations` and `str`.
-    """
-
-    def search(self, spec: CheckedSpec, source: Any, request: Request) -> Any: ...
+    def search(self, spec: CheckedSpec, source: Any, request: Request) -> Outcome: ...
 
     def restate(self, spec: CheckedSpec, source: Any) -> str:
         """What `udsr check` prints."""
@@ -58,27 +50,19 @@ class Family(Protocol):
 
     def explain(self, spec: CheckedSpec, source: Any, text: str) -> Judgement: ...
 
-    def to_record(self, result: Any) -> Record:
+    def to_record(self, result: Outcome) -> Record:
         """All that predicting and reporting need, so that neither reads the data again."""
 
-    def from_record(self, record: Record) -> Any: ...
+    def from_record(self, record: Record) -> Outcome: ...
 
-    def tables(self, result: Any) -> Mapping[str, Columns]:
+    def tables(self, result: Outcome) -> Mapping[str, Columns]:
         """What a saved run also holds as CSV files, by their names without the suffix."""
 
-    def predictions(self, result: Any, source: Any) -> Columns:
+    def predictions(self, result: Outcome, source: Any) -> Columns:
         """What `udsr predict` prints."""
 
-    def summary(self, result: Any) -> Sequence[Block]:
+    def summary(self, result: Outcome) -> Sequence[Block]:
         """What `udsr run` prints."""
 
-    def sections(self, result: Any) -> Sequence[Section]:
+    def sections(self, result: Outcome) -> Sequence[Section]:
         """What `udsr report` shows, besides the spec and the facts of the run."""
-
-
-def family_named(name: str) -> Family:
-    return cast(Family, import_module(MODULES[name]))
-
-
-def family_of(spec: CheckedSpec) -> Family:
-    return family_named(spec.program.family)

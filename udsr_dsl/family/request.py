@@ -5,8 +5,9 @@ from __future__ import annotations
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from udsr_dsl.family.journal import Journal
 from udsr_dsl.language.settings import Stop
@@ -21,6 +22,21 @@ class Progress:
     seconds: float
     evaluations: int
     best: str
+
+
+class Workers(Protocol):
+    """A cluster, as a search sees it."""
+
+    client: Any  # Dask's
+
+    def threads(self) -> dict[str, int]:
+        """Each worker's threads, by its address. It is an error to be without any for long."""
+
+    def await_workers(self) -> dict[str, int]:
+        """The same, once there is a worker."""
+
+    def submit(self, function: Callable[..., Any], *arguments: Any, near: str | None = None) -> Any:
+        """A future. The call runs on the worker `near` if it can, and again elsewhere if that is lost."""
 
 
 def _ignore(_: object) -> None:
@@ -38,7 +54,7 @@ class Request:
     seed: int
     jobs: int = 1
     device: str = "cpu"
-    cluster: str | None = None
+    cluster: Callable[[], AbstractContextManager[Workers]] | None = None  # connects to it
     journal: Journal = field(default_factory=Journal)
     watch: Callable[[Progress], None] = _ignore
     say: Callable[[str], None] = _ignore

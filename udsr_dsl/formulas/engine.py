@@ -36,7 +36,6 @@ from udsr_dsl.formulas.search.remote import RemoteIslands
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.runs.cluster import connected
 from udsr_dsl.runs.manifest import reading
 
 _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept for tidying: the lesser of these
@@ -174,7 +173,7 @@ def _remote_islands(
     """A space that is small enough to list is searched here, once."""
     if request.cluster is None:
         return None
-    cluster = stack.enter_context(connected(request.cluster, request.say))
+    cluster = stack.enter_context(request.cluster())
     if space.census(thin=False).expressions:
         return None
     return RemoteIslands(cluster, problem, request.seed, request.stop.seconds is None, checkpoint.remote)

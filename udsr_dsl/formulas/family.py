@@ -23,30 +23,24 @@ _SAMPLES_AT_A_TIME = 10_000
 def search(spec: CheckedSpec, source: Any, request: Request) -> Result:
     from udsr_dsl.formulas.engine import run
     from udsr_dsl.formulas.preparation import prepare
-    from udsr_dsl.numerics.notice import compile_notice
 
-    with compile_notice():
-        space, data = prepare(spec, source)
-        assert data is not None
-        return run(space, data, request)
+    space, data = prepare(spec, source)
+    assert data is not None
+    return run(space, data, request)
 
 
 def restate(spec: CheckedSpec, source: Any) -> str:
     from udsr_dsl.formulas import restate
     from udsr_dsl.formulas.preparation import prepare
-    from udsr_dsl.numerics.notice import compile_notice
 
-    with compile_notice():
-        return restate.restate(*prepare(spec, source))
+    return restate.restate(*prepare(spec, source))
 
 
 def sample(spec: CheckedSpec, source: Any, count: int, rng: np.random.Generator) -> Iterator[Drawn]:
     from udsr_dsl.formulas.preparation import searchable
     from udsr_dsl.formulas.restate import sketch
-    from udsr_dsl.numerics.notice import compile_notice
 
-    with compile_notice():
-        space = searchable(spec, source)
+    space = searchable(spec, source)
     while count:
         drawn = space.sample_exactly(min(count, _SAMPLES_AT_A_TIME), rng)
         count -= drawn.size
@@ -57,11 +51,9 @@ def sample(spec: CheckedSpec, source: Any, count: int, rng: np.random.Generator)
 def explain(spec: CheckedSpec, source: Any, text: str) -> Judgement:
     from udsr_dsl.formulas.judging import judge
     from udsr_dsl.formulas.preparation import prepare
-    from udsr_dsl.numerics.notice import compile_notice
 
-    with compile_notice():
-        space, data = prepare(spec, source)
-        return judge(space, data, read_formula(text, space.spec))
+    space, data = prepare(spec, source)
+    return judge(space, data, read_formula(text, space.spec))
 
 
 def tables(result: Result) -> Mapping[str, Columns]:

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -28,6 +28,13 @@ _COMPILER = ("jit.py", "lanes.py")  # they set options and overload operators, w
 
 def cache_folder() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("udsr"))
+
+
+@cache
+def _announce() -> None:
+    """Say, once, why a first run is slow."""
+    notice = f"udsr: compiling the search, once; it can take a few minutes, and is kept in {cache_folder()}"
+    print(notice, file=sys.stderr, flush=True)
 
 
 class KernelCache(NullCache):
@@ -49,7 +56,7 @@ class KernelCache(NullCache):
 
     def load_overload(self, arguments: Any, context: Any) -> Any:
         saved = self._file(arguments, context.codegen()).load(None)
-        return saved and CompileResult._rebuild(context, *saved)
+        return CompileResult._rebuild(context, *saved) if saved else _announce()
 
     def save_overload(self, arguments: Any, compiled: Any) -> None:
         with suppress(OSError):  # without a folder to write in, the next run compiles again

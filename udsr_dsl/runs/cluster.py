@@ -7,7 +7,8 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from importlib import metadata
 from typing import Any
 
@@ -21,12 +22,13 @@ _SAME_RELEASE = (
 
 
 class Cluster:
+    """The `Workers` of a Dask client."""
+
     def __init__(self, client: Any, address: str, say: Callable[[str], None]) -> None:
         self.client, self.address, self._say = client, address, say
         self._staffed_at, self._announced = time.monotonic(), False
 
     def threads(self) -> dict[str, int]:
-        """Each worker's threads, by its address. It is an error to be without any for long."""
         if threads := self.client.nthreads():
             self._staffed_at, self._announced = time.monotonic(), False
         elif time.monotonic() > self._staffed_at + WORKER_SECONDS:
@@ -42,7 +44,6 @@ class Cluster:
         return threads
 
     def submit(self, function: Callable[..., Any], *arguments: Any, near: str | None = None) -> Any:
-        """Dask runs a task again elsewhere if its worker is lost."""
         place = {"workers": [near], "allow_other_workers": True} if near else {}
         return self.client.submit(
             _checked, metadata.version("udsr"), function, *arguments, pure=False, **place
@@ -95,3 +96,10 @@ def connected(address: str, say: Callable[[str], None]) -> Iterator[Cluster]:
     finally:
         client.close()
         log.disabled = was_disabled
+
+
+def connector(
+    address: str | None, say: Callable[[str], None]
+) -> Callable[[], AbstractContextManager[Cluster]] | None:
+    """For `Request.cluster`. A search connects once it has read its data."""
+    return None if address is None else partial(connected, address, say)

@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from udsr_dsl.errors import DataError, Diagnostic, SpecError, UdsrError
 from udsr_dsl.family.journal import Journal
-from udsr_dsl.family.protocol import family_named
-from udsr_dsl.family.record import Record, read_record
+from udsr_dsl.family.record import Record, read_record, reading
 from udsr_dsl.family.request import INTERRUPTED
+from udsr_dsl.family.result import SearchResult
+from udsr_dsl.runs.families import family_named
 from udsr_dsl.runs.files import PARTIAL, write_atomically, write_csv
-from udsr_dsl.runs.manifest import NAME, Manifest, fingerprint, read_manifest, reading
+from udsr_dsl.runs.manifest import NAME, Manifest, fingerprint, read_manifest
 
 SPEC, CHECKPOINT, RESULT = "spec.sr", "checkpoint.safetensors", "result.safetensors"
 _LOCK = ".lock"
@@ -31,7 +31,7 @@ _MOST_SHARE = 0.05  # of the time goes to writing them, on a slow disk
 class Unsaved(SpecError):
     """The search has a `result`, which could not be written."""
 
-    result: Any
+    result: SearchResult
 
 
 class Folder(Journal):
@@ -74,7 +74,7 @@ class Folder(Journal):
         with _writing(self.path / name):
             write_atomically(self.path / name, content)
 
-    def keep(self, result: Any) -> None:
+    def keep(self, result: SearchResult) -> None:
         try:
             self._keep(result)
         except SpecError as error:
@@ -82,7 +82,7 @@ class Folder(Journal):
             unsaved.result = result
             raise unsaved from None
 
-    def _keep(self, result: Any) -> None:
+    def _keep(self, result: SearchResult) -> None:
         """The record goes last: once it holds a finished result, so does every other file."""
         family = family_named(self.manifest.family)
         for name, columns in family.tables(result).items():
@@ -97,7 +97,7 @@ class Folder(Journal):
     def has_result(self) -> bool:
         return (self.path / RESULT).exists()
 
-    def result(self) -> Any:
+    def result(self) -> SearchResult:
         if not self.has_result:
             message = f"the run in {self.path} has no result yet"
             hint = f"wait for it to end or, if it was stopped, finish it with `udsr resume {self.path}`"

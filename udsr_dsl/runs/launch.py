@@ -14,16 +14,18 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.errors import DataError, Diagnostic, SpecError
-from udsr_dsl.family.protocol import family_of
+from udsr_dsl.family.record import reading
 from udsr_dsl.family.request import INTERRUPTED, Request
+from udsr_dsl.family.result import SearchResult
 from udsr_dsl.language.checking.stop import merge_stop
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import CheckedSpec, read_spec
 from udsr_dsl.language.syntax.digest import same_statements
 from udsr_dsl.language.syntax.sources import read_text
+from udsr_dsl.runs.families import family_of
 from udsr_dsl.runs.folder import SPEC, Folder, alone_in, new_folder, open_folder
-from udsr_dsl.runs.manifest import NAME, Manifest, reading
+from udsr_dsl.runs.manifest import NAME, Manifest
 
 _MOST_JOBS = 256
 
@@ -44,7 +46,7 @@ def request_for(spec: CheckedSpec, stop: Stop, seed: int | None, jobs: int | Non
     return Request(limits, seed_or_new(seed), int(jobs or min(_MOST_JOBS, cores())))
 
 
-def start(spec: CheckedSpec, source: Any, request: Request, out: Path | None = None) -> Any:
+def start(spec: CheckedSpec, source: Any, request: Request, out: Path | None = None) -> SearchResult:
     if source is None:
         raise SpecError(Diagnostic("bad-option", "a search needs data, and None was given"))
     if out is None:
@@ -65,7 +67,7 @@ def start(spec: CheckedSpec, source: Any, request: Request, out: Path | None = N
         return _search_in(folder, spec, source, request)
 
 
-def resume(path: Path, spec_file: Path | None, data_file: Path | None, **contact: Any) -> Any:
+def resume(path: Path, spec_file: Path | None, data_file: Path | None, **contact: Any) -> SearchResult:
     """`contact` holds the fields of a `Request` that a run does not keep. A finished run is left as it is."""
     open_folder(path)
     with alone_in(path):
@@ -116,7 +118,7 @@ def _require_unchanged(spec: CheckedSpec, file: Path, folder: Folder) -> None:
     raise SpecError(Diagnostic("changed-spec", message, hint=hint))
 
 
-def _search_in(folder: Folder, spec: CheckedSpec, source: Any, request: Request) -> Any:
+def _search_in(folder: Folder, spec: CheckedSpec, source: Any, request: Request) -> SearchResult:
     """A resumed run that is cut short before it gets as far as it once had leaves the earlier result."""
     folder.say = request.say
     result = _search(spec, source, replace(request, journal=folder))
@@ -130,7 +132,7 @@ def _search_in(folder: Folder, spec: CheckedSpec, source: Any, request: Request)
     return result
 
 
-def _search(spec: CheckedSpec, source: Any, request: Request) -> Any:
+def _search(spec: CheckedSpec, source: Any, request: Request) -> SearchResult:
     if request.cluster and spec.program.family != "formulas":
         message = f"`--cluster` does not apply to {spec.program.family}"
         raise SpecError(Diagnostic("not-applicable", message, hint="`--jobs` uses the cores of one machine"))

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
 
-from udsr_dsl.errors import DataError, Diagnostic, UdsrError
-from udsr_dsl.family.protocol import MODULES
+from udsr_dsl.errors import DataError, Diagnostic
+from udsr_dsl.family.record import reading
+from udsr_dsl.runs.families import FAMILIES
 
 FORMAT = 1
 NAME = "run.json"
@@ -41,20 +40,6 @@ class Manifest:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode() + b"\n"
 
 
-@contextmanager
-def reading(path: Path | str) -> Iterator[None]:
-    """Anything amiss in a saved file becomes an error that names it."""
-    try:
-        yield
-    except UdsrError:
-        raise
-    except OSError as error:
-        raise DataError(Diagnostic("unreadable", f"cannot read {path}: {error.strerror or error}")) from None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, SafetensorError) as error:
-        message = f"{path} is damaged ({type(error).__name__}: {error!s:.80})"
-        raise DataError(Diagnostic("damaged-run", message, hint="restore it from a copy")) from None
-
-
 def read_manifest(folder: Path) -> Manifest:
     if not (path := folder / NAME).is_file():
         hint = "give the folder that `udsr run --out` wrote"
@@ -67,7 +52,7 @@ def read_manifest(folder: Path) -> Manifest:
         manifest = Manifest(**fields)
         if not all(isinstance(text, str) for text in (manifest.texts[""], *manifest.texts.values())):
             raise TypeError("a spec is not text")
-        if manifest.family not in MODULES:
+        if manifest.family not in FAMILIES:
             raise KeyError(manifest.family)
         return manifest
 

@@ -8,6 +8,7 @@ from importlib import resources
 from pathlib import PureWindowsPath
 
 from udsr_dsl.family.document import Code, Listing, Section
+from udsr_dsl.runs.families import FAMILIES
 from udsr_dsl.runs.manifest import Manifest
 from udsr_dsl.runs.report.blocks import html_of
 
@@ -15,11 +16,10 @@ OPENING = (
     "<!DOCTYPE html>\n<!-- udsr report -->\n"  # by which a later report knows that it may replace this one
 )
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_SUBJECTS = {"formulas": "A formula", "kernels": "A kernel", "matrices": "A matrix structure"}
 
 
 def page(manifest: Manifest, sections: Sequence[Section]) -> str:
-    title = escape(_SUBJECTS[manifest.family] + (f" for {_name(manifest.data)}" if manifest.data else ""))
+    title = escape(FAMILIES[manifest.family] + (f" for {_name(manifest.data)}" if manifest.data else ""))
     parts = [(escape(section.title), html_of(section.blocks)) for section in sections]
     parts += [("Spec", _spec(manifest)), ("Run", html_of([_facts(manifest)]))]
     links = "".join(f'<a href="#s{i}">{heading}</a>' for i, (heading, _) in enumerate(parts))

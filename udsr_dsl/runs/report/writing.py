@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 
 from udsr_dsl.errors import Diagnostic, SpecError
-from udsr_dsl.family.protocol import family_named
+from udsr_dsl.family.record import reading
+from udsr_dsl.runs.families import family_named
 from udsr_dsl.runs.files import PARTIAL, write_atomically
 from udsr_dsl.runs.folder import Folder
-from udsr_dsl.runs.manifest import reading
 from udsr_dsl.runs.report.page import OPENING, page
 
 _OPENING = OPENING.encode()
