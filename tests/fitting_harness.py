@@ -9,9 +9,9 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Refitter
-from udsr_dsl.formulas.fitting.sample_matrix import Likelihood
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.fitting.workspace import TILE
+from udsr_dsl.numerics.likelihoods import Gaussian
 
 
 def _run_tile(tree, inputs, constants):
@@ -19,7 +19,7 @@ def _run_tile(tree, inputs, constants):
     rows = len(next(iter(inputs.values())))
     assert 2 <= rows <= TILE
     data = Dataset(inputs, np.arange(rows, dtype=float))
-    likelihood = Likelihood(data)
+    likelihood = Gaussian(data)
     refitter = Refitter(data, likelihood, {})
     refitter.refit(as_formula(tree, constants), steps=0)
     return refitter._works[0], rows, 1 / (likelihood.spread * np.sqrt(rows))

@@ -9,15 +9,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from udsr_dsl.data.complete import complete_rows
-from udsr_dsl.data.groups import MAX_GROUP_VALUES
 from udsr_dsl.data.table import Table
 from udsr_dsl.errors import DataError, Diagnostic
 from udsr_dsl.expression.tree import PI, Apply, Symbol, evaluate, walk
-from udsr_dsl.language.bound import BoundSpec, Column, Kind
+from udsr_dsl.language.bound import BoundSpec, Column, Equation, Kind
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS
 
+MAX_GROUP_VALUES = 1_000  # groups times per-group params; the kernels' workspace has room for so many
 # Beyond these, the squares that least squares needs leave the range of float64.
 _LARGEST, _SMALLEST = 1e140, 1e-140
-_FEWEST_GROUPS = 6
+_FEWEST_GROUPS = 6  # in a subset, so that shared numbers are told from per-group ones
 
 
 @dataclass(frozen=True)
@@ -76,43 +77,52 @@ class Dataset:
 
 
 def read_dataset(spec: BoundSpec, table: Table) -> Dataset:
-    assert spec.equation.target is not None
+    equation = spec.equation
+    assert equation.target is not None
     columns = [
-        column
-        for column in (spec.equation.target, *spec.inputs, spec.equation.sigma, spec.equation.weight)
-        if column
+        column for column in (equation.target, *spec.inputs, equation.sigma, equation.weight) if column
     ]
-    kept = complete_rows(
-        table, [column.header for column in columns], [spec.group.header] if spec.group else ()
-    )
-    raw = dict(zip(columns, kept.columns, strict=True))
-    values = {column: raw[column] * column.unit.scale + column.unit.offset for column in columns}
+    kept = complete_rows(table, [c.header for c in columns], [spec.group.header] if spec.group else ())
+    values = {c: raw * c.unit.scale + c.unit.offset for c, raw in zip(columns, kept.columns, strict=True)}
+    inputs, target = {column.name: values[column] for column in spec.inputs}, values[equation.target]
     _refuse(_row_faults(spec, values, table, kept.rows))
-    data = Dataset(
-        {column.name: values[column] for column in spec.inputs},
-        values[spec.equation.target],
-        notes=kept.notes,
-    )
+    data = Dataset(inputs, target, notes=kept.notes)
     if spec.group:
         labels, groups = table.labels(spec.group.header, missing=True)
         data = replace(data, groups=groups[kept.rows], labels=labels).take(np.arange(data.rows))
-    if spec.equation.sigma or spec.equation.weight or spec.equation.noise == "relative":
-        noise = (
-            values[spec.equation.sigma]
-            if spec.equation.sigma
-            else np.abs(data.target)
-            if spec.equation.noise == "relative"
-            else 1.0
-        )
-        weights = np.sqrt(values[spec.equation.weight]) if spec.equation.weight else np.ones(data.rows)
-        data = replace(data, weights=weights / noise).take(np.flatnonzero(weights))
-    _refuse(_whole_faults(spec, data, table.name))
+    errors = values[equation.sigma] if equation.sigma else LIKELIHOODS[equation.noise].row_errors(target)
+    if errors is not None or equation.weight:
+        weights = np.sqrt(values[equation.weight]) if equation.weight else np.ones(data.rows)
+        data = replace(data, weights=weights / (1.0 if errors is None else errors))
+        data = data.take(np.flatnonzero(weights))
+    _refuse(_whole_faults(spec, equation, data, table.name))
     return data
 
 
 def _refuse(faults: Iterator[Diagnostic]) -> None:
     if found := list(faults):
         raise DataError(*found)
+
+
+def _demands(
+    spec: BoundSpec, values: Mapping[Column, np.ndarray]
+) -> Iterator[tuple[Column, np.ndarray, str, str]]:
+    """A column, a mask of the rows where it is wrong, what it is there, and a hint."""
+    for column, cells in values.items():
+        yield column, ~np.isfinite(cells), "overflows when converted", "give it in another unit"
+    for equation in spec.equations:
+        if sigma := equation.sigma:
+            yield sigma, values[sigma] <= 0, "is not positive", "a standard deviation is above 0"
+        if weight := equation.weight:
+            yield weight, values[weight] < 0, "is negative", "a weight is 0, to leave a row out, or more"
+            yield (
+                weight,
+                np.full(len(values[weight]), not values[weight].any()),
+                "is 0",
+                "no row is left to fit",
+            )
+        if target := equation.target:
+            yield from ((target, *fault) for fault in LIKELIHOODS[equation.noise].row_faults(values[target]))
 
 
 def _row_faults(
@@ -122,34 +132,7 @@ def _row_faults(
         more = f", and {bad.sum() - 1:,} more" if bad.sum() > 1 else ""
         return f"on {table.place(rows[np.argmax(bad)])} of {table.name}{more}"
 
-    assert spec.equation.target is not None
-    target = values[spec.equation.target]
-    demands = [
-        (c, ~np.isfinite(values[c]), "overflows when converted", "give it in another unit") for c in values
-    ]
-    if spec.equation.sigma:
-        demands.append(
-            (
-                spec.equation.sigma,
-                values[spec.equation.sigma] <= 0,
-                "is not positive",
-                "a standard deviation is above 0",
-            )
-        )
-    if spec.equation.weight:
-        weights = values[spec.equation.weight]
-        demands.append(
-            (spec.equation.weight, weights < 0, "is negative", "a weight is 0, to leave a row out, or more")
-        )
-        demands.append(
-            (spec.equation.weight, np.full(len(weights), not weights.any()), "is 0", "no row is left to fit")
-        )
-    if spec.equation.noise == "relative":
-        hint = "`noise relative` divides by the target; give a `sigma` column instead"
-        demands.append((spec.equation.target, target == 0, "is 0", hint))
-    if spec.equation.noise == "poisson":
-        demands.append((spec.equation.target, target < 0, "is negative", "`noise poisson` is for counts"))
-    for column, bad, fault, hint in demands:
+    for column, bad, fault, hint in _demands(spec, values):
         if bad.any():
             yield Diagnostic("bad-value", f'"{column.header}" {fault} {where(bad)}', column.span, hint)
     inputs = {column.name: values[column] for column in spec.inputs}
@@ -162,34 +145,23 @@ def _row_faults(
             yield Diagnostic("undefined-feature", message, token.span, hint)
 
 
-def _whole_faults(spec: BoundSpec, data: Dataset, name: str) -> Iterator[Diagnostic]:
-    assert spec.equation.target is not None
-    about, target, span = (
-        f'the target "{spec.equation.target.header}" in {name}',
-        data.target,
-        spec.equation.target.span,
-    )
+def _whole_faults(spec: BoundSpec, equation: Equation, data: Dataset, name: str) -> Iterator[Diagnostic]:
+    column, target = equation.target, data.target
+    assert column is not None
+    about = f'the target "{column.header}" in {name}'
     weighted = target if data.weights is None else target * data.weights
     if target.min() == target.max():
-        shown = spec.equation.target.unit.declared(target[0])
+        shown = column.unit.declared(target[0])
         message = f"{about} is {shown:g} in every row" if data.rows > 1 else f"{about} has only one row"
-        yield Diagnostic("constant-target", message, span, "a search needs values that vary")
-    elif not all(_SMALLEST < np.abs(column).max() < _LARGEST for column in (target, weighted)):
+        yield Diagnostic("constant-target", message, column.span, "a search needs values that vary")
+    elif not all(_SMALLEST < np.abs(cells).max() < _LARGEST for cells in (target, weighted)):
         message = f"the size of {about} is outside {_SMALLEST:g} to {_LARGEST:g}"
-        yield Diagnostic("target-size", message, span, "give it in another unit")
-    rooted = (
-        isinstance(spec.equation.model, Apply)
-        and spec.equation.model.name in ("sqrt", "^")
-        and spec.equation.stated_left is not None
-    )
-    if rooted and spec.equation.stated_left != Symbol(spec.equation.target.name) and np.median(target) < 0:
+        yield Diagnostic("target-size", message, column.span, "give it in another unit")
+    rooted = isinstance(equation.model, Apply) and equation.model.name in ("sqrt", "^")
+    if rooted and equation.stated_left not in (None, Symbol(column.name)) and np.median(target) < 0:
         message = f"{about} is mostly negative, but the model's left side is undone by the positive root"
-        yield Diagnostic(
-            "negative-root",
-            message,
-            spec.equation.model_span,
-            "solve it yourself, as in `model v = -sqrt(...)`",
-        )
+        hint = "solve it yourself, as in `model v = -sqrt(...)`"
+        yield Diagnostic("negative-root", message, equation.model_span, hint)
     count = len(data.labels) * sum(param.per_group for param in spec.params)
     if spec.group and count > MAX_GROUP_VALUES:
         message = (

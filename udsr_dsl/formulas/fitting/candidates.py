@@ -177,6 +177,7 @@ def _fit(work: Work, terms: np.ndarray, bench: Bench, effort: Effort) -> float:
         return loss(work, bench.sample)
     alone, project = work.linears == 1 and not numbers, work.linears + work.named > 0
     unbounded = work.linear_range[0, 0] == -math.inf and work.linear_range[0, 1] == math.inf
+    solved = unbounded and work.reweighting < 0 and not effort.polish  # by a closed form, if there is one
     best, starts, attempt = math.inf, 0, 0
     warm_attempt = -1 if not work.has_warm else 0 if effort.starts == 1 and uniform(work.stream) < 0.5 else 1
     while (
@@ -191,7 +192,7 @@ def _fit(work: Work, terms: np.ndarray, bench: Bench, effort: Effort) -> float:
             closed_form = _choose_all_terms(work, terms, bench, effort, turn, alone)
             if closed_form < 0:
                 return math.inf
-            steps = 0 if closed_form and unbounded and not (effort.polish or work.poisson) else effort.steps
+            steps = 0 if closed_form and solved else effort.steps
             value = minimise(work, bench.sample, steps, effort.tolerance, project and not closed_form)
             if value < best:
                 best = value

@@ -10,7 +10,6 @@ from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, size, walk
 from udsr_dsl.formulas.fitting.formula import is_nameless
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 
-_NAMING_ROWS, _OVERRULING_ROWS = 2, 6
 NODE_BITS = 4.0  # to name an operator or a leaf
 LENIENT_NODE_BITS = 1.0  # where no formula is the law, and only prediction matters
 MANY_NUMBERS = 200  # from which on their overlaps would take long to work out, and are left out
@@ -32,12 +31,6 @@ def fractions(expr: Expr) -> int:
     return sum(all(isinstance(arg, Number) for arg in args) for args in quotients)
 
 
-def _noise_level(loss: float, refitter: Refitter) -> float:
-    """The loss that noise alone would give: what the residuals say, but no less than stated errors do."""
-    likelihood = refitter.likelihood
-    return max(loss, likelihood.floor, likelihood.loss_per_chi2 * likelihood.rows)
-
-
 def number_bits(fit: Fit, refitter: Refitter) -> float:
     """The bits for the fitted numbers, down to the precision at which the data pin them together."""
     with np.errstate(all="ignore"):
@@ -53,17 +46,11 @@ def number_bits(fit: Fit, refitter: Refitter) -> float:
 
 def sharpness(fit: Fit, refitter: Refitter) -> float:
     """The chi-square that a unit of loss amounts to."""
-    return refitter.data.rows / _noise_level(fit.loss, refitter)
+    return refitter.data.rows / refitter.likelihood.noise_level(fit.loss)
 
 
 def residual_bits(loss: float, refitter: Refitter) -> float:
-    """Up to a constant that all formulas share."""
-    if loss == math.inf:
-        return loss
-    likelihood, rows, noise = refitter.likelihood, refitter.data.rows, _noise_level(loss, refitter)
-    # Naming the noise level weighs like a few more rows, and overruling stated errors like a few more again.
-    weight = rows + (_OVERRULING_ROWS if likelihood.absolute else _NAMING_ROWS)
-    return (weight * math.log(noise) + rows * max(loss, likelihood.floor) / noise) / 2 / math.log(2)
+    return refitter.likelihood.residual_bits(loss, refitter.data.rows)
 
 
 def description_length(fit: Fit, refitter: Refitter, node_bits: float = NODE_BITS) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,14 +23,17 @@ from udsr_dsl.formulas.fitting.workspace import (
     term_operand,
     varies,
 )
-from udsr_dsl.numerics import elementary
 from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, add_product, apply, fill, slope
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, row_of, store
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Reweighting
 
 LEAST_NOISE = 1e-10  # as a loss; without it, priors would count for nothing beside an exact fit
-_POISSON_WEIGHTS = 2  # a row of `work.spare`
+_REWEIGHTED = 2  # the row of `work.spare` for weights that depend on the prediction
+
+# The likelihoods that are not least squares, each with its code in the kernels.
+REWEIGHTINGS = {name: code for code, (name, kind) in enumerate(LIKELIHOODS.items()) if kind.compiled()}
 
 
 @helper
@@ -73,7 +77,7 @@ def backward(work: Work, sample: np.ndarray, start: int, width: int) -> None:
     """
     keep_apart()
     local = row_of(work.spare, 0, 0)
-    weights = row_of(work.spare, _POISSON_WEIGHTS, 0) if work.poisson else row_of(sample, WEIGHT, start)
+    weights = row_of(work.spare, _REWEIGHTED, 0) if work.reweighting >= 0 else row_of(sample, WEIGHT, start)
     for i in range(work.size):
         work.reached[i] = i == work.root
     for r in range(0, width if work.root >= 0 else 0, LANES):
@@ -112,23 +116,28 @@ def differentiate(work: Work, sample: np.ndarray, start: int, width: int) -> Non
                 add_product(row_of(work.jacobian, slot_of(work, k), 0), adjoint, term, width)
 
 
-@helper
-def _deviance(work: Work, counts: Row, means: Row, weights: Row, width: int, out: Row) -> float:
-    """Residuals over the standard deviation that the model itself implies make each step Fisher scoring."""
-    keep_apart()
-    sums = v.spread(0.0)
-    for r in range(0, width, LANES):
-        count, mean = load(counts, r), load(means, r)
-        weight = load(weights, r) * v.sqrt(v.where(count > 1.0, count, 1.0))  # see `Likelihood.weights`
-        scaled = weight / v.sqrt(v.where(mean > 1e-300, mean, 1e-300))
-        store(row_of(work.spare, _POISSON_WEIGHTS, 0), r, scaled)
-        store(out, r, (count - mean) * scaled)
-        d = (count - mean) / mean
-        series = mean * d * d * v.fma(v.fma(v.fma(d, -1 / 10, 1 / 6), d, -1 / 3), d, 1.0)
-        direct = (v.where(count > 0.0, count * elementary.log(count / mean), 0.0) - (count - mean)) * 2.0
-        deviance = v.where(mean < 0.0, math.nan, v.where(v.fabs(d) < 1e-3, series, direct))
-        sums = v.fma(deviance, weight * weight, sums)
-    return v.total(sums)
+def _reweighting_among(names: list[str]) -> Any:
+    """A compiled `residuals` that serves the first of these likelihoods, and hands on to the others."""
+    code, formula = REWEIGHTINGS[names[0]], inlined(cast(Reweighting, LIKELIHOODS[names[0]].compiled()))
+    others = _reweighting_among(names[1:]) if names[1:] else None
+
+    def reweight(work: Work, target: Row, value: Row, weights: Row, width: int, out: Row) -> float:
+        keep_apart()
+        if others is not None:  # noqa: SIM102 - numba drops the branch only if it stands alone
+            if work.reweighting != code:
+                return others(work, target, value, weights, width, out)
+        sums = v.spread(0.0)
+        for r in range(0, width, LANES):
+            weight, sums = formula(load(target, r), load(value, r), load(weights, r), sums)
+            store(row_of(work.spare, _REWEIGHTED, 0), r, weight)
+            store(out, r, (load(target, r) - load(value, r)) * weight)
+        return v.total(sums)
+
+    reweight.__qualname__ += names[0]  # compiled functions are linked by name
+    return helper(reweight)
+
+
+_reweight = _reweighting_among(list(REWEIGHTINGS))
 
 
 @helper
@@ -136,8 +145,8 @@ def residuals(work: Work, sample: np.ndarray, start: int, width: int, out: Row) 
     """After `forward`, put the weighted residuals in `out` and return the tile's share of the loss."""
     value = operand(work, sample, work.root, start)
     target, weights = row_of(sample, TARGET, start), row_of(sample, WEIGHT, start)
-    if work.poisson:
-        return _deviance(work, target, value, weights, width, out)
+    if work.reweighting >= 0:
+        return _reweight(work, target, value, weights, width, out)
     sums = v.spread(0.0)
     for r in range(0, width, LANES):
         residual = (load(target, r) - load(value, r)) * load(weights, r)

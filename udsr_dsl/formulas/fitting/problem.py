@@ -1,25 +1,39 @@
-"""A spec's data and likelihood, with the refitters and the shape check that every stage shares."""
+"""What is fitted: a list of equations over shared params, and the properties that a formula must have."""
 
 from __future__ import annotations
 
 import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.formulas.fitting.required import Shape
-from udsr_dsl.formulas.fitting.sample_matrix import Likelihood
 from udsr_dsl.formulas.fitting.unknowns import unknowns_of
-from udsr_dsl.language.bound import BoundSpec
+from udsr_dsl.language.bound import BoundSpec, Equation
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Likelihood
 
 TRIAL_ROWS = 10_000
 
 
-class Problem:
-    """`final` fits on every row, and `trial` on as many as it takes to compare formulas.
+@dataclass(frozen=True)
+class ObservedEquation:
+    """An equation with its rows, which hold its target and weights, and its likelihood.
 
-    `whole` also has the rows that are held out, since required properties hold over their range too.
+    `final` fits on every row, and `trial` on as many as it takes to compare formulas.
+    """
+
+    stated: Equation
+    data: Dataset
+    likelihood: Likelihood
+    final: Refitter
+    trial: Refitter
+
+
+class Problem:
+    """`whole` also has the rows that are held out, since required properties hold over their range too.
+
     A problem on part of the rows gets the `likelihood` of all.
     """
 
@@ -31,23 +45,46 @@ class Problem:
         whole: Dataset | None = None,
         likelihood: Likelihood | None = None,
     ) -> None:
-        self.spec, self.data, self.whole = spec, data, whole or data
-        self.likelihood = likelihood or Likelihood(
-            data, spec.equation.noise == "poisson", spec.equation.sigma is not None
-        )
-        self.params = unknowns_of(spec, data)
-        self.final = self.trial = Refitter(data, self.likelihood, self.params)
-        if data.rows > TRIAL_ROWS:
-            self.trial = Refitter(data.subset(TRIAL_ROWS, rng), self.likelihood, self.params)
+        self.spec, self.whole, self.params = spec, whole or data, unknowns_of(spec, [data])
+        self.starts = {name: unknown.start for name, unknown in self.params.items()}
+        self.equations = [self._observed(spec.equation, data, likelihood, rng)]
         self.shape = Shape(spec, self.whole, self.starts)
+
+    def _observed(
+        self, stated: Equation, data: Dataset, likelihood: Likelihood | None, rng: np.random.Generator
+    ) -> ObservedEquation:
+        likelihood = likelihood or LIKELIHOODS[stated.noise](data, stated.sigma is not None)
+        final, few = Refitter(data, likelihood, self.params), data.subset(TRIAL_ROWS, rng)
+        trial = final if few is data else Refitter(few, likelihood, self.params)
+        return ObservedEquation(stated, data, likelihood, final, trial)
 
     def fork(self) -> Problem:
         """The problem on its trial rows alone, for another thread. Its losses equal those of `trial`."""
         fork = copy.copy(self)
-        fork.data = self.trial.data
-        fork.final = fork.trial = Refitter(fork.data, self.likelihood, self.params)
+        fork.equations = []
+        for equation in self.equations:
+            own = Refitter(equation.trial.data, equation.likelihood, self.params)
+            fork.equations.append(replace(equation, data=own.data, final=own, trial=own))
         return fork
 
     @property
-    def starts(self) -> dict[str, float]:
-        return {name: unknown.start for name, unknown in self.params.items()}
+    def equation(self) -> ObservedEquation:
+        """For code that handles one equation only, as do the four below. With several it fails."""
+        (only,) = self.equations
+        return only
+
+    @property
+    def data(self) -> Dataset:
+        return self.equation.data
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.equation.likelihood
+
+    @property
+    def final(self) -> Refitter:
+        return self.equation.final
+
+    @property
+    def trial(self) -> Refitter:
+        return self.equation.trial

@@ -12,7 +12,7 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Expr, Symbol
 from udsr_dsl.formulas.fitting.constants import minimise, normal_equations
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.sample_matrix import Likelihood, lay_out
+from udsr_dsl.formulas.fitting.sample_matrix import lay_out
 from udsr_dsl.formulas.fitting.snippets import Snippet
 from udsr_dsl.formulas.fitting.unknowns import Unknown, in_order, install
 from udsr_dsl.formulas.fitting.workspace import (
@@ -24,6 +24,7 @@ from udsr_dsl.formulas.fitting.workspace import (
 )
 from udsr_dsl.language.bound import UNBOUNDED
 from udsr_dsl.numerics.jit import kernel
+from udsr_dsl.numerics.likelihoods import Likelihood
 
 
 @kernel

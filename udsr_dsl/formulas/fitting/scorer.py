@@ -25,10 +25,11 @@ from udsr_dsl.formulas.fitting.sample_matrix import lay_out
 from udsr_dsl.formulas.fitting.sparse import new_scratch
 from udsr_dsl.formulas.fitting.token_tables import IS_LINEAR, SIZE, Compiled, written_token
 from udsr_dsl.formulas.fitting.unknowns import Unknown, in_order, install
-from udsr_dsl.formulas.fitting.workspace import MAX_TERMS, aligned_zeros, new_workspace
+from udsr_dsl.formulas.fitting.workspace import MAX_TERMS, new_workspace
 from udsr_dsl.formulas.space.ledger import new_ledger
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import UNBOUNDED, Hole, Kind, Range, Token
+from udsr_dsl.numerics.memory import aligned_zeros
 
 SCREEN_ROWS = 128
 _CAREFUL_ROWS = 1_024

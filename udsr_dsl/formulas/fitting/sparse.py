@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from udsr_dsl.expression import operators as op
-from udsr_dsl.formulas.fitting.workspace import MAX_DIRECTIONS, TARGET, WEIGHT, Work, aligned_zeros
+from udsr_dsl.formulas.fitting.workspace import MAX_DIRECTIONS, TARGET, WEIGHT, Work
 from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, dot, fill
 from udsr_dsl.numerics.jit import helper, keep_apart
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
+from udsr_dsl.numerics.memory import aligned_zeros
 
 # Rows of the scratch matrix, after TARGET and WEIGHT. The orthonormal directions come last.
 _RESIDUAL, _PROBE, _LATEST, _DIRECTIONS = 2, 3, 4, 5

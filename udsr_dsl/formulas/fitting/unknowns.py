@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.formulas.fitting.sample_matrix import Likelihood
+from udsr_dsl.formulas.fitting.interpreter import REWEIGHTINGS
 from udsr_dsl.language.bound import BoundSpec, Param
+from udsr_dsl.numerics.likelihoods import Likelihood
 from udsr_dsl.units.dimensions import Dimension
 
 
@@ -24,13 +25,13 @@ class Unknown(NamedTuple):
     pull: float = 0.0
 
 
-def unknowns_of(spec: BoundSpec, data: Dataset) -> dict[str, Unknown]:
-    """A param without a start takes the size that the columns suggest for its dimension."""
-    assert spec.equation.target is not None
-    columns = [(c.unit.dimension, data.inputs[c.name]) for c in spec.inputs]
-    columns = [
-        (form, x) for form, x in [*columns, (spec.equation.target.unit.dimension, data.target)] if x.any()
-    ]
+def unknowns_of(spec: BoundSpec, datasets: Sequence[Dataset]) -> dict[str, Unknown]:
+    """A param without a start takes the size that the equations' columns suggest for its dimension."""
+    columns = []
+    for equation, data in zip(spec.equations, datasets, strict=True):
+        assert equation.target is not None
+        cells = [*((c, data.inputs[c.name]) for c in spec.inputs), (equation.target, data.target)]
+        columns += [(column.unit.dimension, x) for column, x in cells if x.any()]
     return {param.name: _unknown(param, _likely_size(param.unit.dimension, columns)) for param in spec.params}
 
 
@@ -68,7 +69,12 @@ def install(
     work["per_group"], work["grouped"], work["named"] = len(per_group), len(per_group) * groups, len(table)
     for field, column in zip(Unknown._fields, zip(*table, strict=True), strict=False):
         work[field][: len(table)] = column
-    work["has_priors"], work["poisson"] = any(unknown.pull for unknown in table), likelihood.poisson
+    work["has_priors"] = any(unknown.pull for unknown in table)
+    work["reweighting"], work["inverted_zero"] = (
+        REWEIGHTINGS.get(likelihood.name, -1),
+        likelihood.inverted_zero,
+    )
+    work["poisson"] = likelihood.inverted_zero > 0
     work["loss_per_chi2"], work["observations"] = likelihood.loss_per_chi2, likelihood.rows
 
 

@@ -15,9 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from udsr_dsl.data.groups import MAX_GROUP_VALUES
+from udsr_dsl.data.dataset import MAX_GROUP_VALUES
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, row_of
+from udsr_dsl.numerics.memory import aligned_zeros
 
 Work = Any
 
@@ -51,6 +52,8 @@ _WORK = np.dtype(
         ("per_group", "i8"),
         ("grouped", "i8"),
         ("named", "i8"),
+        ("reweighting", "i8"),  # its place in `REWEIGHTINGS`, or -1 for least squares
+        ("inverted_zero", "f8"),
         ("poisson", "i8"),
         ("has_priors", "i8"),
         ("has_warm", "i8"),
@@ -106,14 +109,6 @@ _WORK = np.dtype(
     ],
     align=True,
 )
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
-    """Zeros that start on a cache line; a vector load that straddles two lines costs double."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def new_workspace() -> np.ndarray:

@@ -10,15 +10,15 @@ import numpy as np
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.problem import Problem
 
-_ANCHORS, _CANDIDATES = 1_500, 4_000
-_BLOCK = 250
+_ANCHORS, _CANDIDATES = 1_500, 4_000  # rows; more pairs sharpen the test, and cost the product of the two
+_BLOCK = 250  # anchors at a time, to bound the table of distances
 _FEWEST_ROWS = 200  # on which the test can tell either way
 _NOISE_BELOW, _STRUCTURE_ABOVE = 2.0, 3.0  # standard errors
 
 
 class Residuals:
     def __init__(self, problem: Problem) -> None:
-        self._data, self._poisson = problem.trial.data, problem.likelihood.poisson
+        self._data, self._likelihood = problem.trial.data, problem.likelihood
 
     @cached_property
     def _pairs(self) -> np.ndarray:
@@ -37,13 +37,8 @@ class Residuals:
         return np.unique(np.sort(np.concatenate(pairs, axis=1), axis=0), axis=1)
 
     def agreement(self, formula: Formula) -> tuple[float, float]:
-        """The correlation of neighbours' signs, and its standard error if the residuals are noise.
-
-        Low counts mostly fall below their mean, so for counts it is that of the residuals over their errors.
-        """
-        prediction = formula.predict(self._data)
-        residuals = self._data.target - prediction
-        scores = residuals / np.sqrt(np.abs(prediction) + 1e-9) if self._poisson else np.sign(residuals)
+        """The correlation of neighbours' residuals, and its standard error if they are noise."""
+        scores = self._likelihood.residual_scores(self._data.target, formula.predict(self._data))
         one, other = (scores - scores.mean())[self._pairs]
         if not (scale := float(np.std(scores)) ** 2):
             return 1.0, 0.0

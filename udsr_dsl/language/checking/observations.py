@@ -9,9 +9,8 @@ from udsr_dsl.language.faults import Faults, listing, suggest
 from udsr_dsl.language.syntax import notation
 from udsr_dsl.language.syntax.nodes import ColumnLine, NoiseLine, Program
 from udsr_dsl.language.syntax.parser import Node
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Gaussian
 from udsr_dsl.units.system import Conversion, in_words
-
-_NOISES = ("gaussian", "relative", "poisson")
 
 
 def read_columns(node: Node) -> list[ColumnLine]:
@@ -39,8 +38,8 @@ def read_columns(node: Node) -> list[ColumnLine]:
 
 def read_noise(node: Node) -> NoiseLine:
     name = notation.word(node.children[0])
-    if name.text not in _NOISES:
-        hint = suggest(name.text, _NOISES, f"the choices are: {listing(_NOISES)}")
+    if name.text not in LIKELIHOODS:
+        hint = suggest(name.text, LIKELIHOODS, f"the choices are: {listing(LIKELIHOODS)}")
         raise fault("unknown-name", f"unknown noise `{name.text}`", name.span, hint)
     return NoiseLine(name)
 
@@ -76,17 +75,14 @@ def _sigma_unit(line: ColumnLine, own: Conversion, target: Conversion) -> Conver
 def resolve_noise(program: Program, target: Column | None, faults: Faults) -> tuple[str, list[str]]:
     """The last `noise` line's choice, and what a result must say about it."""
     lines = program.each(NoiseLine)
-    if not lines or lines[-1].name.text == "gaussian":
-        return "gaussian", []
-    noise, span = lines[-1].name
-    for sigma in (line for line in program.columns if line.role == "sigma"):
+    if not lines:
+        return Gaussian.name, []
+    (noise, span), unit = lines[-1].name, target.unit if target else Conversion()
+    kind = LIKELIHOODS[noise]
+    for sigma in (line for line in program.columns if line.role == "sigma" and not kind.takes_sigma):
         message = f"`noise {noise}` sets the error of each row, and so does `sigma`"
         hint = f"remove this line to use the column, or write `ignore {sigma.name.text}`"
         faults.add(fault("bad-noise", message, span, hint, ("the sigma column", sigma.span)))
-    unit = target.unit if target else Conversion()
-    if noise == "poisson" and (unit.offset or unit.scale != 1):
-        message = f"`noise poisson` needs counts, but the target is in {unit.text}"
-        faults.add(fault("bad-noise", message, span, "give the counts themselves, with the unit `1`"))
-    if unit.offset:
-        return noise, [f"The noise is relative to the absolute temperature, not to the value in {unit.text}."]
-    return noise, []
+    for message, hint in kind.unit_faults(unit):
+        faults.add(fault("bad-noise", message, span, hint))
+    return noise, kind.unit_notes(unit)

@@ -23,11 +23,12 @@ from udsr_dsl.formulas.components.powers.form import (
     SUM,
     TERM,
 )
-from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT, Work, aligned_zeros
+from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT, Work
 from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, fill
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, row_of, store
+from udsr_dsl.numerics.memory import aligned_zeros
 
 FIRST_LOG = 2
 MAX_FITTED = 96  # numbers fitted at a time

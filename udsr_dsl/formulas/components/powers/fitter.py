@@ -28,10 +28,11 @@ from udsr_dsl.formulas.components.powers.form import (
     tabulate,
     term,
 )
-from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT, Work, aligned_zeros
+from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT, Work
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, dot
 from udsr_dsl.numerics.jit import helper, keep_apart, kernel
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
+from udsr_dsl.numerics.memory import aligned_zeros
 
 # Each stage of a fit has a scope, a number of steps and a first damping. These may stand for the scope:
 SIZES, ROUND, ROUND_BOLDLY = -1, -2, -3  # the last two work on the cells of the stage before, and take rows

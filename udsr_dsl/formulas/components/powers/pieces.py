@@ -30,7 +30,7 @@ from udsr_dsl.formulas.components.powers.form import (
     term,
 )
 from udsr_dsl.formulas.components.powers.variables import Variables
-from udsr_dsl.formulas.fitting.workspace import aligned_zeros
+from udsr_dsl.numerics.memory import aligned_zeros
 
 _EXPONENTS, _ODDS = np.array([1, -1, 2, -2, 3, -3, 0.5, -0.5]), np.array([36, 26, 14, 10, 3, 3, 5, 3]) / 100
 _MOST_RADIANS = 70.0  # across the middle of the data
