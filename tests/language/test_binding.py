@@ -4,8 +4,7 @@ import pytest
 import sympy
 
 from udsr_dsl.errors import DataError, SpecError
-from udsr_dsl.language.binding.formulas import bind
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 
 
 def bound(text, *headers, text_columns=()):

@@ -6,9 +6,9 @@ import pytest
 
 from udsr_dsl.errors import SpecError
 from udsr_dsl.expression.tree import Apply, Number, Symbol, call, evaluate, walk, write_out
-from udsr_dsl.language.binding.formulas import bind, read_formula
+from udsr_dsl.language.binding.formulas import read_formula
 from udsr_dsl.language.bound import Kind
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 
 
 def bound(text):

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from udsr_dsl.errors import SpecError, UdsrError
-from udsr_dsl.language.binding.formulas import bind, read_formula
+from udsr_dsl.language.binding.formulas import read_formula
 from udsr_dsl.language.limits import MAX_DECLARATIONS, MAX_DEPTH, MAX_FAULTS, MAX_HOLES
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 
 PRELUDE = """data { target y; input x, speed; ignore n }
 library { + sin CONST }; constraints { length 1..9 }; pipeline { dsr }; stop { time 1 s }

@@ -5,8 +5,7 @@ from itertools import product
 import pytest
 
 from udsr_dsl.expression.tree import Apply, Symbol
-from udsr_dsl.language.binding.formulas import bind
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 from udsr_dsl.language.syntax.notation import text_of
 
 

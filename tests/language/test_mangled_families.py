@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from udsr_dsl import UdsrError
-from udsr_dsl.language.binding.formulas import bind
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 from udsr_dsl.runs.families import family_of
 
 ROUNDS = 60

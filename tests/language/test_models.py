@@ -6,10 +6,10 @@ import pytest
 
 from udsr_dsl.errors import SpecError
 from udsr_dsl.expression.tree import Apply, Symbol, call, evaluate, write_out
-from udsr_dsl.language.binding.formulas import bind, read_formula
+from udsr_dsl.language.binding.formulas import read_formula
 from udsr_dsl.language.bound import UNBOUNDED, Kind
 from udsr_dsl.language.rules import kinds as rules
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 from udsr_dsl.language.syntax.notation import text_of
 
 

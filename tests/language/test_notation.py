@@ -7,8 +7,8 @@ import pytest
 
 from udsr_dsl.errors import SpecError
 from udsr_dsl.expression.tree import Number, Symbol, call, evaluate, write_out
-from udsr_dsl.language.binding.formulas import bind, read_formula
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.binding.formulas import read_formula
+from udsr_dsl.language.spec import bind, read_spec
 
 DECLARATIONS = """
 data { target y; input x, lambda }

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from udsr_dsl.language.binding.formulas import bind
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 
 DOCS = Path(__file__).parents[2] / "docs"
 REFERENCE = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("language.md", "units.md"))

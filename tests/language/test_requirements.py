@@ -6,8 +6,7 @@ import pytest
 
 from udsr_dsl.expression.tree import Number, Symbol, call
 from udsr_dsl.language import properties as p
-from udsr_dsl.language.binding.formulas import bind
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 
 Y, X, K = map(Symbol, "yxk")
 ZERO, ONE = Number(0), Number(1)

@@ -5,8 +5,7 @@ import math
 import pytest
 
 from udsr_dsl.expression.tree import evaluate
-from udsr_dsl.language.binding.formulas import bind
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension, Equations, unknown
 from udsr_dsl.units.system import describe, in_base_units, in_words
 

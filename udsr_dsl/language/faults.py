@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
-from udsr_dsl.errors import Diagnostic, Span, SpecError, closest
+from udsr_dsl.errors import Diagnostic, Span, SpecError, closest, fault
 from udsr_dsl.language.limits import MAX_FAULTS
 
 _LISTED = 30
@@ -78,3 +79,15 @@ def suggest(word: str, known: Iterable[str], advice: str) -> str:
     """A hint: the likely spelling of `word` if there is one, then `advice`."""
     match = closest(word, known)
     return f"did you mean `{match}`? {advice[0].upper()}{advice[1:]}" if match else advice
+
+
+def without_cycles(graph: Mapping[str, list[str]], spans: Mapping[str, Span], faults: Faults) -> list[str]:
+    """`graph` gives the names that each name uses. Those on a cycle are reported and left out."""
+    while True:
+        try:
+            return [name for name in TopologicalSorter(graph).static_order() if name in graph]
+        except CycleError as error:
+            circle = error.args[1][::-1]
+        message = f"`{circle[0]}` is defined in terms of itself: {' uses '.join(circle)}"
+        faults.add(fault("cycle", message, spans[circle[0]], "a declaration cannot be recursive"))
+        graph = {name: used for name, used in graph.items() if name not in circle}

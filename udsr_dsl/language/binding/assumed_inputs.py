@@ -2,47 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-
 from udsr_dsl.errors import fault
-from udsr_dsl.expression.tree import Expr, Symbol, walk
-from udsr_dsl.language.binding.columns import distinct_names, names_in
 from udsr_dsl.language.bound import Column
-from udsr_dsl.language.checking.declarations import formulas_of
+from udsr_dsl.language.checking.mentions import assume_inputs, mentions
 from udsr_dsl.language.checking.scope import LEAVES, RESERVED, TOKENS_AND_SETS, Role, role_of
 from udsr_dsl.language.faults import Faults
-from udsr_dsl.language.syntax.nodes import (
-    Alternative,
-    BasisLine,
-    Block,
-    EquationLine,
-    FormulaLine,
-    HoldoutLine,
-    HoleBlock,
-    Linear,
-    Program,
-    PropertyLine,
-    RuleLine,
-    SetLine,
-    Word,
-)
+from udsr_dsl.language.syntax.nodes import Program
 
 
-def assume_inputs(program: Program, fallback: Iterable[str]) -> list[Column]:
-    """The names that only a column could explain, or else `fallback`."""
-    known = names_in(program) | set(RESERVED) | program.unread
-    mentioned: dict[str, Column] = {}
-    for (name, span), _ in _mentions(program):
-        if name.isidentifier() and name not in known:
-            mentioned.setdefault(name, Column(name, name, name, span))
-    names = distinct_names(list(fallback), str, RESERVED, known)
-    return list(mentioned.values()) or [Column(name, name, name) for name in names]
-
-
-def check_near_misses(program: Program, inputs: Iterable[Column], faults: Faults) -> None:
-    """Refuse assumed inputs that are one slip of the keyboard from a name that would fit their place."""
+def inputs_without_table(program: Program, faults: Faults) -> list[Column]:
+    """It is a fault to assume one that is a slip of the keyboard from a name that would fit its place."""
+    inputs = assume_inputs(program, ["x1", "x2"])
     roles = RESERVED | {line.name.text: role_of(line) for line in program.declarations}
-    values = {word.text for word, is_value in _mentions(program) if is_value}
+    values = {word.text for word, is_value in mentions(program) if is_value}
     for column in inputs:
         fitting = (*LEAVES, Role.SET) if column.name in values else TOKENS_AND_SETS
         for name, role in roles.items():
@@ -50,65 +22,7 @@ def check_near_misses(program: Program, inputs: Iterable[Column], faults: Faults
                 hint = f"did you mean `{name}`? If it is a column, declare it with `input` or pass the data"
                 faults.add(fault("unknown-name", f"unknown name `{column.name}`", column.span, hint))
                 break
-
-
-def _mentions(program: Program) -> Iterator[tuple[Word, bool]]:
-    """Each name in a place that an input could take, and whether it stands in a formula."""
-    nonterminals = _nonterminals(program)
-    for line in program.statements:
-        if isinstance(line, FormulaLine) and line.keyword != "const":
-            local = {parameter.text for parameter in line.parameters}
-            yield from (leaf for leaf in _leaves([line.body]) if leaf[0].text not in local)
-        elif isinstance(line, SetLine):
-            yield from ((word, False) for word in line.members)
-        elif isinstance(line, HoldoutLine) and line.column:
-            yield line.column, True
-        elif isinstance(line, BasisLine):
-            yield from _leaves(formulas_of(line.basis))
-        elif isinstance(line, EquationLine):
-            yield from _leaves([line.left, line.right])
-            for linear in line.linears.values():
-                yield from _leaves(formulas_of(linear.basis))
-        elif isinstance(line, Block | HoleBlock):
-            for block in line.blocks if isinstance(line, HoleBlock) else (line,):
-                yield from (
-                    found
-                    for found in _in_block(block)
-                    if found[0].text not in nonterminals or block.keyword != "grammar"
-                )
-
-
-def _nonterminals(program: Program) -> set[str]:
-    blocks = [
-        *program.blocks("grammar"),
-        *(block for line in program.each(HoleBlock) for block in line.blocks),
-    ]
-    return {item.left.text for block in blocks for item in block.items if isinstance(item, Alternative)}
-
-
-def _in_block(block: Block) -> Iterator[tuple[Word, bool]]:
-    for item in block.items:
-        if isinstance(item, Linear):
-            yield from _leaves(formulas_of(item.basis))
-        elif isinstance(item, RuleLine):
-            yield from ((word, False) for side in item.sides for word in side)
-        elif isinstance(item, Word) and block.change != "-=":
-            yield item, False
-        elif isinstance(item, Alternative):
-            yield from _leaves([item.right])
-            for linear in (entry for entry in item.items.values() if isinstance(entry, Linear)):
-                yield from _leaves(formulas_of(linear.basis))
-        elif isinstance(item, PropertyLine):
-            values = [value.expr for value in (item.subject, *item.values)]
-            yield from _leaves(value for value in values if value != Symbol("finite"))
-            yield from ((word, True) for word in item.names)
-
-
-def _leaves(formulas: Iterable[Expr]) -> Iterator[tuple[Word, bool]]:
-    for formula in formulas:
-        for node in walk(formula):
-            if isinstance(node, Symbol) and node.span:
-                yield Word(node.name, node.span), True
+    return inputs
 
 
 def _is_slip(written: str, known: str) -> bool:

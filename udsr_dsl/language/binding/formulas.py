@@ -1,44 +1,22 @@
-"""Joining a checked spec to the columns of a table, and reading a formula in its terms."""
+"""Reading a formula in the terms of a bound spec."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from udsr_dsl.errors import fault
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, is_numeric
-from udsr_dsl.language.binding.assumed_inputs import assume_inputs, check_near_misses
-from udsr_dsl.language.binding.columns import automatic_inputs, check_table, declared_columns
 from udsr_dsl.language.bound import BoundSpec, Column, Param
 from udsr_dsl.language.checking.definitions import Definitions
 from udsr_dsl.language.checking.measures import Measures
-from udsr_dsl.language.checking.resolution import resolve
 from udsr_dsl.language.checking.scope import RESERVED, Role, Scope
-from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.limits import MAX_CHARACTERS
-from udsr_dsl.language.spec import CheckedSpec
+from udsr_dsl.language.spec import bind as bind
 from udsr_dsl.language.syntax import notation
 from udsr_dsl.language.syntax.parse_errors import parse_or_explain
 from udsr_dsl.language.syntax.parser import Node
 from udsr_dsl.language.syntax.scanner import BREAK, scan
-
-
-def bind(spec: CheckedSpec, columns: Mapping[str, bool] | None) -> BoundSpec:
-    """`columns` maps each header of the table, in order, to whether the column is numeric.
-
-    A declared column that is not numeric passes: whoever reads its cells can name the one at fault.
-    """
-    program, faults = spec.program, Faults()
-    inputs = declared_columns(program, "input")
-    if columns is not None:
-        check_table(program, columns)
-        return resolve(program, inputs or automatic_inputs(program, columns), faults)
-    if inputs:
-        return resolve(program, inputs, faults)
-    inputs = assume_inputs(program, ["x1", "x2"])
-    check_near_misses(program, inputs, faults)
-    return replace(resolve(program, inputs, faults), assumed_inputs=True)
 
 
 def read_formula(text: str, bound: BoundSpec) -> Expr:

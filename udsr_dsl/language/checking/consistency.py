@@ -9,7 +9,8 @@ from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.tree import Apply, Definition, Expr, Number, Symbol, walk
 from udsr_dsl.language.checking.measures import Measures
-from udsr_dsl.language.checking.scope import Role, Scope, is_hole
+from udsr_dsl.language.checking.scope import Role, Scope
+from udsr_dsl.language.syntax.nodes import is_hole
 from udsr_dsl.language.syntax.notation import text_of
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension, Equations, unknown
 from udsr_dsl.units.system import working_unit

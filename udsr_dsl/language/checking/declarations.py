@@ -10,9 +10,8 @@ from udsr_dsl.language.checking.basis import Bases, parts
 from udsr_dsl.language.checking.consistency import Analysis
 from udsr_dsl.language.checking.definitions import Definitions
 from udsr_dsl.language.checking.measures import resolve_measures
-from udsr_dsl.language.checking.ordering import without_cycles
 from udsr_dsl.language.checking.scope import Scope, declare
-from udsr_dsl.language.faults import Faults
+from udsr_dsl.language.faults import Faults, without_cycles
 from udsr_dsl.language.syntax.nodes import (
     Basis,
     BasisLine,

@@ -8,32 +8,14 @@ from dataclasses import replace
 from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name, walk
 from udsr_dsl.language.bound import Grammar, Production, Token
-from udsr_dsl.language.checking.library import Library, outside_hole, read_item
+from udsr_dsl.language.checking.library import Library, outside_hole
 from udsr_dsl.language.checking.scope import FUNCTIONS, LEAVES, Role, Scope
 from udsr_dsl.language.faults import AlreadyReported, each, listing, suggest
 from udsr_dsl.language.limits import MAX_NONTERMINALS, MAX_PRODUCTIONS
-from udsr_dsl.language.syntax import notation
-from udsr_dsl.language.syntax.nodes import Alternative, Block, Const, Linear, Word
-from udsr_dsl.language.syntax.parser import Node
+from udsr_dsl.language.syntax.nodes import Alternative, Block, Word
 
 # A nonterminal is a name that the user gave, or the part of a right side that it was made for.
 _Right = tuple[int, tuple[Expr, ...]]
-
-
-def read_line(line: Node) -> list[Alternative]:
-    name, *sides = line.children
-    return each(lambda side: _alternative(notation.word(name), side), sides)
-
-
-def _alternative(left: Word, side: Node) -> Alternative:
-    items: dict[str, Word | Const | Linear] = {}
-
-    def fitted(node: Node) -> Expr:
-        name = node.text or f"{node.children[0].text} at {node.span}"
-        items[name] = read_item(node)
-        return Symbol(name, node.span)
-
-    return Alternative(left, notation.formula(side, fitted), items, side.span)
 
 
 def merge_grammar(

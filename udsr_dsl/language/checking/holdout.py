@@ -8,23 +8,7 @@ from udsr_dsl.errors import fault
 from udsr_dsl.language.bound import Column, Holdout
 from udsr_dsl.language.checking.definitions import Definitions
 from udsr_dsl.language.faults import Faults, listing, suggest
-from udsr_dsl.language.syntax import notation
 from udsr_dsl.language.syntax.nodes import HoldoutLine, Program
-from udsr_dsl.language.syntax.parser import Node
-
-
-def read_holdout(node: Node) -> HoldoutLine:
-    line = HoldoutLine(" ".join(node.span.text.split()), node.span)
-    if node.kind == "holdout_range":
-        name, interval = node.children
-        return line._replace(column=notation.word(name), range=notation.interval(interval))
-    if node.kind == "holdout_labels":
-        return line._replace(by_group=True, labels=tuple(map(notation.unquoted, node.children)))
-    percent = notation.number(node.children[0])
-    if not 0 <= percent < 100:
-        hint = "write `holdout 20%`, or `holdout 0%` to undo an inherited one"
-        raise fault("bad-number", "the share must be at least 0% and below 100%", node.children[0].span, hint)
-    return line._replace(share=percent / 100, by_group=node.children[-1].kind == "by_group")
 
 
 def resolve_holdout(

@@ -1,26 +1,19 @@
-"""The `library` block: reading its lines, and merging the blocks of a spec into one list of tokens."""
+"""Merging the `library` blocks of a spec into one list of tokens."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from udsr_dsl.errors import Span, SpecError, fault
-from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Symbol
 from udsr_dsl.language.bound import UNBOUNDED, Kind, Range, Token
 from udsr_dsl.language.checking.frames import ALWAYS_LEAVES, Frame
 from udsr_dsl.language.checking.scope import Role, is_literal
-from udsr_dsl.language.faults import AlreadyReported, Faults, each, listing, suggest
-from udsr_dsl.language.limits import MAX_TERMS
-from udsr_dsl.language.syntax import notation
-from udsr_dsl.language.syntax.nodes import Block, Const, Interval, Linear, Monomials, Program, Word
-from udsr_dsl.language.syntax.parser import Node
-from udsr_dsl.language.syntax.scanner import NAME, NUMBER, covering, touching
+from udsr_dsl.language.faults import AlreadyReported, Faults, listing
+from udsr_dsl.language.syntax.nodes import Block, Const, Entry, Linear, Program, Word
+from udsr_dsl.language.syntax.notation import bare_linear
 from udsr_dsl.units.system import Conversion
-
-Entry = Word | Const | Linear
 
 _KINDS = {
     Role.OPERATOR: Kind.OPERATOR,
@@ -30,66 +23,6 @@ _KINDS = {
     Role.PARAM: Kind.PARAM,
     Role.FITTED: Kind.CONST,
 }
-
-
-def read_line(line: Node) -> list[Entry]:
-    nodes: list[Node] = []
-    for node in line.children:
-        if node.kind == NUMBER and nodes and nodes[-1].text == "-" and touching(nodes[-1].span, node.span):
-            nodes[-1] = Node("number", covering(nodes[-1].span, node.span), children=(nodes[-1], node))
-        else:
-            nodes.append(node)
-    for left, right in pairwise(nodes):
-        if touching(left.span, right.span):
-            hint = "put a space between them; a number such as 1/2 is written `0.5` or declared as a `const`"
-            span = covering(left.span, right.span)
-            raise fault("syntax", "library tokens are separated by spaces", span, hint)
-    return each(read_item, nodes)
-
-
-def read_item(node: Node) -> Entry:
-    if node.kind != "call":
-        return _linear(node, [], {}) if node.text == "LINEAR" else notation.word(node)
-    name = node.children[0]
-    if name.text not in ("CONST", "LINEAR"):
-        hint = "list an operator by its name alone, and declare a fixed expression as a `feature`"
-        if name.text not in OPERATORS:
-            hint = suggest(name.text, ("CONST", "LINEAR"), hint)
-        raise fault("bad-setting", f"`{name.text}` takes no arguments in the library", node.span, hint)
-    plain, settings = notation.arguments(node, ("terms", "range") if name.text == "LINEAR" else ("range",))
-    if name.text == "LINEAR":
-        return _linear(node, plain, settings)
-    if plain:
-        hint = "write `CONST` for a fitted number, or declare a known one with `const`"
-        raise fault("bad-setting", "`CONST` takes no value", plain[0].span, hint)
-    interval = _interval(settings)
-    return Const(interval, node.span) if interval else notation.word(name)
-
-
-def _interval(settings: dict[str, Node]) -> Interval | None:
-    if "range" not in settings:
-        return None
-    if len(settings["range"].children) < 3:
-        hint = "write both ends, as in `range = 0..1` or `range = 0..inf`"
-        raise fault("bad-setting", "`range` takes a range", settings["range"].span, hint)
-    return notation.interval(settings["range"])
-
-
-def _linear(node: Node, plain: list[Node], settings: dict[str, Node]) -> Linear:
-    if len(plain) > 1:
-        hint = "join bases with `+`, and limit the terms as in `LINEAR(b, terms = 3)`"
-        raise fault("bad-setting", "`LINEAR` takes one basis", plain[1].span, hint)
-    default = Monomials((Symbol("inputs", node.span),), notation.DEFAULT_DEGREE, None, node.span)
-    max_terms = None
-    if "terms" in settings:
-        max_terms = notation.whole_number(notation.value_of(settings["terms"]), "`terms`", 1, MAX_TERMS)
-    return Linear(
-        notation.basis(plain[0]) if plain else default,
-        max_terms,
-        node.kind != "call",
-        node.span,
-        _interval(settings),
-    )
 
 
 def outside_hole(name: str, span: Span) -> SpecError:
@@ -141,7 +74,7 @@ class Library:
             raise outside_hole(*item)
         for name in names:
             if name == "LINEAR":
-                self.add(_linear(Node(NAME, item.span), [], {}))
+                self.add(bare_linear(item.span))
             elif not self._is_variable(name):
                 self._names[name] = item.span
 
@@ -203,7 +136,7 @@ class Library:
             token = Token("LINEAR", Kind.LINEAR, 0, 0.0, terms, item.max_terms, self._range(item), item.span)
             return [token] if terms else []
         names = [name for name in self.frame.scope.tokens([item]) if self.frame.sees(name)]
-        linear = self.tokens_of(_linear(Node(NAME, item.span), [], {})) if "LINEAR" in names else []
+        linear = self.tokens_of(bare_linear(item.span)) if "LINEAR" in names else []
         return [*(self._token(name, item.span) for name in names if name != "LINEAR"), *linear]
 
     def _token(self, name: str, span: Span | None) -> Token:

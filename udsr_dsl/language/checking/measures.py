@@ -10,8 +10,7 @@ from functools import cached_property
 from udsr_dsl.errors import Span, fault
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, evaluate, is_numeric, number_name, walk
-from udsr_dsl.language.checking.ordering import without_cycles
-from udsr_dsl.language.faults import AlreadyReported, Faults, each
+from udsr_dsl.language.faults import AlreadyReported, Faults, each, without_cycles
 from udsr_dsl.language.limits import MAX_DECLARATIONS, MAX_LOG_SIZE, MAX_POWER
 from udsr_dsl.language.syntax.nodes import (
     ColumnLine,

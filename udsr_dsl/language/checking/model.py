@@ -8,16 +8,14 @@ from typing import NamedTuple
 from udsr_dsl.errors import fault
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, is_numeric, walk, write_out
 from udsr_dsl.language.bound import Guess
-from udsr_dsl.language.checking import library
 from udsr_dsl.language.checking.consistency import Analysis
 from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.checking.inversion import solve_for
-from udsr_dsl.language.checking.scope import LEAVES, STANDING_LINEAR, Role, is_hole, is_standing_linear
+from udsr_dsl.language.checking.scope import LEAVES, Role
 from udsr_dsl.language.faults import AlreadyReported, Faults, each
 from udsr_dsl.language.limits import MAX_HOLES
 from udsr_dsl.language.syntax import notation
-from udsr_dsl.language.syntax.nodes import EquationLine, Linear, Program
-from udsr_dsl.language.syntax.parser import Node
+from udsr_dsl.language.syntax.nodes import EquationLine, Program, is_hole, is_standing_linear
 
 _CONST = Symbol("CONST")
 
@@ -28,28 +26,6 @@ class Model(NamedTuple):
     line: EquationLine
     value: Expr
     calls: Mapping[str, Apply]
-
-
-def read_equation(node: Node) -> EquationLine:
-    linears: dict[str, Linear] = {}
-
-    def fitted(part: Node) -> Expr:
-        item = library.read_item(part)
-        if isinstance(item, Linear) and node.kind == "model":
-            name = f"{STANDING_LINEAR}{len(linears) + 1}"
-            linears[name] = item
-            return Apply(name, (), part.span)
-        if isinstance(item, Linear):
-            hint = "write the terms out, each with a `CONST` or a param"
-            raise fault("bad-model", "LINEAR cannot stand in a guess", part.span, hint)
-        if part.kind == "call":
-            hint = "declare a param, as in `param k in 0..1`, and use that"
-            raise fault("bad-model", f"CONST takes no settings in a {node.kind}", part.span, hint)
-        return Symbol("CONST", part.span)
-
-    left, right = node.children
-    sides = notation.formula(left), notation.formula(right, fitted)
-    return EquationLine(node.kind, *sides, linears, left.span, node.span)
 
 
 def model_line(program: Program, faults: Faults) -> EquationLine | None:

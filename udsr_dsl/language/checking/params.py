@@ -1,4 +1,4 @@
-"""`param` lines, with their numbers in working units."""
+"""Params, with their numbers in working units."""
 
 from __future__ import annotations
 
@@ -7,37 +7,7 @@ from udsr_dsl.expression.tree import Expr, Symbol, walk
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Param
 from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.faults import Faults
-from udsr_dsl.language.syntax import notation
 from udsr_dsl.language.syntax.nodes import HoldoutLine, ParamLine, Program
-from udsr_dsl.language.syntax.parser import Node
-
-_CLAUSES = {"start": "a start", "unit": "a unit", "interval": "a range", "per_group": "`per group`"}
-
-
-def read_params(node: Node) -> list[ParamLine]:
-    """A name that stands alone shares the unit, range and `per group` of the next one that has clauses."""
-    lines: list[ParamLine] = []
-    for entry in reversed(node.children):
-        line = _read_param(entry)
-        if lines and len(entry.children) == 1:
-            line = lines[-1]._replace(name=line.name, start=None, prior=None)
-        lines.append(line)
-    return lines[::-1]
-
-
-def _read_param(entry: Node) -> ParamLine:
-    name, *given = entry.children
-    clauses: dict[str, Node] = {}
-    for clause in given:
-        if clauses.setdefault(clause.kind, clause) is not clause:
-            message = f"`{name.text}` is given {_CLAUSES[clause.kind]} twice"
-            raise fault("duplicate", message, clause.span, "keep one of the two")
-    numbers = [notation.value(child) for child in clauses["start"].children] if "start" in clauses else []
-    start, prior = [*numbers, None, None][:2]
-    unit = notation.unit(clauses["unit"]) if "unit" in clauses else None
-    interval = notation.interval(clauses["interval"]) if "interval" in clauses else None
-    per_group = clauses["per_group"].span if "per_group" in clauses else None
-    return ParamLine(notation.word(name), start, prior, unit, interval, per_group)
 
 
 def resolve_params(program: Program, declared: Declared, faults: Faults) -> list[Param]:

@@ -8,9 +8,9 @@ from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.expression.tree import Expr, Number, Symbol, walk, write_out
 from udsr_dsl.language.bound import WHOLE, Hole, Kind, argument
 from udsr_dsl.language.checking.consistency import Analysis
-from udsr_dsl.language.checking.scope import is_standing_linear
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.rules.kinds import ConstantsCarryUnits
+from udsr_dsl.language.syntax.nodes import is_standing_linear
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension, unknown
 from udsr_dsl.units.system import Generators, working_unit
 

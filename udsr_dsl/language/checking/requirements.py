@@ -1,11 +1,10 @@
-"""The `require` block: reading its lines, and resolving them to properties in working units."""
+"""Resolving the lines of `require` to properties in working units."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 from udsr_dsl.errors import Span, fault
@@ -16,12 +15,9 @@ from udsr_dsl.language.checking.consistency import Analysis
 from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.checking.definitions import infinity
 from udsr_dsl.language.checking.model import check_arguments
-from udsr_dsl.language.checking.scope import LEAVES, Role, is_hole
+from udsr_dsl.language.checking.scope import LEAVES, Role
 from udsr_dsl.language.faults import Faults, each, listing
-from udsr_dsl.language.syntax import notation
-from udsr_dsl.language.syntax.nodes import Program, PropertyLine, Value
-from udsr_dsl.language.syntax.parser import Node
-from udsr_dsl.language.syntax.scanner import SIGN
+from udsr_dsl.language.syntax.nodes import Program, PropertyLine, Value, is_hole
 
 _SHAPES: dict[str, tuple[Callable[..., p.Property], int]] = {
     "increasing": (p.Monotone, 1),
@@ -32,24 +28,6 @@ _SHAPES: dict[str, tuple[Callable[..., p.Property], int]] = {
     "odd": (p.Parity, -1),
 }
 _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_SIGNS = {"≤": "<=", "≥": ">="}
-
-
-def read_line(line: Node) -> list[PropertyLine]:
-    """A chain of comparisons gives a line for each link, whose `kind` is the sign."""
-    text = " ".join(line.span.text.split())
-    if line.kind == "comparison":
-        values = [notation.value(node) for node in line.children if node.kind != SIGN]
-        signs = [_SIGNS.get(node.text, node.text) for node in line.children if node.kind == SIGN]
-        links = zip(signs, pairwise(values), strict=True)
-        return [PropertyLine(sign, left, (right,), (), text, line.span) for sign, (left, right) in links]
-    subject, *rest = line.children
-    names = [name for node in rest if node.kind == "names" for name in node.children]
-    names += [node.children[0] for node in rest if node.kind == "point"]
-    numbers = [node.children[1] if node.kind == "point" else node for node in rest if node.kind != "names"]
-    numbers = list(rest[0].children) if line.kind == "within" else numbers
-    formulas, words = tuple(map(notation.value, numbers)), tuple(map(notation.word, names))
-    return [PropertyLine(line.kind, notation.value(subject), formulas, words, text, line.span)]
 
 
 def range_of_target(program: Program, target: Column | None) -> list[p.Property]:

@@ -6,28 +6,38 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from udsr_dsl.expression.tree import Apply, Symbol, walk
-from udsr_dsl.language.binding.columns import check_columns, symbols_for
 from udsr_dsl.language.bound import WHOLE, BoundSpec, Column, Equation, Guess, Hole, Param
+from udsr_dsl.language.checking.columns import check_columns, declared_columns, symbols_for
 from udsr_dsl.language.checking.consistency import Analysis
 from udsr_dsl.language.checking.declarations import Declared, resolve_declarations
 from udsr_dsl.language.checking.holdout import resolve_holdout
 from udsr_dsl.language.checking.holes import check_hole_names, check_shared_blocks, model_holes, whole_formula
+from udsr_dsl.language.checking.mentions import assume_inputs
 from udsr_dsl.language.checking.model import Model, model_line, resolve_guess, resolve_model
 from udsr_dsl.language.checking.observations import measured_columns, resolve_noise
 from udsr_dsl.language.checking.params import idle_notes, resolve_params
 from udsr_dsl.language.checking.pipeline import merge_pipeline
 from udsr_dsl.language.checking.reach import check_reach
 from udsr_dsl.language.checking.requirements import check_parities, merge_properties, range_of_target
-from udsr_dsl.language.checking.scope import Role, is_hole, is_standing_linear
+from udsr_dsl.language.checking.scope import Role
 from udsr_dsl.language.checking.stop import merge_stop
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.rules.block import merge_rules
 from udsr_dsl.language.rules.kinds import ConstantsCarryUnits
-from udsr_dsl.language.syntax.nodes import EquationLine, Program
+from udsr_dsl.language.syntax.nodes import EquationLine, Program, is_hole, is_standing_linear
 from udsr_dsl.units.dimensions import unknown
 from udsr_dsl.units.system import Conversion, Units
 
 _SINGLE_ROLES = ("target", "sigma", "weight", "group")
+
+
+# No spec can write this name, so a trial against it proves nothing about a real column.
+_STAND_IN = "those of the data"
+
+
+def check(program: Program, faults: Faults) -> None:
+    """Without declared inputs, the spec is tried on the fewest that any table for it must have."""
+    resolve(program, declared_columns(program, "input") or assume_inputs(program, [_STAND_IN]), faults)
 
 
 def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> BoundSpec:

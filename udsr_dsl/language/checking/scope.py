@@ -20,6 +20,8 @@ from udsr_dsl.language.syntax.nodes import (
     Program,
     SetLine,
     Word,
+    is_hole,
+    is_standing_linear,
 )
 
 
@@ -54,8 +56,6 @@ LEAVES = (Role.INPUT, Role.FEATURE, Role.CONST, Role.PARAM, Role.ARGUMENT, Role.
 FUNCTIONS = (Role.OPERATOR, Role.DEF)
 TOKENS_AND_SETS = (*LEAVES, *FUNCTIONS, Role.FITTED, Role.SET)
 
-# The holes that stand for the LINEARs of a model are this, followed by 1, 2 and so on.
-STANDING_LINEAR = "?LINEAR"
 
 _KEYWORD_ROLES = {
     "target": Role.TARGET,
@@ -87,14 +87,6 @@ _MISUSE_HINTS = {
 
 def is_literal(name: str) -> bool:
     return re.fullmatch(r"-?[0-9.]+(e[+-]?[0-9]+)?", name) is not None
-
-
-def is_hole(name: str) -> bool:
-    return name.startswith("?")
-
-
-def is_standing_linear(name: str) -> bool:
-    return name.startswith(STANDING_LINEAR)
 
 
 def role_of(line: ColumnLine | Declaration) -> Role:

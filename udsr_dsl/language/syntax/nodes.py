@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 from udsr_dsl.errors import Span
 from udsr_dsl.expression.tree import Expr
 from udsr_dsl.language.rules.kinds import Rule
+
+# The holes that stand for the LINEARs of a model are this, followed by 1, 2 and so on.
+STANDING_LINEAR = "?LINEAR"
+
+
+def is_hole(name: str) -> bool:
+    return name.startswith("?")
+
+
+def is_standing_linear(name: str) -> bool:
+    return name.startswith(STANDING_LINEAR)
 
 
 class Word(NamedTuple):
@@ -165,6 +176,9 @@ class Const(NamedTuple):
     span: Span
 
 
+Entry = Word | Const | Linear
+
+
 class EquationLine(NamedTuple):
     """A `model` or a `guess`. `right` calls each of `linears` by its name, as a hole without arguments."""
 
@@ -181,7 +195,7 @@ class Alternative(NamedTuple):
 
     left: Word
     right: Expr
-    items: Mapping[str, Word | Const | Linear]
+    items: Mapping[str, Entry]
     span: Span
 
 
@@ -218,7 +232,7 @@ class LimitLine(NamedTuple):
     value: float | None
 
 
-Item = Word | Const | Linear | Alternative | PropertyLine | RuleLine | ComponentLine | LimitLine
+Item = Entry | Alternative | PropertyLine | RuleLine | ComponentLine | LimitLine
 
 
 class Block(NamedTuple):
@@ -299,3 +313,27 @@ class Program:
 
     def blocks(self, keyword: str) -> list[Block]:
         return [line for line in self.statements if isinstance(line, Block) and line.keyword == keyword]
+
+    def column_lines(self, role: str) -> list[ColumnLine]:
+        return [line for line in self.columns if line.role == role]
+
+    def equation_lines(self, keyword: str) -> list[EquationLine]:
+        return [line for line in self.each(EquationLine) if line.keyword == keyword]
+
+
+def with_column(program: Program, role: str, header: str) -> Program:
+    """Give a role to a column that the caller supplies, whatever the spec says of it.
+
+    The spec's own column of that role keeps its name and unit. Otherwise `header` is the name too.
+    """
+
+    def moved(lines: Sequence[Statement]) -> tuple[Statement, ...]:
+        return tuple(
+            line._replace(header=header) if isinstance(line, ColumnLine) and line.role == role else line
+            for line in lines
+        )
+
+    if program.column_lines(role):
+        return replace(program, inherited=moved(program.inherited), own=moved(program.own))
+    added = ColumnLine(role, Word(header, program.start), header, program.start)
+    return replace(program, own=(*program.own, added))

@@ -1,4 +1,4 @@
-"""Parse trees to numbers, formulas, settings and bases, which all share the notation of arithmetic."""
+"""Parse trees to numbers, formulas, units, settings and bases, which share the notation of arithmetic."""
 
 from __future__ import annotations
 
@@ -6,15 +6,20 @@ import math
 from collections.abc import Callable, Collection
 
 from udsr_dsl.errors import Span, fault
+from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name, walk
 from udsr_dsl.language.faults import listing, suggest
 from udsr_dsl.language.limits import MAX_POWER, MAX_TERMS
 from udsr_dsl.language.syntax.nodes import (
+    STANDING_LINEAR,
     Basis,
     Combination,
+    Const,
+    Entry,
     Fourier,
     Interval,
+    Linear,
     Monomials,
     Terms,
     UnitText,
@@ -70,12 +75,17 @@ def through(first: Node, last: Node) -> Span:
     return covering(first.span, last.span)
 
 
+def written(node: Node) -> str:
+    """The node's text, with single spaces."""
+    return " ".join(node.span.text.split())
+
+
 def formula(node: Node, fitted: Callable[[Node], Expr] | None = None) -> Expr:
     """A minus sign directly on a number is part of that number. `fitted` reads CONST and LINEAR."""
     head = node.children[0] if node.kind == "call" else node
     if fitted and head.kind == NAME and head.text in ("CONST", "LINEAR"):
         return fitted(node)
-    if head.kind == HOLE and head.text.startswith("?LINEAR"):
+    if head.kind == HOLE and head.text.startswith(STANDING_LINEAR):
         raise fault("reserved-name", f"`{head.text}` is reserved", head.span, "choose another name")
     if node.kind in (NAME, HOLE):
         return Symbol(node.text, node.span)
@@ -101,12 +111,11 @@ def text_of(expr: Expr) -> str:
     """A formula as a spec would write it."""
 
     def marked(node: Expr) -> Expr:
-        # The printer spells these two for SymPy, unless it takes them for defs.
+        # The printer spells a function for SymPy, unless it does not know the name.
         if not isinstance(node, Apply):
             return node
-        return Apply(
-            f"#{node.name}" if node.name in ("abs", "cbrt") else node.name, tuple(map(marked, node.args))
-        )
+        is_function = node.name.isidentifier() and node.name not in ("neg", "inv", "square", "cube")
+        return Apply("#" * is_function + node.name, tuple(map(marked, node.args)))
 
     return to_text(marked(expr)).replace("#", "").replace("**", "^")
 
@@ -199,3 +208,45 @@ def _fourier(call: Node) -> Fourier:
         raise fault("bad-basis", "`fourier` takes one variable, a `period` and an `order`", call.span, hint)
     order = whole_number(value_of(settings["order"]), "`order`", 1, (MAX_TERMS - 1) // 2)
     return Fourier(formula(variables[0]), formula(value_of(settings["period"])), order, call.span)
+
+
+def entry(node: Node) -> Entry:
+    """A token of a library, or the CONST or LINEAR of a model or a grammar."""
+    if node.kind != "call":
+        return bare_linear(node.span) if node.text == "LINEAR" else word(node)
+    name = node.children[0]
+    if name.text == "LINEAR":
+        return _linear(node)
+    if name.text != "CONST":
+        hint = "list an operator by its name alone, and declare a fixed expression as a `feature`"
+        if name.text not in OPERATORS:
+            hint = suggest(name.text, ("CONST", "LINEAR"), hint)
+        raise fault("bad-setting", f"`{name.text}` takes no arguments in the library", node.span, hint)
+    plain, settings = arguments(node, ("range",))
+    if plain:
+        hint = "write `CONST` for a fitted number, or declare a known one with `const`"
+        raise fault("bad-setting", "`CONST` takes no value", plain[0].span, hint)
+    return Const(_range(settings["range"]), node.span) if settings else word(name)
+
+
+def bare_linear(span: Span) -> Linear:
+    return Linear(Monomials((Symbol("inputs", span),), DEFAULT_DEGREE, None, span), None, True, span)
+
+
+def _linear(call: Node) -> Linear:
+    plain, settings = arguments(call, ("terms", "range"))
+    if len(plain) > 1:
+        hint = "join bases with `+`, and limit the terms as in `LINEAR(b, terms = 3)`"
+        raise fault("bad-setting", "`LINEAR` takes one basis", plain[1].span, hint)
+    limit = (
+        whole_number(value_of(settings["terms"]), "`terms`", 1, MAX_TERMS) if "terms" in settings else None
+    )
+    terms = basis(plain[0]) if plain else bare_linear(call.span).basis
+    return Linear(terms, limit, False, call.span, _range(settings["range"]) if "range" in settings else None)
+
+
+def _range(setting: Node) -> Interval:
+    if len(setting.children) < 3:
+        hint = "write both ends, as in `range = 0..1` or `range = 0..inf`"
+        raise fault("bad-setting", "`range` takes a range", setting.span, hint)
+    return interval(setting)

@@ -11,16 +11,7 @@ from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.expression.tree import Symbol
 from udsr_dsl.language.faults import Faults, listing, suggest
 from udsr_dsl.language.limits import MAX_CHARACTERS, MAX_FILES
-from udsr_dsl.language.syntax.nodes import (
-    Block,
-    ColumnLine,
-    EquationLine,
-    Program,
-    Statement,
-    Use,
-    Word,
-    starts_afresh,
-)
+from udsr_dsl.language.syntax.nodes import Block, ColumnLine, Program, Statement, Use, Word, starts_afresh
 from udsr_dsl.language.syntax.parser import grammar_folder
 from udsr_dsl.language.syntax.scanner import scan
 from udsr_dsl.language.syntax.statements import StatementReader
@@ -59,8 +50,8 @@ def read_program(
 
 def _implied_target(program: Program) -> list[ColumnLine]:
     """Without a `target` line, the name on the left of the model is the target."""
-    models = [line for line in program.each(EquationLine) if line.keyword == "model"]
-    if not models or "target" in program.unread or any(line.role == "target" for line in program.columns):
+    models = program.equation_lines("model")
+    if not models or "target" in program.unread or program.column_lines("target"):
         return []
     left, span = models[-1].left, models[-1].left_span
     return [ColumnLine("target", Word(left.name, span), left.name, span)] if isinstance(left, Symbol) else []

@@ -2,46 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from udsr_dsl.errors import SpecError, fault
-from udsr_dsl.expression.tree import Apply, Expr
-from udsr_dsl.language.checking import grammar, library, pipeline, requirements, stop
-from udsr_dsl.language.checking.holdout import read_holdout
-from udsr_dsl.language.checking.model import read_equation
-from udsr_dsl.language.checking.observations import read_columns, read_noise
-from udsr_dsl.language.checking.params import read_params
 from udsr_dsl.language.faults import Faults, suggest
-from udsr_dsl.language.rules import block as constraints
 from udsr_dsl.language.syntax import matrix_notation, notation
-from udsr_dsl.language.syntax.nodes import (
-    BasisLine,
-    Block,
-    ColumnLine,
-    FormulaLine,
-    HoleBlock,
-    Item,
-    SetLine,
-    Statement,
-    UnitLine,
-    UnitText,
-    Use,
-    Word,
-)
+from udsr_dsl.language.syntax.nodes import Block, HoleBlock, Statement, Use, Word
 from udsr_dsl.language.syntax.parse_errors import parse_or_explain
 from udsr_dsl.language.syntax.parser import Node
-from udsr_dsl.language.syntax.scanner import NAME, SIGN, Lexeme, Line, covering, outline, touching
+from udsr_dsl.language.syntax.readers import BLOCKS, STATEMENTS
+from udsr_dsl.language.syntax.scanner import SIGN, Lexeme, Line, covering, outline, touching
 
-# For each block: the grammar's name for its lines, and what turns such a line into items.
-_BLOCKS: dict[str, tuple[str, Callable[[Node], Sequence[Item]]]] = {
-    "library": ("tokens", library.read_line),
-    "constraints": ("rule", constraints.read_line),
-    "pipeline": ("component", pipeline.read_line),
-    "stop": ("limit", stop.read_line),
-    "grammar": ("production", grammar.read_line),
-    "require": ("property", requirements.read_line),
-}
 _IN_A_HOLE = ("library", "constraints", "grammar")
 
 
@@ -88,14 +61,14 @@ class StatementReader:
         if not line.closed:
             raise fault("syntax", "this `{` is never closed", line.lexemes[-1].span, "end the block with `}`")
         if node.kind == "data":
-            return self._columns(line.body)
-        if node.kind in _BLOCKS:
+            return self._items("data", line.body)
+        if node.kind in BLOCKS:
             change = node.children[0].text if node.children else ""
             return [Block(node.kind, change, self._items(node.kind, line.body), line.lexemes[0].span)]
         if node.kind == "hole":
             name, span = notation.word(node.children[0])
             return [HoleBlock(Word("?" + name.removeprefix("?"), span), self._hole_blocks(line.body))]
-        return read_params(node) if node.kind == "params" else [_simple_statement(node)]
+        return STATEMENTS[node.kind](node)
 
     def _hole_blocks(self, body: list[Line]) -> tuple[Block, ...]:
         blocks: list[Block] = []
@@ -109,25 +82,19 @@ class StatementReader:
                 blocks += [block for block in self._statement(line) if isinstance(block, Block)]
         return tuple(blocks)
 
-    def _items(self, keyword: str, body: list[Line]) -> tuple[Item, ...]:
-        start, read_line = _BLOCKS[keyword]
+    def _items(self, keyword: str, body: list[Line]) -> tuple[Any, ...]:
+        start, read_line = BLOCKS[keyword]
         if self._of_matrices and keyword == "grammar":
             start, read_line = "matrix_production", matrix_notation.read_line
-        items: list[Item] = []
+        items: list[Any] = []
         for line in body:
             with self._reading(line):
                 items += read_line(self._parsed(line.lexemes, start))
         return tuple(items)
 
     def _parsed(self, lexemes: Sequence[Lexeme], start: str) -> Node:
-        return (matrix_notation.parsed if self._of_matrices else parse_or_explain)(lexemes, start)
-
-    def _columns(self, body: list[Line]) -> list[ColumnLine]:
-        columns: list[ColumnLine] = []
-        for line in body:
-            with self._reading(line):
-                columns += read_columns(parse_or_explain(line.lexemes, "columns"))
-        return columns
+        as_matrices = self._of_matrices and start != "columns"
+        return (matrix_notation.parsed if as_matrices else parse_or_explain)(lexemes, start)
 
 
 def _with_priors(lexemes: Sequence[Lexeme]) -> list[Lexeme]:
@@ -140,39 +107,3 @@ def _with_priors(lexemes: Sequence[Lexeme]) -> list[Lexeme]:
         else:
             joined.append(lexeme)
     return joined
-
-
-def _stated_unit(node: Node) -> tuple[UnitText, Expr]:
-    unit = notation.unit(node)
-    if unit.expr is None:
-        hint = "state the unit; `1` is a pure number"
-        raise fault("bad-unit", "only a param can have the unit `?`", unit.span, hint)
-    return unit, unit.expr
-
-
-def _simple_statement(node: Node) -> Statement:
-    if node.kind in ("model", "guess"):
-        return read_equation(node)
-    if node.kind.startswith("holdout"):
-        return read_holdout(node)
-    if node.kind == "noise":
-        return read_noise(node)
-    first, last = node.children[0], node.children[-1]
-    if node.kind == "use":
-        is_file = first.kind != NAME
-        return Use(notation.unquoted(first) if is_file else first.text, is_file, first.span)
-    name = notation.word(first)
-    if node.kind == "unit_definition":
-        _, body = _stated_unit(last)
-        for factor in node.children[1:-1]:
-            body = Apply("*", (notation.formula(factor), body))
-        return UnitLine(name, body)
-    if last.kind == "unit":
-        return FormulaLine(node.kind, name, (), notation.formula(node.children[1]), _stated_unit(last)[0])
-    if node.kind == "set":
-        return SetLine(name, tuple(map(notation.word, last.children)))
-    if node.kind == "basis":
-        return BasisLine(name, notation.basis(last))
-    return FormulaLine(
-        node.kind, name, tuple(map(notation.word, node.children[1:-1])), notation.formula(last)
-    )

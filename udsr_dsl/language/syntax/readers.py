@@ -1,0 +1,249 @@
+"""One parsed line to the statements or items that it holds. The tables at the end say who reads what."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any
+
+from udsr_dsl.errors import closest, fault
+from udsr_dsl.expression.tree import Apply, Expr, Symbol
+from udsr_dsl.language.checking import pipeline
+from udsr_dsl.language.checking.observations import read_columns, read_noise
+from udsr_dsl.language.faults import each, listing, suggest
+from udsr_dsl.language.rules import block as constraints
+from udsr_dsl.language.syntax import notation
+from udsr_dsl.language.syntax.nodes import (
+    STANDING_LINEAR,
+    Alternative,
+    BasisLine,
+    Entry,
+    EquationLine,
+    FormulaLine,
+    HoldoutLine,
+    LimitLine,
+    Linear,
+    ParamLine,
+    PropertyLine,
+    SetLine,
+    Statement,
+    UnitLine,
+    UnitText,
+    Use,
+    Word,
+)
+from udsr_dsl.language.syntax.parser import Node
+from udsr_dsl.language.syntax.scanner import NAME, NUMBER, SIGN, touching
+
+_CLAUSES = {"start": "a start", "unit": "a unit", "interval": "a range", "per_group": "`per group`"}
+_SIGNS = {"≤": "<=", "≥": ">="}
+LIMIT_EXAMPLES = {"time": "`time 30 s`", "evaluations": "`evaluations 100000`"}
+_SECONDS = {"s": 1, "min": 60, "h": 3600}
+_SPELLINGS = {"sec": "s", "seconds": "s", "min": "min", "minutes": "min", "hr": "h", "hours": "h"}
+_MAX_SECONDS = 10**9
+_MAX_EVALUATIONS = 10**15
+
+
+def _use(node: Node) -> list[Use]:
+    (source,) = node.children
+    is_file = source.kind != NAME
+    return [Use(notation.unquoted(source) if is_file else source.text, is_file, source.span)]
+
+
+def _stated_unit(node: Node) -> tuple[UnitText, Expr]:
+    unit = notation.unit(node)
+    if unit.expr is None:
+        hint = "state the unit; `1` is a pure number"
+        raise fault("bad-unit", "only a param can have the unit `?`", unit.span, hint)
+    return unit, unit.expr
+
+
+def _unit_definition(node: Node) -> list[UnitLine]:
+    name, *factors, unit = node.children
+    _, body = _stated_unit(unit)
+    for factor in factors:
+        body = Apply("*", (notation.formula(factor), body))
+    return [UnitLine(notation.word(name), body)]
+
+
+def _definition(node: Node) -> list[FormulaLine]:
+    name, *parameters, body = (child for child in node.children if child.kind != "unit")
+    formula, last = notation.formula(body), node.children[-1]
+    unit = _stated_unit(last)[0] if last.kind == "unit" else None
+    return [FormulaLine(node.kind, notation.word(name), tuple(map(notation.word, parameters)), formula, unit)]
+
+
+def _set(node: Node) -> list[SetLine]:
+    name, members = node.children
+    return [SetLine(notation.word(name), tuple(map(notation.word, members.children)))]
+
+
+def _basis(node: Node) -> list[BasisLine]:
+    name, basis = node.children
+    return [BasisLine(notation.word(name), notation.basis(basis))]
+
+
+def _params(node: Node) -> list[ParamLine]:
+    """A name that stands alone shares the unit, range and `per group` of the next one that has clauses."""
+    lines: list[ParamLine] = []
+    for entry in reversed(node.children):
+        line = _param(entry)
+        if lines and len(entry.children) == 1:
+            line = lines[-1]._replace(name=line.name, start=None, prior=None)
+        lines.append(line)
+    return lines[::-1]
+
+
+def _param(entry: Node) -> ParamLine:
+    name, *given = entry.children
+    clauses: dict[str, Node] = {}
+    for clause in given:
+        if clauses.setdefault(clause.kind, clause) is not clause:
+            message = f"`{name.text}` is given {_CLAUSES[clause.kind]} twice"
+            raise fault("duplicate", message, clause.span, "keep one of the two")
+    numbers = [notation.value(child) for child in clauses["start"].children] if "start" in clauses else []
+    start, prior = [*numbers, None, None][:2]
+    unit = notation.unit(clauses["unit"]) if "unit" in clauses else None
+    interval = notation.interval(clauses["interval"]) if "interval" in clauses else None
+    per_group = clauses["per_group"].span if "per_group" in clauses else None
+    return ParamLine(notation.word(name), start, prior, unit, interval, per_group)
+
+
+def _equation(node: Node) -> list[EquationLine]:
+    linears: dict[str, Linear] = {}
+
+    def fitted(part: Node) -> Expr:
+        item = notation.entry(part)
+        if isinstance(item, Linear) and node.kind == "model":
+            name = f"{STANDING_LINEAR}{len(linears) + 1}"
+            linears[name] = item
+            return Apply(name, (), part.span)
+        if isinstance(item, Linear):
+            hint = "write the terms out, each with a `CONST` or a param"
+            raise fault("bad-model", "LINEAR cannot stand in a guess", part.span, hint)
+        if part.kind == "call":
+            hint = "declare a param, as in `param k in 0..1`, and use that"
+            raise fault("bad-model", f"CONST takes no settings in a {node.kind}", part.span, hint)
+        return Symbol("CONST", part.span)
+
+    left, right = node.children
+    sides = notation.formula(left), notation.formula(right, fitted)
+    return [EquationLine(node.kind, *sides, linears, left.span, node.span)]
+
+
+def _holdout(node: Node) -> list[HoldoutLine]:
+    line = HoldoutLine(notation.written(node), node.span)
+    if node.kind == "holdout_range":
+        name, interval = node.children
+        return [line._replace(column=notation.word(name), range=notation.interval(interval))]
+    if node.kind == "holdout_labels":
+        return [line._replace(by_group=True, labels=tuple(map(notation.unquoted, node.children)))]
+    percent = notation.number(node.children[0])
+    if not 0 <= percent < 100:
+        hint = "write `holdout 20%`, or `holdout 0%` to undo an inherited one"
+        raise fault("bad-number", "the share must be at least 0% and below 100%", node.children[0].span, hint)
+    return [line._replace(share=percent / 100, by_group=node.children[-1].kind == "by_group")]
+
+
+def _tokens(line: Node) -> list[Entry]:
+    nodes: list[Node] = []
+    for node in line.children:
+        if node.kind == NUMBER and nodes and nodes[-1].text == "-" and touching(nodes[-1].span, node.span):
+            nodes[-1] = Node("number", notation.through(nodes[-1], node), children=(nodes[-1], node))
+        else:
+            nodes.append(node)
+    for left, right in pairwise(nodes):
+        if touching(left.span, right.span):
+            hint = "put a space between them; a number such as 1/2 is written `0.5` or declared as a `const`"
+            raise fault(
+                "syntax", "library tokens are separated by spaces", notation.through(left, right), hint
+            )
+    return each(notation.entry, nodes)
+
+
+def _production(line: Node) -> list[Alternative]:
+    name, *sides = line.children
+    return each(lambda side: _alternative(notation.word(name), side), sides)
+
+
+def _alternative(left: Word, side: Node) -> Alternative:
+    items: dict[str, Entry] = {}
+
+    def fitted(node: Node) -> Expr:
+        name = node.text or f"{node.children[0].text} at {node.span}"
+        items[name] = notation.entry(node)
+        return Symbol(name, node.span)
+
+    return Alternative(left, notation.formula(side, fitted), items, side.span)
+
+
+def _property(line: Node) -> list[PropertyLine]:
+    """A chain of comparisons gives a line for each link, whose `kind` is the sign."""
+    text = notation.written(line)
+    if line.kind == "comparison":
+        values = [notation.value(node) for node in line.children if node.kind != SIGN]
+        signs = [_SIGNS.get(node.text, node.text) for node in line.children if node.kind == SIGN]
+        links = zip(signs, pairwise(values), strict=True)
+        return [PropertyLine(sign, left, (right,), (), text, line.span) for sign, (left, right) in links]
+    subject, *rest = line.children
+    names = [name for node in rest if node.kind == "names" for name in node.children]
+    names += [node.children[0] for node in rest if node.kind == "point"]
+    numbers = [node.children[1] if node.kind == "point" else node for node in rest if node.kind != "names"]
+    numbers = list(rest[0].children) if line.kind == "within" else numbers
+    formulas, words = tuple(map(notation.value, numbers)), tuple(map(notation.word, names))
+    return [PropertyLine(line.kind, notation.value(subject), formulas, words, text, line.span)]
+
+
+def _limit(line: Node) -> list[LimitLine]:
+    name, *rest = line.children
+    if name.text not in LIMIT_EXAMPLES:
+        hint = suggest(name.text, LIMIT_EXAMPLES, f"write {listing(LIMIT_EXAMPLES.values(), ' or ')}")
+        raise fault("unknown-name", f"unknown limit `{name.text}`", name.span, hint)
+    value = None
+    if rest and name.text == "time":
+        value = _seconds(*rest)
+    elif len(rest) > 1:
+        raise fault("syntax", "a count has no unit", rest[1].span, f"write {LIMIT_EXAMPLES[name.text]}")
+    elif rest:
+        value = notation.whole_number(rest[0], "the number of evaluations", 1, _MAX_EVALUATIONS)
+    return [LimitLine(notation.word(name), value)]
+
+
+def _seconds(amount: Node, unit: Node | None = None) -> float:
+    units = f"the units of time are: {listing(_SECONDS)}"
+    if unit is None:
+        raise fault("syntax", "this time has no unit", amount.span, f"write `{amount.span.text} s`; {units}")
+    if unit.text not in _SECONDS:
+        match = closest(unit.text, _SPELLINGS)
+        hint = suggest(_SPELLINGS[match], _SECONDS, units) if match else units
+        raise fault("unknown-name", f"unknown unit of time `{unit.text}`", unit.span, hint)
+    seconds = notation.number(amount) * _SECONDS[unit.text]
+    if not 0 < seconds <= _MAX_SECONDS:
+        message = f"the time must be above 0 and at most {_MAX_SECONDS:,} s"
+        raise fault("bad-number", message, amount.span, f"write {LIMIT_EXAMPLES['time']}")
+    return seconds
+
+
+# By the grammar's name for a statement that opens no block.
+STATEMENTS: dict[str, Callable[[Node], Sequence[Statement]]] = {
+    "use": _use,
+    **dict.fromkeys(("const", "feature", "def"), _definition),
+    "set": _set,
+    "basis": _basis,
+    "params": _params,
+    "unit_definition": _unit_definition,
+    "noise": lambda node: [read_noise(node)],
+    **dict.fromkeys(("holdout_share", "holdout_labels", "holdout_range"), _holdout),
+    **dict.fromkeys(("model", "guess"), _equation),
+}
+
+# For each block: the grammar's name for its lines, and what turns such a line into items.
+BLOCKS: dict[str, tuple[str, Callable[[Node], Sequence[Any]]]] = {
+    "data": ("columns", read_columns),
+    "library": ("tokens", _tokens),
+    "constraints": ("rule", constraints.read_line),
+    "pipeline": ("component", pipeline.read_line),
+    "stop": ("limit", _limit),
+    "grammar": ("production", _production),
+    "require": ("property", _property),
+}
