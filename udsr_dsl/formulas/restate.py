@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,15 +13,14 @@ from udsr_dsl.errors import Span
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Symbol
 from udsr_dsl.family.document import outlined
+from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Hole, Kind, Param, Range
-from udsr_dsl.language.rules import kinds as r
+from udsr_dsl.language.rules.primitives import DEFAULT_LENGTH
+from udsr_dsl.language.rules.rule_set import RuleSet
 from udsr_dsl.language.syntax.notation import text_of
 from udsr_dsl.language.syntax.parser import grammar_folder
 from udsr_dsl.units.dimensions import Equations, unknown
 from udsr_dsl.units.system import Conversion, describe
-
-if TYPE_CHECKING:
-    from udsr_dsl.formulas.space.space import Space
 
 _SAMPLES = 5
 _TERMS_SHOWN = 10
@@ -36,9 +34,9 @@ def restate(space: Space, data: Dataset | None) -> str:
         "Model": _model(spec),
         "Units": _units(spec),
     }
-    for hole in spec.holes:
+    for hole, rules in zip(spec.holes, space.rule_sets, strict=True):
         of = "" if spec.equation.stated_model is None else f" of {hole.name}"
-        sections |= {f"Tokens{of}": _tokens(hole), f"Rules{of}": _rules(hole)}
+        sections |= {f"Tokens{of}": _tokens(hole), f"Rules{of}": _rules(hole, rules)}
     sections |= {
         "Required": (f"{p.text}  ({_place(p.span)})" for p in spec.properties),
         "Held out": iter([f"{spec.holdout.text}  ({_place(spec.holdout.span)})"] if spec.holdout else []),
@@ -169,13 +167,13 @@ def _tokens(hole: Hole) -> Iterator[str]:
             yield f"CONST is{bounds}"
 
 
-def _rules(hole: Hole) -> Iterator[str]:
+def _rules(hole: Hole, rules: RuleSet) -> Iterator[str]:
     lines = [(rule.text, rule.span) for rule in hole.rules]
     lines += [("the grammar", hole.grammar.span)] if hole.grammar else []
     width = max((len(text) for text, _ in lines), default=0)
     yield from (f"{text:{width}}  ({_place(span)})" for text, span in lines)
-    if not any(isinstance(rule, r.Length) for rule in hole.rules):
-        yield f"length 1..{r.DEFAULT_LENGTH}, by default"
+    if not rules.range("length"):
+        yield f"length 1..{DEFAULT_LENGTH}, by default"
 
 
 def _search(spec: BoundSpec) -> Iterator[str]:

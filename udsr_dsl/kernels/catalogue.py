@@ -13,7 +13,7 @@ from udsr_dsl.errors import SpecError, fault
 from udsr_dsl.kernels.kernel import Kernel, node
 from udsr_dsl.kernels.space import Space
 from udsr_dsl.language.checking.kernel_grammar import MAX_TOKENS
-from udsr_dsl.language.rules.kinds import Count, Depth, Length, Rule
+from udsr_dsl.language.rules.kinds import Rule
 
 _Item = TypeVar("_Item")
 _DRAWS = 30
@@ -111,22 +111,15 @@ class Catalogue:
 
     def _shortfall(self, kernel: Kernel) -> int:
         """How far a kernel is from the lower ends of the rules."""
-        rules = [rule for rule in self.space.spec.rules if isinstance(rule, Count | Depth) and rule.low]
-        if not rules:
+        limits = [limit for limit in self.space.limits if limit.low and limit.of != "length"]
+        if not limits:
             return 0
         tree = self.space.tree(kernel)
-        nodes = [one for one, _ in tree.nodes()]
-        reached = (
-            sum(one.tokens for one in nodes if one.among(rule.names))
-            if isinstance(rule, Count)
-            else tree.depth
-            for rule in rules
-        )
-        return sum(max(0, rule.low - count) for rule, count in zip(rules, reached, strict=True))
+        return sum(max(0, limit.low - limit.measure(tree)) for limit in limits)
 
     def _refusal(self) -> SpecError:
-        spec = self.space.spec
-        rules = list(self._obstacles) or [rule for rule in spec.rules if isinstance(rule, Length)]
+        spec, lengths = self.space.spec, [limit for limit in self.space.limits if limit.of == "length"]
+        rules = list(self._obstacles or map(self.space.rules.source, lengths))
         message = "no kernel" + " that was tried" * (not self.complete) + " obeys the grammar and the rules"
         hint = f"loosen one of them. A kernel has an odd number of tokens, and at most {MAX_TOKENS}"
         related = [(f"`{rule.text}` takes part", rule.span) for rule in rules[:-1]]

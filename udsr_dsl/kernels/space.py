@@ -10,8 +10,10 @@ from functools import cached_property
 from udsr_dsl.kernels.kernel import NO_COLUMN, Kernel, node
 from udsr_dsl.language.binding.kernels import KernelSpec
 from udsr_dsl.language.checking.kernel_grammar import MAX_TOKENS, TOKENS, Production
-from udsr_dsl.language.rules.kinds import Count, Length, Rule
-from udsr_dsl.language.rules.structures import Tree, broken_rules
+from udsr_dsl.language.rules.kinds import Rule
+from udsr_dsl.language.rules.primitives import Limit
+from udsr_dsl.language.rules.rule_set import RuleSet
+from udsr_dsl.language.rules.trees import Tree
 
 # The operands of a sum or product, sorted, each as a bit set of the nonterminals that derive it.
 _Operands = tuple[int, ...]
@@ -25,7 +27,9 @@ class Space:
     def __init__(self, spec: KernelSpec, levels: Sequence[int] = ()) -> None:
         self.spec, self.productions, self._levels = spec, spec.grammar.productions, levels
         self.names = [column.symbol for column in spec.inputs]
-        self.longest = min([MAX_TOKENS, *(rule.high for rule in spec.rules if isinstance(rule, Length))])
+        self.rules = RuleSet(spec.rules)
+        self.limits = self.rules.each(Limit)
+        self.longest = min([MAX_TOKENS, *(limit.high for limit in self.limits if limit.of == "length")])
         self._derivers: dict[str, int] = {}
         self._joined: dict[tuple[int, str, _Operands], bool] = {}
         self._verdicts: dict[str, bool] = {}
@@ -37,16 +41,17 @@ class Space:
         return self._verdicts[kernel.key]
 
     def broken(self, kernel: Kernel, growing: bool = False) -> list[Rule]:
-        return broken_rules(self.tree(kernel), self.spec.rules, growing)
+        return self.rules.broken(self.tree(kernel), growing)
 
     def derives(self, kernel: Kernel) -> bool:
         return bool(self._nonterminals(kernel) & 1)
 
     def tree(self, kernel: Kernel) -> Tree:
-        """To a rule, a kernel on an input is also that input."""
+        """To a rule, a kernel on an input is also that input, and a sum of n kernels is n - 1 tokens."""
         name = self.spec.inputs[kernel.column].name if kernel.column != NO_COLUMN else kernel.kind
+        children = tuple(map(self.tree, kernel.children))
         return Tree(
-            (kernel.kind, kernel.kind if name in TOKENS else name), tuple(map(self.tree, kernel.children))
+            (kernel.kind, kernel.kind if name in TOKENS else name), children, max(1, len(children) - 1)
         )
 
     @cached_property
@@ -55,12 +60,7 @@ class Space:
 
         Where it has a choice of inputs, those with too few distinct values are left out.
         """
-        banned = {
-            name
-            for rule in self.spec.rules
-            if isinstance(rule, Count) and not rule.high
-            for name in rule.names
-        }
+        banned = {name for limit in self.limits if not limit.high for name in limit.of}
         found: dict[str, set[int]] = {}
         for one in (one for own in self.productions for one in own if one.kind not in banned):
             for column in one.columns:

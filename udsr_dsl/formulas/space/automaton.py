@@ -15,10 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from udsr_dsl.errors import Diagnostic, SpecError
-from udsr_dsl.formulas.space.bans import Bans
 from udsr_dsl.formulas.space.subtree_rules import FrameRules
 from udsr_dsl.language.bound import Token
-from udsr_dsl.language.rules import kinds as r
+from udsr_dsl.language.rules import primitives as r
+from udsr_dsl.language.rules.rule_set import RuleSet
+from udsr_dsl.language.rules.trees import Names
 
 _ROOT = 1  # of one hole's contexts
 MAX_CONTEXTS = 20_000
@@ -106,12 +107,12 @@ def join(holes: Sequence[HoleTables], frames: FrameRules) -> Automaton:
 
 
 def compile_rules(
-    tokens: Sequence[Token], rules: Sequence[r.Rule], bans: Bans, usable: Sequence[bool], default_length: int
+    tokens: Sequence[Token], rules: RuleSet, usable: Sequence[bool], default_length: int
 ) -> HoleTables:
     """The tables of one hole. `usable` leaves out the tokens that units rule out everywhere."""
     arity = np.array([token.arity for token in tokens], np.int64)
     member, counters, rivals = _counters(tokens, rules)
-    in_force, first, following = _contexts(tokens, bans)
+    in_force, first, following = _contexts(tokens, rules)
     live = _usable(member, counters, rivals) & np.array(usable, bool)
     first[:, ~live] = -1
     tables = _Transitions(first, following)
@@ -132,12 +133,10 @@ def compile_rules(
         most[:, c], detour[:, c] = tables.prospects(member[:, c], shortest)
         if counters[c, LOW] > 1:
             counters[c, PRICE], overhead[:, c] = tables.price(member[:, c], shortest)
-    length = next((rule for rule in rules if isinstance(rule, r.Length)), None)
-    depth = next((rule for rule in rules if isinstance(rule, r.Depth)), None)
     operators = arity[live & (arity > 0)] if (live & (arity > 0)).any() else np.ones(1, np.int64)
     limits = [
-        *((length.low, length.high) if length else (1, default_length)),
-        *((depth.low, depth.high) if depth else (1, r.MAX_LENGTH)),
+        *(rules.range("length") or (1, default_length)),
+        *(rules.range("depth") or (1, r.MAX_LENGTH)),
         operators.min(),
         operators.max(),
         _mark_counters(arity, member, counters, live),
@@ -148,12 +147,14 @@ def compile_rules(
     )
 
 
-def _contexts(tokens: Sequence[Token], bans: Bans) -> tuple[list[tuple[int, ...]], np.ndarray, np.ndarray]:
+def _contexts(
+    tokens: Sequence[Token], rules: RuleSet
+) -> tuple[list[tuple[int, ...]], np.ndarray, np.ndarray]:
     """Find every context that can be reached from the root."""
-    against = [bans.against(token.name) for token in tokens]
-    entering = [[bans.entering(token.name, i) for i in range(token.arity)] for token in tokens]
-    beside = [bans.following(token.name) for token in tokens]
-    contexts: list[tuple[int, ...]] = [(), (bans.at_root,)]
+    against = [rules.against((token.name,)) for token in tokens]
+    entering = [[rules.entering((token.name,), i) for i in range(token.arity)] for token in tokens]
+    beside = [rules.following((token.name,)) for token in tokens]
+    contexts: list[tuple[int, ...]] = [(), (rules.at_root,)]
     numbers = {context: i for i, context in enumerate(contexts)}
 
     def number(context: tuple[int, ...]) -> int:
@@ -167,7 +168,7 @@ def _contexts(tokens: Sequence[Token], bans: Bans) -> tuple[list[tuple[int, ...]
         if len(contexts) > MAX_CONTEXTS:
             message = f"the nesting rules tell apart more than {MAX_CONTEXTS:,} kinds of place in a formula"
             hint = "join rules into sets: `no nested sin, cos, exp` is one rule instead of three"
-            raise SpecError(Diagnostic("too-many-contexts", message, bans.all[-1].rule.span, hint))
+            raise SpecError(Diagnostic("too-many-contexts", message, rules.source(rules.bans[-1]).span, hint))
         first.append([-1] * len(tokens))
         following.append([0] * len(tokens))
         for t in range(len(tokens)):
@@ -229,23 +230,22 @@ class _Transitions:
         return best
 
 
-def _counters(tokens: Sequence[Token], rules: Sequence[r.Rule]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _counters(tokens: Sequence[Token], rules: RuleSet) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One counter for each distinct set of tokens that some rule counts."""
     ranges: dict[tuple[bool, ...], tuple[int, int]] = {}
 
-    def counter(names: r.Names, low: int, high: int) -> int:
+    def counter(names: Names, low: int = 0, high: int = r.MAX_LENGTH) -> int:
         members = tuple(token.name in names for token in tokens)
         old_low, old_high = ranges.get(members, (0, r.MAX_LENGTH))
         ranges[members] = min(FAR, max(low, old_low)), min(high, old_high)
         return list(ranges).index(members)
 
     rivals: list[tuple[int, int]] = []
-    for rule in rules:
-        if isinstance(rule, r.Count):
-            counter(rule.names, rule.low, rule.high)
-        elif isinstance(rule, r.Exclusive):
-            groups = [counter(names, 0, r.MAX_LENGTH) for names in sorted(rule.groups, key=sorted)]
-            rivals += itertools.combinations(groups, 2)
+    for _, one in rules.compiled:
+        if isinstance(one, r.Limit) and not isinstance(one.of, str):
+            counter(one.of, one.low, one.high)
+        elif isinstance(one, r.Rivals):
+            rivals.append((counter(one.one), counter(one.other)))
     counters = np.zeros((len(ranges), 7), np.int64)
     counters[:, [LOW, HIGH]] = np.reshape(list(ranges.values()), (-1, 2))
     member = np.array(list(ranges), bool).reshape(len(ranges), len(tokens)).T

@@ -18,7 +18,7 @@ from udsr_dsl.formulas.space.readings import Reader, Reading
 from udsr_dsl.formulas.space.signatures import is_consistent
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import Kind
-from udsr_dsl.language.rules import kinds as r
+from udsr_dsl.language.rules.primitives import DEFAULT_LENGTH, MAX_LENGTH
 
 _MOST_FILLINGS, _MOST_READINGS = 32, 256
 
@@ -65,7 +65,7 @@ def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
     for reading, filling in options:
         if _obeys(space, reading) and not any(_out_of_range(space, reading)):
             return Verdict((), reading, filling)
-    alone = [(prior, Space(only(spec, [prior]), r.MAX_LENGTH)) for prior in priors_of(spec)]
+    alone = [(prior, Space(only(spec, [prior]), MAX_LENGTH)) for prior in priors_of(spec)]
 
     def judge(reading: Reading, filling: Filling) -> Verdict:
         objections = [
@@ -98,9 +98,10 @@ def _lacking(space: Space, readers: dict[str, Reader], filling: Filling) -> Iter
 
 
 def _too_long(space: Space, reading: Reading) -> Iterator[Objection]:
-    for hole, tree in zip(space.spec.holes, space.trees([step.token for step in reading]), strict=True):
-        if len(tree) > r.DEFAULT_LENGTH and not any(isinstance(rule, r.Length) for rule in hole.rules):
-            limit = f"it has {len(tree)} tokens, and with no `length` rule the limit is {r.DEFAULT_LENGTH}"
+    for hole, tokens, rules in zip(space.spec.holes, space.holes, space.rule_sets, strict=True):
+        length = sum(step.token in tokens for step in reading)
+        if length > DEFAULT_LENGTH and not rules.range("length"):
+            limit = f"it has {length} tokens, and with no `length` rule the limit is {DEFAULT_LENGTH}"
             yield limit, hole.library_span
 
 

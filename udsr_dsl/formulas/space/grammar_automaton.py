@@ -14,7 +14,7 @@ import numpy as np
 
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.language.bound import BoundSpec, Production
-from udsr_dsl.language.rules.kinds import MAX_LENGTH
+from udsr_dsl.language.rules.primitives import MAX_LENGTH
 
 START = 1  # the state in which the model awaits its first hole; 0 is the dead state
 _MOST_STEPS = 1_000_000  # states times verdicts

@@ -10,8 +10,6 @@ from udsr_dsl.language.bound import BoundSpec, Grammar
 from udsr_dsl.language.rules import kinds as r
 from udsr_dsl.units.system import Units
 
-_FORBID_NOTHING = (*r.SOFT_RULES, r.ConstantsCarryUnits)
-
 
 @dataclass(frozen=True)
 class Prior:
@@ -25,9 +23,7 @@ class Prior:
 
 def priors_of(spec: BoundSpec) -> list[Prior]:
     """A line that binds several holes is one prior."""
-    rules = {
-        rule.span: rule for hole in spec.holes for rule in hole.rules if not isinstance(rule, _FORBID_NOTHING)
-    }
+    rules = {rule.span: rule for hole in spec.holes for rule in hole.rules if rule.effect is r.ENFORCED}
     grammars = {hole.grammar.span: hole.grammar for hole in spec.holes if hole.grammar}
     return [
         *(Prior(rule, f"`{rule.text}`") for rule in rules.values()),
@@ -42,9 +38,7 @@ def only(spec: BoundSpec, priors: Collection[Prior]) -> BoundSpec:
     holes = tuple(
         replace(
             hole,
-            rules=tuple(
-                rule for rule in hole.rules if rule.span in spans or isinstance(rule, _FORBID_NOTHING)
-            ),
+            rules=tuple(rule for rule in hole.rules if rule.span in spans or rule.effect is not r.ENFORCED),
             grammar=hole.grammar if hole.grammar and hole.grammar.span in spans else None,
         )
         for hole in spec.holes

@@ -22,7 +22,8 @@ from udsr_dsl.formulas.space.stepper import (
     whereabouts,
 )
 from udsr_dsl.language.bound import Hole
-from udsr_dsl.language.rules import kinds as r
+from udsr_dsl.language.rules.primitives import Aim, Bias
+from udsr_dsl.language.rules.rule_set import RuleSet
 from udsr_dsl.numerics.jit import helper, kernel
 from udsr_dsl.numerics.random import uniform
 
@@ -46,19 +47,13 @@ class Trace(NamedTuple):
     priors: np.ndarray  # [expression, step, token]; minus infinity where masked
 
 
-def compile_priors(holes: Sequence[Hole]) -> Priors:
-    biases, lengths = [], np.zeros(len(holes), np.int64)
-    for i, hole in enumerate(holes):
-        arity, bias = np.array([token.arity for token in hole.tokens], int), np.zeros(len(hole.tokens))
-        for rule in hole.rules:
-            if isinstance(rule, r.PreferUniformArity):
-                bias -= np.log(np.bincount(arity)[arity])
-            elif isinstance(rule, r.PreferTokens):
-                bias += np.array([token.name in rule.names for token in hole.tokens]) * math.log(rule.factor)
-            elif isinstance(rule, r.PreferLength):
-                lengths[i] = rule.length
-        biases.append(bias)
-    return Priors(np.concatenate(biases), lengths)
+def compile_priors(holes: Sequence[Hole], rule_sets: Sequence[RuleSet]) -> Priors:
+    biases = []
+    for hole, rules in zip(holes, rule_sets, strict=True):
+        names, arities = [t.name for t in hole.tokens], np.array([t.arity for t in hole.tokens], int)
+        biases.append(sum((bias.logits(names, arities) for bias in rules.each(Bias)), np.zeros(len(names))))
+    lengths = [next((aim.length for aim in reversed(rules.each(Aim))), 0) for rules in rule_sets]
+    return Priors(np.concatenate(biases), np.array(lengths, np.int64))
 
 
 @helper

@@ -5,23 +5,24 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
+from operator import or_
 
 import numpy as np
 
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.space import automaton, sampling, stepper
-from udsr_dsl.formulas.space.bans import Bans
 from udsr_dsl.formulas.space.grammar_automaton import compile_grammar
-from udsr_dsl.formulas.space.nesting import Nesting
 from udsr_dsl.formulas.space.priors import Prior, only, priors_of
 from udsr_dsl.formulas.space.signatures import signatures
 from udsr_dsl.formulas.space.subtree_rules import FrameRules
 from udsr_dsl.formulas.space.unit_tables import compile_units
 from udsr_dsl.language.bound import BoundSpec, Kind
-from udsr_dsl.language.rules import kinds as r
+from udsr_dsl.language.rules.primitives import DEFAULT_LENGTH, MAX_LENGTH
+from udsr_dsl.language.rules.rule_set import RuleSet
+from udsr_dsl.language.rules.trees import Tree, as_printed
 from udsr_dsl.numerics.random import new_stream
 
 _BATCH = 1_000
@@ -49,25 +50,22 @@ class Census:
 class Space:
     """`holes` holds the positions of each hole's tokens. A model without holes has no rules to compile."""
 
-    def __init__(self, spec: BoundSpec, default_length: int = r.DEFAULT_LENGTH) -> None:
+    def __init__(self, spec: BoundSpec, default_length: int = DEFAULT_LENGTH) -> None:
         self.spec, self._default_length = spec, default_length
         self.names = tuple(token.name for token in spec.tokens)
         ends = list(accumulate((len(hole.tokens) for hole in spec.holes), initial=0))
         self.holes = [range(*pair) for pair in pairwise(ends)]
         self.signatures = signatures(spec)
-        self.nestings = [Nesting(Bans(hole.rules, hole.definitions)) for hole in spec.holes]
+        self.rule_sets = [RuleSet(hole.rules, hole.definitions) for hole in spec.holes]
+        self.nestings = self.rule_sets
 
     @cached_property
     def _tables(self) -> list[automaton.HoleTables]:
         return [
             automaton.compile_rules(
-                hole.tokens,
-                hole.rules,
-                nesting.bans,
-                [self.signatures[t].usable for t in tokens],
-                self._default_length,
+                hole.tokens, rules, [self.signatures[t].usable for t in tokens], self._default_length
             )
-            for hole, nesting, tokens in zip(self.spec.holes, self.nestings, self.holes, strict=True)
+            for hole, rules, tokens in zip(self.spec.holes, self.rule_sets, self.holes, strict=True)
         ]
 
     @cached_property
@@ -82,7 +80,7 @@ class Space:
 
     @cached_property
     def priors(self) -> sampling.Priors:
-        return sampling.compile_priors(self.spec.holes)
+        return sampling.compile_priors(self.spec.holes, self.rule_sets)
 
     @cached_property
     def width(self) -> int:
@@ -165,26 +163,43 @@ class Space:
         table = np.zeros_like(self.rules.first)
         choices: dict[TermChoice, int] = {}
         in_force = [bans for hole in self._tables for bans in hole.in_force]
-        for nesting, tokens in zip(self.nestings, self.holes, strict=True):
+        for rules, tokens in zip(self.rule_sets, self.holes, strict=True):
             for t in (t for t in tokens if self.spec.tokens[t].kind is Kind.LINEAR):
-                relevant, known = nesting.bans_on(self.spec.tokens[t].basis), dict[int, int]()
+                terms, known = list(map(as_printed, self.spec.tokens[t].basis)), dict[int, int]()
+                relevant = _bans_on(terms, rules)
                 for context in np.flatnonzero(self.rules.first[:, t] >= 0):
                     bans = in_force[context] & relevant
                     if bans not in known:
-                        choice = self._term_choice(t, nesting, bans, relevant)
+                        choice = self._term_choice(t, terms, rules, bans, relevant)
                         known[bans] = choices.setdefault(choice, len(choices))
                     table[context, t] = known[bans]
         return table, list(choices)
 
-    def _term_choice(self, t: int, nesting: Nesting, bans: int, relevant: int) -> TermChoice:
+    def _term_choice(self, t: int, terms: list[Tree], rules: RuleSet, bans: int, relevant: int) -> TermChoice:
+        """The `*` of a coefficient and the `+` between terms answer only to bans that name them outright."""
         token, dimensions = self.spec.tokens[t], self.signatures[t].terms
-        terms = tuple(
+        outright = [
+            ban.names for i, ban in enumerate(rules.bans) if bans >> i & 1 and ban.under and not ban.only
+        ]
+        no_product, no_sum = (any(sign in names for names in outright) for sign in "*+")
+
+        def obeys(term: Tree) -> bool:
+            """A number in a term is no token, so no ban keeps it out."""
+            breaches = (i for i, name in rules.breaches_at(term, bans) if name != "CONST")
+            return "CONST" in term.names or not (no_product or any(relevant >> i & 1 for i in breaches))
+
+        kept = tuple(
             i
-            for i, term in enumerate(token.basis)
-            if not (relevant and nesting.term_breaches(term, bans))
-            and (not dimensions or dimensions[i] is not None)
+            for i, term in enumerate(terms)
+            if (not relevant or obeys(term)) and (not dimensions or dimensions[i] is not None)
         )
-        return TermChoice(t, terms, 1 if nesting.sum_breaches(bans) else token.max_terms or len(terms))
+        return TermChoice(t, kept, 1 if no_sum else token.max_terms or len(kept))
+
+
+def _bans_on(terms: Sequence[Tree], rules: RuleSet) -> int:
+    """The bans that a sum of these terms could possibly break."""
+    names = {("+",), ("*",), *(node.names for term in terms for node in term.walk())}
+    return reduce(or_, map(rules.against, names)) & rules.when_printed
 
 
 def compile_space(spec: BoundSpec) -> Space:
@@ -192,20 +207,20 @@ def compile_space(spec: BoundSpec) -> Space:
     space = Space(spec)
     if not spec.holes or _yields(space):
         return space
-    length = r.MAX_LENGTH if any(isinstance(rule, r.Length) for rule in spec.rules) else r.DEFAULT_LENGTH
+    has_length = any(rules.range("length") for rules in space.rule_sets)
     clash = priors_of(spec)
     for prior in tuple(clash):
         others = [other for other in clash if other is not prior]
-        if not _yields(Space(only(spec, others), length)):
+        if not _yields(Space(only(spec, others), MAX_LENGTH if has_length else DEFAULT_LENGTH)):
             clash = others
-    raise SpecError(_impossible(spec, clash))
+    raise SpecError(_impossible(spec, clash, has_length))
 
 
 def _yields(space: Space) -> bool:
     return all(space.holes) and space.sample(1, np.random.default_rng(0)).size > 0
 
 
-def _impossible(spec: BoundSpec, clash: Sequence[Prior]) -> Diagnostic:
+def _impossible(spec: BoundSpec, clash: Sequence[Prior], has_length: bool) -> Diagnostic:
     if not clash:
         bare = next((h for h in spec.holes if all(token.arity for token in h.tokens)), spec.holes[0])
         return Diagnostic("impossible-rules", "the library has no leaf", bare.library_span, "add an input")
@@ -215,8 +230,8 @@ def _impossible(spec: BoundSpec, clash: Sequence[Prior]) -> Diagnostic:
     hint += ", or add to the library; `constraints -= { ... }` removes an inherited rule"
     if any(prior.source is spec.units for prior in clash):
         hint += "; a `const` or `param` with a unit, or `constants carry units`, supplies a missing dimension"
-    if not any(isinstance(rule, r.Length) for rule in spec.rules):
-        hint += f"; with no `length` rule a formula has at most {r.DEFAULT_LENGTH} tokens"
+    if not has_length:
+        hint += f"; with no `length` rule a formula has at most {DEFAULT_LENGTH} tokens"
     message = f"no formula could be built from the library that obeys {listed}"
     related = tuple(("clashes with this rule", prior.span) for prior in others)
     return Diagnostic("impossible-rules", message, last.span, hint, related)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from udsr_dsl.errors import Span, SpecError, closest, fault
+from udsr_dsl.language.rules import kinds
 from udsr_dsl.language.syntax.parser import END, Node, Stuck, parse
 from udsr_dsl.language.syntax.scanner import (
     HOLE,
@@ -45,7 +46,7 @@ _LINE_EXAMPLES = {
     "statement": f"a statement starts with one of: {', '.join(_STATEMENT_EXAMPLES)}",
     "columns": 'lines of `data` read like `target y`, `input a, b` or `input L = "Length" : m in 0..5`',
     "tokens": "tokens are separated by spaces, as in `library { + * sin CONST LINEAR(b, terms = 3) }`",
-    "rule": "rules read like `length 1..20`, `at most 2 CONST` or `no sin, cos under exp`, one to a line",
+    "rule": kinds.HINT,
     "component": "components read like `dsr` or `gp(generations = 10)`, with `;` or a line break between",
     "limit": "limits read like `time 30 s` or `evaluations 100000`, with `;` or a line break between",
     "production": "rules read like `Sum -> Term | Term + Sum`, one to a line",

@@ -2,31 +2,18 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 from udsr_dsl.expression.analysis import dimension_of
-from udsr_dsl.expression.tree import (
-    Apply,
-    Expr,
-    Number,
-    Symbol,
-    call,
-    number_name,
-    substitute,
-    walk,
-    write_out,
-)
+from udsr_dsl.expression.tree import Apply, Expr, Symbol, call, substitute, walk, write_out
 from udsr_dsl.formulas.components.aif.plan import Plan
-from udsr_dsl.formulas.components.aif.subspec import binds_parts
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.space.signatures import named_dimensions
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import WHOLE, Hole, Range
-from udsr_dsl.language.rules import kinds as r
+from udsr_dsl.language.rules.trees import as_tokens
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension
 
 _LINEAR = Symbol("LINEAR")
@@ -75,7 +62,6 @@ class Recombined:
 class Recombiner:
     def __init__(self, plan: Plan, space: Space) -> None:
         self._plan, self._space, self._hole = plan, space, space.spec.holes[0]
-        self._rules = [rule for rule in self._hole.rules if not binds_parts(rule)]
 
     def _filled(self, bodies: Mapping[str, Expr]) -> dict[str, Expr]:
         """Each part in terms of the inputs. An inner part comes before those that use it."""
@@ -103,7 +89,7 @@ class Recombiner:
         tree = self._whole({name: _with_linear(tree, lambda _: _LINEAR) for name, tree in trees.items()})
         if not (self._obeys(tree, trees) and self._is_consistent(body)):
             return None
-        tokens = tuple(self._space.names.index(name) for name in _names(tree))
+        tokens = tuple(self._space.names.index(node.names[0]) for node in as_tokens(tree).walk())
         parts = {name: write_out(expr, definitions) for name, expr in self._filled(bodies).items()}
         size = len(tokens) + sum(piece.size - len(piece.tokens) for piece in pieces.values())
         return Recombined(
@@ -112,17 +98,15 @@ class Recombiner:
 
     def _obeys(self, tree: Expr, trees: Mapping[str, Expr]) -> bool:
         """LINEAR is one token, but that must not hide the tokens of a combination that its terms use."""
-        opened, summed = {}, {}
+        rules, opened = self._space.rule_sets[0], {}
         for part in self._plan.parts:
             combined = [Symbol(name) for name, expr in part.columns.items() if expr != Symbol(name)]
-            opened[part.name] = _with_linear(
-                trees[part.name],
-                lambda node, combined=combined: call("LINEAR", *(c for c in combined if c in walk(node))),  # type: ignore[misc]
-            )
-            summed[part.name] = _with_linear(trees[part.name], _as_sum)
-        nesting, widest = self._space.nestings[0], self._whole(opened)
-        judged = (breach for view in (tree, self._whole(summed)) for breach in nesting.breaches(view))
-        return not any(judged) and all(_holds(rule, tree) and _holds(rule, widest) for rule in self._rules)
+            opened[part.name] = _with_linear(trees[part.name], partial(_showing, combined))
+        summed = self._whole({name: _with_linear(part, _as_sum) for name, part in trees.items()})
+        miscounted = (
+            rule for view in (tree, self._whole(opened)) for rule in rules.miscounted(as_tokens(view))
+        )
+        return not any(map(rules.breaches, (tree, summed))) and all(rule.binds_parts for rule in miscounted)
 
     def _is_consistent(self, body: Expr) -> bool:
         spec = self._space.spec
@@ -150,22 +134,5 @@ def _as_sum(linear: Apply) -> Expr:
     return reduce(lambda a, b: call("+", a, b), products) if products else _LINEAR
 
 
-def _names(tree: Expr) -> Iterator[str]:
-    return (number_name(node.value) if isinstance(node, Number) else node.name for node in walk(tree))
-
-
-def _depth(tree: Expr) -> int:
-    return 1 + (max(map(_depth, tree.args), default=0) if isinstance(tree, Apply) else 0)
-
-
-def _holds(rule: r.Rule, tree: Expr) -> bool:
-    """For the rules that are not about nesting."""
-    match rule:
-        case r.Count(names, low, high):
-            counts = Counter(_names(tree))
-            return low <= sum(counts[name] for name in names) <= (high if high < r.MAX_LENGTH else math.inf)
-        case r.Depth(low, high):
-            return low <= _depth(tree) <= high
-        case r.Exclusive(groups):
-            return sum(not group.isdisjoint(_names(tree)) for group in groups) <= 1
-    return True
+def _showing(columns: Sequence[Symbol], linear: Apply) -> Expr:
+    return call("LINEAR", *(column for column in columns if column in walk(linear)))

@@ -8,10 +8,8 @@ from dataclasses import replace
 from udsr_dsl.expression.tree import PI, Expr, Number, Symbol, call, substitute, walk, write_out
 from udsr_dsl.formulas.space.signatures import carries_units
 from udsr_dsl.language.bound import WHOLE, BoundSpec, Hole, Kind, Token
-from udsr_dsl.language.rules import kinds as r
+from udsr_dsl.language.rules.kinds import FITTED, Length, Rule
 from udsr_dsl.units.system import Conversion
-
-_FITTED = frozenset({"CONST", "LINEAR"})
 
 
 def obstacle(spec: BoundSpec) -> str | None:
@@ -27,14 +25,8 @@ def obstacle(spec: BoundSpec) -> str | None:
     return None
 
 
-def binds_parts(rule: r.Rule) -> bool:
-    """Length and the rules that ration LINEAR and CONST bind each sub-problem, and all others the whole."""
-    match rule:
-        case r.Count(names) | r.InvertibleAbove(names):
-            return names <= _FITTED
-        case r.Exclusive(groups):
-            return all(group <= _FITTED for group in groups)
-    return isinstance(rule, r.Length | r.NoConstantOperands)
+def binds_parts(rule: Rule) -> bool:
+    return rule.binds_parts
 
 
 def symbols(expr: Expr) -> set[str]:
@@ -48,8 +40,8 @@ def part_spec(
     hole = spec.holes[0]
     plain = {name for name, expr in columns.items() if expr == Symbol(name)}
     tokens = tuple(_tokens(hole, {column.name for column in spec.inputs}, plain, members))
-    changed = set(columns) - plain
-    rules = tuple(kept for rule in hole.rules for kept in _rules(rule, set(columns), changed))
+    names = frozenset(columns)
+    rules = tuple(filter(None, (rule.for_part(names, names - plain) for rule in hole.rules)))
     return replace(
         spec.with_equation(sigma=None, weight=None, noise="gaussian"),
         inputs=tuple(replace(c, unit=Conversion(), range=None) for c in spec.inputs if c.name in columns),
@@ -65,9 +57,9 @@ def part_spec(
 def shapes_spec(spec: BoundSpec, length: int, offset: bool) -> BoundSpec:
     """Short formulas without fitted numbers, in a model that scales them, and with `offset` shifts them."""
     hole, number = spec.holes[0], Symbol("CONST")
-    shorter = r.Length(1, length, span=hole.library_span, text=f"length 1..{length}")
-    rules = (*(rule for rule in hole.rules if not binds_parts(rule)), shorter)
-    tokens = tuple(token for token in hole.tokens if token.name not in _FITTED)
+    shorter = Length(1, length, span=hole.library_span, text=f"length 1..{length}")
+    rules = (*(rule for rule in hole.rules if not rule.binds_parts), shorter)
+    tokens = tuple(token for token in hole.tokens if token.name not in FITTED)
     scaled = call("*", number, WHOLE)
     model = call("+", scaled, number) if offset else scaled
     return replace(spec.with_equation(model=model), holes=(replace(hole, tokens=tokens, rules=rules),))
@@ -103,15 +95,3 @@ def _treated_alike(linear: Token, name: str, members: Collection[str]) -> bool:
         }
 
     return all(terms(member) == terms(name) for member in members)
-
-
-def _rules(rule: r.Rule, columns: set[str], changed: set[str]) -> Iterator[r.Rule]:
-    """Of a rule on the whole, what any part must obey too. Other parts may supply what one lacks."""
-    if binds_parts(rule):
-        yield rule
-    elif isinstance(rule, r.Depth):
-        yield replace(rule, low=1)
-    elif isinstance(rule, r.Count):
-        yield replace(rule, low=min(rule.low, int(columns <= rule.names)))
-    elif not (isinstance(rule, r.NeedsAncestor) and rule.inner & changed):
-        yield rule
