@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from udsr_dsl.language.syntax.matrix_notation import form_of, read_structure
+from udsr_dsl.language.matrix_forms import form_of
+from udsr_dsl.language.syntax.matrix_notation import read_structure
 from udsr_dsl.matrices.model import Node
 
 

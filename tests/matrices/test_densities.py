@@ -8,11 +8,11 @@ from plain_matrices import drawn
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from udsr_dsl.matrices.gibbs import Priors
-from udsr_dsl.matrices.held_out import HeldOut
-from udsr_dsl.matrices.predictive import noise_of_new_rows, predict_rows
+from udsr_dsl.matrices.folds import held_out_densities
+from udsr_dsl.matrices.gibbs import Hyperpriors
+from udsr_dsl.matrices.predictive import NewRows, noise_of_new_rows, predict_rows
 
-PRIORS = Priors(shape=5.0, rate=2.5, level_variance=0.3)
+PRIORS = Hyperpriors(shape=5.0, rate=2.5, level_variance=0.3)
 KNOWN, TIMES, WIDTH = np.array([0, 1, 3, 4, 5, 8, 9, 10, 12, 13]), np.array([2, 6, 7, 14]), 5
 NOISE = np.linspace(0.3, 0.6, WIDTH)
 
@@ -45,8 +45,8 @@ def mixture(row, weights, means, covariances):
 
 def assert_agree(root, rows, plain, tolerance=1e-9, repeats=1):
     """A sampled density is unbiased, so repeats are averaged as densities."""
-    many = np.tile(rows, (repeats, 1)), np.tile(TIMES, repeats)
-    logs, signals = predict_rows(root, NOISE, KNOWN, *many, np.random.default_rng(0))
+    many = NewRows(np.tile(rows, (repeats, 1)), np.tile(TIMES, repeats), KNOWN)
+    logs, signals = predict_rows(root, NOISE, many, np.random.default_rng(0))
     logs = logsumexp(logs.reshape(repeats, -1), axis=0) - np.log(repeats)
     signals = signals.reshape(repeats, *rows.shape).mean(axis=0)
     for i, row in enumerate(rows):
@@ -106,7 +106,7 @@ def test_scale_mixtures_against_quadrature(gaps, structure):
 def test_chains_against_the_joint_gaussian(gaps, structure):
     root, rows = case(structure, gaps)
     chain, basis, noise = root, np.eye(WIDTH), np.diag(NOISE)
-    if not root.is_chain:
+    if not root.is_walk:
         chain, basis = root.parts[0], root.parts[1].value
         noise = noise + gaussian_part(chain, basis)
     spans, steps = chain.parts
@@ -135,6 +135,6 @@ def test_held_out_rows_get_their_best_noise(gaps):
         return sum(multivariate_normal.logpdf(row, cov=(signal + factor * noise)[kept]) for row, kept in seen)
 
     best = max(map(total, np.geomspace(1, 100, 25)))
-    found = HeldOut(rows, TIMES, KNOWN, False).densities(root, None, np.random.default_rng(0)).sum()
+    found = held_out_densities(root, NewRows(rows, TIMES, KNOWN), None, np.random.default_rng(0)).sum()
     assert best > total(1) + 10
     assert found == pytest.approx(best, abs=0.25)

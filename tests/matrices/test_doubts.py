@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import udsr_dsl
-from udsr_dsl.matrices.summary import summary
+from udsr_dsl.matrices.family import summary
 
 LOW_RANK = udsr_dsl.compile("use matrices; grammar { G -> G G + G }")
 

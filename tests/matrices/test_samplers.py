@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from plain_matrices import drawn
 
-from udsr_dsl.matrices.gibbs import Priors, Sampler
+from udsr_dsl.matrices.gibbs import Hyperpriors, Sampler
 
-PRIORS = Priors(shape=5.0, rate=2.5, level_variance=0.3)
+PRIORS = Hyperpriors(shape=5.0, rate=2.5, level_variance=0.3)
 SHAPE = (4, 3)
 CHAINS, SWEEPS = 150, 6
 

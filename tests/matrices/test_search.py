@@ -12,10 +12,10 @@ from sklearn.impute import KNNImputer
 
 import udsr_dsl
 from udsr_dsl.errors import SearchError, SpecError
-from udsr_dsl.language.matrix_forms import PRODUCTIONS, G, Step, steps_from
+from udsr_dsl.language.matrix_forms import PRODUCTIONS, G, Rewrite, form_of, steps_from
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.language.syntax.matrix_notation import form_of, read_structure
-from udsr_dsl.matrices.folds import Fitter, split
+from udsr_dsl.language.syntax.matrix_notation import read_structure
+from udsr_dsl.matrices.folds import BlockFitter, split
 from udsr_dsl.runs import launch as conduct
 
 CLUSTERS = "grammar { G -> GG+G | MG+G | GM'+G }\nconstraints { length 1..9 }"
@@ -102,13 +102,13 @@ def test_a_required_token_is_reached_through_steps():
 def test_every_production_can_be_fitted_anywhere():
     rng, shape = np.random.default_rng(0), (4, 14)
     matrix = np.where(rng.random(shape) < 0.1, np.nan, rng.integers(2, size=shape))
-    fitter = Fitter(matrix, split(shape, rng)[0], 0.01, (0,))
-    for first, _ in steps_from(G, PRODUCTIONS):
+    fitter = BlockFitter(matrix, split(shape, rng)[0], 0.01, (0,), lambda: True)
+    for first in steps_from(G, PRODUCTIONS):
         form = G.after(first)
-        for second, _ in steps_from(form, PRODUCTIONS):
-            thirds = [step for step, _ in steps_from(form.after(second), PRODUCTIONS)]
+        for second in steps_from(form, PRODUCTIONS):
+            thirds = list(steps_from(form.after(second), PRODUCTIONS))
             lineage = (first, second, thirds[rng.integers(len(thirds))])
-            assert np.isfinite(fitter.densities(lineage, None, lambda: True)).all()
+            assert np.isfinite(fitter.densities(lineage, None)).all()
 
 
 @pytest.mark.parametrize(
@@ -120,10 +120,10 @@ def test_every_production_can_be_fitted_anywhere():
 )
 def test_moving_the_brackets_keeps_the_fit(name, steps, kinds):
     matrix, rng = small(name, 0.5), np.random.default_rng(0)
-    fitter = Fitter(matrix, split(matrix.shape, rng)[0], 1e-4, (0,))
-    lineage = tuple(Step(path, form_of(read_structure(text))) for path, text in steps)
-    before, after = (fitter.densities(one, None, lambda: False).mean() for one in (lineage[:2], lineage))
-    assert "".join(node.kind for node in fitter.model(lineage, None).nodes()) == kinds
+    fitter = BlockFitter(matrix, split(matrix.shape, rng)[0], 1e-4, (0,), lambda: False)
+    lineage = tuple(Rewrite(path, form_of(read_structure(text))) for path, text in steps)
+    before, after = (fitter.densities(one, None).mean() for one in (lineage[:2], lineage))
+    assert "".join(node.kind for node in fitter.model(lineage).nodes()) == kinds
     assert after > before - 0.3
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from udsr_dsl.expression.tree import Apply, Expr, Symbol
 from udsr_dsl.language.rules.structures import Tree
 
 SUM, SCALED = "+", "exp"
@@ -32,6 +33,11 @@ class Form(NamedTuple):
         return Form(self.kind[0] if self.kind.endswith("'") else f"{self.kind}'")
 
     @property
+    def outline(self) -> Form:
+        """With a G for each compound part."""
+        return Form(self.kind, tuple(G if part.parts else part for part in self.parts))
+
+    @property
     def tree(self) -> Tree:
         """As constraints see it. `M` stands for M' too."""
         if not self.parts:
@@ -49,11 +55,11 @@ class Form(NamedTuple):
         for position, part in enumerate(self.parts):
             yield from part.leaves((*path, position))
 
-    def after(self, step: Step) -> Form:
+    def after(self, step: Rewrite) -> Form:
         if not step.path:
             return step.right
         parts = list(self.parts)
-        parts[step.path[0]] = parts[step.path[0]].after(Step(step.path[1:], step.right))
+        parts[step.path[0]] = parts[step.path[0]].after(Rewrite(step.path[1:], step.right))
         return Form(self.kind, tuple(parts))
 
 
@@ -65,7 +71,7 @@ class Production(NamedTuple):
         return f"{self.left} -> {self.right}"
 
 
-class Step(NamedTuple):
+class Rewrite(NamedTuple):
     """The leaf at `path`, which holds the positions of parts from the top down, becomes `right`."""
 
     path: tuple[int, ...]
@@ -75,27 +81,37 @@ class Step(NamedTuple):
 G, M, B, C = map(Form, "GMBC")
 
 
-def _sum(left: Form, right: Form) -> Form:
-    return Form(SUM, (left, right))
-
-
 # Those that have an initialiser.
 PRODUCTIONS = (
-    Production(G, _sum(G, G)),
-    *(Production(G, form) for left in (M, B, C) for form in (_sum(left, G), _sum(left, G).transposed)),
+    Production(G, Form(SUM, (G, G))),
+    *(Production(G, Form(SUM, parts)) for one in (M, B, C) for parts in ((one, G), (G, one.transposed))),
     Production(G, Form(SCALED, (G,))),
-    Production(M, _sum(M, G)),
-    Production(B, _sum(B, G)),
+    *(Production(one, Form(SUM, (one, G))) for one in (M, B)),
     Production(M, B),
 )
 
 
-def steps_from(form: Form, productions: Collection[Production]) -> Iterator[tuple[Step, Production]]:
+def steps_from(form: Form, productions: Collection[Production]) -> Iterator[Rewrite]:
     """A rule for M or B holds, transposed, for M' or B'. The whole matrix must stay a sum, to have noise."""
     for path, leaf in form.leaves():
-        for production in productions:
-            left, right = production
+        for left, right in productions:
             if leaf == left and (path or right.kind == SUM):
-                yield Step(path, right), production
+                yield Rewrite(path, right)
             elif leaf != left and leaf == left.transposed:
-                yield Step(path, right.transposed), production
+                yield Rewrite(path, right.transposed)
+
+
+def form_of(expr: Expr) -> Form | None:
+    """None unless every sum is a product of two plus G, and every `.*` joins an `exp` and G."""
+    if isinstance(expr, Symbol):
+        return Form(expr.name)
+    assert isinstance(expr, Apply)
+    if expr.name == "'":
+        inner = form_of(expr.args[0])
+        return inner and inner.transposed
+    kind, operator = {"+": (SUM, "*"), ".*": (SCALED, "exp")}.get(expr.name, ("", ""))
+    for first, last in (expr.args, expr.args[::-1]) if kind else ():
+        if isinstance(first, Apply) and first.name == operator and form_of(last) == G:
+            parts = [part for part in map(form_of, first.args) if part]
+            return Form(kind, tuple(parts)) if len(parts) == len(first.args) else None
+    return None

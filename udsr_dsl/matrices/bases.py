@@ -2,39 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from udsr_dsl.language.matrix_forms import SUM
-from udsr_dsl.matrices.model import TINY, Node, log_mean_square, pooled
+from udsr_dsl.matrices.model import TINY, Node, log_mean_square
 
-_FIXED_POINT_ROUNDS = 25
-_LIKELIHOOD_ROUNDS = 20
-_RIDGE = 1e-4
+_RIDGE = 1e-4  # of the mean variance, so that whitening does not magnify an unused direction
 
 
 def can_mix(node: Node) -> bool:
     """Whether linear combinations of its columns have the same structure as it has."""
-    return node.kind == "G" or (node.kind == SUM and not node.is_chain and can_mix(node.parts[1]))
+    return node.kind == "G" or (node.kind == SUM and not node.is_walk and can_mix(node.parts[1]))
 
 
-def unexplained(node: Node) -> np.ndarray:
-    """The part of each variance that the posterior mean in `value` does not show."""
-    shown = pooled((node.value - node.signal()) ** 2, node.log_variance.shape)
-    return np.maximum(node.variance - shown, 0)
-
-
-def mixed(node: Node, basis: np.ndarray) -> Node:
+def _mixed(node: Node, basis: np.ndarray) -> Node:
     """`node @ basis`, with a variance for each column."""
-    parts = (node.parts[0], mixed(node.parts[1], basis)) if node.parts else ()
-    hidden = np.broadcast_to(unexplained(node).mean(axis=0), (1, len(basis))) @ basis**2
+    parts = (node.parts[0], _mixed(node.parts[1], basis)) if node.parts else ()
+    hidden = np.broadcast_to(node.unexplained().mean(axis=0), (1, len(basis))) @ basis**2
     new = Node(node.kind, node.value @ basis, parts=parts)
-    return replace(new, log_variance=log_mean_square(new.value - new.signal(), hidden.shape, hidden))
+    return Node(node.kind, new.value, log_mean_square(new.residuals(), hidden.shape, hidden), parts)
 
 
 def rebased(left: Node, right: Node, basis: np.ndarray) -> tuple[Node, Node]:
-    return mixed(left, basis), mixed(right.transposed, np.linalg.inv(basis).T).transposed
+    return _mixed(left, basis), _mixed(right.transposed, np.linalg.inv(basis).T).transposed
 
 
 def widened(total: Node, codes: np.ndarray) -> tuple[Node, Node]:
@@ -42,7 +32,7 @@ def widened(total: Node, codes: np.ndarray) -> tuple[Node, Node]:
 
     Such a component can be too weak to show in the spectrum, and yet be plain once rows are pooled.
     """
-    (left, right), residuals = total.parts, total.value - total.signal()
+    (left, right), residuals = total.parts, total.residuals()
     pooled_rows = np.linalg.qr(codes)[0].T @ (residuals / np.sqrt(total.variance))
     _, values, directions = np.linalg.svd(pooled_rows, full_matrices=False)
     directions = directions[values > np.sqrt(pooled_rows.shape).sum()]
@@ -60,38 +50,19 @@ def _appended(node: Node, columns: np.ndarray) -> Node:
     return Node(node.kind, np.c_[node.value, columns], log_variance, parts)
 
 
-def _whitening(rows: np.ndarray) -> np.ndarray:
+def whitening(rows: np.ndarray) -> np.ndarray:
     variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
     return axes / np.sqrt(np.maximum(variances, 0) + _RIDGE * variances.mean() + TINY)
 
 
 def uncorrelating_basis(innovations: np.ndarray, left: Node, right: Node) -> np.ndarray:
     """Both these innovations of the left factor and the right one's noise are uncorrelated in it."""
-    white = _whitening(innovations)
-    noise = np.linalg.solve(white, right.value - right.signal())
-    return _balanced(white @ np.linalg.eigh(noise @ noise.T)[1][:, ::-1], left, right)
+    white = whitening(innovations)
+    noise = np.linalg.solve(white, right.residuals())
+    return balanced(white @ np.linalg.eigh(noise @ noise.T)[1][:, ::-1], left, right)
 
 
-def sparse_basis(left: Node, right: Node) -> np.ndarray:
-    """Independent components with heavy tails: FastICA, and then steps that need not keep them white."""
-    basis = _whitening(left.value)
-    white, turn = left.value @ basis, np.eye(len(basis))
-    for _ in range(_FIXED_POINT_ROUNDS):
-        slopes = np.tanh(white @ turn)
-        outer, _, inner = np.linalg.svd(turn * (1 - slopes**2).sum(axis=0) - white.T @ slopes)
-        turn = outer @ inner
-    basis = basis @ turn
-    for _ in range(_LIKELIHOOD_ROUNDS):
-        sources = left.value @ basis
-        squares = sources**2
-        weights = 1 / (squares + np.abs(sources).mean(axis=0) ** 2 + TINY)
-        leaks = sources.T @ (weights * sources) / (squares.T @ weights + TINY)
-        np.fill_diagonal(leaks, 0)
-        basis = basis - basis @ leaks / max(2, 2 * np.linalg.norm(leaks))
-    return _balanced(basis, left, right)
-
-
-def _balanced(basis: np.ndarray, left: Node, right: Node) -> np.ndarray:
+def balanced(basis: np.ndarray, left: Node, right: Node) -> np.ndarray:
     """Scaled so that the two factors are of one size, as the priors of their variances assume."""
     own = ((left.value @ basis) ** 2).mean(axis=0) + TINY
     other = (np.linalg.solve(basis, right.value) ** 2).mean(axis=1) + TINY

@@ -14,10 +14,10 @@ from udsr_dsl.language.binding.headers import find_header
 from udsr_dsl.language.faults import listing, suggest
 from udsr_dsl.language.syntax.nodes import ColumnLine, Program
 
-LEAST_SIDE, LEAST_CELLS = 4, 50
-MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 20_000, 2_000, 2_000_000
+LEAST_SIDE, LEAST_CELLS = 4, 50  # so that a fold leaves a block to fit
+MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 20_000, 2_000, 2_000_000  # the last fit sweeps every cell
 FEW_VALUES = 10  # as in votes or ratings
-_NAMED = 10
+_NAMED = 10  # rows or columns in one message
 _WILD = 0.8  # the share of a column's sum of squares about its median
 _REMEDIES = {"column": "remove it, or name it in `data { ignore ... }`", "row": "remove it from the table"}
 
@@ -36,6 +36,10 @@ class Cells:
     def extent(self) -> str:
         (rows, columns), empty = self.values.shape, np.isnan(self.values).sum()
         return f"{rows:,} rows by {columns:,} columns" + f", with {empty:,} of the cells empty" * bool(empty)
+
+    def names(self, along: str, count: int) -> Sequence[str]:
+        """Of the rows, of the columns, or of this many latent components."""
+        return {"row": self.labels, "column": self.headers}.get(along) or [str(i + 1) for i in range(count)]
 
 
 def table_of(source: Any) -> Table:
@@ -77,26 +81,25 @@ def read_cells(program: Program, source: Any) -> Cells:
 def _header_of(line: ColumnLine, table: Table) -> str:
     if (header := find_header(line.header, table.columns)) is None:
         hint = suggest(line.header, table.columns, f"the columns are: {listing(map(repr, table.columns))}")
-        raise DataError(
-            Diagnostic("missing-column", f'the data have no column "{line.header}"', line.span, hint)
-        )
+        message = f'the data have no column "{line.header}"'
+        raise DataError(Diagnostic("missing-column", message, line.span, hint))
     return header
 
 
 def _check_size(table: Table, columns: int, texts: Sequence[str]) -> None:
-    size = f"{table.rows:,} by {columns:,}"
-    if min(table.rows, columns) < LEAST_SIDE or table.rows * columns < LEAST_CELLS:
+    rows = table.rows
+    if min(rows, columns) < LEAST_SIDE or rows * columns < LEAST_CELLS:
+        code, size = "tiny-matrix", "small"
         hint = f"it needs {LEAST_SIDE} rows, {LEAST_SIDE} numeric columns and {LEAST_CELLS} cells"
         if texts[1:]:
             hint += f". These are not numeric: {listing(map(repr, texts))}. Name one with `input` to see why"
-        raise DataError(
-            Diagnostic("tiny-matrix", f"the matrix in {table.name} is too small: {size}", hint=hint)
-        )
-    if table.rows > MOST_ROWS or columns > MOST_COLUMNS or table.rows * columns > MOST_CELLS:
+    elif rows > MOST_ROWS or columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
+        code, size = "large-matrix", "large"
         hint = f"keep to {MOST_ROWS:,} rows, {MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells"
-        raise DataError(
-            Diagnostic("large-matrix", f"the matrix in {table.name} is too large: {size}", hint=hint)
-        )
+    else:
+        return
+    message = f"the matrix in {table.name} is too {size}: {rows:,} by {columns:,}"
+    raise DataError(Diagnostic(code, message, hint=hint))
 
 
 def _wild_cells(cells: Cells, table: Table) -> list[str]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
 from udsr_dsl.language.matrix_forms import SCALED, SUM
 
 TINY = 1e-8  # the least variance of anything, where the data have variance 1
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -42,14 +45,14 @@ class Node:
         return np.exp(self.log_variance)
 
     @property
-    def is_chain(self) -> bool:
+    def is_walk(self) -> bool:
         """Whether this is a running sum down the rows, plus noise."""
         return self.kind == SUM and self.parts[0].kind == "C"
 
     @property
     def leftmost(self) -> Node:
-        """The innermost left factor, or the first chain on the way to it."""
-        return self.parts[0].leftmost if self.kind == SUM and not self.is_chain else self
+        """The innermost left factor, or the first walk on the way to it."""
+        return self.parts[0].leftmost if self.kind == SUM and not self.is_walk else self
 
     def copy(self) -> Node:
         parts = tuple(part.copy() for part in self.parts)
@@ -73,13 +76,34 @@ class Node:
         """That of each entry of `value` given the parts."""
         if self.kind == SCALED:
             return np.exp(-self.log_variance - self.parts[0].value)
-        return spread_over(np.exp(-self.log_variance), self.value.shape)
+        return np.full(self.value.shape, np.exp(-self.log_variance))
+
+    def residuals(self) -> np.ndarray:
+        return self.value - self.signal()
+
+    def unexplained(self) -> np.ndarray:
+        """The part of each variance that the posterior mean in `value` does not show."""
+        return np.maximum(self.variance - pooled(self.residuals() ** 2, self.log_variance.shape), 0)
+
+    def axes_of_part(self, position: int, rows: T, columns: T, latent: T) -> tuple[T, T]:
+        """What a part runs along, if this runs along `rows` and `columns`."""
+        if self.kind != SUM or self.parts[1 - position].kind == "C":
+            return rows, columns
+        return (latent, columns) if position else (rows, latent)
 
 
-def spread_over(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    spread = np.empty(shape)
-    spread[...] = values
-    return spread
+@dataclass(frozen=True)
+class FitContext:
+    """What an initialiser knows besides the matrix that it decomposes. Once `hurried`, any start will do.
+
+    `rows` and `columns` are the matrix's places in the whole table, or None along a latent dimension.
+    """
+
+    rows: np.ndarray | None
+    columns: np.ndarray | None
+    least_noise: float
+    rng: np.random.Generator
+    hurried: Callable[[], bool]
 
 
 def pooled(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -95,3 +119,10 @@ def log_mean_square(values: np.ndarray, shape: tuple[int, ...], extra: np.ndarra
 def gaussian(value: np.ndarray, shape: tuple[int, ...]) -> Node:
     """A G with variances of this shape, which suit its value."""
     return Node("G", value, log_mean_square(value, shape))
+
+
+def product(leaf: Node, left: Node, right: Node) -> Node:
+    """The leaf as these two factors, plus the noise that they leave."""
+    residuals = leaf.value - left.value @ right.value
+    log_variance = log_mean_square(residuals, leaf.log_variance.shape, leaf.unexplained())
+    return Node(SUM, leaf.value, log_variance, (left, right))

@@ -2,11 +2,13 @@
 
 Multiplied out, a row is `u @ basis + g @ loadings + noise`. The standard normal `g` gathers every Gaussian
 term, and `u` is a fresh row of the leftmost leaf. Both are integrated out; right factors stay at their means.
+A saved result predicts with this, so nothing here is compiled.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -15,22 +17,33 @@ from udsr_dsl.language.matrix_forms import SCALED, SUM
 from udsr_dsl.matrices import particles
 from udsr_dsl.matrices.model import TINY, Node
 
-_MOST_NUMBERS = 2_000_000  # in one array
-_PARTICLES = (32, 128)
+_MOST_NUMBERS = 2_000_000  # in one array; more rows are taken in chunks, to bound the memory
+_PARTICLES = (32, 128)  # more make a density less noisy, and slower
 _PARTICLE_ENTRIES = 1000  # particles times latent dimensions, within those bounds
+_FILLING_ROUNDS = 25  # of EM over a walk; more come nearer to the conditional mean
 
 
-@dataclass(frozen=True)
-class _Unrolled:
-    """`leaf` is an M, a B, a scaled matrix or a chain, or None where the row is Gaussian."""
+class NewRows(NamedTuple):
+    """`times` and `known` are the places, in the whole table, of these rows and of the fitted ones.
+
+    A `shifted` row also holds a standard normal constant.
+    """
+
+    values: np.ndarray
+    times: np.ndarray
+    known: np.ndarray
+    shifted: bool = False
+
+
+class _Unrolled(NamedTuple):
+    """`leaf` is an M, a B, a scaled matrix or a walk, or None where the row is Gaussian."""
 
     loadings: np.ndarray
     leaf: Node | None
     basis: np.ndarray
 
 
-@dataclass(frozen=True)
-class _Evidence:
+class _RowLikelihood(NamedTuple):
     """A row's log density is `base + u @ pull - u @ gram @ u / 2`. Whole rows share one of the `grams`.
 
     Given `u`, the mean of `g` is `loaded - coupling @ u`.
@@ -56,7 +69,7 @@ def _unrolled(node: Node, basis: np.ndarray | None, with_noise: bool = True) -> 
         loadings = spreads * (np.eye(size) if basis is None else basis)
     if node.kind == "G":
         return _Unrolled(loadings, None, loadings[:0])
-    if node.kind != SUM or node.is_chain:
+    if node.kind != SUM or node.is_walk:
         return _Unrolled(loadings, node, np.eye(size) if basis is None else basis)
     left, right = node.parts
     factor = np.triu(np.ones((size, size))) * right.value.T if right.kind == "C" else right.value
@@ -69,12 +82,12 @@ def _stacked(*loadings: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(stack, mode="r")) if len(stack) > stack.shape[1] else stack
 
 
-def _evidence(rows: np.ndarray, noise: np.ndarray, loadings: np.ndarray, basis: np.ndarray) -> _Evidence:
+def _likelihood(
+    rows: np.ndarray, noise: np.ndarray, loadings: np.ndarray, basis: np.ndarray
+) -> _RowLikelihood:
     seen, rank = ~np.isnan(rows), len(loadings)
-    both, values = (
-        np.concatenate([loadings, basis]) / np.sqrt(noise),
-        np.where(seen, rows, 0) / np.sqrt(noise),
-    )
+    both = np.concatenate([loadings, basis]) / np.sqrt(noise)
+    values = np.where(seen, rows, 0) / np.sqrt(noise)
     grams = (both[None] if seen.all() else both * seen[:, None]) @ both.T
     pulls, precisions, cross = values @ both.T, grams[:, :rank, :rank] + np.eye(rank), grams[:, :rank, rank:]
     couplings = np.linalg.solve(precisions, cross) if len(basis) else cross
@@ -82,7 +95,7 @@ def _evidence(rows: np.ndarray, noise: np.ndarray, loadings: np.ndarray, basis: 
     misfit = (values**2).sum(axis=1) - (pulls[:, :rank] * loaded).sum(axis=1)
     base = -(seen @ np.log(2 * np.pi * noise) + np.linalg.slogdet(precisions)[1] + misfit) / 2
     rest = pulls[:, rank:] - _times(loaded, cross)
-    return _Evidence(base, rest, grams[:, rank:, rank:] - cross.mT @ couplings, loaded, couplings)
+    return _RowLikelihood(base, rest, grams[:, rank:, rank:] - cross.mT @ couplings, loaded, couplings)
 
 
 def _solved(matrices: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -98,7 +111,7 @@ def _times(rows: np.ndarray, matrices: np.ndarray) -> np.ndarray:
 def noise_of_new_rows(root: Node) -> np.ndarray:
     """For each column. It exceeds that of the fit by the error of the right factor, as in any regression."""
     noise, (count, width) = root.variance.item(), root.value.shape
-    if not root.parts or root.is_chain or root.parts[1].kind in "MBC":
+    if not root.parts or root.is_walk or root.parts[1].kind in "MBC":
         return np.full(width, noise)
     left, right = root.parts
     strengths = (left.value**2).sum(axis=0)[:, None] / noise
@@ -107,47 +120,47 @@ def noise_of_new_rows(root: Node) -> np.ndarray:
 
 
 def predict_rows(
-    root: Node,
-    noise: np.ndarray,
-    known: np.ndarray,
-    rows: np.ndarray,
-    times: np.ndarray,
-    rng: np.random.Generator,
-    shifted: bool = False,
+    root: Node, noise: np.ndarray, new: NewRows, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The log density of each row's cells that are not NaN, and the posterior mean of its signal.
-
-    `known` and `times` are the places, in the whole table, of the fitted rows and of these. A `shifted`
-    row also holds a standard normal constant.
-    """
-    row = _unrolled(root, None, with_noise=False)
-    if shifted:
-        row = replace(row, loadings=np.vstack([row.loadings, np.ones(rows.shape[1])]))
+    """The log density of each row's cells that are not NaN, and the posterior mean of its signal."""
+    row, (count, width) = _unrolled(root, None, with_noise=False), new.values.shape
+    if new.shifted:
+        row = row._replace(loadings=np.vstack([row.loadings, np.ones(width)]))
     basis, walk = row.basis, None
-    if row.leaf and row.leaf.is_chain:
-        basis, *walk = _walk_between(root, row, noise, known, times)
+    if row.leaf and row.leaf.is_walk:
+        basis, *walk = _walk_between(root, row, noise, new.known, new.times)
     size = len(row.loadings) + len(basis) + 1
-    numbers = size * max(_PARTICLES[1], max(size, rows.shape[1]) if np.isnan(rows).any() else 0)
-    densities, signals = [], []
-    for chunk in np.array_split(
-        np.arange(len(rows)), min(len(rows), 1 + len(rows) * numbers // _MOST_NUMBERS)
-    ):
-        evidence = _evidence(rows[chunk], noise, row.loadings, basis)
+    numbers = size * max(_PARTICLES[1], max(size, width) if np.isnan(new.values).any() else 0)
+    densities, signals, places = np.empty(count), np.empty((count, width)), new.known.searchsorted(new.times)
+    for chunk in np.array_split(np.arange(count), min(count, 1 + count * numbers // _MOST_NUMBERS)):
+        likelihood = _likelihood(new.values[chunk], noise, row.loadings, basis)
         if walk:
-            gains, means = _gaussian_integral(evidence, walk[0][chunk], walk[1][chunk])
+            gains, means = _gaussian_integral(likelihood, walk[0][chunk], walk[1][chunk])
         else:
-            gains, means = _leaf_integral(row.leaf, evidence, np.searchsorted(known, times[chunk]), rng)
-        densities.append(evidence.base + gains)
-        signals.append(
-            means @ basis + (evidence.loaded - _times(means, evidence.couplings.mT)) @ row.loadings
-        )
-    return np.concatenate(densities), np.concatenate(signals)
+            gains, means = _leaf_integral(row.leaf, likelihood, places[chunk], rng)
+        gaussians = likelihood.loaded - _times(means, likelihood.couplings.mT)
+        densities[chunk], signals[chunk] = likelihood.base + gains, means @ basis + gaussians @ row.loadings
+    return densities, signals
+
+
+def filled_rows(root: Node, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Where the model's rows follow each other in time, these are a stretch of time of their own."""
+    empty, filled, noise, rounds = np.isnan(rows), rows.copy(), noise_of_new_rows(root), 1
+    partial = np.flatnonzero(empty.any(axis=1))
+    if root.leftmost.is_walk:  # EM, whose fixed point is the conditional mean
+        root, rounds, times = replace(root, value=filled), _FILLING_ROUNDS, np.arange(len(rows))
+        for column, gaps in zip(filled.T, empty.T, strict=True):
+            column[gaps] = 0 if gaps.all() else np.interp(times[gaps], times[~gaps], column[~gaps])
+    for _ in range(rounds if len(partial) else 0):
+        new = NewRows(filled[partial], partial, np.arange(len(root.value)))
+        filled[empty] = predict_rows(root, noise, new, rng)[1][empty[partial]]
+    return filled
 
 
 def _leaf_integral(
-    leaf: Node | None, evidence: _Evidence, places: np.ndarray, rng: np.random.Generator
+    leaf: Node | None, likelihood: _RowLikelihood, places: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    pulls, grams = evidence.pulls, evidence.grams
+    pulls, grams = likelihood.pulls, likelihood.grams
     if leaf is None:
         return np.zeros(len(pulls)), pulls
     (count, size), totals = leaf.value.shape, leaf.value.sum(axis=0)
@@ -157,21 +170,23 @@ def _leaf_integral(
         return gains, np.exp(log_odds - gains[:, None])
     many = int(np.clip(_PARTICLE_ENTRIES // size, *_PARTICLES))
     if leaf.kind == "B":
-        return particles.integrate(particles.Bits((totals + 1) / (count + 2)), pulls, grams, many, rng)
-    return particles.integrate(_scales(leaf, places, many, rng), pulls, grams, many, rng)
+        prior = particles.bits((totals + 1) / (count + 2), (len(pulls), many, size))
+    else:
+        prior = _scales(leaf, places, many, rng)
+    return particles.integrate(prior, pulls, grams, rng)
 
 
-def _scales(leaf: Node, places: np.ndarray, many: int, rng: np.random.Generator) -> particles.Scales:
-    """What is not Gaussian in the log variances comes from a fitted row: any, or a chain's neighbour."""
+def _scales(leaf: Node, places: np.ndarray, many: int, rng: np.random.Generator) -> particles.RowPrior:
+    """What is not Gaussian in the log variances comes from a fitted row: any, or a walk's neighbour."""
     row, (count, size) = _unrolled(leaf.parts[0], None), leaf.value.shape
     centres = np.zeros((len(places), many, size)) + leaf.log_variance.mean(axis=0)
-    if row.leaf and row.leaf.is_chain:
+    if row.leaf and row.leaf.is_walk:
         neighbours = np.clip(places[:, None] - np.arange(many) % 2, 0, count - 1)
         centres += (row.leaf.signal() @ row.basis)[neighbours]
     elif row.leaf:
         centres += (row.leaf.value @ row.basis)[rng.integers(count, size=centres.shape[:2])]
     covariance = row.loadings.T @ row.loadings + TINY * np.eye(size)
-    return particles.Scales(_mean_squares(leaf), centres, covariance)
+    return particles.scale_mixture(_mean_squares(leaf), centres, covariance, rng)
 
 
 def _mean_squares(scaled: Node) -> np.ndarray:
@@ -179,20 +194,19 @@ def _mean_squares(scaled: Node) -> np.ndarray:
 
 
 def _gaussian_integral(
-    evidence: _Evidence, means: np.ndarray, variances: np.ndarray
+    likelihood: _RowLikelihood, means: np.ndarray, variances: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Over independent entries. The basis of a walk makes the Gram matrix of a whole row diagonal."""
-    slopes = evidence.pulls - _times(means, evidence.grams)
-    at_means = ((evidence.pulls + slopes) * means).sum(axis=1) / 2
-    if len(evidence.grams) < len(means):
-        precisions = 1 / variances + evidence.grams[0].diagonal()
+    slopes = likelihood.pulls - _times(means, likelihood.grams)
+    at_means = ((likelihood.pulls + slopes) * means).sum(axis=1) / 2
+    if len(likelihood.grams) < len(means):
+        precisions = 1 / variances + likelihood.grams[0].diagonal()
         shifts, log_determinants = slopes / precisions, np.log(precisions).sum(axis=1)
     else:
-        precisions = evidence.grams + np.eye(means.shape[1]) / variances[:, None]
+        precisions = likelihood.grams + np.eye(means.shape[1]) / variances[:, None]
         shifts, log_determinants = _solved(precisions, slopes), np.linalg.slogdet(precisions)[1]
-    return at_means + (
-        (slopes * shifts - np.log(variances)).sum(axis=1) - log_determinants
-    ) / 2, means + shifts
+    gains = ((slopes * shifts - np.log(variances)).sum(axis=1) - log_determinants) / 2
+    return at_means + gains, means + shifts
 
 
 def _walk_between(
@@ -210,14 +224,14 @@ def _walk_between(
     if step.leaf and step.leaf.kind == SCALED:
         basis = _stacked(basis, np.sqrt(_mean_squares(step.leaf))[:, None] * step.basis)
     elif step.leaf:
-        fixed = step.leaf.signal() if step.leaf.is_chain else step.leaf.value
+        fixed = step.leaf.signal() if step.leaf.is_walk else step.leaf.value
         basis = _stacked(basis, fixed @ step.basis / np.sqrt(len(fixed)))
-    evidence = _evidence(root.value, noise, row.loadings, basis)
-    precisions, axes = np.linalg.eigh(evidence.grams[0])
+    likelihood = _likelihood(root.value, noise, row.loadings, basis)
+    precisions, axes = np.linalg.eigh(likelihood.grams[0])
     line = np.union1d(known, times)
     observed = np.zeros((2, len(line), len(basis)))
     observed[0, np.searchsorted(line, known)] = np.maximum(precisions, 0)
-    observed[1, np.searchsorted(line, known)] = evidence.pulls @ axes
+    observed[1, np.searchsorted(line, known)] = likelihood.pulls @ axes
     gaps = np.diff(line)
     forward = _messages(observed, gaps, 1 / spans.value[0, 0] ** 2)
     backward = _messages(observed[:, ::-1], gaps[::-1], 0.0)[:, ::-1]

@@ -9,13 +9,13 @@ import numpy as np
 from udsr_dsl.matrices.cells import FEW_VALUES
 from udsr_dsl.matrices.spectrum import completed, spectrum_of
 
-_LEAST_NOISE = 1e-4
+_LEAST_NOISE = 1e-4  # of the mean square; without a floor, an exact fit has no finite density
 _GRID_NOISE = 1 / 40  # of the squared gap between values; 0.1 for even bits, as Grosse et al. add
-_MOST_ROWS, _MOST_COLUMNS = 600, 200  # that the choice looks at
-_DWARFING = 2.0  # times the variance within columns
-_PLAIN = 1.6  # times the largest singular value of noise
-_UNEVEN = 0.3  # in the standard deviation of the log of the columns' noise variances
-_OTHER_UNITS = 2.0  # in that of the log of their spreads
+_MOST_ROWS, _MOST_COLUMNS = 600, 200  # that the choice looks at, since it takes several spectra
+_DWARFING = 2.0  # times the variance within columns, beyond which means are always removed
+_PLAIN = 1.6  # times the largest singular value of noise, above which a direction is beyond doubt
+_UNEVEN = 0.3  # that own scales must take off the standard deviation of the columns' log noise variances
+_OTHER_UNITS = 2.0  # a standard deviation of their log spreads that only different units explain
 
 
 @dataclass(frozen=True)
@@ -95,9 +95,5 @@ def least_noise_of(values: np.ndarray, scaling: Scaling) -> float:
     distinct = np.unique(values[~np.isnan(values)])
     if len(distinct) > FEW_VALUES:
         return _LEAST_NOISE
-    return max(
-        _LEAST_NOISE,
-        float(
-            _GRID_NOISE * (np.diff(distinct).min(initial=np.ptp(distinct)) / np.median(scaling.scales)) ** 2
-        ),
-    )
+    gap = np.diff(distinct).min(initial=np.ptp(distinct)) / np.median(scaling.scales)
+    return max(_LEAST_NOISE, float(_GRID_NOISE * gap**2))

@@ -9,8 +9,8 @@ import numpy as np
 
 from udsr_dsl.matrices.model import TINY
 
-MOST_RANK = 100
-_NOISE_GRID = 400
+_MOST_RANK = 100  # a sweep's cost grows with the square of the rank
+_NOISE_GRID = 400  # variances to try, at most 5% apart
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ def spectrum_of(matrix: np.ndarray, least_noise: float = 0.0) -> Spectrum:
     flat = matrix if wide else matrix.T
     squares, short = np.linalg.eigh(flat @ flat.T)
     squares = np.maximum(squares[::-1], TINY**2)
-    values, short = np.sqrt(squares[:MOST_RANK]), short[:, ::-1][:, :MOST_RANK]
+    values, short = np.sqrt(squares[:_MOST_RANK]), short[:, ::-1][:, :_MOST_RANK]
     long = flat.T @ short / values
     noise, shrunk = _above_noise(squares, flat.shape[1], least_noise)
-    return Spectrum(short if wide else long, values, long if wide else short, shrunk[:MOST_RANK], noise)
+    return Spectrum(short if wide else long, values, long if wide else short, shrunk[:_MOST_RANK], noise)
 
 
 def _above_noise(squares: np.ndarray, length: int, least_noise: float) -> tuple[float, np.ndarray]:

@@ -2,42 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
 
 from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.language.binding.columns import check_columns
 from udsr_dsl.language.checking.grammar import merge_grammar
 from udsr_dsl.language.checking.stop import merge_stop
 from udsr_dsl.language.faults import AlreadyReported, Faults, each, listing
-from udsr_dsl.language.matrix_forms import PRODUCTIONS, TOKENS, Form, G, Production, Step, steps_from
+from udsr_dsl.language.matrix_forms import (
+    PRODUCTIONS,
+    SCALED,
+    TOKENS,
+    Form,
+    G,
+    Production,
+    Rewrite,
+    form_of,
+    steps_from,
+)
 from udsr_dsl.language.rules.kinds import Rule
 from udsr_dsl.language.rules.structures import broken_rules, refuse_other_statements, tree_rules
-from udsr_dsl.language.syntax.matrix_notation import form_of
 from udsr_dsl.language.syntax.nodes import Alternative, Program
 
-LEVELS = 3  # productions in a structure, at most
+LEVELS = 3  # productions in a structure, at most; each level has many times the structures of the last
 
 _STATEMENTS = ("input", "ignore", "set", "grammar", "constraints", "stop")
 
 
-class Space:
+class MatrixSpace:
     """`productions` maps each to where it is written, and `span` is the place of the grammar."""
 
     def __init__(self, productions: Mapping[Production, Span], rules: Sequence[Rule], span: Span) -> None:
         self.productions, self.rules, self.span = productions, rules, span
-        self._moves: dict[tuple[Form, int], list[Step]] = {}
+        self._moves: dict[tuple[Form, int], list[Rewrite]] = {}
 
     def admits(self, form: Form) -> bool:
         return not (self.rules and broken_rules(form.tree, self.rules))
 
-    def moves(self, form: Form, levels: int) -> list[Step]:
+    def moves(self, form: Form, levels: int) -> list[Rewrite]:
         """The steps that break no rule, and lead to an admitted structure within this many levels."""
         if (form, levels) not in self._moves:
-            steps = [step for step, _ in steps_from(form, self.productions)] if levels else []
-            self._moves[form, levels] = [
-                step for step in steps if self._leads_on(form.after(step), levels - 1)
-            ]
+            steps = steps_from(form, self.productions) if levels else ()
+            self._moves[form, levels] = [one for one in steps if self._leads_on(form.after(one), levels - 1)]
         return self._moves[form, levels]
 
     def _leads_on(self, form: Form, levels: int) -> bool:
@@ -55,12 +63,39 @@ class Space:
             reached |= dict.fromkeys(front, level + 1)
         return {form: level for form, level in reached.items() if self.admits(form)}
 
-    def within(self, rules: Collection[Rule]) -> Space:
-        return Space(self.productions, tuple(rules), self.span)
+    @property
+    def by_level(self) -> Mapping[int, list[Form]]:
+        return {level: list(forms) for level, forms in groupby(self.structures, self.structures.__getitem__)}
+
+    def objections(self, form: Form) -> list[tuple[str, Span]]:
+        """Why it is not among the `structures`."""
+        found = [(f"it breaks `{rule.text}`", rule.span) for rule in broken_rules(form.tree, self.rules)]
+        if form not in self.within(()).structures:
+            why = f"the grammar does not make it from G within {LEVELS} productions"
+            if form.kind == SCALED:
+                why = "the whole matrix cannot be `exp(G).*G`, since it needs a term of noise"
+            elif lacking := dict.fromkeys(f"`{one}`" for one in _needed(form) if one not in self.productions):
+                why = f"the grammar lacks {listing(lacking)}"
+            found.append((why, self.span))
+        if found:
+            return found
+        rules = [rule for rule in self.rules if form not in self.within([rule]).structures] or self.rules
+        return [(f"every way to it passes a structure that breaks `{one.text}`", one.span) for one in rules]
+
+    def within(self, rules: Collection[Rule]) -> MatrixSpace:
+        return MatrixSpace(self.productions, tuple(rules), self.span)
 
     @property
     def is_empty(self) -> bool:
         return not self.admits(G) and not self.moves(G, LEVELS)
+
+
+def _needed(form: Form) -> Iterator[Production]:
+    """The productions of the plainest derivation, in which every compound part comes from a G."""
+    if (production := Production(G, form.outline)) in PRODUCTIONS:
+        yield production
+    for part in form.parts:
+        yield from _needed(part)
 
 
 def check(program: Program, faults: Faults) -> None:
@@ -77,7 +112,7 @@ def check(program: Program, faults: Faults) -> None:
             raise _unsatisfiable(space)
 
 
-def space_of(program: Program, faults: Faults) -> Space:
+def space_of(program: Program, faults: Faults) -> MatrixSpace:
     rules = tree_rules(program, TOKENS, {}, faults)
     merged = merge_grammar(program.blocks("grammar"), complete=not program.unread, example="G -> M G + G")
     assert merged
@@ -87,7 +122,7 @@ def space_of(program: Program, faults: Faults) -> Space:
         message = "no rule of this grammar applies to the whole matrix"
         hint = "the search starts from G, and the matrix must become a sum: add a rule such as `G -> G G + G`"
         raise AlreadyReported() if program.unread else fault("bad-grammar", message, span, hint)
-    return Space(productions, rules, span)
+    return MatrixSpace(productions, rules, span)
 
 
 def _production(alternative: Alternative) -> Production:
@@ -101,16 +136,13 @@ def _production(alternative: Alternative) -> Production:
     raise fault("bad-grammar", message, alternative.span, hint)
 
 
-def _unsatisfiable(space: Space) -> SpecError:
+def _unsatisfiable(space: MatrixSpace) -> SpecError:
     needed = list(space.rules)
     for rule in space.rules:
         if space.within(others := [other for other in needed if other is not rule]).is_empty:
             needed = others
     *others, last = needed
-    message = f"no structure of up to {LEVELS} productions obeys `{last.text}`" + " and the others" * bool(
-        others
-    )
+    message = f"no structure of up to {LEVELS} productions obeys `{last.text}`"
     related = [(f"it clashes with `{rule.text}`", rule.span) for rule in others]
-    return fault(
-        "unsatisfiable", message, last.span, "loosen a rule, or add productions to the grammar", *related
-    )
+    hint = "loosen a rule, or add productions to the grammar"
+    return fault("unsatisfiable", message + " and the others" * bool(others), last.span, hint, *related)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from udsr_dsl.errors import fault
 from udsr_dsl.expression.tree import Apply, Expr, Symbol
 from udsr_dsl.language.limits import MAX_SIZE
-from udsr_dsl.language.matrix_forms import SCALED, SUM, Form, G
 from udsr_dsl.language.syntax import notation
 from udsr_dsl.language.syntax.nodes import Alternative
 from udsr_dsl.language.syntax.parse_errors import parse_or_explain
@@ -60,19 +59,3 @@ def _expression(node: Node) -> Expr:
         return Symbol(node.text, node.span)
     operands = tuple(_expression(child) for child in node.children if child.kind != SIGN)
     return Apply(_OPERATORS[node.kind], operands, node.span)
-
-
-def form_of(expr: Expr) -> Form | None:
-    """None unless every sum is a product of two plus G, and every `.*` joins an `exp` and G."""
-    if isinstance(expr, Symbol):
-        return Form(expr.name)
-    assert isinstance(expr, Apply)
-    if expr.name == "'":
-        inner = form_of(expr.args[0])
-        return inner and inner.transposed
-    kind, operator = {"+": (SUM, "*"), ".*": (SCALED, "exp")}.get(expr.name, ("", ""))
-    for first, last in (expr.args, expr.args[::-1]) if kind else ():
-        if isinstance(first, Apply) and first.name == operator and form_of(last) == G:
-            parts = [part for part in map(form_of, first.args) if part]
-            return Form(kind, tuple(parts)) if len(parts) == len(first.args) else None
-    return None
