@@ -18,6 +18,7 @@ from udsr_dsl.matrices.spectrum import completed
 
 _FOLDS = 5  # more leave a larger block to fit, and cost more fits
 _SWEEPS = 30  # few, since each fit starts from its parent's
+_MOST_EXTRA = 4  # times as many where cells are empty, since filled cells slow the mixing
 _MOST_SIDE, _MOST_CELLS = 800, 120_000  # of a block, so that the cost of the search has a bound
 _MOST_HELD_OUT = 120  # rows, and columns, of a fold, for the same reason
 _CELLS_FOR_A_THREAD = 30_000  # a smaller fit is mostly Python, in which threads wait for each other
@@ -94,7 +95,7 @@ class BlockFitter:
         if lineage:
             context = FitContext(self.fold.rows, self.fold.columns, least_noise, rng, self.hurried)
             start = grown(self.model(lineage[:-1]), lineage[-1], context)
-            sweeps = int(sweeps / max(0.25, 1 - len(empty) / block.size))  # filled cells slow the mixing
+            sweeps = int(sweeps / max(1 / _MOST_EXTRA, 1 - len(empty) / block.size))
             sampler = Sampler(Hyperpriors(least_noise=least_noise), rng)
             model = posterior_mean(start, empty, sweeps, sampler, self.hurried)
         else:

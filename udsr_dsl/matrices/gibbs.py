@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from udsr_dsl.language.matrix_forms import SCALED, SUM
-from udsr_dsl.matrices import clusters, features, gaussians, scale_mixtures, walks
+from udsr_dsl.matrices import binary_features, clusters, gaussians, scale_mixtures, walks
 from udsr_dsl.matrices.model import Node, pooled
 from udsr_dsl.numerics.random import new_stream
 
-_DRAWS = {"M": clusters.draw, "B": features.draw} | dict.fromkeys(("G", SUM, SCALED), gaussians.draw)
+_DRAWS = {"M": clusters.draw, "B": binary_features.draw} | dict.fromkeys(("G", SUM, SCALED), gaussians.draw)
 
 
 @dataclass(frozen=True)

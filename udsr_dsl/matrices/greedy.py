@@ -22,7 +22,7 @@ from udsr_dsl.matrices.levels import LEAST_GAIN, Candidate, Level, chosen, name_
 from udsr_dsl.matrices.result import MatrixResult
 from udsr_dsl.matrices.scaling import least_noise_of, scaling_for
 
-_BEAM = 3  # parents of the next level; each brings a dozen or more candidates
+_BEAM = 3  # parents of the next level; more miss less, and each brings its own candidates to fit
 _SURVIVORS = (10, 6, 4, 4, 4)  # of each fold; fewer are faster, and may lose the best to one fold's luck
 _FEW_LINES, _LEAST_ERRORS = 30, 2.0  # on fewer rows or columns, a gain needs this many standard errors
 _HOPELESS = 3.0  # standard errors short of the least gain, where further folds would hardly accept any

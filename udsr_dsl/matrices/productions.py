@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from udsr_dsl.language.matrix_forms import SCALED, SUM, Form, Rewrite
-from udsr_dsl.matrices import bases, clusters, features, gaussians, scale_mixtures, walks
+from udsr_dsl.matrices import bases, binary_features, clusters, gaussians, scale_mixtures, walks
 from udsr_dsl.matrices.model import FitContext, Node, gaussian, log_mean_square, product
 
 # What a G can become, by its left factor. A discrete one is only found, and its weights are then fitted.
 _INITIALISERS = {"G": gaussians.initialise, "C": walks.initialise, SCALED: scale_mixtures.initialise}
-_CODES = {"M": clusters.find, "B": features.find}
+_CODES = {"M": clusters.find, "B": binary_features.find}
 _BASES = {"C": walks.basis, SCALED: scale_mixtures.sparse_basis}
 
 _LOOSENED = 0.01  # the variance that a discrete matrix is first given: small, so that the fit is kept

@@ -11,6 +11,7 @@ from udsr_dsl.matrices.model import TINY
 
 _MOST_RANK = 100  # a sweep's cost grows with the square of the rank
 _NOISE_GRID = 400  # variances to try, at most 5% apart
+_MOST_ROUNDS = 30  # of filling cells; each takes a spectrum, and leaves the empty share of the error
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def _above_noise(squares: np.ndarray, length: int, least_noise: float) -> tuple[
     See Nakajima, Tomioka, Sugiyama and Babacan, JMLR 16 (2015).
     """
     aspect, most = len(squares) / length, max(squares.mean() / length, TINY, least_noise)
-    least_ratio = 2.5129 * np.sqrt(aspect)
+    least_ratio = 2.5129 * np.sqrt(aspect)  # their threshold
     noises = np.geomspace(max(most * TINY, least_noise), most, _NOISE_GRID)
     scaled = squares / (length * noises[:, None])
     kept = scaled > (1 + least_ratio) * (1 + aspect / least_ratio)
@@ -76,7 +77,7 @@ def completed(
     """With each NaN replaced by a low-rank guess plus noise, so that it looks like its neighbours."""
     empty = np.isnan(matrix)
     filled, share = np.where(empty, 0.0, matrix), empty.mean()
-    for _ in range(min(30, int(np.ceil(-5 / np.log(min(share, 0.99))))) if share else 0):
+    for _ in range(min(_MOST_ROUNDS, int(np.ceil(-5 / np.log(min(share, 0.99))))) if share else 0):
         if hurried():
             break
         spectrum = spectrum_of(filled, least_noise)

@@ -19,9 +19,10 @@ _MOST_FEATURES = 30  # a draw visits every pair of them
 _MOST_ROWS = 500  # take part in the search; the sweeps then settle the bits of the others
 _SPARE_FEATURES = 3  # beyond the rank, as features may be nearly dependent
 _HEATS = np.r_[np.geomspace(0.4, 0.05, 160), np.geomspace(0.05, 0.003, 40)]  # more are surer, and slower
-_USUAL_RATE, _RATE_WEIGHT = 0.25, 20  # a prior worth this many rows keeps a feature alive while annealing
+_USUAL_RATE, _RATE_WEIGHT = 0.25, 20  # a prior worth this many rows keeps rates off 0 and 1 while annealing
 _TRIALS, _PATIENCE = 8, 2  # new features, and failures in a row; each costs several runs of EM
 _ROUNDS = 12  # of EM; few, since Gibbs sweeps follow
+_NEWBORN_STARTS = 4  # badly fitted rows to grow a feature from; more are surer, and slower
 _SURE = 30.0  # log odds beyond which no exponential is worth computing
 _RIDGE = 1e-6  # keeps repeated or empty features solvable
 _NO_STREAM = np.zeros(1, np.uint64)
@@ -184,7 +185,7 @@ def _newborn(centred: np.ndarray, fit: _MeanField, rng: np.random.Generator) -> 
     """The rows that share the residual of one that fits badly."""
     residuals = centred - (fit.bits - fit.bits.mean(axis=0)) @ fit.weights
     badness = (residuals**2).sum(axis=1) ** 2 + TINY
-    scores = residuals @ residuals[rng.choice(len(badness), 4, p=badness / badness.sum())].T
+    scores = residuals @ residuals[rng.choice(len(badness), _NEWBORN_STARTS, p=badness / badness.sum())].T
     for _ in range(4):
         scores = residuals @ (residuals.T @ (bits := _split(scores)))
     counts = bits.sum(axis=0)
