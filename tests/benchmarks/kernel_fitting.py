@@ -14,10 +14,11 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 from threadpoolctl import threadpool_limits
 
-from udsr_dsl.kernels.fitting import Fit
+from udsr_dsl.kernels.base_kernels import ALPHA, LENGTH, PERIOD, SMOOTHNESS, VARIANCE
 from udsr_dsl.kernels.kernel import Kernel, combined
 from udsr_dsl.kernels.likelihood import CompiledLikelihood
-from udsr_dsl.kernels.model import Model, limits_of
+from udsr_dsl.kernels.model import Model
+from udsr_dsl.kernels.optimiser import Optimiser
 from udsr_dsl.kernels.sample import Sample
 
 
@@ -40,22 +41,22 @@ def ours(sample, year):
 
     season = combined("*", [base("SE", 0.05, 3), base("PER", 1, 1, year)])
     start = Model(combined("+", [base("SE", 1, 1), season, base("RQ", 0.01, 0.1, 1)]), math.log(0.01))
-    fit = Fit(start, CompiledLikelihood(sample))
+    fit = Optimiser(start, CompiledLikelihood(sample))
     fit.advance(200, 1e-3)
     return -fit.misfit
 
 
 def theirs(sample, year):
-    def limits(name):
-        return tuple(np.exp(limits_of(f"log_{name}", sample.extents[0])))
+    def limits(parameter):
+        return tuple(np.exp(parameter.limits(sample.extents[0])))
 
     def scale(variance):
-        return sk.ConstantKernel(variance, limits("variance"))
+        return sk.ConstantKernel(variance, limits(VARIANCE))
 
     kernel = (
-        scale(1) * sk.RBF(1, limits("length"))
-        + scale(0.05) * sk.RBF(3, limits("length")) * Centred(1, year, limits("smoothness"), limits("period"))
-        + scale(0.01) * sk.RationalQuadratic(0.1, 1, limits("length"), limits("alpha"))
+        scale(1) * sk.RBF(1, limits(LENGTH))
+        + scale(0.05) * sk.RBF(3, limits(LENGTH)) * Centred(1, year, limits(SMOOTHNESS), limits(PERIOD))
+        + scale(0.01) * sk.RationalQuadratic(0.1, 1, limits(LENGTH), limits(ALPHA))
         + sk.ConstantKernel(1, "fixed")
         + sk.WhiteKernel(0.01, (1e-8, 20))
     )

@@ -9,15 +9,17 @@ from scipy.special import i0e
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process import kernels as sk
 
-from udsr_dsl.kernels.covariance import covariance
-from udsr_dsl.kernels.device import TorchLikelihood
-from udsr_dsl.kernels.fitting import Fit, gradient_and_information
-from udsr_dsl.kernels.kernel import Kernel, combined, free_values, node
+from udsr_dsl.kernels.base_kernels import BASE_KERNELS, CHANGES, KINDS
+from udsr_dsl.kernels.description import terms_of
+from udsr_dsl.kernels.kernel import Kernel, combined, covariance, free_values, node
 from udsr_dsl.kernels.likelihood import CompiledLikelihood
 from udsr_dsl.kernels.model import NO_NOISE, Model
+from udsr_dsl.kernels.optimiser import Optimiser
+from udsr_dsl.kernels.patterns import Patterns
 from udsr_dsl.kernels.posterior import Posterior
 from udsr_dsl.kernels.sample import Sample
-from udsr_dsl.kernels.terms import terms_of
+from udsr_dsl.kernels.torch_likelihood import TorchLikelihood
+from udsr_dsl.language.checking.kernel_grammar import TOKENS
 
 
 def base(kind, *values, column=0):
@@ -77,7 +79,7 @@ def test_likelihood_and_predictions_agree_with_scikit_learn(name, errors):
 
 def test_a_fit_reaches_the_optimum_of_scikit_learn():
     sample = sample_of(60)
-    fit = Fit(Model(base("SE", 1, 1), math.log(0.1)), CompiledLikelihood(sample))
+    fit = Optimiser(Model(base("SE", 1, 1), math.log(0.1)), CompiledLikelihood(sample))
     fit.advance(50, 1e-6)
     theirs = 1.0 * sk.RBF(0.5) + sk.ConstantKernel(1.0, "fixed") + sk.WhiteKernel(0.1)
     peer = GaussianProcessRegressor(theirs, alpha=0).fit(sample.points.T, sample.target)
@@ -100,16 +102,36 @@ def test_the_compiled_sweep_agrees_with_its_twins(seed):
     free, values = free_values(kernel), np.array(kernel.vector())
     compiled, twin = CompiledLikelihood(sample), TorchLikelihood(sample, torch.device("cpu"))
     assert loaded(compiled, kernel, free) == pytest.approx(loaded(twin, kernel, free), 1e-10)
-    gradient, information = gradient_and_information(compiled.solve())
-    for ours, theirs in zip((gradient, information), gradient_and_information(twin.solve()), strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-7)
+    solution, expected = compiled.solve(), twin.solve()
+    np.testing.assert_allclose(solution.gradient, expected.gradient, atol=1e-7)
+    np.testing.assert_allclose(solution.information, expected.information, atol=1e-7)
     other = random_kernel(rng, 2)
     ours, theirs = (one.contract(other, one.inverse()) for one in (compiled, twin))
     np.testing.assert_allclose(ours.traces, theirs.traces, atol=1e-7)
     np.testing.assert_allclose(ours.solved, theirs.solved, atol=1e-7)
     steps = 1e-5 * np.eye(len(values))[free]
     differences = [(compiled.value(values + step) - compiled.value(values - step)) / 2e-5 for step in steps]
-    np.testing.assert_allclose(gradient, differences, rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(solution.gradient, differences, rtol=1e-4, atol=1e-5)
+
+
+def test_the_language_names_every_kind():
+    assert set(KINDS) == set(TOKENS)
+
+
+@pytest.mark.parametrize("kind", [*BASE_KERNELS, *CHANGES])
+def test_every_kind_has_a_start_and_is_compiled_as_it_is_defined(kind):
+    sample = sample_of(30)
+    if kind in CHANGES:
+        values = (1.0, -0.5, 0.5)[: len(KINDS[kind].parameters)]
+        kernel = Kernel(kind, 0, values, (base("SE", 1, 1), LINE))
+    else:
+        start = KINDS[kind].start(Patterns(sample, sample.target), 0, False, np.random.default_rng(0))
+        kernel = base(kind).with_values(0.3, *start)
+    assert len(kernel.values) == len(kernel.parameters)
+    compiled, twin = CompiledLikelihood(sample), TorchLikelihood(sample, torch.device("cpu"))
+    whole = Model(kernel, -1.0).whole
+    assert loaded(compiled, whole) == pytest.approx(loaded(twin, whole), 1e-10)
+    np.testing.assert_allclose(compiled.solve().gradient, twin.solve().gradient, atol=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(12))

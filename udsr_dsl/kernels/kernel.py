@@ -3,30 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
-# For standardised inputs and target. A base kernel's variance comes first.
-PARAMETERS: dict[str, tuple[str, ...]] = {
-    "+": (),
-    "*": (),
-    "C": ("log_variance",),
-    "WN": ("log_variance",),
-    "LIN": ("log_variance", "angle"),
-    "SE": ("log_variance", "log_length"),
-    "RQ": ("log_variance", "log_length", "log_alpha"),
-    "PER": ("log_variance", "log_smoothness", "log_period"),
-    "CP": ("log_steepness", "location"),
-    "CW": ("log_steepness", "start", "end"),
-}
+import numpy as np
+
+from udsr_dsl.kernels.base_kernels import BASE_KERNELS, CHANGES, KINDS, SMOOTH, Parameter
+
 NO_COLUMN = -1
 Path = tuple[int, ...]  # from the root to a node, by positions among children
 
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
-    """CP's children hold before and after its location, and CW's outside and inside its window.
+    """`values` are those of the `parameters` of its `kind`, one of `base_kernels.KINDS`.
 
     Two kernels have the same `key` if they differ only in their `values`. `size` counts tokens.
     """
@@ -48,6 +41,10 @@ class Kernel:
         object.__setattr__(self, "key", key)
         object.__setattr__(self, "size", max(1, len(keys) - 1) + sum(child.size for child in self.children))
 
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return KINDS[self.kind].parameters
+
     def walk(self) -> Iterator[Kernel]:
         """Every node, in pre-order."""
         pending = [self]
@@ -67,9 +64,7 @@ class Kernel:
     def taking(self, supply: Iterator[Any]) -> Kernel:
         """The same tree with other values, in the order of `vector`."""
         values = tuple([next(supply) for _ in self.values])
-        return Kernel(
-            self.kind, self.column, values, tuple([child.taking(supply) for child in self.children])
-        )
+        return Kernel(self.kind, self.column, values, tuple([one.taking(supply) for one in self.children]))
 
     def with_values(self, *values: float) -> Kernel:
         return Kernel(self.kind, self.column, values, self.children)
@@ -78,11 +73,27 @@ class Kernel:
 NOTHING = Kernel("C", values=(-math.inf,))
 
 
+def covariance(kernel: Kernel, a: Any, b: Any, same: Any = 0.0, xp: Any = np) -> Any:
+    """Between points `a` and `b`, whose first axis runs over the inputs and whose others broadcast.
+
+    `same` is 1 where the two are one observation, which is all that white noise asks. The result
+    broadcasts to the full shape, and may be smaller.
+    """
+    parts = (covariance(child, a, b, same, xp) for child in kernel.children)
+    if kernel.kind in "+*":
+        return reduce(operator.add if kernel.kind == "+" else operator.mul, parts)
+    values, x, y = kernel.values, a[kernel.column], b[kernel.column]
+    if not kernel.children:
+        return xp.exp(values[0]) * BASE_KERNELS[kernel.kind].correlation(values, x, y, same, xp)
+    (first, second), (left, right) = parts, (CHANGES[kernel.kind].share(values, at, xp) for at in (x, y))
+    return first * ((1 - left) * (1 - right)) + second * (left * right)
+
+
 def node(kind: str, column: int = NO_COLUMN, children: Sequence[Kernel] = ()) -> Kernel:
     """A canonical node whose own values are 0."""
     if kind in "+*":
         return combined(kind, children)
-    return Kernel(kind, column, (0.0,) * len(PARAMETERS[kind]), tuple(children))
+    return Kernel(kind, column, (0.0,) * len(KINDS[kind].parameters), tuple(children))
 
 
 def combined(kind: str, operands: Iterable[Kernel]) -> Kernel:
@@ -169,29 +180,24 @@ def redundancies(kernel: Kernel) -> int:
             smooth = [child.column for child in parent.children if child.kind == "SE"]
             count += kinds.count("C") + len(smooth) - len(set(smooth))
             if "WN" in kinds:
-                count += sum(kind in ("WN", "SE", "RQ", "PER") for kind in kinds) - 1
+                count += sum(kind in ("WN", "PER", *SMOOTH) for kind in kinds) - 1
     return count
 
 
 def is_stationary(kernel: Kernel) -> bool:
-    return not any(one.kind in ("LIN", "CP", "CW") for one in kernel.walk())
+    return all(KINDS[one.kind].stationary for one in kernel.walk())
 
 
 def text_of(kernel: Kernel, names: Sequence[str]) -> str:
     if kernel == NOTHING:
         return "0"
     parts = [text_of(child, names) for child in kernel.children]
-    if kernel.kind == "*":
-        parts = [
-            f"({part})" if c.kind == "+" else part for part, c in zip(parts, kernel.children, strict=True)
-        ]
     if kernel.kind in "+*":
-        return f" {kernel.kind} ".join(parts)
-    return (
-        kernel.kind
-        if kernel.column == NO_COLUMN
-        else f"{kernel.kind}({', '.join([names[kernel.column], *parts])})"
-    )
+        brackets = ("({})" if (kernel.kind, one.kind) == ("*", "+") else "{}" for one in kernel.children)
+        return f" {kernel.kind} ".join(map(str.format, brackets, parts))
+    if kernel.column == NO_COLUMN:
+        return kernel.kind
+    return f"{kernel.kind}({', '.join([names[kernel.column], *parts])})"
 
 
 def tokens_of(kernel: Kernel, names: Sequence[str]) -> list[str]:
@@ -201,3 +207,16 @@ def tokens_of(kernel: Kernel, names: Sequence[str]) -> list[str]:
         token = one.kind if one.column == NO_COLUMN else f"{one.kind}({names[one.column]})"
         tokens += [token] * max(1, len(one.children) - 1)
     return tokens
+
+
+def plain_kernel(kernel: Kernel) -> dict[str, Any]:
+    plain: dict[str, Any] = {"kind": kernel.kind}
+    plain |= {one.name: value for one, value in zip(kernel.parameters, kernel.values, strict=True)}
+    plain |= {"input": kernel.column} if kernel.column != NO_COLUMN else {}
+    return plain | ({"children": list(map(plain_kernel, kernel.children))} if kernel.children else {})
+
+
+def read_kernel(plain: Mapping[str, Any]) -> Kernel:
+    values = tuple(float(plain[one.name]) for one in KINDS[plain["kind"]].parameters)
+    children = tuple(map(read_kernel, plain.get("children", ())))
+    return Kernel(plain["kind"], int(plain.get("input", NO_COLUMN)), values, children)

@@ -22,14 +22,14 @@ from udsr_dsl.language.binding.kernels import KernelSpec, bind
 from udsr_dsl.language.bound import Column
 from udsr_dsl.language.spec import CheckedSpec
 
-FEWEST_ROWS = 5
-SEARCH_ROWS = 1_000
-EXACT_ROWS = 3_000
-MOST_ROWS = 20_000
-_HELD_ROWS = 2_000
+FEWEST_ROWS = 5  # a level, a noise and the simplest kernel would fit fewer exactly
+SEARCH_ROWS = 1_000  # each step of a fit costs their cube
+EXACT_ROWS = 3_000  # the one factorisation for predictions can afford more
+MOST_ROWS = 20_000  # bounds the time of the FITC approximation, and the size of a saved run
+_HELD_ROWS = 2_000  # each model of the front predicts them
 _LARGEST = 1e150  # of a value, and of a standard deviation in units of the target's
 _YEARS = 1e6  # so far off, an end of a range of dates is open
-_STREAM = 3
+_STREAM = 3  # of random numbers, apart from those of the search and the holdout
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,10 @@ class Observations:
     held: Rows | None
     notes: tuple[str, ...]
 
+    @property
+    def names(self) -> list[str]:
+        return [axis.name for axis in self.inputs]
+
     @cached_property
     def sample(self) -> Sample:
         rows = self.rows
@@ -91,7 +95,8 @@ class Observations:
     def read_points(self, table: Table, used: set[int]) -> np.ndarray:
         """Only the inputs at these positions need be there. A missing value is NaN."""
         x = np.zeros((len(self.inputs), table.rows))
-        for position, axis in ((position, self.inputs[position]) for position in sorted(used)):
+        for position in sorted(used):
+            axis = self.inputs[position]
             (x[position],) = table.select([axis.header], missing=True, dates=axis.is_date)
             if axis.is_date and not table.is_date(axis.header) and not np.isnan(x[position]).all():
                 message = (
@@ -110,9 +115,8 @@ class Observations:
         if self.sigma_header is None or find_header(self.sigma_header, table.columns) is None:
             return np.full(table.rows, self.usual_error)
         (sigma,) = table.select([self.sigma_header], missing=True)
-        return np.where(
-            np.isnan(sigma), self.usual_error, (sigma * self.sigma_scale / self.target.spread) ** 2
-        )
+        stated = (sigma * self.sigma_scale / self.target.spread) ** 2
+        return np.where(np.isnan(sigma), self.usual_error, stated)
 
 
 def bound_to(spec: CheckedSpec, source: Any, kernel: Expr | None = None) -> tuple[KernelSpec, Table | None]:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_solve, cholesky, solve_triangular
 
 from udsr_dsl.errors import Diagnostic, SearchError
-from udsr_dsl.kernels.covariance import LEVEL, covariance
-from udsr_dsl.kernels.kernel import Kernel
+from udsr_dsl.kernels.kernel import Kernel, covariance
 from udsr_dsl.kernels.model import Model
-from udsr_dsl.kernels.sample import Sample
+from udsr_dsl.kernels.sample import LEVEL, Sample
 
 _ENTRIES = 2**16  # of a covariance are computed at a time, which keeps them in the cache
 _CHUNK = 1_000  # points are solved for at a time
 _JITTERS = (0.0, 1e-14, 1e-12, 1e-10, 1e-8, 1e-6)  # as shares of the diagonal
+_solved = partial(solve_triangular, lower=True, check_finite=False)
 
 
 def unfactorisable() -> SearchError:
@@ -69,15 +70,13 @@ class Posterior:
         self._outer = _factor(matrix, _JITTERS[3:])
         inner, pull = np.eye(inducing), np.zeros(inducing)
         for rows in _chunks(sample.rows, _CHUNK):
-            whitened = self._whitened(_between(model.kernel, sample.points[:, rows], self._basis) + LEVEL)
+            whitened = self._whitened(model.kernel, sample.points[:, rows], LEVEL)
             spread = np.sqrt(np.maximum(variances[rows] - (whitened**2).sum(0), 1e-10 * variances[rows]))
             whitened /= spread
             inner += whitened @ whitened.T
             pull += whitened @ (sample.target[rows] / spread)
         self._inner = _factor(inner)
-        self._weights = solve_triangular(
-            self._outer, cho_solve((self._inner, True), pull), lower=True, trans=1
-        )
+        self._weights = _solved(self._outer, cho_solve((self._inner, True), pull), trans=1)
 
     @property
     def level(self) -> float:
@@ -95,15 +94,11 @@ class Posterior:
         level = 0.0 if part else LEVEL
         variances = prior_variance(part or self.model.whole, points) + level
         for rows in _chunks(len(variances), _CHUNK):
-            whitened = self._whitened(
-                _between(part or self.model.kernel, points[:, rows], self._basis) + level
-            )
+            whitened = self._whitened(part or self.model.kernel, points[:, rows], level)
             variances[rows] -= (whitened**2).sum(0)
             if self._inner is not None:
-                variances[rows] += (
-                    solve_triangular(self._inner, whitened, lower=True, check_finite=False) ** 2
-                ).sum(0)
+                variances[rows] += (_solved(self._inner, whitened) ** 2).sum(0)
         return np.maximum(variances, 0.0)
 
-    def _whitened(self, covariances: np.ndarray) -> np.ndarray:
-        return solve_triangular(self._outer, covariances.T, lower=True, check_finite=False)
+    def _whitened(self, kernel: Kernel, points: np.ndarray, level: float) -> np.ndarray:
+        return _solved(self._outer, (_between(kernel, points, self._basis) + level).T)

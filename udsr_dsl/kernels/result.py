@@ -1,9 +1,10 @@
-"""The outcome of a kernel search: the chosen model, its additive components, and its predictions."""
+"""The outcome of a kernel search: its model, components and predictions, and its saved form."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,16 +13,19 @@ from scipy.special import ndtri
 
 from udsr_dsl.data.table import Table, read_table
 from udsr_dsl.errors import Diagnostic, SpecError
-from udsr_dsl.kernels.kernel import NO_COLUMN, PARAMETERS, Kernel, text_of, tokens_of
-from udsr_dsl.kernels.model import Model
-from udsr_dsl.kernels.observations import EXACT_ROWS, Observations
+from udsr_dsl.family.record import Record
+from udsr_dsl.kernels.base_kernels import CHANGES, KINDS, PERIOD
+from udsr_dsl.kernels.description import describe_change, place
+from udsr_dsl.kernels.kernel import NO_COLUMN, Kernel, plain_kernel, read_kernel, text_of, tokens_of
+from udsr_dsl.kernels.model import Model, plain_model, read_model
+from udsr_dsl.kernels.observations import EXACT_ROWS, Axis, Observations, Rows
 from udsr_dsl.kernels.posterior import Posterior
-from udsr_dsl.kernels.sentences import describe_change
-from udsr_dsl.kernels.wording import place
-from udsr_dsl.language.checking.kernel_grammar import CHANGES
 
 FORMAT = 1
 COVERAGE = 0.95
+_EFFORT = ("evaluations", "seconds", "seed", "stopped")
+_READING = ("sigma_header", "sigma_scale", "searched")
+_TOLD = ("structure", "sentence", "size")
 
 
 @dataclass(frozen=True)
@@ -63,18 +67,22 @@ class KernelResult:
 
     @property
     def structure(self) -> str:
-        return text_of(self._model.kernel, self._names)
+        return text_of(self._model.kernel, self._data.names)
 
     @property
     def periods(self) -> list[float]:
         """In the input's own unit, which is days for dates. That of the largest component comes first."""
         cycles = (one for part in self.components for one in part._term.walk() if one.kind == "PER")
-        lengths = (math.exp(one.values[2]) * self._data.inputs[one.column].spread for one in cycles)
+        lengths = (PERIOD.own_units(one.values[2], self._data.inputs[one.column]) for one in cycles)
         return list(dict.fromkeys(lengths))
 
     @property
     def variables(self) -> dict[str, str]:
         return {axis.name: axis.header for axis in self._data.inputs}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._data.notes
 
     def predict(self, data: Any) -> np.ndarray:
         """The posterior mean of each row. It is NaN where an input is missing."""
@@ -102,10 +110,8 @@ class KernelResult:
             "structure": self.structure,
             "periods": self.periods,
             "variables": self.variables,
-            "components": [
-                {"structure": c.structure, "sentence": c.sentence, "size": c.size} for c in self.components
-            ],
-            "changes": [self._change(one) for one in model.kernel.walk() if one.kind in CHANGES],
+            "components": [_named(part, _TOLD) for part in self.components],
+            "changes": list(map(self._change, self._changes)),
             "kernel": self._in_own_units(model.kernel),
             "level": self.level,
             "mean": data.target.centre,
@@ -113,10 +119,7 @@ class KernelResult:
             "noise": self._noise,
             "log_likelihood": -self._misfit(model),
             "front": [self._entry(member) for member in self._front],
-            "evaluations": self.evaluations,
-            "seconds": self.seconds,
-            "seed": self.seed,
-            "stopped": self.stopped,
+            **_named(self, _EFFORT),
             "notes": list(data.notes),
         }
 
@@ -125,12 +128,12 @@ class KernelResult:
         return self._front[-1].model
 
     @property
-    def _names(self) -> list[str]:
-        return [axis.name for axis in self._data.inputs]
-
-    @property
     def _noise(self) -> float | None:
         return None if self._data.sigma_header else math.exp(self._model.noise / 2) * self._data.target.spread
+
+    @property
+    def _changes(self) -> list[Kernel]:
+        return [one for one in self._model.kernel.walk() if one.kind in CHANGES]
 
     @cached_property
     def _posterior(self) -> Posterior:
@@ -142,29 +145,22 @@ class KernelResult:
     def _forecast(self, table: Table, coverage: float = COVERAGE) -> dict[str, np.ndarray]:
         return self._forecast_at(self._points(table), self._data.read_errors(table), coverage)
 
-    def _forecast_at(
-        self, points: np.ndarray, errors: Any, coverage: float = COVERAGE
-    ) -> dict[str, np.ndarray]:
-        target, posterior = self._data.target, self._posterior
-        mean, sd = (
-            target.raw(posterior.mean(points)),
-            np.sqrt(posterior.variance(points) + errors) * target.spread,
-        )
+    def _forecast_at(self, points: Any, errors: Any, coverage: float = COVERAGE) -> dict[str, np.ndarray]:
+        mean = self._data.target.raw(self._posterior.mean(points))
+        sd = np.sqrt(self._posterior.variance(points) + errors) * self._data.target.spread
         reach = ndtri((1 + coverage) / 2) * sd
         return {"prediction": mean, "sd": sd, "lower": mean - reach, "upper": mean + reach}
 
     def _decompose(self, points: np.ndarray) -> np.ndarray:
-        return (
-            np.array([self._posterior.mean(points, part._term) for part in self.components])
-            * self._data.target.spread
-        )
+        means = [self._posterior.mean(points, part._term) for part in self.components]
+        return np.array(means) * self._data.target.spread
 
     def _misfit(self, model: Model) -> float:
         """Of the target in its own unit."""
         return model.misfit + self._data.searched * math.log(self._data.target.spread)
 
     def _entry(self, member: Member) -> dict[str, Any]:
-        model, names = member.model, self._names
+        model, names = member.model, self._data.names
         entry = {"structure": text_of(model.kernel, names), "tokens": tokens_of(model.kernel, names)}
         scores = {"r2": model.r2, "bic": model.bic + 2 * (self._misfit(model) - model.misfit)}
         held = {} if member.held_out is None else {"held_out_rmse": member.held_out}
@@ -173,37 +169,59 @@ class KernelResult:
     def _change(self, change: Kernel) -> dict[str, Any]:
         axis = self._data.inputs[change.column]
         places = {
-            name: place(axis, value) if axis.is_date else axis.raw(value)
-            for name, value in zip(PARAMETERS[change.kind][1:], change.values[1:], strict=True)
+            parameter.label: place(axis, value) if axis.is_date else axis.raw(value)
+            for parameter, value in zip(change.parameters[1:], change.values[1:], strict=True)
         }
-        return {
-            "kind": change.kind,
-            "input": axis.name,
-            **places,
-            "sentence": describe_change(change, self._data),
-        }
+        sentence = describe_change(change, self._data)
+        return {"kind": change.kind, "input": axis.name, **places, "sentence": sentence}
 
     def _in_own_units(self, kernel: Kernel) -> dict[str, Any]:
-        """docs/kernels.md gives the formulas that these numbers go into."""
-        plain: dict[str, Any] = {"kind": kernel.kind}
         axis = self._data.inputs[kernel.column]
-        if kernel.column != NO_COLUMN:
-            plain["input"] = axis.name
-        for name, value in zip(PARAMETERS[kernel.kind], kernel.values, strict=True):
-            if name == "log_variance":
-                plain["sd"] = math.exp(value / 2)
-            elif name == "angle":
-                slope = math.sin(value) or 1e-16
-                plain["sd"] *= abs(slope) / axis.spread
-                plain["origin"] = axis.raw(-math.cos(value) / slope)
-            elif name == "log_steepness":
-                plain["width"] = axis.spread * math.exp(-value)
-            elif name.startswith("log_"):
-                plain[name[4:]] = math.exp(value) * (
-                    axis.spread if name in ("log_length", "log_period") else 1
-                )
-            else:
-                plain[name] = axis.raw(value)
-        return plain | (
-            {"children": list(map(self._in_own_units, kernel.children))} if kernel.children else {}
-        )
+        plain = {"kind": kernel.kind} | ({"input": axis.name} if kernel.column != NO_COLUMN else {})
+        children = {"children": list(map(self._in_own_units, kernel.children))} if kernel.children else {}
+        return {**plain, **KINDS[kernel.kind].reported(kernel.values, axis), **children}
+
+
+def _named(owner: object, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: getattr(owner, name) for name in names}
+
+
+def to_record(result: KernelResult) -> Record:
+    """It holds the rows, since a Gaussian process predicts from them."""
+    data = result._data
+    fields = {
+        **_named(result, _EFFORT),
+        **_named(data, (*_READING, "notes")),
+        "inputs": list(map(asdict, data.inputs)),
+        "target": asdict(data.target),
+        "front": [plain_model(one.model) | {"held_out_rmse": one.held_out} for one in result._front],
+        "components": [_named(one, _TOLD) | {"kernel": plain_kernel(one._term)} for one in result.components],
+    }
+    arrays = {
+        prefix + name: values
+        for prefix, rows in (("", data.rows), ("held_", data.held))
+        for name, values in (vars(rows) if rows else {}).items()
+        if values is not None
+    }
+    return Record(fields, arrays)
+
+
+def from_record(record: Record) -> KernelResult:
+    fields, arrays, parts = record.fields, record.arrays, record.fields["components"]
+    data = Observations(
+        inputs=tuple(Axis(**axis) for axis in fields["inputs"]),
+        target=Axis(**fields["target"]),
+        rows=_rows(arrays, ""),
+        held=_rows(arrays, "held_") if "held_y" in arrays else None,
+        notes=tuple(fields["notes"]),
+        **{name: fields[name] for name in _READING},
+    )
+    front = tuple(Member(read_model(one), one["held_out_rmse"]) for one in fields["front"])
+    components = tuple(Component(**{n: c[n] for n in _TOLD}, _term=read_kernel(c["kernel"])) for c in parts)
+    result = KernelResult(components, **{name: fields[name] for name in _EFFORT}, _front=front, _data=data)
+    result._in_own_units(result._model.kernel)  # so that a damaged file fails while it is being read
+    return result
+
+
+def _rows(arrays: Mapping[str, np.ndarray], prefix: str) -> Rows:
+    return Rows(arrays[prefix + "x"], arrays[prefix + "y"], arrays.get(prefix + "sigma"))

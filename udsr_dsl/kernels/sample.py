@@ -8,7 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from udsr_dsl.kernels.covariance import LEAST_NOISE
+LEVEL = 1.0  # the prior variance of the constant level that every model has, beside its kernel and noise
+LEAST_NOISE = 1e-8  # a variance, like all here in units of the target's
+_CLOSE = 0.1  # the quantile of the distances between neighbours that is the gap; the least would be chance
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,8 @@ class Sample:
         return self.rows / 2 * math.log(2 * math.pi)
 
     def take(self, rows: np.ndarray | slice) -> Sample:
-        return Sample(
-            self.points[:, rows], self.target[rows], None if self.errors is None else self.errors[rows]
-        )
+        errors = None if self.errors is None else self.errors[rows]
+        return Sample(self.points[:, rows], self.target[rows], errors)
 
 
 def _extent(levels: np.ndarray, alone: bool) -> Extent:
@@ -61,5 +62,6 @@ def _extent(levels: np.ndarray, alone: bool) -> Extent:
     low, high = float(levels[0]), float(levels[-1])
     if len(levels) == 1:
         return Extent(low - 0.5, high + 0.5, 1.0, 1)
-    gap = max(float(np.quantile(np.diff(levels), 0.1)), (high - low) / (1e7 if alone else 20 * len(levels)))
+    finest = (high - low) / (1e7 if alone else 20 * len(levels))
+    gap = max(float(np.quantile(np.diff(levels), _CLOSE)), finest)
     return Extent(low, high, gap, len(levels))

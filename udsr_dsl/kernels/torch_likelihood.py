@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd import grad
 
 from udsr_dsl.errors import Diagnostic, SpecError
-from udsr_dsl.kernels.covariance import LEVEL, Arrays, covariance
-from udsr_dsl.kernels.kernel import Kernel
+from udsr_dsl.kernels.kernel import Kernel, covariance
 from udsr_dsl.kernels.likelihood import Contraction, Solution
-from udsr_dsl.kernels.sample import Sample
-
-_TORCH = Arrays(torch, torch.special.i0e, torch.sigmoid)
+from udsr_dsl.kernels.sample import LEVEL, Sample
 
 
 def device_named(name: str) -> torch.device:
@@ -41,7 +39,7 @@ class TorchLikelihood(threading.local):
 
     def _matrix(self, kernel: Kernel, values: torch.Tensor) -> torch.Tensor:
         a, b = self._points[:, :, None], self._points[:, None, :]
-        return covariance(kernel.taking(iter(values)), a, b, self._same, _TORCH).expand_as(self._same)
+        return covariance(kernel.taking(iter(values)), a, b, self._same, torch).expand_as(self._same)
 
     def load(self, kernel: Kernel, free: Sequence[bool]) -> None:
         self._kernel, self._free = kernel, np.flatnonzero(free).tolist()
@@ -58,13 +56,11 @@ class TorchLikelihood(threading.local):
 
     def solve(self) -> Solution:
         self._inverse = torch.cholesky_inverse(self._factor)
-        (traces,) = torch.autograd.grad(self._covariance, self._values, self._inverse, retain_graph=True)
+        (traces,) = grad(self._covariance, self._values, self._inverse, retain_graph=True)
         # The gradient of `probe` K alpha is linear in `probe`, and its slopes are the derivatives of K alpha.
         probe = torch.zeros_like(self._alpha, requires_grad=True)
-        (linear,) = torch.autograd.grad(
-            self._covariance @ self._alpha, self._values, probe, create_graph=True
-        )
-        products = [torch.autograd.grad(linear[i], probe, retain_graph=True)[0] for i in self._free]
+        (linear,) = grad(self._covariance @ self._alpha, self._values, probe, create_graph=True)
+        products = [grad(linear[i], probe, retain_graph=True)[0] for i in self._free]
         slopes = _contraction(traces[self._free], torch.stack(products), self._inverse)
         return Solution(self._alpha.cpu().numpy(), self._inverse.diagonal().cpu().numpy(), slopes)
 

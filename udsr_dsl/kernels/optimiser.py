@@ -1,8 +1,4 @@
-"""Maximising the marginal likelihood by damped Newton steps on the average information.
-
-The average of the observed and the expected information, ½ (∂ᵢK α)ᵀ K⁻¹ (∂ⱼK α), costs little beyond the
-gradient and is never indefinite (Gilmour, Thompson and Cullis, 1995).
-"""
+"""Maximising the marginal likelihood by damped Newton steps on the average information."""
 
 from __future__ import annotations
 
@@ -11,21 +7,22 @@ from collections.abc import Callable
 
 import numpy as np
 
+from udsr_dsl.kernels.base_kernels import SMOOTH
 from udsr_dsl.kernels.kernel import Kernel, free_values, without
 from udsr_dsl.kernels.likelihood import Likelihood, Solution
-from udsr_dsl.kernels.model import Model, limits, penalty
+from udsr_dsl.kernels.model import NO_NOISE, Model, penalty
+from udsr_dsl.kernels.sample import LEAST_NOISE
 
 _REACH = 2.0  # about the longest step of one value
 _IDLE = 0.25  # of a parameter's price; the curvature understates the worth of a part that is well known
-_LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e4
+_NOISES = math.log(LEAST_NOISE), 3.0  # the limits of the fitted noise's log variance; the target's is 0
+# More damping makes steps safer and shorter. Beyond the most, a fit is stuck.
+_LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-3, 0.3, 1e4
+_GOOD, _POOR = 0.6, 0.25  # shares of its promise that a step gains, as in a trust region
+_AFTER_GOOD, _AFTER_POOR, _AFTER_FAILURE = 0.3, 3, 6  # multiply the damping
 
 
-def gradient_and_information(solution: Solution) -> tuple[np.ndarray, np.ndarray]:
-    slopes = solution.slopes
-    return (slopes.traces - slopes.products @ solution.alpha) / 2, slopes.products @ slopes.solved.T / 2
-
-
-class Fit:
+class Optimiser:
     """The optimisation of one model, which can be taken up again by any thread."""
 
     solution: Solution
@@ -35,14 +32,13 @@ class Fit:
         self._likelihood, self._whole = likelihood, start.whole
         self._mask = [*free_values(start.kernel), sample.errors is None]
         self._free = np.flatnonzero(self._mask)
-        low, high = np.array(limits(start.kernel, sample)).T
+        limits = [p.limits(sample.extents[one.column]) for one in start.kernel.walk() for p in one.parameters]
+        low, high = np.array([*limits, _NOISES if sample.errors is None else (NO_NOISE, NO_NOISE)]).T
         self._values = np.clip(self._whole.vector(), low, high)
         self._low, self._high = low[self._free], high[self._free]
-        ends = np.cumsum([len(node.values) for node in self._whole.walk()])
-        self._windows = [
-            end - 2 for end, node in zip(ends, self._whole.walk(), strict=True) if node.kind == "CW"
-        ]
-        self._penalty, self._damping = penalty(start.kernel, sample), 0.3
+        names = [parameter.name for one in self._whole.walk() for parameter in one.parameters]
+        self._windows = [at for at, name in enumerate(names) if name == "start"]
+        self._penalty, self._damping = penalty(start.kernel, sample), _FIRST_DAMPING
         self.misfit, self.promise = math.inf, math.inf
 
     @property
@@ -60,19 +56,19 @@ class Fit:
     def advance(self, steps: int, tolerance: float, cancelled: Callable[[], bool] = bool) -> None:
         """Ends early once a step promises less than `tolerance`. With no step, it only scores the start."""
         self._likelihood.load(self._whole, self._mask)
-        if self.misfit == math.inf and not self._move_to(self._values):
-            return
+        if self.misfit == math.inf and self._move_to(self._values):
+            self._plan()
         for _ in range(steps):
-            if self.promise < tolerance or self._damping > _MOST_DAMPING or cancelled():
+            is_stuck = self.misfit == math.inf or self._damping > _MOST_DAMPING
+            if is_stuck or self.promise < tolerance or cancelled():
                 return
             before, promised = self.misfit, self.promise
             if self._move_to(self._next):
                 ratio = (before - self.misfit) / promised
-                self._damping = max(
-                    _LEAST_DAMPING, self._damping * (0.3 if ratio > 0.6 else 1 if ratio > 0.25 else 3)
-                )
+                factor = _AFTER_GOOD if ratio > _GOOD else 1 if ratio > _POOR else _AFTER_POOR
+                self._damping = max(_LEAST_DAMPING, self._damping * factor)
             else:
-                self._damping = max(6 * self._damping, 1.0)
+                self._damping = max(_AFTER_FAILURE * self._damping, 1.0)
             self._plan()
 
     def pruned(self) -> Kernel | None:
@@ -86,10 +82,10 @@ class Fit:
                 whole = path[:-1] if joined == "*" else path
                 if whole and places[whole[:-1]].kind == "+":
                     removals[slots[at]] = whole, 1.0  # a variance goes to 0
-            if one.kind in ("SE", "RQ") and joined == "*":
+            if one.kind in SMOOTH and joined == "*":
                 removals[slots[at + 1]] = path, 0.5  # 1 / length^2 goes to 0
             at += len(one.values)
-        information, paths = self._information + 1e-2 * np.eye(len(self._free)), []
+        information, paths = self.solution.information + 1e-2 * np.eye(len(self._free)), []
         while removals:
             spread = np.linalg.pinv(information, 1e-14, hermitian=True).diagonal()
             slot = max(removals, key=lambda slot: spread[slot] / removals[slot][1] ** 2)
@@ -106,19 +102,18 @@ class Fit:
         if not (misfit := self._likelihood.value(values)) < self.misfit:
             return False
         solution = self._likelihood.solve()
-        gradient, information = gradient_and_information(solution)
-        if not np.isfinite(gradient.sum() + information.sum()):
+        if not np.isfinite(solution.gradient.sum() + solution.information.sum()):
             return False
-        first = self.misfit == math.inf
         self._values, self.misfit, self.solution = values, misfit, solution
-        self._gradient, self._information = gradient, information
-        if first:
-            self._plan()
         return True
 
     def _plan(self) -> None:
         """Choose the next values, and what they promise to gain."""
-        values, gradient, information = self._values[self._free], self._gradient, self._information
+        values, gradient, information = (
+            self._values[self._free],
+            self.solution.gradient,
+            self.solution.information,
+        )
         loose = np.where(gradient > 0, values > self._low, values < self._high)
         # The share of the diagonal reins in what the data fix tightly, such as a period, after a bad step.
         tight = np.abs(information.diagonal()) * (1e-9 + 0.02 * max(0.0, self._damping - 0.5))

@@ -1,29 +1,31 @@
 """A compiled sweep over a covariance matrix that fills it, or contracts it and its derivatives.
 
 It works on the upper triangle, a tile of one row at a time, so that no derivative is ever stored whole.
-`covariance.py` is its plain twin.
+`base_kernels.py` is its plain twin.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from udsr_dsl.kernels.decay import decay, log_from_one
+from udsr_dsl.kernels.kernel import Kernel
 from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart, kernel
-from udsr_dsl.numerics.lanes import LANES, Row
+from udsr_dsl.numerics.lanes import LANES, Lanes, Row
 
-KINDS = ("+", "*", "C", "WN", "LIN", "SE", "RQ", "PER", "CP", "CW")
-SUM, PRODUCT, C, WN, LIN, SE, RQ, PER, CP, CW = range(len(KINDS))
+_KINDS = ("+", "*", "C", "WN", "LIN", "SE", "RQ", "PER", "CP", "CW")
+SUM, PRODUCT, C, WN, LIN, SE, RQ, PER, CP, CW = range(len(_KINDS))
 # A program has a row for each node, in post-order, so that a node's second child is the one before it.
 # A product's SE and RQ factors share one exponential: each that FOLLOWS another adds that one's exponent to
-# its own, and one that LEADS another gives just the exponent.
-KIND, COLUMN, FIRST_CHILD, FIRST_VALUE, FOLLOWS, LEADS = range(6)
+# its own, and one that LEADS another gives just the exponent. From SLOTS on stands, for each of the
+# node's values, its number among the free ones, or -1.
+KIND, COLUMN, FIRST_CHILD, FIRST_VALUE, FOLLOWS, LEADS, SLOTS = range(7)
 FILL, CONTRACT, DIFFERENTIATE = range(3)
 
-TILE = 128
+TILE = 128  # entries: longer tiles cost fewer branches, and shorter ones less of the cache
 # A node's row of `tiles` holds its value, then what it keeps for the derivatives, then its adjoint.
 # The row after the last node's holds the derivatives by the values of the node at hand.
 _KEPT, _ADJOINT = TILE, 2 * TILE
@@ -31,6 +33,68 @@ _KEPT, _ADJOINT = TILE, 2 * TILE
 FEATURES = 4
 _VARIANCE, _LOG_VARIANCE, _SHARPNESS, _ALPHA, _FREQUENCY, _MEAN, _MEAN_SLOPE = range(7)
 _STEPS = 128  # of the midpoint rule for PER's mean, which is then exact to rounding
+_FLOOR = -60.0  # far below the rounding of any variance, and above subnormal numbers, which are slow
+_LN2 = math.log(2)
+_BIASED_ROUNDER = 1.5 * 2.0**52 + 1023  # a sum with this has a biased exponent in its low bits
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(12))
+_ODD = tuple(2 / (2 * power + 1) for power in range(14))  # 2 atanh(s) / s, in powers of s^2
+
+
+def encoded(kernel: Kernel, free: Sequence[bool] = ()) -> np.ndarray:
+    """The program of a kernel. `free` says which of its values to differentiate by."""
+    steps: list[list[int]] = []
+    slots, taken = (np.where(free, np.cumsum(free) - 1, -1).tolist() if free else []), 0
+
+    def emit(one: Kernel) -> None:
+        nonlocal taken
+        first_value, taken = taken, taken + len(one.values)
+        step = [_KINDS.index(one.kind), one.column + 1, 0, first_value, 0, 0]
+        step += [*slots[first_value:taken], -1, -1, -1][:3]
+        if not one.children:
+            steps.append(step)
+        first_child = None
+        # The SE and RQ factors of a product are neighbours, since its factors are sorted.
+        shares = [one.kind == "*" and child.kind in ("SE", "RQ") for child in one.children]
+        for position, child in enumerate(one.children):
+            emit(child)
+            if shares[position]:
+                steps[-1][FOLLOWS] = position > 0 and shares[position - 1]
+                steps[-1][LEADS] = any(shares[position + 1 : position + 2])
+                if steps[-1][LEADS]:
+                    continue
+            if first_child is not None:
+                steps.append([*step[:FIRST_CHILD], first_child, *step[FIRST_VALUE:]])
+            first_child = len(steps) - 1
+
+    emit(kernel)
+    return np.array(steps)
+
+
+@inlined
+def _polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
+    """The even and the odd powers make two short chains, which the processor runs side by side."""
+    square, count = x * x, len(coefficients)
+    even, odd = v.spread(coefficients[count - 2]), v.spread(coefficients[count - 1])
+    for k in range(count - 4, -1, -2):
+        even, odd = v.fma(even, square, coefficients[k]), v.fma(odd, square, coefficients[k + 1])
+    return v.fma(odd, x, even)
+
+
+@inlined
+def _decay(x: Lanes) -> Lanes:
+    """The exponential. With no special values to mind, it and the logarithm take half the usual time."""
+    x = v.where(x > _FLOOR, x, _FLOOR)
+    doublings = v.fma(x, 1 / _LN2, _BIASED_ROUNDER)
+    rest = v.fma(doublings - _BIASED_ROUNDER, -_LN2, x)
+    return _polynomial(rest, _TAYLOR) * v.low_bits_to_exponent(doublings)
+
+
+@inlined
+def _log_from_one(x: Lanes) -> Lanes:
+    """For finite arguments of at least 1. Like `_decay`, it is good to about 1e-14."""
+    mantissa = v.mantissa(x)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    return v.fma(v.exponent_plus_2_52(x) - (2.0**52 + 1023), _LN2, s * _polynomial(s * s, _ODD))
 
 
 @helper
@@ -97,17 +161,17 @@ def _forward(
         rate = 0.5 * sharpness / alpha if kind == RQ else -0.5 * sharpness
         for j in range(0, width if kind == RQ else 0, LANES):
             r = v.load(x, j) - xi
-            v.store(out, _KEPT + j, log_from_one(v.fma(r * r, rate, 1.0)))
+            v.store(out, _KEPT + j, _log_from_one(v.fma(r * r, rate, 1.0)))
         for j in range(0, width, LANES):
             r, before = v.load(x, j) - xi, v.load(b, j) + own if follows else v.spread(own)
             power = (
                 v.fma(r * r, rate, before) if kind == SE else v.fma(v.load(out, _KEPT + j), -alpha, before)
             )
-            v.store(out, j, power if leads else decay(power))
+            v.store(out, j, power if leads else _decay(power))
     elif kind == PER:
         g, gi, mean = v.row_of(features, at + 1, start), features[at + 1, i], constants[_MEAN]
         for j in range(0, width, LANES):
-            peak = decay(v.fma(v.load(f, j), fi, v.fma(v.load(g, j), gi, -1.0)) * sharpness)
+            peak = _decay(v.fma(v.load(f, j), fi, v.fma(v.load(g, j), gi, -1.0)) * sharpness)
             v.store(out, _KEPT + j, peak)
             v.store(out, j, (peak - mean) * (variance / (1 - mean)))
     else:
@@ -195,7 +259,7 @@ def _contract(tile: Row, inverse: Row, alpha: Row, product: Row, i: int, start: 
 
 @kernel
 def sweep(
-    task: int, program: np.ndarray, values: np.ndarray, slots: np.ndarray, points: np.ndarray, rows: int,
+    task: int, program: np.ndarray, values: np.ndarray, points: np.ndarray, rows: int,
     features: np.ndarray, tiles: np.ndarray, matrix: np.ndarray, alpha: np.ndarray, products: np.ndarray,
     traces: np.ndarray,
 ) -> None:  # fmt: skip
@@ -240,7 +304,7 @@ def sweep(
                 else:
                     _backward_join(step, node, features, tiles, slopes, i, start, width)
                 for k in range(3):
-                    slot = slots[node, k]
+                    slot = step[SLOTS + k]
                     if slot >= 0:
                         tile, product = v.row_of(tiles, nodes, k * TILE), v.row_of(products, slot, 0)
                         traces[slot] += _contract(tile, row, weights, product, i, start, width)
