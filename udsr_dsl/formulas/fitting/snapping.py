@@ -14,15 +14,14 @@ from fractions import Fraction
 import numpy as np
 
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, walk
-from udsr_dsl.formulas.fitting.description_length import MANY_NUMBERS, number_bits, residual_bits, sharpness
+from udsr_dsl.formulas.fitting import description_length as prices
+from udsr_dsl.formulas.fitting.description_length import number_bits, residual_bits, sharpness
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 
-_THREE_SIGMA_BITS = 9 / 2 / math.log(2)  # no snap may worsen the fit by more, whatever it saves
-_PLAIN_BITS = 7.5  # the price up to which a number is too plain to be a coincidence
-_CREDIT = 9.0  # bits that such a number has in its favour, beyond the digits that it shares with the value
-_IDLE_BITS = 6.0  # for a factor of 1, which is not printed
-_DENOMINATORS = (1, 2, 3, 4, 6, 12, 32)
+_DENOMINATORS = (1, 2, 3, 4, 6, 12, 32)  # the closest fraction is tried up to each
+_SIZES = 1e-4, 1e5  # outside these, a number is no simple fraction
+_REFIT_STEPS = 25  # the other numbers start near their optimum
 _DECIMAL_DIGITS = 8
 
 
@@ -41,7 +40,7 @@ def snap(
                 return fit
             if (name, nice) in failed:
                 continue
-            trial = refitter.refit(fit.formula.with_number_fixed(name, nice), steps=25)
+            trial = refitter.refit(fit.formula.with_number_fixed(name, nice), _REFIT_STEPS)
             harm = residual_bits(trial.loss, refitter) - residual_bits(fit.loss, refitter)
             if harm < allowance and acceptable(trial.formula):
                 fit = trial
@@ -53,12 +52,12 @@ def snap(
 
 def likely_saving(fit: Fit, refitter: Refitter) -> float:
     """About how many bits snapping would take off a description, by the curvature alone."""
-    if len(fit.numbers) > MANY_NUMBERS:
+    if len(fit.numbers) > prices.MANY_NUMBERS:
         return 0.0
     savings: dict[str, float] = {}
     for name, _, _, saving in _proposals(fit, refitter, refitter.likelihood.absolute):
         savings[name] = max(savings.get(name, 0.0), saving)
-    return min(sum(savings.values()), number_bits(fit, refitter) + _IDLE_BITS * len(savings))
+    return min(sum(savings.values()), number_bits(fit, refitter) + prices.IDLE_BITS * len(savings))
 
 
 def shorten(fit: Fit, refitter: Refitter) -> Fit:
@@ -72,7 +71,7 @@ def shorten(fit: Fit, refitter: Refitter) -> Fit:
     return fit
 
 
-def _give(curvature: np.ndarray) -> np.ndarray:
+def _slack(curvature: np.ndarray) -> np.ndarray:
     """How far each number can move, the others following, for a unit of loss.
 
     One that another can wholly make up for has no limit.
@@ -93,7 +92,7 @@ def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, 
     }
     now, reach, ranked = residual_bits(fit.loss, refitter), _reach(fit, refitter), []
     for name, value, slack in zip(
-        fit.names, fit.numbers.tolist(), _give(fit.curvature).tolist(), strict=True
+        fit.names, fit.numbers.tolist(), _slack(fit.curvature).tolist(), strict=True
     ):
         digits = math.log2(max(1, abs(value) / slack * math.sqrt(sharpness(fit, refitter))))
         known = refitter.unknown(fit.formula, name)
@@ -106,15 +105,16 @@ def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, 
                 continue
             shift = min(1e100, abs(wanted - value) / slack)
             harm = residual_bits(fit.loss + shift**2, refitter) - now
-            allowance = min(digits - price + (_CREDIT if price <= _PLAIN_BITS else 1.0), _THREE_SIGMA_BITS)
+            allowance = prices.snap_allowance(digits, price)
             if harm < allowance:
-                ranked.append((price + harm, name, nice, allowance, digits + _IDLE_BITS + 4 - price - harm))
+                saving = digits + prices.IDLE_BITS + prices.NODE_BITS - price - harm
+                ranked.append((price + harm, name, nice, allowance, saving))
     return [proposal[1:] for proposal in sorted(ranked, key=lambda proposal: round(proposal[0], 3))]
 
 
 def _reach(fit: Fit, refitter: Refitter) -> float:
-    """A shift, in units of a number's give, that is already more than any snap may cost."""
-    limit, shift = residual_bits(fit.loss, refitter) + _THREE_SIGMA_BITS, 1e-12
+    """A shift, in units of a number's slack, that is already more than any snap may cost."""
+    limit, shift = residual_bits(fit.loss, refitter) + prices.MOST_SNAP_BITS, 1e-12
     while shift < 1e100 and residual_bits(fit.loss + shift**2, refitter) < limit:
         shift *= 4
     return shift
@@ -124,19 +124,18 @@ def _nice_numbers(value: float, within: float) -> Iterator[tuple[Expr, float]]:
     """0, the sign, and the simple numbers `within` a distance of `value`, each with its price in bits."""
     sign = math.copysign(1, value)
     yield Number(0), 0.0
-    yield Number(sign), 1.0
-    if not 1e-4 < abs(value) < 1e5:
+    yield Number(sign), prices.SIGN_BITS
+    if not _SIZES[0] < abs(value) < _SIZES[1]:
         return
-    families = [(0, False, 0), (1, False, 7), (-1, False, 7), (2, False, 9), (-2, False, 9)]
-    for power, root, surcharge in [*families, (0, True, 8), (1, True, 11), (-1, True, 11)]:
+    for power, root in prices.SNAP_FAMILIES:
         scale = math.pi**power
-        for top, bottom in _closest_fractions(abs(value) ** (1 + root) / scale):
-            if not top or abs((top / bottom * scale) ** (0.5 if root else 1) - abs(value)) > within + 1e-10:
+        for top, bottom in _closest_fractions(abs(value) ** root / scale):
+            if not top or abs((top / bottom * scale) ** (1 / root) - abs(value)) > within + 1e-10:
                 continue
             fraction = Fraction(top, bottom)
-            price = 1 + surcharge + 2.5 * math.log2(fraction.numerator * fraction.denominator)
+            price = prices.fraction_bits(fraction.numerator, fraction.denominator, (power, root))
             nice = _times_pi(fraction, power)
-            nice = call("sqrt", nice) if root else nice
+            nice = call("sqrt", nice) if root == 2 else nice
             if sign < 0:
                 nice = Number(-nice.value) if isinstance(nice, Number) else call("neg", nice)
             yield nice, price

@@ -6,9 +6,10 @@ import pytest
 import udsr_dsl
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.components.powers import form as f
-from udsr_dsl.formulas.components.powers import reshaping
+from udsr_dsl.formulas.components.powers import reshaping, shapes
 from udsr_dsl.formulas.components.powers.descent import EVERYTHING, UNROUNDED
 from udsr_dsl.formulas.components.powers.fitter import Batch, Fitter
+from udsr_dsl.formulas.components.powers.growth import Grower
 from udsr_dsl.formulas.components.powers.pieces import Pieces
 from udsr_dsl.formulas.components.powers.reading import form_of
 from udsr_dsl.formulas.components.powers.spelling import Speller
@@ -110,11 +111,13 @@ def test_the_gain_of_a_piece_is_what_least_squares_says():
 
 
 def test_each_piece_has_the_values_listed_for_it():
-    sample = VARIABLES.sample(np.arange(ROWS), np.ones(ROWS))
-    pieces = Pieces(VARIABLES, sample, FUNCTIONS, np.random.default_rng(0))
-    for family in (pieces.laws, *pieces.shapes, *pieces.waves, pieces.familiar(random_forms(3, 3))):
-        for i in range(0, len(family.values), 7):
-            np.testing.assert_allclose(plain(family.build(i)), family.values[i, :ROWS], 1e-6, 1e-3)
+    fitter, rng = fitter_for(VARIABLES.target), np.random.default_rng(0)
+    pieces = Pieces(VARIABLES, fitter.sample, FUNCTIONS, rng)
+    drawn = [found for _, found, raised in Grower(fitter, pieces, FUNCTIONS, rng).offers if not raised]
+    assert len(drawn) == len(shapes.PIECES)
+    for found in (*drawn, pieces.familiar(random_forms(3, 3))):
+        for i in range(0, len(found.values), 7):
+            np.testing.assert_allclose(plain(found.build(i)), found.values[i, :ROWS], 1e-6, 1e-3)
 
 
 def test_normalising_keeps_the_function():

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from udsr_dsl.expression import operators as op
+from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.evaluation import MAX_FITTED, backward, forward, loss
 from udsr_dsl.formulas.components.powers.form import (
     COS,
@@ -20,11 +21,20 @@ from udsr_dsl.formulas.components.powers.form import (
     SUM,
     TERM,
 )
-from udsr_dsl.formulas.fitting.workspace import TILE, Work
+from udsr_dsl.formulas.fitting.workspace import TILE
 from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import apply, dot
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, load, row_of
+from udsr_dsl.numerics.least_squares import (
+    Limits,
+    Work,
+    clear_equations,
+    levenberg_marquardt,
+    normal_row,
+    scale_columns,
+    solve,
+)
 from udsr_dsl.numerics.random import uniform
 
 # A scope says what is fitted. With none of these flags, that is the coefficients and whatever exponent is not
@@ -34,8 +44,6 @@ UNROUNDED, OLD, NEW, WAVES, BRACKETS = 0, 1, 2, 4, 8
 EVERYTHING = OLD | NEW | WAVES | BRACKETS
 SCALES = 16  # only the coefficients of the outermost terms, and of those with a fresh factor
 _HOST = -1.0  # in the column FRESH, for the latter
-
-EXACT = 1e-26
 
 
 @inlined
@@ -134,55 +142,31 @@ def scatter(work: Work, table: np.ndarray) -> None:
             and innermost
             and not (anchor or kind in (SIN, COS))
         ):
-            sign = -1.0 if kind in (SUM, EXP) and uniform(work.stream) < 0.4 else 1.0
-            table[i, NUMBER] *= sign * math.exp(4.0 * uniform(work.stream) - 2.3)
+            sign = -1.0 if kind in (SUM, EXP) and uniform(work.stream) < tuning.RESTART_FLIP else 1.0
+            width, lowest = tuning.RESTART_LOGS
+            table[i, NUMBER] *= sign * math.exp(width * uniform(work.stream) + lowest)
 
 
 @helper
 def pose(work: Work, table: np.ndarray, sample: np.ndarray, ready: bool) -> None:
     """Fill the normal equations, and note the present values. With `ready`, `forward` has just run."""
     keep_apart()
+    clear_equations(work, 0, 1)
     for j in range(work.count):
-        work.gradient[j], work.origin[j] = 0.0, table[work.row[j], work.column[j]]
-        for k in range(j + 1):
-            work.normal[j, k] = 0.0
+        work.origin[j] = table[work.row[j], work.column[j]]
     for start in range(0, sample.shape[1], TILE):
         width = min(TILE, sample.shape[1] - start)
         if not ready or sample.shape[1] > TILE:
             forward(work, table, sample, start, width)
         backward(work, table, sample, start, width)
-        work.passes += 1 + work.count * work.count // 100
+        work.passes += 1 + work.count * work.count // tuning.PRODUCTS_PER_PASS
         for j in range(work.count):
             if not work.held[j]:
-                column = row_of(work.jacobian, j, 0)
+                column, normal = row_of(work.jacobian, j, 0), normal_row(work, j)
                 work.gradient[j] += dot(column, row_of(work.spare, 1, 0), width)
                 for k in range(j + 1):
-                    work.normal[j, k] += dot(column, row_of(work.jacobian, k, 0), width)
-    for j in range(work.count):
-        work.scale[j] = 1.0 / math.sqrt(work.normal[j, j]) if 0.0 < work.normal[j, j] < math.inf else 0.0
-
-
-@helper
-def solve(work: Work, damping: float) -> float:
-    """Factor the scaled, damped equations, solve for `work.step`, and return the gain that it promises."""
-    keep_apart()
-    factor, step, gain = work.factor, work.step, 0.0
-    for j in range(work.count):  # the diagonal of the factor holds reciprocals
-        pivot, entry = 1.0 + damping, work.gradient[j] * work.scale[j]
-        for k in range(j):
-            value = work.normal[j, k] * work.scale[j] * work.scale[k]
-            for m in range(k):
-                value -= factor[j, m] * factor[k, m]
-            factor[j, k] = value = value * factor[k, k]
-            pivot, entry = pivot - value * value, entry - value * step[k]
-        factor[j, j] = 1.0 / math.sqrt(max(pivot, damping))
-        step[j] = entry * factor[j, j]
-    for j in range(work.count - 1, -1, -1):
-        step[j] *= factor[j, j]
-        for m in range(j):
-            step[m] -= factor[j, m] * step[j]
-        gain += step[j] * (work.gradient[j] * work.scale[j] + damping * step[j])
-    return gain
+                    normal[k] += dot(column, row_of(work.jacobian, k, 0), width)
+    scale_columns(work)
 
 
 @helper
@@ -201,50 +185,21 @@ def _back_into_valley(
 ) -> float:
     """A long step leaves a curved valley by its wall. A few more from there may land further down it."""
     keep_apart()
-    for _ in range(3):
+    for _ in range(tuning.RECOVERY_STEPS):
         pose(work, table, sample, True)
         solve(work, max(damping, trial))
         move(work, table, 1.0)
         before, trial = trial, loss(work, table, sample)
-        if not best < trial < 0.5 * before:
+        if not best < trial < tuning.RECOVERY_GAIN * before:
             break
     return trial
 
 
-@helper
+_descend = levenberg_marquardt(tuning.SCHEDULE, loss, pose, move, _back_into_valley)
+
+
+@inlined
 def descend(work: Work, table: np.ndarray, sample: np.ndarray, steps: int, damping: float) -> float:
     """Improve the chosen cells for at most `steps` trials, and return the loss."""
-    keep_apart()
-    best, moved, posed, slow = loss(work, table, sample), True, False, 0
-    for _ in range(steps):
-        if not EXACT < best < math.inf:
-            break
-        if not posed:
-            pose(work, table, sample, moved)
-        promised = solve(work, damping)
-        if not promised > 1e-9 * best:
-            break
-        for j in range(work.count):
-            work.departure[j] = work.origin[j]
-        move(work, table, 1.0)
-        trial = loss(work, table, sample)
-        posed = not best - 0.3 * promised < trial < 1.0
-        if not posed:
-            trial = _back_into_valley(work, table, sample, trial, best, damping)
-        moved = trial < best
-        if moved:
-            ratio = (best - trial) / promised
-            slow = (
-                slow + 1
-                if (best - trial) * sample.shape[1] < 0.15 * best and (damping < 1e-6 or ratio < 0.9)
-                else 0
-            )
-            damping = max(1e-15, damping * (0.02 if abs(ratio - 1.0) < 0.1 else 0.15 if ratio > 0.3 else 1.0))
-            best, posed = trial, False
-            if slow == 2:
-                break
-        else:
-            for j in range(work.count):
-                table[work.row[j], work.column[j]] = work.departure[j]
-            damping *= 15.0 if damping < 1e-2 else 6.0
-    return best
+    limits = Limits(steps, damping, 0.0, tuning.SLIGHT_ROWS / sample.shape[1], tuning.RECOVERABLE)
+    return _descend(work, table, sample, loss(work, table, sample), limits)

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from udsr_dsl.expression import operators as op
+from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.form import (
     COS,
     EXP,
@@ -23,17 +24,22 @@ from udsr_dsl.formulas.components.powers.form import (
     SUM,
     TERM,
 )
-from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT, Work
+from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT
 from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, fill
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, row_of, store
+from udsr_dsl.numerics.least_squares import (
+    Work,
+    finite,
+    solver_fields,
+    weighted_residuals,
+)
 from udsr_dsl.numerics.memory import aligned_zeros
 
 FIRST_LOG = 2
 MAX_FITTED = 96  # numbers fitted at a time
 
-_PER_NUMBER = "gradient scale step origin departure saved refused"
 _WORK = np.dtype(
     [
         # For a term: the logarithm of part of it, and all of it but the coefficient. For a factor: its sum,
@@ -44,12 +50,12 @@ _WORK = np.dtype(
         ("adjoints", "f8", (MAX_NODES, TILE)),
         ("jacobian", "f8", (MAX_FITTED, TILE)),
         ("spare", "f8", (2, TILE)),
-        ("normal", "f8", (MAX_FITTED, MAX_FITTED)),
-        ("factor", "f8", (MAX_FITTED, MAX_FITTED)),
+        *solver_fields(MAX_FITTED, MAX_FITTED),
+        # For rounding exponents: the scaled covariance, the values before a trial, and one that has failed.
         ("covariance", "f8", (MAX_FITTED, MAX_FITTED)),
-        *((name, "f8", MAX_FITTED) for name in _PER_NUMBER.split()),
-        # The cells of the table that are being fitted.
-        ("count", "i8"),
+        ("saved", "f8", MAX_FITTED),
+        ("refused", "f8", MAX_FITTED),
+        # The `count` cells of the table that are being fitted.
         ("row", "i8", MAX_FITTED),
         ("column", "i8", MAX_FITTED),
         ("held", "u1", MAX_FITTED),
@@ -99,7 +105,7 @@ def _finish_factor(work: Work, table: np.ndarray, i: int, width: int) -> None:
     elif kind != EXP:
         code = op.LOG if kind == LOG else op.SIN if kind == SIN else op.COS if kind == COS else op.TANH
         apply(code, inner, inner, outer, width)
-    if kind != EXP and exponent == math.floor(exponent) and abs(exponent) <= 12:
+    if kind != EXP and exponent == math.floor(exponent) and abs(exponent) <= tuning.MOST_REPEATS:
         _multiply(row_of(work.outer, parent, 0), outer, exponent, width)
         return
     if kind != EXP:
@@ -123,12 +129,8 @@ def forward(work: Work, table: np.ndarray, sample: np.ndarray, start: int, width
             _finish_term(work, table, i, sample, start, width)
         else:
             _finish_factor(work, table, i, width)
-    target, weights, sums = row_of(sample, TARGET, start), row_of(sample, WEIGHT, start), v.spread(0.0)
-    for r in range(0, width, LANES):
-        residual = (load(target, r) - load(row_of(work.inner, 0, 0), r)) * load(weights, r)
-        store(row_of(work.spare, 1, 0), r, residual)
-        sums = v.fma(residual, residual, sums)
-    return v.total(sums)
+    target, weights = row_of(sample, TARGET, start), row_of(sample, WEIGHT, start)
+    return weighted_residuals(target, row_of(work.inner, 0, 0), weights, row_of(work.spare, 1, 0), width)
 
 
 @helper
@@ -140,11 +142,6 @@ def loss(work: Work, table: np.ndarray, sample: np.ndarray) -> float:
         if not total < math.inf:
             return math.inf
     return total
-
-
-@inlined
-def _finite(x: v.Lanes) -> v.Lanes:
-    return v.where(v.fabs(x) < 1e150, x, 0.0)
 
 
 @inlined
@@ -176,7 +173,7 @@ def backward(work: Work, table: np.ndarray, sample: np.ndarray, start: int, widt
             local = load(outer, r)
             if kind != TERM:
                 local = _logarithmic_slope(kind, load(inner, r), local, load(spare, r))
-            store(out, r, _finite(load(above, r) * local * number))
+            store(out, r, finite(load(above, r) * local * number))
     for k in range(work.count):
         i, column = work.row[k], work.column[k]
         above, along = row_of(work.adjoints, int(table[i, PARENT]), 0), row_of(work.outer, i, 0)
@@ -186,4 +183,4 @@ def backward(work: Work, table: np.ndarray, sample: np.ndarray, start: int, widt
             apply(op.LOG, along, along, spare, width)
             along = spare
         for r in range(0, width, LANES):
-            store(row_of(work.jacobian, k, 0), r, _finite(load(above, r) * load(along, r)))
+            store(row_of(work.jacobian, k, 0), r, finite(load(above, r) * load(along, r)))

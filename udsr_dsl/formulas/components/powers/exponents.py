@@ -9,22 +9,19 @@ import math
 
 import numpy as np
 
-from udsr_dsl.formulas.components.powers.descent import descend, drop_held, move, pose, solve
+from udsr_dsl.formulas.components.powers import tuning
+from udsr_dsl.formulas.components.powers.descent import descend, drop_held, move, pose
 from udsr_dsl.formulas.components.powers.evaluation import loss
 from udsr_dsl.formulas.components.powers.form import KIND, NUMBER, TERM
-from udsr_dsl.formulas.fitting.workspace import Work
+from udsr_dsl.formulas.fitting.description_length import ROUNDED_EXPONENTS, exponent_price
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
+from udsr_dsl.numerics.least_squares import (
+    Work,
+    factor_row,
+    solve,
+)
 
-_REAL_PRICE = 8.0  # in nats, as are the prices of round values
-_WAVES = 4
-_RIDGE = 1e-12
-_REDUNDANT = 1e9  # a scaled variance from which on the other numbers can make up for any change
-
-
-@inlined
-def _price(value: float) -> float:
-    size = abs(value)
-    return 0.0 if size == 0 else 2.0 if size == 1 else 2.7 if size == 2 else 3.0 + 0.3 * size + size % 1
+_price = inlined(exponent_price)
 
 
 @helper
@@ -32,21 +29,20 @@ def _invert(work: Work, table: np.ndarray, sample: np.ndarray) -> None:
     """`work.covariance` becomes the inverse of the scaled normal equations."""
     keep_apart()
     pose(work, table, sample, False)
-    solve(work, _RIDGE)
-    factor = work.factor
+    solve(work, tuning.RIDGE)
     for j in range(work.count):  # in place, row by row: the inverse of the triangular factor
         for k in range(j):
             value = 0.0
             for m in range(k, j):
-                value += factor[j, m] * factor[m, k]
-            factor[j, k] = -value * factor[j, j]
+                value += factor_row(work, j)[m] * factor_row(work, m)[k]
+            factor_row(work, j)[k] = -value * factor_row(work, j)[j]
     for j in range(work.count):
         for k in range(j + 1):
             value = 0.0
             for m in range(j, work.count):
-                value += factor[m, j] * factor[m, k]
+                value += factor_row(work, m)[j] * factor_row(work, m)[k]
             work.covariance[j, k] = work.covariance[k, j] = value
-    work.passes += work.count**3 // 4000
+    work.passes += work.count**3 // tuning.INVERSION_PER_PASS
 
 
 @helper
@@ -60,12 +56,13 @@ def _next_rounding(
         if work.held[k] or (work.column[k] == NUMBER and table[work.row[k], KIND] == TERM):
             continue
         value, variance = table[work.row[k], work.column[k]], work.covariance[k, k] * work.scale[k] ** 2
-        if work.scale[k] == 0.0 or work.covariance[k, k] > _REDUNDANT:
+        if work.scale[k] == 0.0 or work.covariance[k, k] > tuning.REDUNDANT:
             variance = 1e200
         cheapest = most
         for grain in (0.0, 1.0, 0.5, -1.0) if variance < least else (math.nan, math.nan, math.nan, math.nan):
             option = grain * np.rint(value / grain) if grain > 0 else -grain * math.copysign(1.0, value) + 0.0
-            cost = _price(option) + rows / 2 * math.log1p((value - option) ** 2 / variance / level)
+            harm = rows / 2 * math.log1p((value - option) ** 2 / variance / level)
+            cost = _price(option, ROUNDED_EXPONENTS) + harm
             if cost < cheapest and option != work.refused[k]:
                 chosen, wanted, cheapest = k, option, cost
         least = variance if chosen == k else least
@@ -100,18 +97,19 @@ def round_exponents(work: Work, table: np.ndarray, sample: np.ndarray, rows: flo
         if stale:
             drop_held(work)
             _invert(work, table, sample)
-        k, wanted = _next_rounding(work, table, best + floor, rows, _REAL_PRICE)
+        k, wanted = _next_rounding(work, table, best + floor, rows, ROUNDED_EXPONENTS.fitted)
         if k < 0:
             break
         _hold(work, table, k, wanted)
-        allowed = (best + floor) * math.exp(2 * (_REAL_PRICE - _price(wanted)) / rows)
+        saving = ROUNDED_EXPONENTS.fitted - _price(wanted, ROUNDED_EXPONENTS)
+        allowed = (best + floor) * math.exp(2 * saving / rows)
         trial = loss(work, table, sample)
         stale = not trial < allowed
-        if stale and not trial < 0.1:  # the first order has misled
+        if stale and not trial < tuning.MISLED:  # the first order has misled
             for j in range(work.count):
                 table[work.row[j], work.column[j]] = wanted if j == k else work.saved[j]
         if stale:
-            trial = descend(work, table, sample, 14, 1e-6)
+            trial = descend(work, table, sample, *tuning.AFTER_ONE)
         if trial < allowed:
             best = trial
         else:
@@ -123,25 +121,28 @@ def round_exponents(work: Work, table: np.ndarray, sample: np.ndarray, rows: flo
 
 @helper
 def round_boldly(work: Work, table: np.ndarray, sample: np.ndarray, rows: float, floor: float) -> None:
-    """Round in a few waves, without checking each. With `rows` below 4, every exponent is rounded."""
+    """Round in a few passes, without checking each."""
     keep_apart()
-    level, most = loss(work, table, sample), _REAL_PRICE if rows >= 4 else math.inf
+    level, most = (
+        loss(work, table, sample),
+        ROUNDED_EXPONENTS.fitted if rows >= tuning.FEWEST_WEIGHED_ROWS else math.inf,
+    )
     for k in range(work.count):
         work.refused[k] = math.nan
-    for wave in range(_WAVES):
+    for left in range(tuning.ROUNDING_PASSES - 1, -1, -1):
         if not level < math.inf:
             break
         _invert(work, table, sample)
-        for _ in range((work.count + 1) // 2 if wave < _WAVES - 1 else work.count):
+        for _ in range((work.count + 1) // 2 if left else work.count):
             k, wanted = _next_rounding(work, table, level + floor, rows, most)
             if k < 0:
                 break
-            far = abs(wanted - table[work.row[k], work.column[k]]) > 0.3
+            far = abs(wanted - table[work.row[k], work.column[k]]) > tuning.FAR
             _hold(work, table, k, wanted)
-            if far and wave < _WAVES - 1:
+            if far and left:
                 break
         count = work.count
         drop_held(work)
         if work.count == count:
             break
-        level = descend(work, table, sample, 4, 1e-5)
+        level = descend(work, table, sample, *tuning.AFTER_PASS)

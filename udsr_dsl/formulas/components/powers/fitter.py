@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from udsr_dsl.expression import operators as op
+from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.descent import (
     BRACKETS,
     OLD,
@@ -20,7 +21,6 @@ from udsr_dsl.formulas.components.powers.evaluation import MAX_FITTED, backward,
 from udsr_dsl.formulas.components.powers.exponents import round_boldly, round_exponents
 from udsr_dsl.formulas.components.powers.form import (
     MAX_NODES,
-    POWERS,
     SUM,
     Node,
     factor,
@@ -28,18 +28,18 @@ from udsr_dsl.formulas.components.powers.form import (
     tabulate,
     term,
 )
-from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT, Work
+from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, dot
 from udsr_dsl.numerics.jit import helper, keep_apart, kernel
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
+from udsr_dsl.numerics.least_squares import (
+    Work,
+)
 from udsr_dsl.numerics.memory import aligned_zeros
 
 # Each stage of a fit has a scope, a number of steps and a first damping. These may stand for the scope:
 SIZES, ROUND, ROUND_BOLDLY = -1, -2, -3  # the last two work on the cells of the stage before, and take rows
 Plan = Sequence[tuple[int, float, float]]
-
-_LINEARISING = 70  # evaluations, for the work in Python that goes with it
-_PASSES_PER_EVALUATION = 8  # over a tile, which take about as long as screening one expression
 
 
 @helper
@@ -125,7 +125,7 @@ def _linearise(
         for m in range(kept):
             add_multiple(new, -dot(new, row_of(basis, m, 0), whole), row_of(basis, m, 0), whole)
         left = dot(new, new, whole)
-        if k == work.count or left > 1e-12 * before:
+        if k == work.count or left > tuning.INDEPENDENT * before:
             scale = 1.0 if k == work.count else 1.0 / math.sqrt(left)
             for r in range(0, whole, LANES):
                 store(row_of(basis, kept, 0), r, load(new, r) * scale)
@@ -144,10 +144,10 @@ def _gains(
         whole = left = dot(column, column, width)
         for m in range(len(basis) - 1):
             left -= dot(column, row_of(basis, m, 0), width) ** 2
-        along, left = dot(column, row_of(basis, len(basis) - 1, 0), width), left + 1e-7 * whole
+        along, left = dot(column, row_of(basis, len(basis) - 1, 0), width), left + tuning.GAIN_RIDGE * whole
         usable = 0.0 < left < math.inf
         out[0, n], out[1, n] = (along * along / left, along / left) if usable else (0.0, 0.0)
-    works[0].passes += len(features) * (2 + len(basis)) * width // (100 * TILE)
+    works[0].passes += len(features) * (2 + len(basis)) * width // (tuning.PRODUCTS_PER_PASS * TILE)
 
 
 class Batch:
@@ -184,16 +184,14 @@ class Fitter:
 
     def fit(self, batch: Batch, loose: np.ndarray, plan: Plan, tries: int = 1) -> None:
         self._handling += len(batch.losses)
-        parts, spares = (
-            (batch.tables, batch.starts, batch.losses),
-            np.empty((2, MAX_NODES, POWERS + len(loose))),
-        )
+        parts = batch.tables, batch.starts, batch.losses
+        spares = np.empty((2, MAX_NODES, batch.tables.shape[1]))
         _fit(self._works, parts, self.sample, loose, np.array(plan, float), (tries, self.floor), spares)
 
     def linearise(self, form: Node, loose: np.ndarray) -> None:
         table = tabulate([form], len(loose))[0]
         directions = _linearise(self._works, table, self.sample, loose, self._adjoints, self._basis)
-        self._handling += _LINEARISING
+        self._handling += tuning.LINEARISING
         self._span = self._basis[: directions + 1]
 
     def gains(self, node: int, features: np.ndarray) -> np.ndarray:
@@ -209,6 +207,6 @@ class Fitter:
 
     def spent(self) -> int:
         """The work since the last call, in evaluations."""
-        whole, self._works[0]["passes"] = divmod(int(self._works[0]["passes"]), _PASSES_PER_EVALUATION)
+        whole, self._works[0]["passes"] = divmod(int(self._works[0]["passes"]), tuning.PASSES_PER_EVALUATION)
         spent, self._handling = whole + self._handling, 0
         return spent

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from udsr_dsl.formulas.fitting import description_length as prices
+
 TERM, SUM, EXP, LOG, SIN, COS, TANH = range(7)
 FUNCTIONS = {EXP: "exp", LOG: "log", SIN: "sin", COS: "cos", TANH: "tanh"}
-
-_FUNCTION_PRICES = {SUM: -0.5, EXP: 0.5, LOG: 1.0, SIN: 1.0, COS: 1.0, TANH: 2.0}
 
 # Columns of a form's table, which has a row for each node, in pre-order.
 KIND, PARENT, FRESH, NUMBER, POWERS = range(5)
@@ -122,24 +122,21 @@ def fitted_numbers(node: Node, outermost: bool = True) -> int:
 
 
 def complexity(node: Node, centres: Powers, outermost: bool = True) -> float:
-    """About half the nodes that it prints as. Fitted exponents cost more, and plain coefficients less.
-
-    `centres` holds the logarithm of each variable's usual size, by which the form has divided it.
-    """
+    """`centres` holds the logarithm of each variable's usual size, by which the form has divided it."""
     total = 0.0
     for part in node.children:
         size = -sum([power * centre for power, centre in zip(part.powers, centres, strict=True)])
         halvings = (size + math.log(abs(part.number) or 1e-300)) / math.log(2)
-        plain = not outermost and abs(halvings) < 1.1 and abs(halvings - round(halvings)) < 0.02
-        total += (0.5 if plain else 2.0) + sum([_price(power) for power in part.powers if power])
+        plain = (
+            not outermost and abs(halvings) < 1.5 and abs(halvings - round(halvings)) < prices.PLAIN_WITHIN
+        )
+        own = prices.FORM_PLAIN_COEFFICIENT if plain else prices.FORM_COEFFICIENT
+        total += own + sum([prices.exponent_price(x, prices.FORM_EXPONENTS) for x in part.powers if x])
         for inner in part.children:
-            total += _FUNCTION_PRICES[inner.kind] + _price(inner.number) + complexity(inner, centres, False)
+            own = prices.FORM_BRACKET if inner.kind == SUM else prices.FORM_FUNCTIONS[FUNCTIONS[inner.kind]]
+            own += prices.exponent_price(inner.number, prices.FORM_EXPONENTS)
+            total += own + complexity(inner, centres, False)
     return total
-
-
-def _price(exponent: float) -> float:
-    size = abs(exponent)
-    return 3.0 if size % 0.5 else 1.0 if size == 1 else 1.3 if size == 2 else 1.5 + 0.15 * size + size % 1
 
 
 def outline(node: Node) -> tuple[object, ...]:

@@ -10,6 +10,7 @@ from functools import reduce
 import numpy as np
 
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, number_name, substitute, walk
+from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, is_round
 from udsr_dsl.formulas.components.powers.variables import Variables
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
@@ -17,7 +18,6 @@ from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import UNBOUNDED, Kind
 
 _ONE = Number(1)
-_HIGHEST_POWER = 12
 
 
 class _Unwritable(Exception):
@@ -36,8 +36,8 @@ class _Product:
 
 class Speller:
     def __init__(self, space: Space, variables: Variables) -> None:
-        self._space, self._variables = space, variables
-        tokens = list(enumerate(space.spec.tokens))
+        (self._hole,), self._model, self._variables = space.spec.holes, space.spec.equation.model, variables
+        tokens = list(enumerate(self._hole.tokens))
         self._positions = {token.name: t for t, token in tokens}
         self._constants = [t for t, token in tokens if token.kind is Kind.CONST]
         self._values: dict[str, float] = {}
@@ -50,25 +50,21 @@ class Speller:
             for part in terms:
                 part.coefficient *= self._variables.scale
                 part.powers += self._variables.base
-            for part in terms:
                 self._clear_fractions(part)
             expr = self._sum(terms)
             tokens = tuple(map(self._token, walk(expr)))
         except (_Unwritable, OverflowError, ZeroDivisionError):
             return None
-        spec = self._space.spec
-        numbers = zip(walk(expr), (spec.tokens[t].range for t in tokens), strict=True)
+        numbers = zip(walk(expr), (self._hole.tokens[t].range for t in tokens), strict=True)
         ranges = {n.name: limits for n, limits in numbers if isinstance(n, Symbol) and limits != UNBOUNDED}
         body = substitute(expr, {leaf.name: leaf.expr for leaf in self._variables.leaves})
-        return tokens, Formula(
-            spec.equation.model, self._values, {spec.holes[0].name: body}, ranges=ranges
-        ).trimmed()
+        return tokens, Formula(self._model, self._values, {self._hole.name: body}, ranges=ranges).trimmed()
 
     def _token(self, node: Expr) -> int:
         name = number_name(node.value) if isinstance(node, Number) else node.name
         if is_nameless(name):
             for t in self._constants:
-                low, high = self._space.spec.tokens[t].range
+                low, high = self._hole.tokens[t].range
                 if low <= self._values[name] <= high and math.isfinite(self._values[name]):
                     return t
         if name not in self._positions:
@@ -100,8 +96,8 @@ class Speller:
                 shifts = [0.0, *inside] if exponent % 1 == 0 or not leaf.signed else [0.0]
                 lengths = [
                     _length([*(inside - shift), product.powers[i] + exponent * shift])
-                    + (inside < shift).sum() * (10.0 if leaf.signed else 0.01)
-                    + (0.9 if shift and exponent % 1 else 0.0)
+                    + (inside < shift).sum() * (tuning.DIVIDES_BY_SIGNED if leaf.signed else tuning.DIVIDES)
+                    + (tuning.LEAVES_ROOT if shift and exponent % 1 else 0.0)
                     for shift in shifts
                 ]
                 shift = shifts[int(np.argmin(lengths))]
@@ -148,7 +144,7 @@ class Speller:
                 sign = 1 if any(x > 0 for _, x in rooted) else -1
                 parts.append((call(name, self._quotient([(b, sign * x) for b, x in rooted], [])), sign))
         for base, exponent in parts:
-            if exponent % 1 or abs(exponent) > _HIGHEST_POWER:
+            if exponent % 1 or abs(exponent) > tuning.MOST_REPEATS:
                 above.append(self._raised(base, exponent))
             elif exponent:
                 (above if exponent > 0 else below).extend(self._repeated(base, int(abs(exponent))))

@@ -1,0 +1,115 @@
+"""The tuning numbers of `powers`, each with what it trades off.
+
+They were set by trial on SRBench's Feynman problems and on textbook laws. `shapes.py` has the odds of each
+shape, and `fitting/description_length.py` the prices of a form's parts. A pair named `_RANGE` bounds a
+uniform draw, and a `_SPREAD` is the standard deviation of a logarithm.
+"""
+
+from __future__ import annotations
+
+from udsr_dsl.numerics.least_squares import Schedule
+
+# The price of complexity, in log loss per unit. Each step draws one between a lowest and a highest.
+PARSIMONY_LIMITS = 0.03, 2.0  # of the highest, which follows the log loss gained so far
+GAIN_UNITS, NOISY_GAIN_UNITS = 4, 12  # the units of complexity that this whole gain may be worth
+LOWEST_PARSIMONY = 0.4  # without noise any added part lowers the loss, so a part must earn much
+NOISY_PARSIMONY_ROWS = 2.5  # over the rows: about what a part gains by fitting noise
+ACCURATE_PARSIMONY = 0.3  # picks the form that lends its power laws to the one being grown
+VISIT_COMPLEXITY = 3.0  # times the root of its visits, so that a form that was often tried gives way
+RENEWED = 0.9  # a form whose loss falls to this share is as good as new, and its visits are forgotten
+RIVAL_ROWS = 20  # over the rows: a share of the loss that the sample cannot tell from luck
+
+# One step. More forms find more in a step, and leave fewer steps.
+GROWN, RESHAPED, FINISHED = 18, 10, 2
+CUT_BACK = 0.4  # the chance that a form tried before first loses a part, which may stand in for the right one
+CUTS_TRIED = 2
+ALL_LOOSE = 12  # with more variables than this, only a few beyond those in use are given powers
+# Chances to fit more, which costs time and risks overfitting.
+FREE_UNUSED, FREE_NEW, FREE_BRACKETS, FREE_WAVES, SECOND_START = 0.5, 0.6, 0.5, 0.2, 0.4
+SAME_COST = 1e-3  # brief fits whose costs differ by less have reached one function, so only one goes on
+SIMPLER, SWAPPED = 30, 20  # neighbours that are tried of an exact form
+NEARLY_EXACT = 1e-10  # the loss up to which such a neighbour is fitted to the end
+
+# Greedy growth, under noise. It is cheap for each piece, and never revises an exponent.
+ROUGH = 0.03  # of the loss of a constant; such a fit needs many more pieces
+GREEDY_IF_ROUGH, GREEDY_OTHERWISE = 0.6, 0.15
+GREEDY_PIECES, GREEDY_GROWN = 5, 5
+GREEDY_TOLL = 2  # the complexity that a piece must pay for
+
+# Stages of a fit, each as its steps and its first damping. The nearer the optimum, the less damping.
+LINEAR_SOLVE = 1, 1e-9
+BRIEF, BRIEF_OLD, BRIEF_NEW, BRIEF_GREEDY, BRIEF_CUT = (14, 1e-3), (6, 1e-3), (9, 1e-3), (4, 1e-3), (8, 1e-3)
+FINISH, CAREFUL, REFIT = (20, 1e-4), (20, 1e-5), (15, 1e-6)
+SIMPLIFY, SIMPLIFY_ALL = (6, 1e-4), (10, 1e-5)
+AFTER_ROUNDING, AFTER_CUT, AFTER_ONE, AFTER_PASS = (8, 1e-6), (5, 1e-5), (14, 1e-6), (4, 1e-5)
+
+# The descent. Exponents and coefficients form long curved valleys, so it keeps more damping than
+# `fitting` does, and gives up sooner on a poor fit, of which it sees many.
+SCHEDULE = Schedule(
+    close=0.1,
+    after_close=0.02,
+    fair=0.3,
+    after_fair=0.15,
+    after_refusal=15.0,
+    enough=0.3,
+    least_promise=1e-9,
+    exact=1e-26,
+)
+SLIGHT_ROWS = 0.15  # over the rows: a share of the loss that is well below what noise would explain
+RECOVERABLE = 1.0  # a loss; a trial that is worse than a constant has left its valley for good
+RECOVERY_STEPS, RECOVERY_GAIN = 3, 0.5  # they go on while each leaves less than this share of the loss
+RESTART_FLIP = 0.4  # a second start flips a new coefficient's sign with this chance,
+RESTART_LOGS = 4.0, -2.3  # and scales it by a factor whose logarithm has this width and lower end
+
+# Rounding exponents.
+ROUNDING_PASSES = 4  # between refits; more are safer and slower
+FEWEST_WEIGHED_ROWS, ALL_ROUNDED_ROWS = 4, 3  # told of fewer rows than the first, it rounds every exponent
+FAR = 0.3  # after moving an exponent further, the first order no longer holds for the next
+MISLED = 0.1  # a loss at which the others' first-order moves are taken back
+RIDGE, REDUNDANT = 1e-12, 1e9  # from this scaled variance on, the other numbers can make up for any change
+
+# Choosing a piece and its place.
+SITES, LOOKED_AT = 3, 300  # nodes in each step, and pieces of one shape at each; scoring costs their product
+OUTERMOST_FAVOUR = 0.4  # added to a uniform draw; most missing parts belong near the top
+GREED, GREEDY_GREED = 2.0, 5.0  # the power of its first-order gain to which a piece's odds are raised
+LEAST_GAIN = 0.22  # of the best; the first order misjudges pieces that are far from their place
+# Odds for a sum, and for a term with a power law or another piece: more where there are more ways to use it.
+AT_SUM, LAW_AT_TERM, OTHER_AT_TERM = 1.5, 4.0, 2.0
+BLIND_FAMILIAR, BLIND = 0.6, 0.2  # chances to take any piece of a shape instead of the best
+HIGHEST_POWER, POWER_SPREAD = 6, 0.6  # of a piece that multiplies a term, about its first-order estimate
+
+# The first numbers of a new part. The fit only finds an optimum that they are near to.
+SIZE_SPREAD, BRACKET_SPREAD = 1.2, 1.0
+SMALL = 0.1  # of what it is added to, where nothing hints at a size: the fit so far is not spoilt
+OWN_SIZE, VARIED_BRACKET = 0.3, 0.5  # chances to ignore the first-order size, and to vary it
+PIECE_POWERS = 1.0, 1.0, 1.0, -1.0, 2.0, -2.0  # a power law takes one of the first four
+BRACKET_POWERS = 1.0, 1.0, -1.0, -1.0, -1.0, 0.5, -0.5, 2.0, -2.0
+NEAR_POLE, CROSSING, SHRUNK_RANGE = -0.9, 0.5, (0.3, 0.95)  # a bracket that would near 0 is mostly shrunk
+LARGEST_ARGUMENT, RISE_RANGE = 30, (0.5, 6.0)  # of an exponential, alone and in a bracket
+UPRIGHT, UPRIGHT_RISE, PLUS_RISE, SHIFTED_LOG = 0.6, 0.5, 0.35, 0.6  # chances of the first choice in each ±
+
+# Drawing pieces. The odds of the EXPONENTS favour those that are common in laws.
+EXPONENTS = 1, -1, 2, -2, 3, -3, 0.5, -0.5
+LAW_DRAWS = 600, 2.5, (36, 26, 14, 10, 3, 3, 5, 3)  # how many, the usual variables in one, odds in percent
+LOG_DRAWS = 40, 1.5, (50, 50, 0, 0, 0, 0, 0, 0)
+ANGLE_DRAWS = 60, 2.0, (60, 34, 4, 2, 0, 0, 0, 0)
+DENSITY_RANGE = 0.3, 1.7  # times the usual variables, so that short and long products both occur
+MOST_PAIRS, BUMPS, RAMPS, SCANNED_WAVES = 60, 120, 80, 400  # more cost memory, and time in each round
+LOG_SPREAD = 3  # of the number that divides a logarithm's argument
+BUMP_RANGE, RAMP_RANGE = (-1, 4), (-1, 1.8)  # logarithms of a rate, in units of the variable's spread
+RADIANS = 0.05, 70.0  # across the middle of the data: a slower wave is a line, and few rows alias a faster
+SCANNED_RADIANS, MIDDLE = (0.5, 0.8 * RADIANS[1]), (0.15, 0.85)  # the least and the width, between quantiles
+
+# First-order scores.
+INDEPENDENT = 1e-12  # the share of a derivative's square that must be new for it to count
+GAIN_RIDGE = 1e-7  # keeps a piece that the form already spans from promising much
+
+# Spelling: what is added to the length of a bracket that is multiplied through by a leaf.
+DIVIDES_BY_SIGNED, DIVIDES = 10.0, 0.01  # the first would put a pole inside the data; the second breaks ties
+LEAVES_ROOT = 0.9  # a leaf taken out of a root needs a root of its own
+MOST_REPEATS = 12  # a higher whole power is no longer multiplied out
+
+# Work, counted in evaluations, each of which takes about as long as screening one expression.
+PASSES_PER_EVALUATION = 8  # over a tile
+PRODUCTS_PER_PASS, INVERSION_PER_PASS = 100, 4000  # dot products, and the cube of the fitted numbers
+LINEARISING = 70  # for the work in Python that goes with it
