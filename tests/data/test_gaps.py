@@ -6,7 +6,7 @@ import pytest
 
 import udsr_dsl
 from udsr_dsl.data.complete import complete_rows
-from udsr_dsl.data.dates import date_texts, days_of, years_of
+from udsr_dsl.data.dates import date_texts, days_of
 from udsr_dsl.data.table import read_table
 from udsr_dsl.errors import DataError
 from udsr_dsl.formulas.preparation import prepare
@@ -94,11 +94,11 @@ def test_doubtful_dates_are_refused(read, cells, cause):
         table.select(["t"], dates=True)
 
 
-def test_dates_of_a_frame_go_to_years_and_back():
+def test_dates_of_a_frame_are_days_and_are_written_back():
     texts = ["1958-03-01T00:00:00", "2024-07-02T00:00:00", "2031-12-31T23:59:59"]
     frame = pd.DataFrame({"plain": pd.to_datetime(texts), "zoned": pd.to_datetime(texts, utc=True)})
     days, zoned = read_table(frame).select(["plain", "zoned"], dates=True)
     assert np.array_equal(days, zoned)
-    assert years_of(days)[1] == 2024.5
-    assert date_texts(days_of(years_of(days))) == texts
+    assert days_of(np.array([2024.5])) == days[1]
+    assert date_texts(days) == texts
     assert date_texts(np.array([days[0], np.nan])) == ["1958-03-01", ""]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from udsr_dsl.data import blocks, contents, records
+from udsr_dsl.data import blocks, contents, delimited
 from udsr_dsl.data.table import read_table
 from udsr_dsl.errors import DataError
 from udsr_dsl.language import limits
@@ -67,9 +67,9 @@ def test_blocks_read_as_rows_do(read, monkeypatch):
 
     monkeypatch.setattr(blocks, "read_block", counted)
     for content in (messy_file(rng) for _ in range(25)):
-        monkeypatch.setattr(records, "BLOCK", len(content))
+        monkeypatch.setattr(delimited, "BLOCK", len(content))
         plain = everything(read, content)
-        monkeypatch.setattr(records, "BLOCK", 300)
+        monkeypatch.setattr(delimited, "BLOCK", 300)
         np.testing.assert_equal(everything(read, content), plain, err_msg=content)
     assert 0.5 < np.mean(list(map(bool, quick))) < 1
 

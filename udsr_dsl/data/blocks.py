@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from pyarrow import csv
 
 from udsr_dsl.data.cells import COMMA, POINT, USUAL_MISSING
 from udsr_dsl.data.column import Piece, piece_of
-from udsr_dsl.data.layout import Layout, named_width
+from udsr_dsl.data.layout import Layout
 from udsr_dsl.data.records import SPACES
 
 _SPACE = ord(" ")  # line ends have lower codes
@@ -21,37 +21,48 @@ _COMMENT = re.compile(r"[\r\n]\s*[#%/`]")
 
 def read_block(text: str, rows: int, layout: Layout) -> list[Piece] | None:
     """A piece for each column of the header, or None if the block needs reading row by row."""
-    separator, width = layout.header.separator[0], named_width(layout.header)
-    if not layout.numeric or layout.width < width or not _is_regular(text, separator):
+    separator, width = layout.header.separator[0], layout.header.width
+    numeric = [i for i in range(width) if i in layout.numeric]
+    if not numeric or layout.width < width or not _is_regular(text, separator):
         return None
-    types = {i: pa.float64() if i in layout.numeric else pa.string() for i in range(width)}
-    types |= dict.fromkeys(range(width, layout.width), pa.string())
-    parse = partial(_parse, text, separator, layout.width)
+    names = list(map(str, range(layout.width)))
+
+    def parse(types: dict[str, pa.DataType], mark: str = POINT) -> pa.Table:
+        data = _single_spaced(text) if separator == SPACES else text.encode()
+        return csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
+            csv.ParseOptions(delimiter=separator),
+            csv.ConvertOptions(
+                column_types=types, include_columns=list(types), null_values=USUAL_MISSING, decimal_point=mark
+            ),
+        )
+
+    def cells(index: int) -> list[str]:
+        return parse({names[index]: pa.string()})[0].to_pylist()
+
+    types = dict.fromkeys(names, pa.string()) | {names[i]: pa.float64() for i in numeric}
     for mark in (COMMA, POINT) if separator != COMMA and COMMA in text else (POINT,):
-        try:
-            arrays = parse(types, mark)
-        except pa.ArrowInvalid:
-            continue
-        numbers = {i: _floats(array) for i, array in enumerate(arrays) if array.type == pa.float64()}
-        finite = np.isfinite(list(numbers.values()))
-        if len(arrays[0]) != rows or not finite.size or not finite.any(axis=0).all():
-            return None
-        if any(np.isinf(x).any() for x in numbers.values()) or any(
-            any(a.to_pylist()) for a in arrays[width:]
-        ):
-            return None
-        return [
-            Piece(rows, partial(_cells, parse, i), numbers[i], mark)
-            if i in numbers
-            else piece_of(array.to_pylist(), array.to_pylist)
-            for i, array in enumerate(arrays[:width])
-        ]
-    return None
+        with suppress(pa.ArrowInvalid):
+            table = parse(types, mark)
+            break
+    else:
+        return None
+    if table.num_rows != rows or any(any(surplus.to_pylist()) for surplus in table.columns[width:]):
+        return None
+    # By way of a tensor, since a column's own `to_numpy` imports pandas.
+    (batch,) = table.select(numeric).combine_chunks().to_batches()
+    pool = pa.system_memory_pool()  # in Arrow's own, lasting values would pin the parser's freed buffers
+    numbers = batch.to_tensor(null_to_nan=True, row_major=False, memory_pool=pool).to_numpy().T
+    if np.isinf(numbers).any() or np.isnan(numbers).all(axis=0).any():
+        return None
+    pieces = {i: Piece(rows, partial(cells, i), x, mark) for i, x in zip(numeric, numbers, strict=True)}
+    return [pieces.get(i) or piece_of(table[i].to_pylist(), table[i].to_pylist) for i in range(width)]
 
 
 def _is_regular(text: str, separator: str) -> bool:
     """Whether there is no comment, and every quote is at the edge of a cell, where Arrow is lenient."""
-    if any(sign in text for sign in ("#", "%", "/", "`")) and _COMMENT.search("\n" + text):
+    if any(sign in text for sign in "#%/`") and _COMMENT.search("\n" + text):
         return False
     if separator == SPACES:
         return not any(sign in text for sign in '"([#/')
@@ -63,43 +74,8 @@ def _is_regular(text: str, separator: str) -> bool:
     return len(quotes) % 2 == 0 and bool(np.isin(outside, list(f"{separator}\r\n".encode())).all())
 
 
-def _parse(
-    text: str, separator: str, width: int, types: Mapping[int, pa.DataType], mark: str = POINT
-) -> list[pa.Array]:
-    data = _single_spaced(text) if separator == SPACES else text.encode()
-    named = {str(i): kind for i, kind in types.items()}
-    table = csv.read_csv(
-        pa.BufferReader(data),
-        csv.ReadOptions(
-            use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(width)))
-        ),
-        csv.ParseOptions(delimiter=separator),
-        csv.ConvertOptions(
-            column_types=named, include_columns=list(named), null_values=USUAL_MISSING, decimal_point=mark
-        ),
-    )
-    return [
-        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
-    ]
-
-
 def _single_spaced(text: str) -> bytes:
     data = np.frombuffer(f"\n{text}\n".replace("\t", " ").encode(), np.uint8)
     # First go the spaces before a space or a line's end, then those that begin a line.
     data = data[:-1][(data[:-1] != _SPACE) | (data[1:] > _SPACE)]
     return data[1:][(data[1:] != _SPACE) | (data[:-1] > _SPACE)].tobytes()
-
-
-def _cells(parse: Callable[..., list[pa.Array]], index: int) -> list[str]:
-    return parse({index: pa.string()})[0].to_pylist()
-
-
-def _floats(array: pa.Array) -> np.ndarray:
-    """`to_numpy` would import pandas."""
-    valid, data = array.buffers()
-    values = np.frombuffer(data, np.float64, len(array))
-    if not array.null_count:
-        return values
-    return np.where(
-        np.unpackbits(np.frombuffer(valid, np.uint8), count=len(array), bitorder="little"), values, np.nan
-    )

@@ -15,14 +15,15 @@ from udsr_dsl.data.contents import Contents, numbered
 from udsr_dsl.data.dates import looks_like_date
 from udsr_dsl.data.layout import Layout
 from udsr_dsl.data.records import SPACES, Record
-from udsr_dsl.errors import DataError, Diagnostic, Span
+from udsr_dsl.errors import DataError, Diagnostic
 
-LAST_ROWS = 10  # in which summaries are looked for
+LAST_ROWS = 10  # in which summaries are looked for: room for a mean and the statistics below it
 NO_DATA_HINT = "write a line of column names, then one line for each observation"
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?")
 _STATISTIC = re.compile(
     r"(?i)(?:avg|sd|sem?|st(?:d|andard)?\.? ?(?:dev|err)\w*|std|min|max|median|n|count)[.:]?"
 )
+_NUMBER_CELL = re.compile(r"[,;|\t][-+.]?\d")  # under any separator
 _TITLE_HINT = "one line must name every column; put # before any title or remark"
 
 
@@ -79,9 +80,8 @@ class Body:
     def _only_looks_like_comment(self, record: Record) -> bool:
         """A row may begin with a label such as `#1`, or with a missing value such as `###`."""
         cells, numeric = record.cells, self._layout.numeric
-        if not record.text.lstrip().startswith(cells[0].strip()) or (
-            numeric and not any(map(is_number, cells))
-        ):
+        lacks_numbers = numeric and not any(map(is_number, cells))
+        if lacks_numbers or not record.text.lstrip().startswith(cells[0].strip()):
             return False
         if 0 in numeric:
             return flaw_of(cells[0].strip()) in ABSENT
@@ -91,11 +91,7 @@ class Body:
     def _is_remark(self, record: Record, is_ragged: bool) -> bool:
         """Words that cannot be a row, such as a source below the table."""
         layout, first = self._layout, record.cells[0].strip()
-        if (
-            not layout.numeric
-            or flaw_of(first) is not Flaw.TEXT
-            or re.search(r"[,;|\t][-+.]?\d", record.text)
-        ):
+        if not layout.numeric or flaw_of(first) is not Flaw.TEXT or _NUMBER_CELL.search(record.text):
             return False
         if layout.keyed and len(self._names) > 1:
             return not looks_like_date(first)
@@ -119,9 +115,7 @@ class Body:
 
     def _check_names(self, first: Record) -> None:
         header, names = self._layout.header, self._names
-        over_numbers = [
-            name for name, cell in zip(names, first.cells, strict=False) if name and is_number(cell)
-        ]
+        over_numbers = [name for name, x in zip(names, first.cells, strict=False) if name and is_number(x)]
         self._numbers_name = all(map(is_number, over_numbers or names))
         if self._numbers_name and not _count_columns(names, first.cells):
             message = "this line holds numbers, not column names"
@@ -148,9 +142,8 @@ class Body:
         """`record_at` gives the record that starts on a line."""
         header, units = self._layout.header, self._layout.units
         if not self._lines:
-            raise DataError(
-                Diagnostic("no-data", "there are no rows below the header", header.span(), NO_DATA_HINT)
-            )
+            message = "there are no rows below the header"
+            raise DataError(Diagnostic("no-data", message, header.span(), NO_DATA_HINT))
         self._check_no_summary()
         columns, lines = list(map(Column, self._pieces)), np.concatenate(self._lines)
         positions = {name: index for index, name in enumerate(self._names) if name}
@@ -158,17 +151,12 @@ class Body:
         for index in (index for index in nameless if columns[index].numeric):
             message = f"column {index + self._first_column} holds values but has no header"
             raise DataError(Diagnostic("no-header", message, header.span(index), _TITLE_HINT))
-
         worded = [index + self._first_column for index in nameless if any(columns[index].counts)]
-
-        def locate(row: int, name: str) -> Span:
-            return record_at(int(lines[row])).span(positions[name])
-
         return Contents(
             {name: columns[index] for name, index in positions.items()},
             self._word,
             lines,
-            locate,
+            lambda row, name: record_at(int(lines[row])).span(positions[name]),
             dict(zip(self._names, map(str.strip, units.cells), strict=False)) if units else {},
             (*self._notes(len(lines), worded), *notes),
         )
@@ -200,4 +188,4 @@ def _count_columns(names: Sequence[str], below: Sequence[str]) -> bool:
 
 def _is_index(position: int, column: Column) -> bool:
     """Row numbers and labels in the first column may go without a header; measurements may not."""
-    return position == 0 and not (column.numeric and (column.numbers(Marks()).values % 1).any())
+    return position == 0 and not (column.numeric and (column.numbers(Marks())[0] % 1).any())

@@ -6,9 +6,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,13 +29,17 @@ from udsr_dsl.data.dates import looks_like_date, read_days
 _AS_NAN = dict.fromkeys(USUAL_MISSING, "nan")
 _BLANK_LABELS = frozenset({"", "nan", "NaN", "<NA>", "NaT", "#N/A"})
 _ADDRESS = re.compile(r"\d{1,3}(?:\.[12]\d\d){3}")  # 192.168.100.101 shows nothing about thousands
-_SAMPLED_PIECES, _SAMPLED_CELLS = 10, 500  # decide the kind of a column
-_WITNESSES = 100  # cells that decide its decimal mark
-MOST_FLAWS = 1_000  # reading stops here, as a column of text would take long
+PIECE_ROWS = 10_000  # of a sheet or an array: as many cells as are Python strings at once
+# Cells that are not plain numbers are judged one by one, which is slow, so only this many are:
+_SAMPLED_PIECES, _SAMPLED_CELLS = 10, 500  # to decide the kind of a column
+_WITNESSES = 100  # to decide its decimal mark
+MOST_FLAWS = 1_000  # to count its bad cells
+
+# Values with NaN where a cell is missing or flawed, and the flaws of the latter by row.
+Reading = tuple[np.ndarray, dict[int, Flaw]]
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """Consecutive cells. There are `values` if each is missing (NaN), or a plain number with this `mark`.
 
     Numbers that were never text have no mark.
@@ -57,16 +61,7 @@ def piece_of(cells: Sequence[str], recall: Callable[[], Sequence[str]] | None = 
     return Piece(len(cells), recall, None if np.isinf(values).any() or "_" in "".join(cells) else values)
 
 
-@dataclass(frozen=True)
-class Reading:
-    """`values` has NaN where a cell is missing or flawed. `flaws` are those of the latter, by row."""
-
-    values: np.ndarray
-    flaws: dict[int, Flaw] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Marks:
+class Marks(NamedTuple):
     """The marks that some cells show, beyond doubt, to be `decimal` or to divide `thousands`."""
 
     decimal: frozenset[str] = frozenset()
@@ -78,11 +73,8 @@ def shared_marks(columns: Iterable[Column]) -> Marks:
     numeric = [column for column in columns if column.numeric]
     if all(column.is_plain for column in numeric):
         return Marks()
-    shown = [column.marks for column in numeric]
-    return Marks(
-        frozenset(mark for marks in shown for mark in marks.decimal),
-        frozenset(mark for marks in shown for mark in marks.thousands),
-    )
+    decimal, thousands = zip(*(column.marks for column in numeric), strict=True)
+    return Marks(frozenset().union(*decimal), frozenset().union(*thousands))
 
 
 class Column:
@@ -181,13 +173,13 @@ class Column:
                         flaws[start + row] = flaw or Flaw.MARK
             parts.append(values)
             start += piece.rows
-        return Reading(np.concatenate(parts), flaws if grouped else flaws | doubts)
+        return np.concatenate(parts), flaws if grouped else flaws | doubts
 
     def days(self) -> Reading:
         texts, codes = self.labels()
         days, flaws = read_days(texts)
         rows = np.flatnonzero(np.isin(codes, list(flaws)))
-        return Reading(np.append(days, np.nan)[codes], {int(row): flaws[codes[row]] for row in rows})
+        return np.append(days, np.nan)[codes], {int(row): flaws[codes[row]] for row in rows}
 
     def labels(self) -> tuple[tuple[str, ...], np.ndarray]:
         """The distinct cells in order of appearance, and each row's position among them: -1 for a blank."""

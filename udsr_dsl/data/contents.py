@@ -11,7 +11,7 @@ from udsr_dsl.data.column import Column
 from udsr_dsl.errors import DataError, Diagnostic, Span
 from udsr_dsl.language.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
 
-_NUMBERS_SHOWN = 20
+_NUMBERS_SHOWN = 20  # keeps a note to a line or two
 
 
 @dataclass(frozen=True)

@@ -33,9 +33,8 @@ _SHORT_YEARS = ("n n n", "n b n", "b n n", "b n")
 def _shape(day: str) -> tuple[str, str]:
     """The shape of a date, and its parts as `strptime` takes them."""
     parts = re.sub(r"[-/.,\s]+", " ", re.sub(rf"(?i)\b{MONTH}", r"\1", day))
-    shapes = ((r"\b\d{4}\b", "Y"), (r"\b\d\d?\b", "n"), (rf"(?i)\b{MONTH}", "b"))
     shape = parts
-    for pattern, letter in shapes:
+    for pattern, letter in ((r"\b\d{4}\b", "Y"), (r"\b\d\d?\b", "n"), (rf"(?i)\b{MONTH}", "b")):
         shape = re.sub(pattern, letter, shape)
     return shape if re.search(r"\d", parts) else "", parts
 
@@ -88,29 +87,19 @@ def read_days(texts: Sequence[str]) -> tuple[np.ndarray, dict[int, Flaw]]:
     zoned = any(isinstance(moment, datetime) and moment.tzinfo for moment in moments)
     days, flaws = np.full(len(texts), np.nan), {}
     for position, moment in enumerate(moments):
-        if isinstance(moment, Flaw):
-            flaws[position] = moment
-        elif zoned and not moment.tzinfo:
-            flaws[position] = Flaw.ZONE
-        else:
+        if isinstance(moment, datetime) and (moment.tzinfo or not zoned):
             days[position] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _SECONDS
-    return days, {position: flaw for position, flaw in flaws.items() if flaw not in ABSENT}
-
-
-def _new_year(years: np.ndarray) -> np.ndarray:
-    return (years - 1970).astype("datetime64[Y]").astype("datetime64[D]").astype(np.float64)
-
-
-def years_of(days: np.ndarray) -> np.ndarray:
-    """Decimal calendar years: 2024.0 is the start of 1 January 2024."""
-    dates = np.floor(np.nan_to_num(days)).astype(np.int64).astype("datetime64[D]")
-    years = dates.astype("datetime64[Y]").astype(np.int64) + 1970
-    return years + (days - _new_year(years)) / (_new_year(years + 1) - _new_year(years))
+        elif moment not in ABSENT:
+            flaws[position] = moment if isinstance(moment, Flaw) else Flaw.ZONE
+    return days, flaws
 
 
 def days_of(years: np.ndarray) -> np.ndarray:
+    """From decimal calendar years: 2024.0 is the start of 1 January 2024."""
     whole = np.floor(np.nan_to_num(years)).astype(np.int64)
-    return _new_year(whole) + (years - whole) * (_new_year(whole + 1) - _new_year(whole))
+    new_years = (np.array([whole, whole + 1]) - 1970).astype("datetime64[Y]")
+    start, end = new_years.astype("datetime64[D]").astype(np.float64)
+    return start + (years - whole) * (end - start)
 
 
 def date_texts(days: np.ndarray) -> list[str]:

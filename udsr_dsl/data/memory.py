@@ -1,9 +1,8 @@
-"""A DataFrame's or a mapping's items to named columns."""
+"""Typed arrays to named columns: those of a DataFrame, a mapping or a Parquet file."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from numbers import Complex
 from typing import Any
@@ -11,14 +10,37 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.data.cells import POINT
-from udsr_dsl.data.column import Column, Piece, piece_of
+from udsr_dsl.data.column import PIECE_ROWS, Column, Piece, piece_of
 from udsr_dsl.data.contents import Contents, check_size
 from udsr_dsl.errors import DataError, Diagnostic
+from udsr_dsl.language.faults import listing
 
-_ROWS_AT_ONCE = 10_000
+_NAMELESS_INDEX = "__index_level_"  # of pandas
 
 
-def read_items(items: Iterable[tuple[Any, Any]], name: str) -> Contents:
+def read_parquet(path: str) -> Contents:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
+    with open(path, "rb") as file:
+        try:
+            parquet = ParquetFile(file)
+            check_size(path, parquet.metadata.num_rows, parquet.metadata.num_columns)
+            table = parquet.read()
+            nested = [field.name for field in table.schema if pa.types.is_nested(field.type)]
+            items = [
+                (name, column.to_pandas())
+                for name, column in zip(table.column_names, table.columns, strict=True)
+                if name not in nested and not name.startswith(_NAMELESS_INDEX)
+            ]
+        except (pa.ArrowException, OSError) as error:
+            hint = "check that it is a whole Parquet file"
+            raise DataError(Diagnostic("unreadable", f"cannot read {path}: {error}", hint=hint)) from None
+    note = f"Skipped, as their cells are lists or records: {listing(map(repr, nested))}."
+    return read_items(items, path, (note,) if nested else ())
+
+
+def read_items(items: Iterable[tuple[Any, Any]], name: str, notes: tuple[str, ...] = ()) -> Contents:
     arrays: dict[str, np.ndarray] = {}
     for key, values in items:
         header = str(key)
@@ -33,7 +55,9 @@ def read_items(items: Iterable[tuple[Any, Any]], name: str) -> Contents:
         raise DataError(Diagnostic("unequal-lengths", f"the columns differ in length: {listed}"))
     if not any(lengths):
         raise DataError(Diagnostic("no-data", f"the data have no {'rows' if arrays else 'columns'}"))
-    return Contents({header: _column(cells) for header, cells in arrays.items()})
+    cuts = range(PIECE_ROWS, max(lengths), PIECE_ROWS)
+    columns = {header: Column([*map(_piece, np.split(cells, cuts))]) for header, cells in arrays.items()}
+    return Contents(columns, notes=notes)
 
 
 def _array(header: str, values: Any) -> np.ndarray:
@@ -45,19 +69,13 @@ def _array(header: str, values: Any) -> np.ndarray:
     return cells
 
 
-def _column(cells: np.ndarray) -> Column:
-    return Column(
-        [_piece(cells[start : start + _ROWS_AT_ONCE]) for start in range(0, len(cells), _ROWS_AT_ONCE)]
-    )
-
-
 def _piece(cells: np.ndarray) -> Piece:
     if cells.dtype.kind in "biuf" and not np.ma.is_masked(cells):
         values = np.asarray(cells, np.float64)
         return Piece(len(cells), partial(_labels, cells), None if np.isinf(values).any() else values, None)
     piece = piece_of(_texts(cells), partial(_texts, cells))
     is_written = piece.values is None or any(isinstance(cell, str) for cell in cells)
-    return replace(piece, mark=POINT if is_written else None)
+    return piece._replace(mark=POINT if is_written else None)
 
 
 def _labels(cells: np.ndarray) -> list[str]:

@@ -1,22 +1,15 @@
-"""Delimited text to records that remember where they stand in the file."""
+"""Lines of text to records that remember where they stand in the file."""
 
 from __future__ import annotations
 
 import csv
-import io
-import os
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate, islice
 
-from udsr_dsl.data.contents import check_size, too_large
 from udsr_dsl.errors import DataError, Diagnostic, Span
-from udsr_dsl.language.limits import MAX_FILE_BYTES, MAX_LINE
 
 SPACES, GAPS = " ", "  "
-BLOCK = 1 << 18  # characters
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 _WORDS = {
@@ -46,26 +39,27 @@ class Record:
     def is_comment(self) -> bool:
         return _COMMENT.match(self.text) is not None
 
+    @property
+    def width(self) -> int:
+        """The number of cells up to the last that holds anything."""
+        return next(len(self.cells) - i for i, cell in enumerate(reversed(self.cells)) if cell.strip())
+
     def span(self, index: int | None = None) -> Span:
         """The place of a cell, or with no index the row's first line."""
-        start, end = (0, len(self.text)) if index is None else self._extents()[index]
+        start, end = (0, len(self.text)) if index is None else self._extent(index)
         before = _NEWLINE.split(self.text[:start])
         text = _NEWLINE.split(self.text)[len(before) - 1]
         column = len(before[-1]) + 1
         stop = min(column + end - start, len(text) + 1)
         return Span(self.file, self.line + len(before) - 1, column, stop, text)
 
-    def _extents(self) -> list[tuple[int, int]]:
+    def _extent(self, index: int) -> tuple[int, int]:
         if self.separator in _WORDS:
-            return [word.span() for word in _words(self.text, self.separator)]
-        cell = re.compile(rf"[{self.separator}](?: *{_QUOTED})?[^{self.separator}\r\n]*")
-        extents = []
-        for match in cell.finditer(self.separator + self.text):
-            start, written = match.start(), match[0][1:]
-            if written.strip():
-                start += len(written) - len(written.lstrip())
-            extents.append((start, start + len(written.strip())))
-        return extents
+            return list(_words(self.text, self.separator))[index].span()
+        cell = re.compile(rf"[{self.separator}]((?: *{_QUOTED})?[^{self.separator}\r\n]*)")
+        match = list(cell.finditer(self.separator + self.text))[index]
+        start = match.start() + match[1].index(written := match[1].strip())
+        return start, start + len(written)
 
 
 def _words(line: str, separator: str) -> Iterator[re.Match[str]]:
@@ -77,70 +71,25 @@ def _words(line: str, separator: str) -> Iterator[re.Match[str]]:
     return _WORDS[separator].finditer(_REMARK.sub(r"\1", line) if "#" in line else line)
 
 
-class Text:
-    """A file in blocks of whole lines, which count from 1. `end` is the number after the last."""
-
-    def __init__(self, path: str) -> None:
-        self.name = path
-        self._blocks = list(_blocks(path))
-        self.starts = list(accumulate(map(_count_lines, self._blocks), initial=1))
-        self.end = self.starts[-1]
-        check_size(path, self.end - 2, 1)
-
-    def block(self, line: int) -> str:
-        """The text from a line to the end of its block."""
-        index = bisect_right(self.starts, line) - 1
-        text, skipped = self._blocks[index], line - self.starts[index]
-        return text[sum(map(len, islice(_lines(text), skipped))) :] if skipped else text
-
-    def block_end(self, line: int) -> int:
-        return self.starts[bisect_right(self.starts, line)] if line < self.end else self.end
-
-    def lines(self, first: int) -> Iterator[str]:
-        while first < self.end:
-            yield from _lines(self.block(first))
-            first = self.block_end(first)
-
-
-def _lines(text: str) -> Iterator[str]:
-    return io.StringIO(text, newline="")
-
-
-def _count_lines(text: str) -> int:
-    returns = text.count("\r") - text.count("\r\n") if "\r" in text else 0
-    return text.count("\n") + returns + (text[-1] not in "\r\n")
-
-
-def _blocks(path: str) -> Iterator[str]:
-    size = 0
-    with open(path, encoding="utf-8-sig", newline="") as file:
-        while max(size, os.fstat(file.fileno()).st_size) <= MAX_FILE_BYTES:
-            if not (text := file.read(BLOCK)):
-                return
-            if len(rest := file.readline(MAX_LINE)) == MAX_LINE:
-                raise too_large(f"{path} has a line of more than {MAX_LINE:,} characters")
-            size += len(text) + len(rest)
-            yield text + rest
-    raise too_large(f"{path} has more than {MAX_FILE_BYTES:,} bytes")
-
-
 def read_records(
     lines: Iterable[str], name: str, separator: str, line: int = 1, strict: bool = True
 ) -> Iterator[Record]:
-    """The rows from `line` on, less those that hold nothing.
-
-    Unless the reader is `strict`, a quote left open swallows the rows below it.
-    """
+    """The rows from `line` on, less empty ones. Unless `strict`, an open quote swallows the rows below it."""
     taken: list[str] = []
-    reader: Iterator[list[str]]
+
+    def take(text: str) -> str:
+        taken.append(text)
+        return text
+
+    rows: Iterator[list[str]]
     if separator in _WORDS:
-        reader = (_unquoted(_words(text, separator)) for text in _tap(lines, taken, None))
+        rows = (_unquoted(_words(text, separator)) for text in map(take, lines))
     else:
-        padding = re.compile(rf'" +(?=[{separator}\r\n]|$)')
-        tapped = _tap(lines, taken, padding)
-        reader = csv.reader(tapped, delimiter=separator, skipinitialspace=True, strict=strict)
+        padding = re.compile(rf'" +(?=[{separator}\r\n]|$)')  # which a strict reader rejects
+        unpadded = (padding.sub('"', text) if '" ' in text else text for text in map(take, lines))
+        rows = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=strict)
     try:
-        for cells in reader:
+        for cells in rows:
             if any(map(str.strip, cells)):
                 yield Record(name, separator, line, "".join(taken), cells)
             line += len(taken)
@@ -155,10 +104,3 @@ def read_records(
 def _unquoted(words: Iterable[re.Match[str]]) -> list[str]:
     cells = (word[0] for word in words)
     return [c[1:-1].replace('""', '"') if len(c) > 1 and c[0] == c[-1] == '"' else c for c in cells]
-
-
-def _tap(lines: Iterable[str], taken: list[str], padding: re.Pattern[str] | None) -> Iterator[str]:
-    """Copy each line to `taken`, and drop the spaces after closing quotes, which a strict reader rejects."""
-    for line in lines:
-        taken.append(line)
-        yield padding.sub('"', line) if padding and '" ' in line else line

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from udsr_dsl.data.cells import Flaw, flaw_of
-from udsr_dsl.data.column import MOST_FLAWS, Column, Marks, Reading, shared_marks
+from udsr_dsl.data.column import MOST_FLAWS, Column, Marks, shared_marks
 from udsr_dsl.data.contents import Contents, numbered
 from udsr_dsl.data.delimited import read_file
-from udsr_dsl.data.memory import read_items
+from udsr_dsl.data.memory import read_items, read_parquet
 from udsr_dsl.errors import DataError, Diagnostic, closest
 from udsr_dsl.language.binding.headers import case_remark, find_header
 from udsr_dsl.language.limits import MAX_FAULTS
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _IN_MEMORY = "<data>"
-_HEADERS_SHOWN = 30
-_CELL_SHOWN = 40
+_HEADERS_SHOWN, _CELL_SHOWN = 30, 40  # keep a message to a few lines
 _WORKBOOK = re.compile(r"(?is)(.*?\.(?:xls[xmb]?|ods))(?:#(.*))?")
 
 
@@ -79,8 +78,8 @@ class Table:
         meant: dict[str, str] = {}
         for header in headers:
             try:
-                if meant.setdefault(self._header(header), header) != header:
-                    message = f"{meant[self._header(header)]!r} and {header!r} are one column of {self.name}"
+                if (other := meant.setdefault(self._header(header), header)) != header:
+                    message = f"{other!r} and {header!r} are one column of {self.name}"
                     raise DataError(Diagnostic("missing-column", message, hint="give each its own column"))
                 columns.append(self._values(header, missing, dates))
             except DataError as error:
@@ -109,13 +108,13 @@ class Table:
 
     def _values(self, header: str, missing: bool, dates: bool) -> np.ndarray:
         column = self._column(header)
-        reading: Reading = column.days() if dates and column.is_date else column.numbers(self._marks)
-        bad = np.zeros(self.rows, bool) if missing else np.isnan(reading.values)
-        bad[list(reading.flaws)] = True
+        values, flaws = column.days() if dates and column.is_date else column.numbers(self._marks)
+        bad = np.zeros(self.rows, bool) if missing else np.isnan(values)
+        bad[list(flaws)] = True
         if not bad.any():
-            return reading.values
+            return values
         row = int(bad.argmax())
-        flaw = reading.flaws.get(row) or flaw_of(column.cell(row)) or Flaw.MISSING
+        flaw = flaws.get(row) or flaw_of(column.cell(row)) or Flaw.MISSING
         if flaw is Flaw.TEXT and column.is_date:
             raise self._bad_cell(header, row, Flaw.DATE, 1)
         raise self._bad_cell(header, row, flaw, int(bad.sum()))
@@ -127,9 +126,8 @@ class Table:
         shown = text if len(text) <= _CELL_SHOWN else text[:_CELL_SHOWN] + "…"
         message = f"column {header!r}{where}: {repr(shown) if shown else 'the cell'} {flaw.cause}"
         if more := count - 1:
-            message += (
-                f"; the column has {'many' if count >= MOST_FLAWS else more} more bad cell{'s' * (more > 1)}"
-            )
+            many = "many" if count >= MOST_FLAWS else more
+            message += f"; the column has {many} more bad cell{'s' * (more > 1)}"
         hint = flaw.hint
         if span and flaw is Flaw.TEXT and row == 0 and not more and self.rows > 1:
             hint += "; if this line or the one above is a title or a second header, put # before it"
@@ -175,8 +173,6 @@ def _read_path(path: str) -> Contents:
 
         return read_sheet(book[1], book[2])
     if path.lower().endswith((".parquet", ".pq")):
-        from udsr_dsl.data.parquet import read_parquet
-
         return read_parquet(path)
     return read_file(path)
 

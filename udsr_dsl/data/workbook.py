@@ -10,14 +10,14 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from udsr_dsl.data.body import NO_DATA_HINT, Body
 from udsr_dsl.data.cells import is_number
+from udsr_dsl.data.column import PIECE_ROWS
 from udsr_dsl.data.contents import Contents, check_size
-from udsr_dsl.data.layout import find_layout
+from udsr_dsl.data.layout import Layout
 from udsr_dsl.data.records import Record
 from udsr_dsl.errors import DataError, Diagnostic
 from udsr_dsl.language.faults import listing
 
-_HEAD_ROWS = 500
-_ROWS_AT_ONCE = 10_000
+_HEAD_ROWS = 500  # among which the header is looked for, without going through a long sheet twice
 
 
 def read_sheet(path: str, wanted: str | None) -> Contents:
@@ -31,10 +31,10 @@ def read_sheet(path: str, wanted: str | None) -> Contents:
     name = f"{path}#{sheet.name}"
     if not (head := list(islice(_records(sheet, name), _HEAD_ROWS))):
         raise DataError(Diagnostic("no-data", f"{name} is empty", hint=NO_DATA_HINT))
-    layout = find_layout(head)
+    layout = Layout(head)
     body = Body(layout, len(layout.header.cells), "row", 1 + (sheet.start or (0, 0))[1])
     rows = (record for record in _records(sheet, name) if record.line > layout.last.line)
-    while chunk := list(islice(rows, _ROWS_AT_ONCE)):
+    while chunk := list(islice(rows, PIECE_ROWS)):
         body.add_records(chunk)
     return body.contents(lambda line: next(record for record in _records(sheet, name) if record.line == line))
 
@@ -52,9 +52,8 @@ def _choose(book: CalamineWorkbook, path: str, wanted: str | None) -> CalamineSh
     filled = [sheet for sheet in sheets if len(sheets) > 1 and _has_data(sheet)]
     if len(filled) > 1:
         message = f"several sheets of {path} hold data: {listing(repr(sheet.name) for sheet in filled)}"
-        raise DataError(
-            Diagnostic("several-sheets", message, hint=f'name one, as in "{path}#{filled[0].name}"')
-        )
+        hint = f'name one, as in "{path}#{filled[0].name}"'
+        raise DataError(Diagnostic("several-sheets", message, hint=hint))
     return (filled or sheets)[0]
 
 
@@ -69,20 +68,13 @@ def _records(sheet: CalamineSheet, name: str) -> Iterator[Record]:
     merged: dict[int, list[tuple[int, int]]] = {}
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
         merged.setdefault(first, []).append((column - left, last))
-    held: list[tuple[int, int, str]] = []
+    held: dict[int, tuple[int, str]] = {}  # by column: the last row of a merged cell, and its text
     # The rows start at the top of the sheet, but the cells at the first column in use.
     for index, row in enumerate(sheet.iter_rows() if sheet.height else ()):
         if index < top or row.count("") == len(row):
             continue
-        cells = list(map(_text, row))
-        held = [entry for entry in held if entry[1] >= index]
-        for column, _, text in held:
-            cells[column] = text
-        held += [
-            (column, last, cells[column])
-            for column, last in merged.get(index, ())
-            if 0 <= column < len(cells)
-        ]
+        cells = [held[i][1] if i in held and index <= held[i][0] else _text(x) for i, x in enumerate(row)]
+        held |= {i: (last, cells[i]) for i, last in merged.get(index, ()) if 0 <= i < len(cells)}
         if any(map(str.strip, cells)):
             yield Record(name, ",", index + 1, _line(cells), cells)
 
