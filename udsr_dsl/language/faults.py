@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
-from udsr_dsl.errors import Diagnostic, Span, SpecError, closest, fault
+from udsr_dsl.errors import Diagnostic, Span, SpecError, closest
 from udsr_dsl.language.limits import MAX_FAULTS
 
 _LISTED = 30
@@ -37,6 +36,14 @@ class Faults:
             yield
         except SpecError as error:
             self.add(error)
+
+    def each(self, step: Callable[[_Item], _Outcome], items: Iterable[_Item]) -> list[_Outcome]:
+        """`map`, less the items that had a fault."""
+        outcomes = []
+        for item in items:
+            with self.gathering():
+                outcomes.append(step(item))
+        return outcomes
 
     def raise_any(self) -> None:
         """Raise what was gathered, each file's faults in the order of its lines."""
@@ -79,15 +86,3 @@ def suggest(word: str, known: Iterable[str], advice: str) -> str:
     """A hint: the likely spelling of `word` if there is one, then `advice`."""
     match = closest(word, known)
     return f"did you mean `{match}`? {advice[0].upper()}{advice[1:]}" if match else advice
-
-
-def without_cycles(graph: Mapping[str, list[str]], spans: Mapping[str, Span], faults: Faults) -> list[str]:
-    """`graph` gives the names that each name uses. Those on a cycle are reported and left out."""
-    while True:
-        try:
-            return [name for name in TopologicalSorter(graph).static_order() if name in graph]
-        except CycleError as error:
-            circle = error.args[1][::-1]
-        message = f"`{circle[0]}` is defined in terms of itself: {' uses '.join(circle)}"
-        faults.add(fault("cycle", message, spans[circle[0]], "a declaration cannot be recursive"))
-        graph = {name: used for name, used in graph.items() if name not in circle}

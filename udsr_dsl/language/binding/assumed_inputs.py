@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from udsr_dsl.errors import fault
 from udsr_dsl.language.bound import Column
-from udsr_dsl.language.checking.mentions import assume_inputs, mentions
+from udsr_dsl.language.checking.columns import assume_inputs
 from udsr_dsl.language.checking.scope import LEAVES, RESERVED, TOKENS_AND_SETS, Role, role_of
 from udsr_dsl.language.faults import Faults
+from udsr_dsl.language.syntax.mentions import mentions
 from udsr_dsl.language.syntax.nodes import Program
 
 

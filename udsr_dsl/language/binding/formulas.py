@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from udsr_dsl.errors import fault
-from udsr_dsl.expression.operators import OPERATORS
-from udsr_dsl.expression.tree import Apply, Expr, Symbol, is_numeric
+from udsr_dsl.expression.tree import Apply, Expr, Symbol, is_numeric, walk
 from udsr_dsl.language.bound import BoundSpec, Column, Param
 from udsr_dsl.language.checking.definitions import Definitions
 from udsr_dsl.language.checking.measures import Measures
@@ -30,46 +29,41 @@ def read_formula(text: str, bound: BoundSpec) -> Expr:
     if not lexemes:
         raise fault("syntax", "the formula is empty", None, "a formula reads like `2 * sin(x) + x^2`")
     *left, right = parse_or_explain(lexemes, "formula").children
-    scope = _scope_of(bound)
     named: list[Column | Param] = [*bound.inputs, *bound.params]
-    by_symbol = {one.symbol: one.name for one in named if one.symbol not in scope.roles}
-    functions = {} if "Abs" in scope.arities else {"Abs": "abs"}
+    roles = _roles(bound)
+    by_symbol = {one.symbol: one.name for one in named if one.symbol not in roles}
+    functions = {} if roles.get("Abs") is Role.DEF else {"Abs": "abs"}
     if left:
         _check_left(left[0], _respelt(notation.formula(left[0]), by_symbol, functions), bound)
     formula = _respelt(notation.formula(right), by_symbol, functions)
+    arities = {name: len(one.parameters) for name, one in bound.definitions.items() if one.parameters}
+    scope = Scope.of(roles, arities, [node.name for node in walk(formula) if isinstance(node, Apply)])
     scope.check(formula, local=("CONST", "LINEAR"))
     Definitions(scope, bound.definitions, Measures()).extent(formula).check(right.span)
     return formula
 
 
 def _check_left(node: Node, left: Expr, bound: BoundSpec) -> None:
-    target = bound.equation.target
-    if (
-        target
-        and left != bound.equation.stated_left
-        and node.text not in ("target", target.name, target.symbol)
-    ):
-        hint = f"write `{target.name} = ...`, or only the right side"
+    targets = [one.target for one in bound.equations if one.target]
+    spellings = ["target", *(name for target in targets for name in (target.name, target.symbol))]
+    if targets and node.text not in spellings and all(left != one.stated_left for one in bound.equations):
+        hint = f"write `{targets[0].name} = ...`, or only the right side"
         raise fault("misused-name", f"`{node.span.text}` is not the target", node.span, hint)
 
 
-def _scope_of(bound: BoundSpec) -> Scope:
+def _roles(bound: BoundSpec) -> dict[str, Role]:
     roles = dict.fromkeys((column.name for column in bound.inputs), Role.INPUT) | RESERVED
-    arities = {name: operator.arity for name, operator in OPERATORS.items()}
-    for name, definition in bound.definitions.items():
-        if definition.parameters:
-            roles[name], arities[name] = Role.DEF, len(definition.parameters)
-        else:
-            roles[name] = Role.CONST if is_numeric(definition.body) else Role.FEATURE
+    for name, one in bound.definitions.items():
+        roles[name] = Role.DEF if one.parameters else Role.CONST if is_numeric(one.body) else Role.FEATURE
     roles |= dict.fromkeys((param.name for param in bound.params), Role.PARAM)
-    others = {
-        Role.TARGET: bound.equation.target,
-        Role.SIGMA: bound.equation.sigma,
-        Role.WEIGHT: bound.equation.weight,
-        Role.GROUP: bound.group,
-    }
-    roles |= {column.name: role for role, column in others.items() if column}
-    return Scope(roles, arities)
+    others = [(Role.GROUP, bound.group)]
+    for equation in bound.equations:
+        others += [
+            (Role.TARGET, equation.target),
+            (Role.SIGMA, equation.sigma),
+            (Role.WEIGHT, equation.weight),
+        ]
+    return roles | {column.name: role for role, column in others if column}
 
 
 def _respelt(expr: Expr, leaves: Mapping[str, str], functions: Mapping[str, str]) -> Expr:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import reduce
 
 from udsr_dsl.errors import Span, fault
@@ -12,16 +12,7 @@ from udsr_dsl.language.checking.definitions import Definitions, Extent
 from udsr_dsl.language.checking.scope import LEAVES, Role, Scope
 from udsr_dsl.language.faults import AlreadyReported, each
 from udsr_dsl.language.limits import MAX_POWER, MAX_TERMS, MAX_TERMS_IN_ALL
-from udsr_dsl.language.syntax.nodes import (
-    Basis,
-    BasisLine,
-    Combination,
-    Fourier,
-    Monomials,
-    Terms,
-    Value,
-    Word,
-)
+from udsr_dsl.language.syntax.nodes import Basis, BasisLine, Fourier, Monomials, Terms, Value, Word, parts
 
 # A product of powers, as sorted (factor's number, exponent) pairs, so that equal products compare equal.
 Term = tuple[tuple[int, float], ...]
@@ -31,15 +22,6 @@ _FEWER_TERMS = (
     "name the columns that matter, as in `data { input a, b }`, or give LINEAR a smaller basis: "
     "`library -= { LINEAR }; library += { LINEAR(monomials(inputs, degree = 1)) }`"
 )
-
-
-def parts(basis: Basis) -> Iterator[Word | Terms | Monomials | Fourier]:
-    """The operands of all the `+` and `*` in a basis."""
-    if isinstance(basis, Combination):
-        yield from parts(basis.left)
-        yield from parts(basis.right)
-    else:
-        yield basis
 
 
 def _times(left: Term, right: Term) -> Term:

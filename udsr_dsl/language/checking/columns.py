@@ -6,12 +6,13 @@ import keyword
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from udsr_dsl.errors import fault
 from udsr_dsl.language.bound import Column
 from udsr_dsl.language.checking.scope import RESERVED, role_of
 from udsr_dsl.language.faults import Faults
+from udsr_dsl.language.syntax.mentions import mentions, operators_named
 from udsr_dsl.language.syntax.nodes import ColumnLine, Declaration, Program
 
 # What SymPy's parser, or the code that `lambdify` writes, needs for itself. There `exp(1)` becomes `e`.
@@ -57,6 +58,17 @@ def declared_columns(program: Program, role: str) -> list[Column]:
 
 def names_in(program: Program) -> set[str]:
     return {line.name.text for line in program.statements if isinstance(line, ColumnLine | Declaration)}
+
+
+def assume_inputs(program: Program, fallback: Iterable[str]) -> list[Column]:
+    """The names that only a column could explain, or else `fallback`."""
+    known = names_in(program) | set(RESERVED) | program.unread | operators_named(program, for_certain=True)
+    mentioned: dict[str, Column] = {}
+    for (name, span), _ in mentions(program):
+        if name.isidentifier() and name not in known:
+            mentioned.setdefault(name, Column(name, name, name, span))
+    names = distinct_names(list(fallback), str, RESERVED, known)
+    return list(mentioned.values()) or [Column(name, name, name) for name in names]
 
 
 def symbols_for(names: Sequence[str]) -> dict[str, str]:

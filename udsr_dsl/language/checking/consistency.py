@@ -10,7 +10,7 @@ from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.tree import Apply, Definition, Expr, Number, Symbol, walk
 from udsr_dsl.language.checking.measures import Measures
 from udsr_dsl.language.checking.scope import Role, Scope
-from udsr_dsl.language.syntax.nodes import is_hole
+from udsr_dsl.language.syntax.nodes import is_hole, named_nodes
 from udsr_dsl.language.syntax.notation import text_of
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension, Equations, unknown
 from udsr_dsl.units.system import working_unit
@@ -117,11 +117,13 @@ class Analysis:
         return fault("unit-clash", f"the units clash: {message}", span, hint, *related)
 
     def _is_fitted_power(self, node: Expr) -> bool:
-        return isinstance(node, Apply) and node.name == "^" and any(map(self._is_fitted, walk(node.args[1])))
+        return (
+            isinstance(node, Apply)
+            and node.name == "^"
+            and any(map(self._is_fitted, named_nodes(node.args[1])))
+        )
 
-    def _is_fitted(self, node: Expr) -> bool:
-        if isinstance(node, Number):
-            return False
+    def _is_fitted(self, node: Symbol | Apply) -> bool:
         return node.name == "CONST" or is_hole(node.name) or self._scope.roles.get(node.name) is Role.PARAM
 
     def _without_bases(self, expr: Expr) -> Expr:

@@ -2,67 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from udsr_dsl.expression.tree import Apply, Expr, Symbol, walk
-from udsr_dsl.language.checking.basis import Bases, parts
+from udsr_dsl.language.checking.basis import Bases
 from udsr_dsl.language.checking.consistency import Analysis
 from udsr_dsl.language.checking.definitions import Definitions
 from udsr_dsl.language.checking.measures import resolve_measures
-from udsr_dsl.language.checking.scope import Scope, declare
-from udsr_dsl.language.faults import Faults, without_cycles
+from udsr_dsl.language.checking.scope import declare, in_order_of_use
+from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.syntax.nodes import (
-    Basis,
     BasisLine,
     Declaration,
     FormulaLine,
-    Fourier,
-    Monomials,
     Program,
     SetLine,
-    Terms,
     Word,
+    named_nodes,
+    parts,
 )
 
 
-@dataclass(frozen=True)
 class Declared:
-    """Everything that the blocks of a spec can refer to."""
+    """Everything that the blocks of a spec can refer to, and where their faults are gathered."""
 
-    scope: Scope
-    lines: Mapping[str, Declaration]
-    definitions: Definitions
-    bases: Bases
+    def __init__(self, program: Program, inputs: Sequence[str], faults: Faults) -> None:
+        self.program, self.faults = program, faults
+        self.scope, self.lines = declare(program, inputs, faults)
+        self.measures = resolve_measures(program, faults)
+        self.definitions = Definitions(self.scope, {}, self.measures)
+        self.bases = Bases(self.scope, self.definitions)
+        # Each kind needs only its own and the kinds before it.
+        for kind in (FormulaLine, SetLine, BasisLine):
+            lines = {name: line for name, line in self.lines.items() if isinstance(line, kind)}
+            faults.each(self._add, in_order_of_use(lines, _used, faults))
 
-
-def resolve_declarations(program: Program, inputs: Sequence[str], faults: Faults) -> Declared:
-    scope, lines = declare(program, inputs, faults)
-    definitions = Definitions(scope, {}, resolve_measures(program, faults))
-    bases = Bases(scope, definitions)
-    for line in _in_order_of_use(lines, faults):
-        with faults.gathering():
-            if isinstance(line, FormulaLine):
-                definitions.add(line)
-                Analysis(definitions.measures, scope).definition(
-                    definitions.written[line.name.text], line.name.span
-                )
-            elif isinstance(line, SetLine):
-                scope.sets[line.name.text] = scope.tokens(line.members)
-            elif isinstance(line, BasisLine):
-                bases.add(line)
-    return Declared(scope, lines, definitions, bases)
-
-
-def formulas_of(basis: Basis) -> Iterator[Expr]:
-    """The formulas in a basis that may depend on the data."""
-    for part in parts(basis):
-        if isinstance(part, Terms):
-            yield from part.terms
-        elif isinstance(part, Monomials):
-            yield from part.variables
-        elif isinstance(part, Fourier):
-            yield part.variable
+    def _add(self, line: Declaration) -> None:
+        name, span = line.name
+        if isinstance(line, FormulaLine):
+            self.definitions.add(line)
+            Analysis(self.measures, self.scope).definition(self.definitions.written[name], span)
+        elif isinstance(line, SetLine):
+            self.scope.sets[name] = self.scope.tokens(line.members)
+        elif isinstance(line, BasisLine):
+            self.bases.add(line)
 
 
 def _used(line: Declaration) -> list[str]:
@@ -72,17 +54,4 @@ def _used(line: Declaration) -> list[str]:
         return [part.text for part in parts(line.basis) if isinstance(part, Word)]
     assert isinstance(line, FormulaLine)
     local = {parameter.text for parameter in line.parameters}
-    return [n.name for n in walk(line.body) if isinstance(n, Symbol | Apply) and n.name not in local]
-
-
-def _in_order_of_use(lines: Mapping[str, Declaration], faults: Faults) -> list[Declaration]:
-    """Formulas, then sets, then bases: each kind needs only its own and the kinds before it."""
-    order: list[Declaration] = []
-    for kind in (FormulaLine, SetLine, BasisLine):
-        names = [name for name, line in lines.items() if isinstance(line, kind)]
-        graph = {name: [used for used in _used(lines[name]) if used in names] for name in names}
-        order += [
-            lines[name]
-            for name in without_cycles(graph, {name: lines[name].name.span for name in names}, faults)
-        ]
-    return order
+    return [node.name for node in named_nodes(line.body) if node.name not in local]

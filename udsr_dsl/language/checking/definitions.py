@@ -27,7 +27,7 @@ from udsr_dsl.language.checking.measures import Measures
 from udsr_dsl.language.checking.scope import RESERVED, Role, Scope
 from udsr_dsl.language.faults import AlreadyReported, each
 from udsr_dsl.language.limits import MAX_ARITY, MAX_DEPTH, MAX_SIZE
-from udsr_dsl.language.syntax.nodes import FormulaLine, Interval, Value
+from udsr_dsl.language.syntax.nodes import FormulaLine, Interval, Value, named_nodes
 from udsr_dsl.language.syntax.parser import too_deep
 from udsr_dsl.units.dimensions import DIMENSIONLESS
 from udsr_dsl.units.system import Conversion, in_words
@@ -97,7 +97,7 @@ class Definitions:
 
     def has_units(self, expr: Expr) -> bool:
         """Whether it uses a const with a declared unit, and so is in working units already."""
-        return any(not isinstance(node, Number) and node.name in self._with_units for node in walk(expr))
+        return any(node.name in self._with_units for node in named_nodes(expr))
 
     def quantity(self, value: Value, unit: Conversion, what: str, in_decimal: bool = False) -> float:
         """A constant in working units. One that uses no const with a unit is taken to be in `unit`.
@@ -193,7 +193,7 @@ def _check_parameters(line: FormulaLine) -> None:
         message = f"a def takes at most {MAX_ARITY} parameters"
         hint = "its body can name inputs, features and consts directly"
         raise fault("too-large", message, line.parameters[MAX_ARITY].span, hint)
-    used = {node.name for node in walk(line.body) if not isinstance(node, Number)}
+    used = {node.name for node in named_nodes(line.body)}
     seen = set()
     for name, span in line.parameters:
         if name in RESERVED:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from udsr_dsl.errors import Span, SpecError, fault
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name, walk
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name
 from udsr_dsl.language.bound import Grammar, Production, Token
 from udsr_dsl.language.checking.library import Library, outside_hole
 from udsr_dsl.language.checking.scope import FUNCTIONS, LEAVES, Role, Scope
 from udsr_dsl.language.faults import AlreadyReported, each, listing, suggest
 from udsr_dsl.language.limits import MAX_NONTERMINALS, MAX_PRODUCTIONS
-from udsr_dsl.language.syntax.nodes import Alternative, Block, Word
+from udsr_dsl.language.syntax.nodes import Alternative, Block, Word, items_of, named_nodes
 
 # A nonterminal is a name that the user gave, or the part of a right side that it was made for.
 _Right = tuple[int, tuple[Expr, ...]]
@@ -25,20 +25,16 @@ def merge_grammar(
     if not blocks:
         return None
     present: list[Alternative] = []
-    span = blocks[0].span
-    for block in blocks:
-        if not block.change:
-            present, span = [], block.span
-        for item in block.items:
-            assert isinstance(item, Alternative)
-            if block.change != "-=":
-                present.append(item)
-                continue
-            kept = [other for other in present if _spelling(other) != _spelling(item)]
-            if len(kept) == len(present) and complete:
-                hint = f"the grammar holds: {listing((_shown(other) for other in present), '; ')}"
-                raise fault("not-there", f"cannot remove `{_shown(item)}`: it is not there", item.span, hint)
-            present = kept
+    for block, item in items_of(blocks, lambda _: present.clear()):
+        if block.change != "-=":
+            present.append(item)
+            continue
+        kept = [other for other in present if _spelling(other) != _spelling(item)]
+        if len(kept) == len(present) and complete:
+            hint = f"the grammar holds: {listing(map(_shown, present), '; ')}"
+            raise fault("not-there", f"cannot remove `{_shown(item)}`: it is not there", item.span, hint)
+        present[:] = kept
+    span = next((block for block in reversed(blocks) if not block.change), blocks[0]).span
     if not present:
         empty = fault("bad-grammar", "this grammar has no rules", span, f"add one, as in `{example}`")
         raise empty if complete else AlreadyReported()
@@ -68,18 +64,12 @@ def check_grammar(alternatives: Sequence[Alternative], span: Span, library: Libr
     def check_right(alternative: Alternative) -> None:
         each(library.check, alternative.items.values())
         local = {*lefts, *alternative.items}
-        each(lambda node: _check_node(node, local, lefts, declared.scope), walk(alternative.right))
+        each(lambda node: _check_node(node, local, lefts, declared.scope), named_nodes(alternative.right))
         declared.definitions.extent(alternative.right).check(alternative.span)
 
     each(check_left, lefts.values())
     each(check_right, alternatives)
-    needs = [
-        (
-            one.left.text,
-            [node.name for node in walk(one.right) if isinstance(node, Symbol) and node.name in lefts],
-        )
-        for one in alternatives
-    ]
+    needs = [(one.left.text, lefts.keys() & (n.name for n in named_nodes(one.right))) for one in alternatives]
     ending = _ending(needs)
     if endless := [left for name, left in reversed(lefts.items()) if name not in ending]:
         # Blame one that leads back to itself, and not those that only wait for it.
@@ -89,8 +79,8 @@ def check_grammar(alternatives: Sequence[Alternative], span: Span, library: Libr
         raise AlreadyReported() if left.text in declared.scope.unread else endless_fault
 
 
-def _check_node(node: Expr, local: set[str], lefts: Iterable[str], scope: Scope) -> None:
-    if isinstance(node, Number) or (isinstance(node, Symbol) and node.name in local):
+def _check_node(node: Symbol | Apply, local: set[str], lefts: Iterable[str], scope: Scope) -> None:
+    if isinstance(node, Symbol) and node.name in local:
         return
     if isinstance(node, Symbol) and node.name not in scope.roles and node.name not in scope.unread:
         hint = f"give it a rule, as in `{node.name} -> ...`, or declare it as an input, a const or a param"
@@ -114,7 +104,7 @@ def _too_large(span: Span) -> SpecError:
     return fault("too-large", message, span, hint)
 
 
-def _ending(needs: Sequence[tuple[object, Sequence[object]]]) -> set[object]:
+def _ending(needs: Sequence[tuple[object, Collection[object]]]) -> set[object]:
     """The nonterminals that derive a finite tree, given what each alternative needs."""
     ending: set[object] = set()
     while found := {left for left, needed in needs if left not in ending and ending.issuperset(needed)}:
@@ -148,7 +138,7 @@ class _Builder:
     def _positions(self, node: Expr, alternative: Alternative) -> list[int]:
         name = number_name(node.value) if isinstance(node, Number) else node.name
         span, frame = node.span or alternative.span, self._library.frame
-        if self._strict and not frame.sees(name):
+        if self._strict and name in frame.hidden:
             raise outside_hole(name, span)
         item = alternative.items.get(name) or Word(name, span)
         # A bare CONST or LINEAR means the library's own, if it has any.

@@ -19,7 +19,7 @@ def resolve_holdout(
     if line is None or not (line.share or line.labels or line.column):
         return None
     with faults.gathering():
-        if line.by_group and not any(column.role == "group" for column in program.columns):
+        if line.by_group and not program.column_lines("group"):
             hint = "name the column of labels, as in `data { group run }`"
             raise fault("no-group", "rows are held out by group, but the data have none", line.span, hint)
         if line.column is None or line.range is None:

@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from udsr_dsl.errors import fault
 from udsr_dsl.expression.tree import Apply
 from udsr_dsl.language.bound import WHOLE, Hole
 from udsr_dsl.language.checking.declarations import Declared
-from udsr_dsl.language.checking.frames import Frame, HoleFrame
+from udsr_dsl.language.checking.frames import Frame
 from udsr_dsl.language.checking.grammar import check_grammar, compile_grammar, merge_grammar
-from udsr_dsl.language.checking.library import Library, merge_library
+from udsr_dsl.language.checking.library import Library
 from udsr_dsl.language.checking.model import Model
 from udsr_dsl.language.faults import Faults, listing, suggest
 from udsr_dsl.language.rules.block import concerns, merge_rules
 from udsr_dsl.language.rules.kinds import ConstantsCarryUnits, Length, Rule
-from udsr_dsl.language.syntax.nodes import Block, HoleBlock, Linear, Program, RuleLine, starts_afresh
+from udsr_dsl.language.syntax.nodes import Block, HoleBlock, Program, items_of, starts_afresh
 from udsr_dsl.language.syntax.notation import text_of
 from udsr_dsl.units.dimensions import DIMENSIONLESS
 
 
-def whole_formula(program: Program, declared: Declared, faults: Faults) -> Hole:
+def whole_formula(declared: Declared) -> Hole:
     """The one hole of a spec without a model."""
-    hole = _hole(WHOLE.name, program, (), Frame(declared), faults)
-    return _with_relevant_rules(hole, program, (), ())
+    return _with_relevant_rules(_hole(WHOLE.name, Frame(declared)), declared.program, ())
 
 
-def check_shared_blocks(program: Program, declared: Declared, faults: Faults) -> None:
+def check_shared_blocks(declared: Declared) -> None:
     """A model may have no hole that would bring the faults of the library and the grammar to light."""
-    library = merge_library(program.blocks("library"), (), Frame(declared), program, faults)
-    with faults.gathering():
-        if merged := merge_grammar(program.blocks("grammar"), complete=not program.unread):
+    library = Library(Frame(declared), declared.program.blocks("library"))
+    with declared.faults.gathering():
+        if merged := merge_grammar(declared.program.blocks("grammar"), complete=not declared.scope.unread):
             check_grammar(*merged, library)
 
 
@@ -45,43 +44,35 @@ def check_hole_names(program: Program, names: Collection[str], faults: Faults) -
             faults.add(fault("unknown-name", f"there is no hole `{name}`", span, hint))
 
 
-def model_holes(
-    model: Model, program: Program, declared: Declared, shared_rules: Sequence[Rule], faults: Faults
-) -> list[Hole]:
-    holes: list[Hole] = []
-    own: Mapping[str, list[Block]] = {
-        name: [block for line in program.each(HoleBlock) if line.name.text == name for block in line.blocks]
-        for name in model.calls
-    }
-    for name, call in model.calls.items():
-        with faults.gathering():
-            if name in model.line.linears:
-                holes.append(_standing(name, model.line.linears[name], declared, shared_rules))
-            else:
-                holes.append(_called(call, program, own[name], declared, faults))
+def model_holes(model: Model, declared: Declared, shared_rules: Sequence[Rule]) -> list[Hole]:
+    def hole_of(call: Apply) -> Hole:
+        if linear := model.line.linears.get(call.name):
+            library = Library(Frame(declared))
+            library.check(linear)
+            carry = [rule for rule in shared_rules if isinstance(rule, ConstantsCarryUnits)]
+            rules = (Length(1, 1, span=linear.span, text="length 1..1"), *carry)
+            return Hole(
+                call.name, tuple(library.tokens_of(linear)), library.frame.definitions, rules, linear.span
+            )
+        return _hole(call.name, Frame(declared, {text_of(arg): arg for arg in call.args}))
+
+    holes = declared.faults.each(hole_of, model.calls.values())
     elsewhere = {*Frame(declared).leaves, *(token.name for hole in holes for token in hole.tokens)}
-    return [_with_relevant_rules(hole, program, own[hole.name], elsewhere) for hole in holes]
+    return [_with_relevant_rules(hole, declared.program, elsewhere) for hole in holes]
 
 
-def _standing(name: str, linear: Linear, declared: Declared, shared_rules: Sequence[Rule]) -> Hole:
-    library = Library(Frame(declared), linear.span, complete=True)
-    library.check(linear)
-    carry = [rule for rule in shared_rules if isinstance(rule, ConstantsCarryUnits)]
-    rules = (Length(1, 1, span=linear.span, text="length 1..1"), *carry)
-    return Hole(name, tuple(library.tokens_of(linear)), declared.definitions.written, rules, linear.span)
+def _own_blocks(hole: str, program: Program) -> list[Block]:
+    return [block for line in program.each(HoleBlock) if line.name.text == hole for block in line.blocks]
 
 
-def _called(call: Apply, program: Program, own: Sequence[Block], declared: Declared, faults: Faults) -> Hole:
-    frame = HoleFrame(declared, {text_of(arg): arg for arg in call.args})
-    hole = _hole(call.name, program, own, frame, faults)
-    return replace(hole, arguments=(DIMENSIONLESS,) * len(call.args))
+def _hole(name: str, frame: Frame) -> Hole:
+    program, faults = frame.declared.program, frame.declared.faults
+    own = _own_blocks(name, program)
 
-
-def _hole(name: str, program: Program, own: Sequence[Block], frame: Frame, faults: Faults) -> Hole:
     def of(keyword: str) -> list[Block]:
         return [block for block in own if block.keyword == keyword]
 
-    library = merge_library(program.blocks("library"), of("library"), frame, program, faults)
+    library = Library(frame, program.blocks("library"), of("library"))
     rules = merge_rules([*program.blocks("constraints"), *of("constraints")], frame.scope, faults)
     if any(map(starts_afresh, own)):
         library.forget(program.implied)
@@ -94,15 +85,14 @@ def _hole(name: str, program: Program, own: Sequence[Block], frame: Frame, fault
             check_grammar(*merged, library)
             strict = any(not block.change for block in of("grammar"))
             grammar = compile_grammar(*merged, library, tokens, strict)
-    return Hole(name, tuple(tokens), frame.definitions, rules, library.span, grammar=grammar)
+    arguments = (DIMENSIONLESS,) * len(frame.arguments)
+    return Hole(name, tuple(tokens), frame.definitions, rules, library.span, arguments, grammar)
 
 
-def _with_relevant_rules(
-    hole: Hole, program: Program, own: Sequence[Block], elsewhere: Collection[str]
-) -> Hole:
+def _with_relevant_rules(hole: Hole, program: Program, elsewhere: Collection[str]) -> Hole:
     """Without the inherited rules about tokens that it lacks, and the shared ones meant for other holes."""
     names = {token.name for token in hole.tokens}
-    for_this_hole = {item.span for block in own for item in block.items if isinstance(item, RuleLine)}
+    for_this_hole = {item.span for _, item in items_of(_own_blocks(hole.name, program))}
 
     def stays(rule: Rule) -> bool:
         if concerns(rule, names) or rule.span in for_this_hole:

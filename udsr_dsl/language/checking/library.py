@@ -10,8 +10,8 @@ from udsr_dsl.expression.tree import Symbol
 from udsr_dsl.language.bound import UNBOUNDED, Kind, Range, Token
 from udsr_dsl.language.checking.frames import ALWAYS_LEAVES, Frame
 from udsr_dsl.language.checking.scope import Role, is_literal
-from udsr_dsl.language.faults import AlreadyReported, Faults, listing
-from udsr_dsl.language.syntax.nodes import Block, Const, Entry, Linear, Program, Word
+from udsr_dsl.language.faults import AlreadyReported, listing
+from udsr_dsl.language.syntax.nodes import Block, Const, Entry, Linear, Word, items_of
 from udsr_dsl.language.syntax.notation import bare_linear
 from udsr_dsl.units.system import Conversion
 
@@ -33,17 +33,24 @@ def outside_hole(name: str, span: Span) -> SpecError:
 
 
 class Library:
-    """`span` is the statement that last replaced it. It is `complete` if no line of the spec went unread."""
+    """`own` are the blocks for one hole alone, which apply last. `span` is where it was last replaced."""
 
-    def __init__(self, frame: Frame, span: Span, complete: bool) -> None:
+    def __init__(self, frame: Frame, shared: Sequence[Block] = (), own: Sequence[Block] = ()) -> None:
         self.frame = frame
-        self.span = span
-        self._complete = complete
+        self.span = frame.declared.program.start
         self._names: dict[str, Span] = {}
         self._fitted: list[Const | Linear] = []
+        for blocks, strict in ((shared, False), (own, True)):
+            for block, item in items_of(blocks, self._clear):
+                with frame.declared.faults.gathering():
+                    self.check(item)
+                    if block.change == "-=":
+                        self._remove(item)
+                    else:
+                        self._add(item, strict)
 
-    def clear(self, span: Span) -> None:
-        self._names, self._fitted, self.span = {}, [], span
+    def _clear(self, block: Block) -> None:
+        self._names, self._fitted, self.span = {}, [], block.span
 
     def forget(self, file: str | None) -> None:
         """Drop the entries that came from this file."""
@@ -62,24 +69,22 @@ class Library:
     def _is_variable(self, name: str) -> bool:
         return self.frame.scope.roles.get(name) in (*ALWAYS_LEAVES, Role.ARGUMENT)
 
-    def add(self, item: Entry, strict: bool = False) -> None:
+    def _add(self, item: Entry, strict: bool) -> None:
         """If `strict`, it is a fault to name what the frame would leave out."""
-        self.check(item)
         if not isinstance(item, Word):
             self._fitted.append(item)
             return
         names = self.frame.scope.tokens([item])
         is_stray = self._is_variable(item.text) and item.text not in self.frame.leaves
-        if strict and (is_stray or not self.frame.sees(item.text)):
+        if strict and (is_stray or item.text in self.frame.hidden):
             raise outside_hole(*item)
         for name in names:
             if name == "LINEAR":
-                self.add(bare_linear(item.span))
+                self._fitted.append(bare_linear(item.span))
             elif not self._is_variable(name):
                 self._names[name] = item.span
 
-    def remove(self, item: Entry) -> None:
-        self.check(item)
+    def _remove(self, item: Entry) -> None:
         before = len(self._names) + len(self._fitted)
         if isinstance(item, Word):
             names = self.frame.scope.tokens([item])
@@ -105,27 +110,19 @@ class Library:
         if self._is_variable(name):
             message = f"`{name}` is {self.frame.scope.roles[name].value}, and so always in the library"
             return fault("not-there", message, span, f"keep it out with `constraints {{ at most 0 {name} }}`")
-        if not self._complete:
+        if self.frame.scope.unread:
             return AlreadyReported()
         present = [*self._names, *(item.span.text for item in self._fitted)]
         hint = f"the library holds: {listing(present, ' ')}"
         return fault("not-there", f"cannot remove `{name}`: it is not in the library", span, hint)
 
     def tokens(self) -> list[Token]:
-        listed = [self._token(name, span) for name, span in self._names.items() if self.frame.sees(name)]
+        listed = [self._token(*entry) for entry in self._names.items() if entry[0] not in self.frame.hidden]
         distinct: dict[Token, Token] = {}
         for token in (*listed, *(token for item in self._fitted for token in self.tokens_of(item))):
             distinct.setdefault(replace(token, span=None), token)
-        return [
-            *distinct.values(),
-            *(self._token(name, self._declared_at(name)) for name in self.frame.leaves),
-        ]
-
-    def _declared_at(self, name: str) -> Span | None:
-        if name in self.frame.arguments:
-            return self.frame.arguments[name].span
-        lines = self.frame.declared.lines
-        return lines[name].name.span if name in lines else None
+        spans = {name: line.name.span for name, line in self.frame.declared.lines.items()}
+        return [*distinct.values(), *(self._token(name, spans.get(name)) for name in self.frame.leaves)]
 
     def tokens_of(self, item: Entry) -> list[Token]:
         """What one checked entry stands for, less what the frame cannot see."""
@@ -135,13 +132,13 @@ class Library:
             terms = self.frame.usable(self.frame.bases.terms(item.basis))
             token = Token("LINEAR", Kind.LINEAR, 0, 0.0, terms, item.max_terms, self._range(item), item.span)
             return [token] if terms else []
-        names = [name for name in self.frame.scope.tokens([item]) if self.frame.sees(name)]
+        names = [name for name in self.frame.scope.tokens([item]) if name not in self.frame.hidden]
         linear = self.tokens_of(bare_linear(item.span)) if "LINEAR" in names else []
         return [*(self._token(name, item.span) for name in names if name != "LINEAR"), *linear]
 
     def _token(self, name: str, span: Span | None) -> Token:
         if name in self.frame.arguments:
-            return Token(name, Kind.ARGUMENT, span=self._declared_at(name))
+            return Token(name, Kind.ARGUMENT, span=self.frame.arguments[name].span)
         if is_literal(name):
             return Token(name, Kind.KNOWN, value=float(name), span=span)
         scope, definitions = self.frame.scope, self.frame.declared.definitions
@@ -152,21 +149,3 @@ class Library:
 
 def _name(item: Const | Linear) -> str:
     return "CONST" if isinstance(item, Const) else "LINEAR"
-
-
-def merge_library(
-    shared: Sequence[Block], own: Sequence[Block], frame: Frame, program: Program, faults: Faults
-) -> Library:
-    """`own` are the blocks for one hole alone, which apply last."""
-    library = Library(frame, program.start, complete=not program.unread)
-    for position, block in enumerate((*shared, *own)):
-        if not block.change:
-            library.clear(block.span)
-        for item in block.items:
-            assert isinstance(item, Entry)
-            with faults.gathering():
-                if block.change == "-=":
-                    library.remove(item)
-                else:
-                    library.add(item, strict=position >= len(shared))
-    return library

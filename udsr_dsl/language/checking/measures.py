@@ -10,7 +10,8 @@ from functools import cached_property
 from udsr_dsl.errors import Span, fault
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, evaluate, is_numeric, number_name, walk
-from udsr_dsl.language.faults import AlreadyReported, Faults, each, without_cycles
+from udsr_dsl.language.checking.scope import in_order_of_use
+from udsr_dsl.language.faults import AlreadyReported, Faults, each
 from udsr_dsl.language.limits import MAX_DECLARATIONS, MAX_LOG_SIZE, MAX_POWER
 from udsr_dsl.language.syntax.nodes import (
     ColumnLine,
@@ -96,7 +97,7 @@ def resolve_measures(program: Program, faults: Faults) -> Measures:
             faulty.remove(name.text)
             if role not in ("sigma", "weight"):
                 wished.append(units[name.text])
-    span = next((line.unit.span for line in program.columns if line.role == "target" and line.unit), None)
+    span = next((line.unit.span for line in program.column_lines("target") if line.unit), None)
     system = System(wished if span else ())
     if span and not _inputs_have_units(program, span, faults):
         span = None
@@ -117,7 +118,7 @@ def _declared(program: Program) -> Iterator[tuple[str, Word, UnitText]]:
 
 
 def _inputs_have_units(program: Program, target: Span, faults: Faults) -> bool:
-    lines = [line for line in program.columns if line.role == "input"]
+    lines = program.column_lines("input")
     if not lines and "input" not in program.unread:
         hint = "list the inputs with their units, as in `input x : m`; a pure number has the unit `1`"
         faults.add(fault("no-unit", "the target has a unit, so every input needs one", target, hint))
@@ -143,13 +144,11 @@ def _own_units(program: Program, faults: Faults) -> dict[str, Unit | None]:
     own: dict[str, Unit | None] = dict.fromkeys(
         [*lines, *(program.unread if "unit" in program.unread else ())]
     )
-    graph = {
-        name: [node.name for node in walk(line.body) if isinstance(node, Symbol) and node.name in lines]
-        for name, line in lines.items()
-    }
-    for name in without_cycles(graph, {name: line.name.span for name, line in lines.items()}, faults):
+    for line in in_order_of_use(
+        lines, lambda one: [n.name for n in walk(one.body) if isinstance(n, Symbol)], faults
+    ):
         with faults.gathering():
-            unit = _unit(lines[name].body, own, lines[name].name.span)
+            name, unit = line.name.text, _unit(line.body, own, line.name.span)
             own[name] = unit if unit.zero else Unit.of(Atom(name, unit.dimension, unit.log_size))
     return own
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from udsr_dsl.errors import fault
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, is_numeric, walk, write_out
+from udsr_dsl.expression.tree import Apply, Expr, Symbol, is_numeric, walk, write_out
 from udsr_dsl.language.bound import Guess
 from udsr_dsl.language.checking.consistency import Analysis
 from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.checking.inversion import solve_for
-from udsr_dsl.language.checking.scope import LEAVES, Role
+from udsr_dsl.language.checking.scope import LEAVES, Role, Scope
 from udsr_dsl.language.faults import AlreadyReported, Faults, each
 from udsr_dsl.language.limits import MAX_HOLES
 from udsr_dsl.language.syntax import notation
-from udsr_dsl.language.syntax.nodes import EquationLine, Program, is_hole, is_standing_linear
+from udsr_dsl.language.syntax.nodes import EquationLine, Program, is_hole, is_standing_linear, named_nodes
 
 _CONST = Symbol("CONST")
 
@@ -30,32 +31,32 @@ class Model(NamedTuple):
 
 def model_line(program: Program, faults: Faults) -> EquationLine | None:
     """A file's model replaces one that it inherits."""
-    last = None
-    for line in program.each(EquationLine):
-        if line.keyword != "model":
-            continue
-        if last and last.span.file == line.span.file:
+    lines = program.equation_lines("model")
+    for first, line in pairwise(lines):
+        if first.span.file == line.span.file:
             hint = "keep one; a formula to compare against is a `guess`"
-            faults.add(fault("duplicate", "a spec has one model", line.span, hint, ("the first", last.span)))
-        last = line
-    return last
+            faults.add(fault("duplicate", "a spec has one model", line.span, hint, ("the first", first.span)))
+    return lines[-1] if lines else None
 
 
 def resolve_model(line: EquationLine, declared: Declared, analysis: Analysis) -> Model:
-    calls = first_calls(line.right)
+    calls = _first_calls(line.right, declared.scope)
     return Model(line, _value(line, declared, analysis, calls), calls)
 
 
 def resolve_guess(line: EquationLine, declared: Declared, analysis: Analysis) -> Guess:
-    value = _value(line, declared, analysis, {})
+    """What a guess implies about dimensions stays its own."""
+    own = analysis.fork()
+    value = _value(line, declared, own, {})
     left = write_out(line.left, declared.definitions.written)
     written, _ = solve_for(declared.scope.named(Role.TARGET)[0], left, line.right, line.left_span)
+    analysis.notes += own.notes
     return Guess(written, value, " ".join(line.span.text.split()[1:]), line.span)
 
 
 def _value(line: EquationLine, declared: Declared, analysis: Analysis, calls: Mapping[str, Apply]) -> Expr:
     scope, definitions = declared.scope, declared.definitions
-    if not scope.named(Role.TARGET):
+    if (target := scope.target) is None:
         hint = "add a line such as `data { target y }`"
         missing = fault("no-target", "the spec does not say which column to predict", line.left_span, hint)
         raise AlreadyReported() if "target" in scope.unread else missing
@@ -69,7 +70,6 @@ def _value(line: EquationLine, declared: Declared, analysis: Analysis, calls: Ma
     if sum(node == _CONST for node in walk(right)) > sum(node == _CONST for node in walk(line.right)):
         message = "a def repeats a CONST of its argument, which would make it several numbers"
         raise fault("bad-model", message, line.span, "declare it as a `param`")
-    target = scope.named(Role.TARGET)[0]
     solve_for(target, left, right, line.left_span)  # a fault of form comes before one of units
     left, right = analysis.equal(left, right, line.span, ("the left side", "the right side"))
     value, chose_root = solve_for(target, left, right, line.left_span)
@@ -81,26 +81,24 @@ def _value(line: EquationLine, declared: Declared, analysis: Analysis, calls: Ma
     return value
 
 
-def first_calls(right: Expr) -> dict[str, Apply]:
+def _first_calls(right: Expr, scope: Scope) -> dict[str, Apply]:
     calls: dict[str, Apply] = {}
 
-    def visit(node: Expr) -> None:
-        if isinstance(node, Symbol) and is_hole(node.name):
+    def visit(node: Symbol | Apply) -> None:
+        if isinstance(node, Symbol):
             hint = f"list what it may depend on, as in `{node.name}(a, b)`"
             raise fault("bad-hole", f"`{node.name}` has no arguments", node.span, hint)
-        if not isinstance(node, Apply) or not is_hole(node.name):
-            return
         is_first = calls.setdefault(node.name, node) is node
         check_arguments(node)
         if is_first:
-            _check_first(node, len(calls))
+            _check_first(node, len(calls), scope)
 
-    each(visit, walk(right))
+    each(visit, (node for node in named_nodes(right) if is_hole(node.name)))
     return calls
 
 
 def check_arguments(call: Apply) -> None:
-    for node in (node for arg in call.args for node in walk(arg) if not isinstance(node, Number)):
+    for node in (node for arg in call.args for node in named_nodes(arg)):
         if is_hole(node.name):
             what = "LINEAR" if is_standing_linear(node.name) else "a hole"
             hint = f"give `{call.name}` the inputs themselves, and let it find the whole function"
@@ -110,14 +108,15 @@ def check_arguments(call: Apply) -> None:
             raise fault("bad-hole", "CONST cannot stand in a hole's arguments", node.span, hint)
 
 
-def _check_first(call: Apply, number: int) -> None:
+def _check_first(call: Apply, number: int, scope: Scope) -> None:
     if number == MAX_HOLES + 1:
         message = f"a model may have {MAX_HOLES} holes, each LINEAR counted as one"
         raise fault("too-large", message, call.span, "merge some of them")
     names = [notation.text_of(arg) for arg in call.args]
     for position, arg in enumerate(call.args):
-        if is_numeric(arg) or names[position] in names[:position]:
-            problem = "is only a number" if is_numeric(arg) else "is given twice"
+        is_number = is_numeric(arg) and all(scope.roles.get(n.name) is not Role.DEF for n in named_nodes(arg))
+        if is_number or names[position] in names[:position]:
+            problem = "is only a number" if is_number else "is given twice"
             hint = (
                 "a hole's first call names its leaves, so each argument there must be a quantity of its own"
             )

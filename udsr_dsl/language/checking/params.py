@@ -10,19 +10,15 @@ from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.syntax.nodes import HoldoutLine, ParamLine, Program
 
 
-def resolve_params(program: Program, declared: Declared, faults: Faults) -> list[Param]:
+def resolve_params(declared: Declared) -> list[Param]:
     lines = [line for line in declared.lines.values() if isinstance(line, ParamLine)]
-    _check_groups(program, [line.per_group for line in lines if line.per_group], faults)
-    params = []
-    for line in lines:
-        with faults.gathering():
-            params.append(_param(line, declared))
-    return params
+    _check_groups(declared.program, [line.per_group for line in lines if line.per_group], declared.faults)
+    return declared.faults.each(lambda line: _param(line, declared), lines)
 
 
 def idle_notes(spec: BoundSpec) -> list[str]:
     """A param is no leaf of a hole, which is easily overlooked."""
-    formulas = [spec.equation.model, *(guess.expr for guess in spec.guesses)]
+    formulas = [*(one.model for one in spec.equations), *(guess.expr for guess in spec.guesses)]
     formulas += [value for one in spec.properties for value in vars(one).values() if isinstance(value, Expr)]
     formulas += [definition.body for definition in spec.definitions.values()]
     formulas += [term for token in spec.tokens for term in (Symbol(token.name), *token.basis)]
@@ -34,7 +30,7 @@ def idle_notes(spec: BoundSpec) -> list[str]:
 def _check_groups(program: Program, uses: list[Span], faults: Faults) -> None:
     if "group" in program.unread:
         return
-    groups = [line for line in program.columns if line.role == "group"]
+    groups = program.column_lines("group")
     for span in () if groups else dict.fromkeys(uses):
         hint = "name the column of labels in `data`, as in `group run`"
         faults.add(fault("no-group", "no column says which group a row belongs to", span, hint))
@@ -48,7 +44,7 @@ def _check_groups(program: Program, uses: list[Span], faults: Faults) -> None:
 def _param(line: ParamLine, declared: Declared) -> Param:
     name, span = line.name
     definitions = declared.definitions
-    unit = definitions.measures.conversion(name)
+    unit = declared.measures.conversion(name)
     bounds = definitions.interval(line.range, unit) if line.range else UNBOUNDED
     start = prior = None
     if line.start:
@@ -61,5 +57,5 @@ def _param(line: ParamLine, declared: Declared) -> Param:
         if prior <= 0:
             hint = f"a number that is known exactly is a const: `const {name} = ...`"
             raise fault("bad-number", "the width of a prior must be above 0", line.prior.span, hint)
-    inferred = name in definitions.measures.inferred and definitions.measures.span is not None
+    inferred = name in declared.measures.inferred and declared.measures.span is not None
     return Param(name, name, start, prior, bounds, line.per_group is not None, unit, inferred, span)

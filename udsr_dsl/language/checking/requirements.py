@@ -16,8 +16,8 @@ from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.checking.definitions import infinity
 from udsr_dsl.language.checking.model import check_arguments
 from udsr_dsl.language.checking.scope import LEAVES, Role
-from udsr_dsl.language.faults import Faults, each, listing
-from udsr_dsl.language.syntax.nodes import Program, PropertyLine, Value, is_hole
+from udsr_dsl.language.faults import each, listing
+from udsr_dsl.language.syntax.nodes import Program, PropertyLine, Value, is_hole, items_of, named_nodes
 
 _SHAPES: dict[str, tuple[Callable[..., p.Property], int]] = {
     "increasing": (p.Monotone, 1),
@@ -31,7 +31,7 @@ _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def range_of_target(program: Program, target: Column | None) -> list[p.Property]:
-    line = next((line for line in program.columns if line.role == "target"), None)
+    line = next(iter(program.column_lines("target")), None)
     if not (target and target.range and line and line.range):
         return []
     low, high = (
@@ -41,23 +41,20 @@ def range_of_target(program: Program, target: Column | None) -> list[p.Property]
     return [p.Within(Symbol(target.name), low, high, span=line.range.span, text=text)]
 
 
-def merge_properties(
-    program: Program, declared: Declared, calls: Mapping[str, Apply], analysis: Analysis, faults: Faults
-) -> list[p.Property]:
+def merge_properties(declared: Declared, calls: Mapping[str, Apply], analysis: Analysis) -> list[p.Property]:
     present: dict[p.Property, None] = {}
-    for block in program.blocks("require"):
-        for line in block.items:
-            assert isinstance(line, PropertyLine)
-            with faults.gathering():
-                for found in _Resolver(line, declared, calls, analysis).properties():
-                    if block.change != "-=":
-                        present[found] = None
-                    elif found in present:
-                        del present[found]
-                    elif not program.unread:
-                        hint = f"required so far: {listing(dict.fromkeys(one.text for one in present), '; ')}"
-                        message = f"cannot remove `{line.text}`: it is not required"
-                        raise fault("not-there", message, line.span, hint)
+    for block, line in items_of(declared.program.blocks("require")):
+        with declared.faults.gathering():
+            for found in _Resolver(line, declared, calls, analysis).properties():
+                if block.change != "-=":
+                    present[found] = None
+                elif found in present:
+                    del present[found]
+                elif not declared.scope.unread:
+                    hint = f"required so far: {listing(dict.fromkeys(one.text for one in present), '; ')}"
+                    raise fault(
+                        "not-there", f"cannot remove `{line.text}`: it is not required", line.span, hint
+                    )
     return list(present)
 
 
@@ -74,7 +71,7 @@ class _Resolver:
             line = line._replace(kind=_FLIPPED[line.kind], subject=line.values[0], values=(line.subject,))
         self._line = line
         self._subject = self._written(line.subject)
-        if not self._interest(self._subject) and self._scope.named(Role.TARGET):
+        if not self._interest(self._subject) and self._scope.target:
             message = "this says nothing about the formula"
             hint = "name the target, a hole or a param. An input's range belongs in `data`: `input x in 0..5`"
             raise fault("bad-property", message, line.subject.span, hint)
@@ -82,7 +79,7 @@ class _Resolver:
 
     def _interest(self, expr: Expr) -> int:
         """2 for a formula of the target or a hole, 1 for one of params, and otherwise 0."""
-        names = [node.name for node in walk(expr) if not isinstance(node, Number)]
+        names = [node.name for node in named_nodes(expr)]
         roles = [self._scope.roles.get(name) for name in names]
         return 2 if Role.TARGET in roles or any(map(is_hole, names)) else int(Role.PARAM in roles)
 
@@ -198,13 +195,10 @@ class _Resolver:
 
 def check_parities(spec: BoundSpec) -> None:
     """A mirror image about 0 degC is not one about 0 K, and either could be meant."""
-    offset = {
-        column.name: column.unit.text
-        for column in (*spec.inputs, spec.equation.target)
-        if column and column.unit.offset
-    }
+    columns = (*spec.inputs, *(equation.target for equation in spec.equations))
+    offset = {column.name: column.unit.text for column in columns if column and column.unit.offset}
     for prop in (prop for prop in spec.properties if isinstance(prop, p.Parity)):
-        values = [node.name for node in walk(prop.subject) if not isinstance(node, Number)] * (prop.sign < 0)
+        values = [node.name for node in named_nodes(prop.subject)] * (prop.sign < 0)
         if name := next((name for name in (prop.input, *values) if name in offset), None):
             message = (
                 f"`{name}` is in {offset[name]}, whose zero is not that of the quantity, so this is ambiguous"

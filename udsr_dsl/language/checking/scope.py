@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
 
 from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.expression.operators import OPERATORS, TRIG
-from udsr_dsl.expression.tree import Apply, Expr, Symbol, walk
+from udsr_dsl.expression.tree import Apply, Expr, Symbol
 from udsr_dsl.language.faults import AlreadyReported, Faults, each, listing, suggest
 from udsr_dsl.language.limits import MAX_DECLARATIONS
+from udsr_dsl.language.syntax.mentions import operators_named
 from udsr_dsl.language.syntax.nodes import (
     ColumnLine,
     Declaration,
@@ -19,9 +22,11 @@ from udsr_dsl.language.syntax.nodes import (
     ParamLine,
     Program,
     SetLine,
+    UnitLine,
     Word,
     is_hole,
     is_standing_linear,
+    named_nodes,
 )
 
 
@@ -45,8 +50,13 @@ class Role(Enum):
     BASIS = "a basis"
 
 
+_Line = TypeVar("_Line", bound=Declaration | UnitLine)
+
+# This list is closed. Any other operator yields its name to a column or a declaration, and is absent from a
+# spec that does not name it, so that adding an operator changes the meaning of no spec.
+_RESERVED_OPERATORS = "+ - * / ^ neg inv square cube sqrt cbrt exp log sin cos tan tanh asin acos atan abs"
 RESERVED: dict[str, Role] = {
-    **dict.fromkeys(OPERATORS, Role.OPERATOR),
+    **dict.fromkeys(_RESERVED_OPERATORS.split(), Role.OPERATOR),
     **dict.fromkeys(("trig", "inputs", "unary", "binary"), Role.SET),
     **dict.fromkeys(("CONST", "LINEAR"), Role.FITTED),
     "pi": Role.PI,
@@ -108,6 +118,31 @@ class Scope:
     sets: dict[str, tuple[str, ...]] = field(default_factory=dict)
     excused: set[str] = field(default_factory=set)
 
+    @classmethod
+    def of(
+        cls,
+        roles: Mapping[str, Role],
+        arities: Mapping[str, int],
+        operators: Collection[str],
+        unread: frozenset[str] = frozenset(),
+    ) -> Scope:
+        """Adds the built-in sets, and the `operators` that `roles` leaves free. `arities` are of defs."""
+        free = (name for name in OPERATORS if name in operators and name not in roles)
+        roles = {**roles, **dict.fromkeys(free, Role.OPERATOR)}
+        built_in = {name: one.arity for name, one in OPERATORS.items() if roles.get(name) is Role.OPERATOR}
+        scope = cls(roles, {**built_in, **arities}, unread)
+        scope.sets.update(
+            trig=tuple(name for name in built_in if name in TRIG),
+            inputs=(*scope.named(Role.INPUT), *scope.named(Role.FEATURE)),
+            unary=tuple(name for name, arity in scope.arities.items() if arity == 1),
+            binary=tuple(name for name, arity in scope.arities.items() if arity == 2),
+        )
+        return scope
+
+    @property
+    def target(self) -> str | None:
+        return next(iter(self.named(Role.TARGET)), None)
+
     def named(self, *roles: Role) -> list[str]:
         return [name for name, role in self.roles.items() if role in roles]
 
@@ -131,6 +166,8 @@ class Scope:
         self, name: str, span: Span | None, roles: Collection[Role], fitted_hint: bool = False
     ) -> SpecError:
         known = self.named(*roles)
+        if Role.OPERATOR in roles:
+            known += [other for other in OPERATORS if other not in self.roles and other != name]
         if fitted_hint:
             hint = f"to fit it, declare `param {name}`. The inputs are: {listing(self.named(Role.INPUT))}"
         elif Role.BASIS in roles:
@@ -169,17 +206,17 @@ class Scope:
         is most likely a param that was not declared.
         """
 
-        def check_node(node: Expr) -> None:
-            if isinstance(node, Symbol | Apply) and is_hole(node.name):
+        def check_node(node: Symbol | Apply) -> None:
+            if is_hole(node.name):
                 self._check_hole(node, holes or {})
             elif isinstance(node, Apply):
                 self.check_call(node, local)
-            elif isinstance(node, Symbol) and node.name not in local:
+            elif node.name not in local:
                 if fitted_hint and node.name not in self.roles and node.name not in self.unread:
                     raise self._unknown(node.name, node.span, leaves, fitted_hint)
                 self.require(node.name, node.span, leaves, "a value")
 
-        each(check_node, walk(expr))
+        each(check_node, named_nodes(expr))
 
     def _check_hole(self, node: Symbol | Apply, holes: Mapping[str, int]) -> None:
         if node.name not in holes:
@@ -222,20 +259,30 @@ def declare(program: Program, inputs: Sequence[str], faults: Faults) -> tuple[Sc
                 lines[line.name.text] = line
     roles = dict.fromkeys(inputs, Role.INPUT) | RESERVED
     roles |= {name: role_of(line) for name, line in lines.items()}
-    for column in program.columns:
-        roles.setdefault(column.name.text, Role.IGNORED)
-    arities = {name: operator.arity for name, operator in OPERATORS.items()}
-    for name, line in lines.items():
-        if isinstance(line, FormulaLine) and line.parameters:
-            arities[name] = len(line.parameters)
-    scope = Scope(roles, arities, program.unread)
-    scope.sets.update(
-        trig=tuple(name for name in OPERATORS if name in TRIG),
-        inputs=(*scope.named(Role.INPUT), *scope.named(Role.FEATURE)),
-        unary=tuple(name for name, arity in arities.items() if arity == 1),
-        binary=tuple(name for name, arity in arities.items() if arity == 2),
+    operators = operators_named(program)
+    for line in program.columns:
+        if line.name.text not in operators:
+            roles.setdefault(line.name.text, Role.IGNORED)
+    defs = (line for line in lines.values() if isinstance(line, FormulaLine) and line.parameters)
+    scope = Scope.of(
+        roles, {line.name.text: len(line.parameters) for line in defs}, operators, program.unread
     )
     return scope, {name: line for name, line in lines.items() if not isinstance(line, ColumnLine)}
+
+
+def in_order_of_use(
+    lines: Mapping[str, _Line], uses: Callable[[_Line], Iterable[str]], faults: Faults
+) -> list[_Line]:
+    """Each after the ones that it uses. Those on a cycle are reported and left out."""
+    graph = {name: [used for used in uses(line) if used in lines] for name, line in lines.items()}
+    while True:
+        try:
+            return [lines[name] for name in TopologicalSorter(graph).static_order() if name in graph]
+        except CycleError as error:
+            circle = error.args[1][::-1]
+        message = f"`{circle[0]}` is defined in terms of itself: {' uses '.join(circle)}"
+        faults.add(fault("cycle", message, lines[circle[0]].name.span, "a declaration cannot be recursive"))
+        graph = {name: used for name, used in graph.items() if name not in circle}
 
 
 def _check_free(line: ColumnLine | Declaration, taken: Mapping[str, ColumnLine | Declaration]) -> None:

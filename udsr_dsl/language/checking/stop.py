@@ -2,38 +2,34 @@
 
 from __future__ import annotations
 
-from udsr_dsl.errors import fault
+from udsr_dsl.errors import Span, fault
 from udsr_dsl.expression.tree import number_name
 from udsr_dsl.language.faults import Faults, listing
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.language.syntax.nodes import LimitLine, Program
+from udsr_dsl.language.syntax.nodes import LimitLine, Program, items_of
 from udsr_dsl.language.syntax.readers import LIMIT_EXAMPLES
 
 
 def merge_stop(program: Program, faults: Faults) -> Stop:
     present: dict[str, float] = {}
-    last = program.start
-    for block in program.blocks("stop"):
-        last = block.span
-        if not block.change:
-            present.clear()
-        seen: set[str] = set()
-        for line in block.items:
-            assert isinstance(line, LimitLine)
-            name, span = line.name
-            with faults.gathering():
-                if name in seen:
-                    raise fault("duplicate", f"`{name}` is given twice", span, "keep one of the two")
-                seen.add(name)
-                if block.change == "-=":
-                    _remove(line, present, program)
-                elif line.value is None:
-                    present[name] = 1  # so that the lack of any limit is not reported as well
-                    raise fault("syntax", f"`{name}` needs a value", span, f"write {LIMIT_EXAMPLES[name]}")
-                else:
-                    present[name] = line.value
+    seen: set[tuple[Span, str]] = set()
+    blocks = program.blocks("stop")
+    for block, line in items_of(blocks, lambda _: present.clear()):
+        name, span = line.name
+        with faults.gathering():
+            if (block.span, name) in seen:
+                raise fault("duplicate", f"`{name}` is given twice", span, "keep one of the two")
+            seen.add((block.span, name))
+            if block.change == "-=":
+                _remove(line, present, program)
+            elif line.value is None:
+                present[name] = 1  # so that the lack of any limit is not reported as well
+                raise fault("syntax", f"`{name}` needs a value", span, f"write {LIMIT_EXAMPLES[name]}")
+            else:
+                present[name] = line.value
     if not present and not program.unread:
         hint = f"put {listing(LIMIT_EXAMPLES.values(), ' or ')} in the `stop` block"
+        last = blocks[-1].span if blocks else program.start
         faults.add(fault("no-limit", "the search has no limit and might never end", last, hint))
     return Stop(present.get("time"), int(present["evaluations"]) if "evaluations" in present else None)
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.tree import Expr
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, walk
 from udsr_dsl.language.rules.kinds import Rule
 
 # The holes that stand for the LINEARs of a model are this, followed by 1, 2 and so on.
@@ -20,6 +20,10 @@ def is_hole(name: str) -> bool:
 
 def is_standing_linear(name: str) -> bool:
     return name.startswith(STANDING_LINEAR)
+
+
+def named_nodes(expr: Expr) -> Iterator[Symbol | Apply]:
+    return (node for node in walk(expr) if not isinstance(node, Number))
 
 
 class Word(NamedTuple):
@@ -79,6 +83,15 @@ class Combination(NamedTuple):
 
 
 Basis = Word | Terms | Monomials | Fourier | Combination
+
+
+def parts(basis: Basis) -> Iterator[Word | Terms | Monomials | Fourier]:
+    """The operands of all the `+` and `*` in a basis."""
+    if isinstance(basis, Combination):
+        yield from parts(basis.left)
+        yield from parts(basis.right)
+    else:
+        yield basis
 
 
 class Use(NamedTuple):
@@ -242,6 +255,17 @@ class Block(NamedTuple):
     change: str
     items: tuple[Item, ...]
     span: Span
+
+
+def items_of(
+    blocks: Iterable[Block], clear: Callable[[Block], object] | None = None
+) -> Iterator[tuple[Block, Any]]:
+    """The items to merge, in order. `clear` is called before those of a block without `+=` or `-=`."""
+    for block in blocks:
+        if clear and not block.change:
+            clear(block)
+        for item in block.items:
+            yield block, item
 
 
 class HoleBlock(NamedTuple):
