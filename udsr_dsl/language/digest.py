@@ -11,6 +11,10 @@ from udsr_dsl.errors import Span
 from udsr_dsl.language.spec import CheckedSpec
 from udsr_dsl.language.syntax.nodes import Block
 
+# Benchmark records and trained weights store digests. Those hold the name of each class of node and the order
+# of its fields, so a class that is renamed keeps its stored name here.
+_STORED_NAMES = {"EquationLine": "Equation"}
+
 
 def digest(spec: CheckedSpec) -> str:
     """Of the statements of the spec and of the files that it uses, except for `pipeline` and `stop`.
@@ -30,16 +34,17 @@ def same_statements(one: CheckedSpec, other: CheckedSpec) -> bool:
 
 
 def _plain(value: Any) -> Any:
+    name = type(value).__name__
     if isinstance(value, Span):
         return None
     if isinstance(value, type):
         return value.__name__
     if is_dataclass(value):
-        return [type(value).__name__, *(_plain(getattr(value, field.name)) for field in fields(value))]
+        return [name, *(_plain(getattr(value, field.name)) for field in fields(value))]
     if isinstance(value, Mapping):
         return _plain(list(value.items()))
     if isinstance(value, set | frozenset):
         return sorted(repr(_plain(member)) for member in value)
     if isinstance(value, tuple | list):
-        return [type(value).__name__, *map(_plain, value)]
+        return [_STORED_NAMES.get(name, name), *map(_plain, value)]
     return value

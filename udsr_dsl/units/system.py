@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, TypeVar
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
 
 from udsr_dsl.errors import Span
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension, Equations
 from udsr_dsl.units.unit import KELVIN, PLAIN, SI_BASE, Unit, exponential, logarithm, quotient_text
 
-if TYPE_CHECKING:
-    import numpy as np
-
-_Values = TypeVar("_Values", float, "np.ndarray")
+_Values = TypeVar("_Values", float, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class System:
         taken = (self._wished[i] for i in self._generators.taken if i < len(self._wished))
         return tuple(map(self.conversion, taken))
 
-    @property
+    @cached_property
     def coherent(self) -> tuple[Unit, ...]:
         """The wished units, their parts and the SI base units, as far as they are working units."""
         parts = [Unit.of(atom) for unit in self._wished for atom, _ in unit.factors]
@@ -138,19 +138,18 @@ def _in_si(unit: Unit) -> str:
 
 def in_base_units(dimension: Dimension) -> str:
     """Such as `kg*m^2/s^2`. The unknown dimension of a param `k` reads `unit(k)`."""
-    known = [(unit.text, dimension.exponent(base)) for base, unit in SI_BASE.items()]
-    return quotient_text([*(pair for pair in known if pair[1]), *_unknown_powers(dimension)])
+    return _text(((unit.text, dimension.exponent(base)) for base, unit in SI_BASE.items()), dimension)
 
 
 def in_words(dimension: Dimension) -> str:
     """Such as `mass*length^2/time^2`, or `dimensionless`."""
-    known = [(base[1:-1], dimension.exponent(base)) for base in SI_BASE]
-    powers = [*(pair for pair in known if pair[1]), *_unknown_powers(dimension)]
-    return quotient_text(powers) if powers else "dimensionless"
+    known = ((base[1:-1], dimension.exponent(base)) for base in SI_BASE)
+    return _text(known, dimension) if dimension else "dimensionless"
 
 
-def _unknown_powers(dimension: Dimension) -> list[tuple[str, Fraction]]:
-    return [(f"unit({name})", dimension.exponent(name)) for name in dimension.unknowns]
+def _text(known: Iterable[tuple[str, Fraction]], dimension: Dimension) -> str:
+    unknowns = ((f"unit({name})", dimension.exponent(name)) for name in dimension.unknowns)
+    return quotient_text((name, power) for name, power in (*known, *unknowns) if power)
 
 
 def describe(dimension: Dimension, units: Units | None) -> str:
@@ -166,7 +165,7 @@ def working_unit(dimension: Dimension, coherent: Sequence[Unit]) -> str:
     named = [unit for unit in coherent if len(unit.factors) == 1]
     orders = [coherent, named, [unit for unit in coherent if unit in SI_BASE.values()]]
     best = min((_product(known, [*order, *coherent, *SI_BASE.values()]) for order in orders), key=_clumsiness)
-    return quotient_text([*((atom.name, power) for atom, power in best.factors), *_unknown_powers(dimension)])
+    return _text(((atom.name, power) for atom, power in best.factors), dimension)
 
 
 def _product(dimension: Dimension, units: Sequence[Unit]) -> Unit:

@@ -83,7 +83,7 @@ class Analysis:
         if not self._equations.require(one - other):
             first, second = (self.measures.spoken(self.resolve(form)) for form in (one, other))
             message = f"the units clash: {sides[0]} is {first}, but {sides[1]} is {second}"
-            missing = working_unit(self.resolve(one - other), self.measures.coherent)
+            missing = working_unit(self.resolve(one - other), self.measures.system.coherent)
             hint = f"check the declared units, or supply a factor in {missing} with {_WAY_OUT}"
             raise fault("unit-clash", message, line, hint)
 
@@ -147,7 +147,7 @@ class Analysis:
     def _unit_number(self, base: Expr, dimension: Dimension) -> Number:
         unit = self.measures.unit_of(base)
         unit = KELVIN if unit.zero else unit
-        size, text = 1.0, working_unit(dimension, self.measures.coherent)
+        size, text = 1.0, working_unit(dimension, self.measures.system.coherent)
         if unit.dimension == dimension:
             size, text = self.measures.system.scale(unit), unit.text
         shown = text_of(base)

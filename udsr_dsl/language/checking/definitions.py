@@ -46,14 +46,8 @@ class Extent(NamedTuple):
             raise fault("too-large", message, span, hint)
 
 
-class _Shape(NamedTuple):
-    """A written-out body: its extent, and for each parameter how often and how deep it occurs."""
-
-    extent: Extent
-    uses: tuple[Extent, ...]
-
-
-def _shape(definition: Definition) -> _Shape:
+def _shape(definition: Definition) -> tuple[Extent, list[Extent]]:
+    """The extent of a written-out body, and for each parameter how often and how deep it occurs."""
     uses = dict.fromkeys(definition.parameters, Extent(0, 0))
     size = deepest = 0
     pending = [(definition.body, 1)]
@@ -64,7 +58,7 @@ def _shape(definition: Definition) -> _Shape:
             pending += [(arg, depth + 1) for arg in node.args]
         elif isinstance(node, Symbol) and node.name in uses:
             uses[node.name] = Extent(uses[node.name].size + 1, max(uses[node.name].depth, depth))
-    return _Shape(Extent(size, deepest), tuple(uses.values()))
+    return Extent(size, deepest), list(uses.values())
 
 
 class Definitions:

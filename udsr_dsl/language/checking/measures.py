@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
 
 from udsr_dsl.errors import Span, fault
 from udsr_dsl.expression.operators import OPERATORS
@@ -42,10 +41,6 @@ class Measures:
     span: Span | None = None
     faulty: frozenset[str] = frozenset()
 
-    @cached_property
-    def coherent(self) -> tuple[Unit, ...]:
-        return self.system.coherent
-
     def conversion(self, name: str) -> Conversion:
         if name in self.faulty:
             raise AlreadyReported
@@ -58,7 +53,7 @@ class Measures:
         """For a diagnostic, such as `km/h (length/time)`."""
         if not dimension:
             return "a pure number"
-        text = working_unit(dimension, self.coherent)
+        text = working_unit(dimension, self.system.coherent)
         return text if dimension.unknowns else f"{text} ({in_words(dimension)})"
 
     def unit_of(self, written: Expr) -> Unit:

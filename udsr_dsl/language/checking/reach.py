@@ -88,7 +88,7 @@ def _unreachable(
     cause = f"nothing supplies {' or '.join(base[1:-1] for base in missing)}"
     if not missing:
         cause = f"no product of powers of {leaves} has that unit"
-    unit = working_unit(needed, analysis.measures.coherent)
+    unit = working_unit(needed, analysis.measures.system.coherent)
     hint = (
         f"declare a constant with units, such as `const c = 1 : {unit}` or `param k : ?`{where}; "
         "or let CONST and LINEAR take units with `constraints { constants carry units }`"

@@ -118,7 +118,7 @@ def _with_dimensions(
     spans = [(model and model.calls[hole.name].span) or measures.span for hole in holes]
     check_reach(holes, spans, analysis, faults)
     faults.raise_any()
-    return holes, Units(analysis.relations, measures.system.chosen, measures.span, measures.coherent)
+    return holes, Units(analysis.relations, measures.system.chosen, measures.span, measures.system.coherent)
 
 
 def _settled(param: Param, symbol: str, analysis: Analysis) -> Param:
