@@ -119,12 +119,13 @@ def test_every_production_can_be_fitted_anywhere():
     ],
 )
 def test_moving_the_brackets_keeps_the_fit(name, steps, kinds):
-    matrix, rng = small(name, 0.5), np.random.default_rng(0)
-    fitter = BlockFitter(matrix, split(matrix.shape, rng)[0], 1e-4, (0,), lambda: False)
+    matrix, changes = small(name, 0.5), []
     lineage = tuple(Rewrite(path, form_of(read_structure(text))) for path, text in steps)
-    before, after = (fitter.densities(one, None).mean() for one in (lineage[:2], lineage))
-    assert "".join(node.kind for node in fitter.model(lineage).nodes()) == kinds
-    assert after > before - 0.3
+    for fold in split(matrix.shape, np.random.default_rng(0))[:3]:
+        fitter = BlockFitter(matrix, fold, 1e-4, (0,), lambda: False)
+        changes.append(np.mean(fitter.densities(lineage, None) - fitter.densities(lineage[:2], None)))
+        assert "".join(node.kind for node in fitter.model(lineage).nodes()) == kinds
+    assert np.median(changes) > -0.3
 
 
 def test_limits():

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from udsr_dsl.expression.tree import Apply, Expr, Symbol
-from udsr_dsl.language.rules.structures import Tree
+from udsr_dsl.language.rules.trees import Tree
 
 SUM, SCALED = "+", "exp"
 TOKENS = ("G", "M", "B", "C", "M'", "B'", "C'", "+", "*", "exp", ".*")
