@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from udsr_dsl.bench.formulas import read_truth
+from udsr_dsl.bench.problem import read_truth
 from udsr_dsl.expression.tree import evaluate
 
 

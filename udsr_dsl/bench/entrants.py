@@ -40,10 +40,8 @@ def entrants_of(
     """A combination is written `dsr+gp`. Without any, `ablate` takes each alone, each left out, and all."""
     entrants = []
     for name, spec in specs.items():
-        if spec.program.family != "formulas":
-            message = (
-                f"`udsr bench` compares searches for formulas, and {name} searches {spec.program.family}"
-            )
+        if (family := spec.program.family) != "formulas":
+            message = f"`udsr bench` compares searches for formulas, and {name} searches {family}"
             raise SpecError(Diagnostic("not-applicable", message))
         program = with_column(spec.program, "target", TARGET)
         every = list(_components(program))
@@ -66,9 +64,8 @@ def _components(program: Program) -> dict[str, dict[str, Any]]:
 def _combination(text: str, every: Sequence[str], spec: str) -> list[str]:
     wanted = [] if text == NO_COMPONENT else [part.strip() for part in text.split("+")]
     for part in (part for part in wanted if part not in every):
-        hint = suggest(
-            part, every, f"join some of these with `+`, or give `{NO_COMPONENT}`: {listing(every)}"
-        )
+        usage = f"join some of these with `+`, or give `{NO_COMPONENT}`: {listing(every)}"
+        hint = suggest(part, every, usage)
         raise SpecError(Diagnostic("bad-option", f"`{part}` is not in the pipeline of {spec}", hint=hint))
     return [component for component in every if component in wanted]
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.bench.formulas import read_truth
-from udsr_dsl.bench.problem import TARGET, Columns, Problem, Split
+from udsr_dsl.bench.problem import TARGET, Columns, Problem, read_truth
 from udsr_dsl.expression.tree import evaluate
 
 TRAIN_ROWS, _TEST_ROWS = 20, 1_000
@@ -49,7 +48,7 @@ def _problem(name: str, law: Law) -> Problem:
         inputs = {name: rng.uniform(law.low, law.high, count) for name in law.inputs}
         return inputs | {TARGET: evaluate(truth, inputs)}
 
-    def split(rng: np.random.Generator) -> Split:
-        return Split(rows(TRAIN_ROWS, rng), rows(_TEST_ROWS, rng))
+    def split(rng: np.random.Generator) -> tuple[Columns, Columns]:
+        return rows(TRAIN_ROWS, rng), rows(_TEST_ROWS, rng)
 
     return Problem(name, "built-in", truth, lambda: split)

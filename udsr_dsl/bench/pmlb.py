@@ -16,14 +16,13 @@ from pathlib import Path
 import numpy as np
 import pandas
 
-from udsr_dsl.bench.formulas import read_truth
-from udsr_dsl.bench.problem import TARGET, Problem, Split, Splitter
+from udsr_dsl.bench.problem import TARGET, Columns, Problem, Splitter, read_truth
 from udsr_dsl.data.table import read_table
 from udsr_dsl.errors import DataError, Diagnostic, SpecError, UdsrError
 from udsr_dsl.expression.tree import Expr, is_numeric
 
-_TRAIN_SHARE, _MOST_TRAIN_ROWS = 0.75, 10_000
-_FEWEST_ROWS = 8
+_TRAIN_SHARE, _MOST_TRAIN_ROWS = 0.75, 10_000  # as in SRBench
+_FEWEST_ROWS = 8  # leaves the two test rows that R² needs
 _EQUATION = re.compile(r"\s*[^\W\d]\w*'*\s*=(?!=)(.*)")
 
 
@@ -38,12 +37,8 @@ def read_problems(folder: Path, warn: Callable[[str], None]) -> list[Problem]:
     raise DataError(Diagnostic("no-problems", f"{folder} holds no regression problem", hint=hint))
 
 
-def _name(home: Path) -> str:
-    return os.path.basename(os.path.abspath(home))
-
-
 def _data_file(home: Path) -> Path:
-    return home / f"{_name(home)}.tsv.gz"
+    return home / f"{os.path.basename(os.path.abspath(home))}.tsv.gz"
 
 
 @contextmanager
@@ -74,7 +69,7 @@ def _problem(home: Path, warn: Callable[[str], None]) -> Problem | None:
         content = hashlib.sha256(path.read_bytes())
     truth = _truth(metadata, [h for h in headers if h != TARGET], lambda cause: warn(f"{about}: {cause}"))
     content.update(repr(truth).encode())
-    return Problem(_name(home), content.hexdigest()[:16], truth, partial(_load, path))
+    return Problem(path.name.removesuffix(".tsv.gz"), content.hexdigest()[:16], truth, partial(_load, path))
 
 
 def _entry(metadata: str, key: str) -> str:
@@ -108,9 +103,9 @@ def _load(path: Path) -> Splitter:
             message = f"{table.rows} rows are too few to split; it takes {_FEWEST_ROWS}"
             raise DataError(Diagnostic("no-data", message))
 
-    def split(rng: np.random.Generator) -> Split:
+    def split(rng: np.random.Generator) -> tuple[Columns, Columns]:
         train, test = np.split(rng.permutation(table.rows), [int(_TRAIN_SHARE * table.rows)])
-        parts = train[:_MOST_TRAIN_ROWS], test
-        return Split(*({header: values[rows] for header, values in columns.items()} for rows in parts))
+        train = train[:_MOST_TRAIN_ROWS]
+        return {h: x[train] for h, x in columns.items()}, {h: x[test] for h, x in columns.items()}
 
     return split

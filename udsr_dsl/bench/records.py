@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import get_type_hints
 
@@ -76,7 +76,7 @@ _TYPES = get_type_hints(Record)
 def _record(line: bytes, path: Path, number: int) -> Record:
     try:
         entry = json.loads(line)
-        values = {field.name: entry[field.name] for field in fields(Record)}
+        values = {name: entry[name] for name in _TYPES}
         if entry["format"] == _FORMAT and all(isinstance(values[name], _TYPES[name]) for name in values):
             return Record(**values)
     except (ValueError, KeyError, TypeError):

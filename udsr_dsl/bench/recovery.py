@@ -12,10 +12,11 @@ from udsr_dsl.expression.symbolic import NotAFormula, from_sympy, to_sympy
 from udsr_dsl.expression.tree import Expr, Number, Symbol, evaluate
 from udsr_dsl.formulas.results.result import Result
 
-_POINTS = 1_000
+_POINTS = 1_000  # in each range: enough to measure the share that agrees
+_WIDENING = 3  # of the range; a series that fits within it parts from the law out there
 _TOLERANCE, _AGREEING = 1e-6, 0.95  # the others may be ill-conditioned
-_LEAST_R2, _FAITHFUL_R2 = 0.5, 0.999
-_DECIMALS = 3
+_LEAST_R2, _DECIMALS = 0.5, 3  # as in SRBench
+_FAITHFUL_R2 = 0.999  # below this, rounding has made it another formula
 
 
 def r_squared(target: np.ndarray, prediction: np.ndarray) -> float:
@@ -45,8 +46,9 @@ def _wider(values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A column that keeps its sign does so in the wider range too."""
     low, high = values.min(), values.max()
     if low > 0 or high < 0:
-        return np.sign(low) * rng.uniform(np.abs(values).min() / 3, np.abs(values).max() * 3, _POINTS)
-    return rng.uniform(3 * low, 3 * high, _POINTS)
+        sizes = np.abs(values)
+        return np.sign(low) * rng.uniform(sizes.min() / _WIDENING, sizes.max() * _WIDENING, _POINTS)
+    return rng.uniform(_WIDENING * low, _WIDENING * high, _POINTS)
 
 
 def _rounded(expression: sp.Expr, points: Columns, exact: np.ndarray, near: int) -> Iterator[np.ndarray]:
@@ -72,8 +74,7 @@ def _agree(found: np.ndarray, known: np.ndarray, near: int) -> bool:
         for factor, offset in ((np.median(ratios), 0.0), (1.0, np.median(differences))):
             error = np.abs(found - factor * known - offset)
             close = error <= _TOLERANCE * (np.abs(factor * known) + abs(offset))
-            if close[:near].mean() >= _AGREEING and (
-                close[near:][defined[near:]].sum() >= _AGREEING * defined[near:].sum()
-            ):
+            beyond = close[near:][defined[near:]]
+            if close[:near].mean() >= _AGREEING and beyond.sum() >= _AGREEING * len(beyond):
                 return True
     return False

@@ -12,7 +12,7 @@ from itertools import groupby, product, starmap
 import numpy as np
 
 from udsr_dsl.bench.entrants import Entrant
-from udsr_dsl.bench.problem import TARGET, Problem, Split
+from udsr_dsl.bench.problem import TARGET, Columns, Problem
 from udsr_dsl.bench.records import Key, Record
 from udsr_dsl.bench.recovery import is_recovered, r_squared
 from udsr_dsl.errors import DataError, SearchError, SpecError
@@ -48,16 +48,19 @@ def perform(runs: Sequence[Run], cluster: Cluster | None = None) -> Iterator[Rec
     return spread(cluster, _attempt, _drawn(runs)) if cluster else starmap(_attempt, _drawn(runs))
 
 
-def _drawn(runs: Sequence[Run]) -> Iterator[tuple[Run, Split, np.random.Generator]]:
-    """Every entrant gets the same rows and the same noise."""
+def _drawn(runs: Sequence[Run]) -> Iterator[tuple[Run, Columns, Columns, np.random.Generator]]:
+    """Every entrant gets the same rows, and the same noise: a share of the training targets' RMS."""
     for problem, of_problem in groupby(runs, lambda run: run.problem):
         split = problem.load()
         for run in of_problem:
             rng = np.random.default_rng([run.seed, zlib.crc32(problem.name.encode(errors="replace"))])
-            yield run, split(rng).with_noise(run.noise, rng), rng
+            train, test = split(rng)
+            y = train[TARGET]
+            noise = run.noise * np.sqrt(np.mean(y**2)) * rng.standard_normal(len(y))
+            yield run, train | {TARGET: y + noise}, test, rng
 
 
-def _attempt(run: Run, rows: Split, rng: np.random.Generator) -> Record:
+def _attempt(run: Run, train: Columns, test: Columns, rng: np.random.Generator) -> Record:
     entrant, problem, began = run.entrant, run.problem, time.perf_counter()
     miss = Record(
         entrant.name, entrant.components, problem.name, run.seed, run.noise,
@@ -66,7 +69,7 @@ def _attempt(run: Run, rows: Split, rng: np.random.Generator) -> Record:
     )  # fmt: skip
     try:
         request = request_for(entrant.spec, entrant.stop, run.seed, entrant.jobs)
-        result = start(entrant.spec, rows.train, request)
+        result = start(entrant.spec, train, request)
         if request.interrupt.is_set():
             raise KeyboardInterrupt
     except SearchError:
@@ -74,10 +77,10 @@ def _attempt(run: Run, rows: Split, rng: np.random.Generator) -> Record:
     except (SpecError, DataError) as error:
         about = f"{entrant.name} on {problem.name}"
         raise type(error)(*(replace(d, message=f"{about}: {d.message}") for d in error.diagnostics)) from None
-    r2 = r_squared(rows.test[TARGET], result.predict(rows.test))
+    r2 = r_squared(test[TARGET], result.predict(test))
     return replace(
         miss,
-        recovered=is_recovered(result, problem.truth, rows.test, rng) if problem.truth else None,
+        recovered=is_recovered(result, problem.truth, test, rng) if problem.truth else None,
         r2=r2 if math.isfinite(r2) else None,
         size=result.best.complexity,
         seconds=result.seconds,

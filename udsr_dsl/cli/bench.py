@@ -12,7 +12,7 @@ from udsr_dsl.bench.records import Key, Record, append, open_results
 from udsr_dsl.bench.runs import Run, perform
 from udsr_dsl.runs.cluster import Cluster
 
-_ACCURATE = 0.999
+_ACCURATE = 0.999  # SRBench's R² for an accurate answer
 _HEADINGS: tuple[str, ...] = ("spec", "components", "noise", "runs", "recovered", "R² > 0.999")
 _HEADINGS += ("median R²", "median size", "median s", "median evaluations")
 _TEXT_COLUMNS = 2

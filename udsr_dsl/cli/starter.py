@@ -24,18 +24,14 @@ def init(
         spec = starter_spec(read_table(data)).encode(errors="replace")
         if out is None:
             typer.echo(spec, nl=False)
-        else:
-            _write_new(out, spec)
-            typer.echo(f"Wrote {out}. Check its target, then give it to `udsr run`.", err=True)
-
-
-def _write_new(path: Path, spec: bytes) -> None:
-    try:
-        with path.open("xb") as file:
-            file.write(spec)
-    except OSError as error:
-        message, hint = f"cannot write {path}: {error.strerror}", "name a new file in a folder that exists"
-        raise SpecError(Diagnostic("unwritable", message, hint=hint)) from None
+            return
+        try:
+            with out.open("xb") as file:
+                file.write(spec)
+        except OSError as error:
+            message, hint = f"cannot write {out}: {error.strerror}", "name a new file in a folder that exists"
+            raise SpecError(Diagnostic("unwritable", message, hint=hint)) from None
+        typer.echo(f"Wrote {out}. Check its target, then give it to `udsr run`.", err=True)
 
 
 COMMANDS = (init,)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from udsr_dsl.data.complete import complete_rows
+from udsr_dsl.data.complete import FEWEST_ROWS, complete_rows
 from udsr_dsl.data.dataset import read_dataset
 from udsr_dsl.data.table import Table
 from udsr_dsl.errors import DataError, Diagnostic
@@ -20,7 +20,8 @@ from udsr_dsl.language.checking.scope import RESERVED
 from udsr_dsl.language.spec import read_spec
 
 _MOST_INPUTS = 50  # well within what the cubic basis of `standard` allows
-_MOST_SPARE = 20
+_MOST_SPARE = 20  # columns that are listed as not in use, so that the spec fits a screen
+_SIGMA_SHARE = 1 / 4  # a column `dT` that is a larger share of `T` is more likely a difference
 _LABELS = "labels"
 _ERROR = r"(?:sig(?:ma)?|σ|err(?:or)?|unc(?:ert(?:ainty)?)?|sd|se|sem|std(?:ev|err)?)"
 _SIGMA = re.compile(rf"(?i){_ERROR}|±|(?:{_ERROR}[\s_.(]|σ|±|[eu]_).+|.+[\s_.]{_ERROR}|.err")
@@ -78,16 +79,19 @@ def _columns(table: Table) -> list[_Column]:
     uses = Counter(quantity for quantity, _ in split)
     wishes = [name if uses[name] == 1 else header for header, (name, _) in zip(numeric, split, strict=True)]
     names = distinct_names(wishes, identifier, RESERVED, names_in(read_spec("use standard").program))
-    columns = []
-    for header, (quantity, unit), name in zip(numeric, split, names, strict=True):
-        column = _Column(header, quantity, name, unit)
-        if find_header(_one_line(header), numeric) != header:
-            column = replace(column, obstacle="but for a line break, another column has the same header")
-        columns.append(column if column.obstacle else replace(column, obstacle=_obstacle(table, header)))
-    return columns
+    return [
+        _Column(header, quantity, name, unit, _obstacle(table, header, numeric))
+        for header, (quantity, unit), name in zip(numeric, split, names, strict=True)
+    ]
 
 
-def _obstacle(table: Table, header: str) -> str | None:
+def _values(table: Table, column: _Column) -> np.ndarray:
+    return complete_rows(table, [column.header]).columns[0]
+
+
+def _obstacle(table: Table, header: str, headers: Collection[str]) -> str | None:
+    if find_header(_one_line(header), headers) != header:
+        return "but for a line break, another column has the same header"
     if table.is_date(header):
         return "dates"
     if not table.is_numeric(header):
@@ -102,35 +106,26 @@ def _obstacle(table: Table, header: str) -> str | None:
 
 def _is_sigma(table: Table, column: _Column, columns: Sequence[_Column]) -> bool:
     """A name such as `dT` may as well be a difference, so its values must be small beside their partner's."""
-
-    def values(of: _Column) -> np.ndarray:
-        return complete_rows(table, [of.header]).columns[0]
-
     name = column.quantity
-    if _SIGMA.fullmatch(name):
-        return bool(values(column).min() > 0)
-    if not name.startswith(("d", "Δ", "δ")):
+    is_named_so = bool(_SIGMA.fullmatch(name))
+    if not (is_named_so or name.startswith(("d", "Δ", "δ"))) or _values(table, column).min() <= 0:
         return False
     before = columns[: columns.index(column)][-1:] if len(name) == 2 else []
     partners = [other for other in columns if other.quantity == name[1:]] or before
-    return any(
-        values(column).min() > 0 and np.median(values(column)) < np.median(np.abs(values(other))) / 4
-        for other in partners
-    )
+    size = np.median(_values(table, column))
+    return is_named_so or any(size < _SIGMA_SHARE * np.median(abs(_values(table, x))) for x in partners)
 
 
 def _target(table: Table, choices: Sequence[_Column], columns: Sequence[_Column]) -> _Column:
     """A column that is named like one, or else the last that varies."""
     ranked = sorted(choices, key=lambda column: column.quantity.lower() in _TARGETS)
     for column in reversed(ranked) if len(choices) > 1 else ():
-        if np.ptp(complete_rows(table, [column.header]).columns[0]):
+        if np.ptp(_values(table, column)):
             return column
     # A fault in a numeric column says more than the message below.
     complete_rows(table, [column.header for column in columns if table.is_numeric(column.header)])
     message = f"a formula needs two columns of numbers, one of which varies, and {table.name} lacks them"
-    unused = "; ".join(
-        f"{column.header!r}: {column.obstacle}" for column in columns[:_MOST_SPARE] if column.obstacle
-    )
+    unused = "; ".join(f"{one.header!r}: {one.obstacle}" for one in columns[:_MOST_SPARE] if one.obstacle)
     raise DataError(Diagnostic("no-input", message, hint=unused or "add a column, or more rows"))
 
 
@@ -138,7 +133,7 @@ def _inputs(table: Table, target: _Column, choices: Sequence[_Column]) -> list[_
     """Less those whose gaps, with the others', would cost half of the target's rows."""
     (values,) = table.select([target.header], missing=True)
     complete = ~np.isnan(values)
-    fewest = max(3, complete.sum() / 2) if table.rows > 2 else 0
+    fewest = max(FEWEST_ROWS, complete.sum() / 2) if table.rows >= FEWEST_ROWS else 0
     inputs: list[_Column] = []
     for column in choices[:_MOST_INPUTS]:
         left = complete & ~np.isnan(table.select([column.header], missing=True)[0])
