@@ -16,6 +16,7 @@ from udsr_dsl.bench.problem import TARGET, Columns, Problem
 from udsr_dsl.bench.records import Key, Record
 from udsr_dsl.bench.recovery import is_recovered, r_squared
 from udsr_dsl.errors import DataError, SearchError, SpecError
+from udsr_dsl.formulas.results.result import Result
 from udsr_dsl.runs.cluster import Cluster
 from udsr_dsl.runs.cluster_tasks import spread
 from udsr_dsl.runs.launch import request_for, start
@@ -77,6 +78,7 @@ def _attempt(run: Run, train: Columns, test: Columns, rng: np.random.Generator) 
     except (SpecError, DataError) as error:
         about = f"{entrant.name} on {problem.name}"
         raise type(error)(*(replace(d, message=f"{about}: {d.message}") for d in error.diagnostics)) from None
+    assert isinstance(result, Result)  # entrants are specs for formulas
     r2 = r_squared(test[TARGET], result.predict(test))
     return replace(
         miss,
