@@ -83,24 +83,16 @@ def _unit(unit: Conversion) -> str:
 def _columns(spec: BoundSpec, data: Dataset | None) -> Iterator[str]:
     def line(role: str, column: Column, values: np.ndarray | None = None) -> str:
         header, unit = f' = "{column.header}"' * (column.header != column.name), column.unit
-        extent = (
-            ""
-            if values is None
-            else f", from {_declared(values.min(), unit)} to {_declared(values.max(), unit)}"
-        )
+        ends = () if values is None else (_declared(values.min(), unit), _declared(values.max(), unit))
+        extent = f", from {' to '.join(ends)}" * bool(ends)
         return f"{role:6} {column.name}{header}{_unit(unit)}{_range(column.range, unit)}{extent}"
 
     if spec.equation.target:
         yield line("target", spec.equation.target, data.target if data else None)
     for column in spec.inputs:
         yield line("input", column, data.inputs[column.name] if data else None)
-    for role, other in (
-        ("sigma", spec.equation.sigma),
-        ("weight", spec.equation.weight),
-        ("group", spec.group),
-    ):
-        if other:
-            yield line(role, other)
+    others = {"sigma": spec.equation.sigma, "weight": spec.equation.weight, "group": spec.group}
+    yield from (line(role, column) for role, column in others.items() if column)
     if spec.equation.noise != "gaussian":
         yield f"noise  {spec.equation.noise}"
     if data:
@@ -113,12 +105,9 @@ def _params(spec: BoundSpec) -> Iterator[str]:
     def unit(param: Param) -> str:
         if not param.infer_unit:
             return _unit(param.unit)
-        open_ = param.unit.dimension.unknowns
-        return (
-            " : ? (each formula settles it)"
-            if open_
-            else f" : ? (inferred as {describe(param.unit.dimension, spec.units)})"
-        )
+        if param.unit.dimension.unknowns:
+            return " : ? (each formula settles it)"
+        return f" : ? (inferred as {describe(param.unit.dimension, spec.units)})"
 
     for param in spec.params:
         start = "" if param.start is None else f" = {_declared(param.start, param.unit)}"
@@ -156,11 +145,8 @@ def _tokens(hole: Hole) -> Iterator[str]:
             yield f"{token.name}{parameters} = {to_text(definition.body)}"
         elif token.kind is Kind.LINEAR:
             terms = [*map(to_text, token.basis[:_TERMS_SHOWN]), *["..."] * (len(token.basis) > _TERMS_SHOWN)]
-            limit = (
-                f"up to {token.max_terms} of "
-                if (token.max_terms or len(token.basis)) < len(token.basis)
-                else ""
-            )
+            most = token.max_terms or len(token.basis)
+            limit = f"up to {most} of " * (most < len(token.basis))
             coefficients = f", with coefficients{bounds}" * bool(bounds)
             yield f"LINEAR sums {limit}{len(token.basis):,} terms{coefficients}: {', '.join(terms)}"
         elif bounds:

@@ -16,7 +16,8 @@ from udsr_dsl.language.checking.kernel_grammar import MAX_TOKENS
 from udsr_dsl.language.rules.kinds import Rule
 
 _Item = TypeVar("_Item")
-_DRAWS = 30
+_DRAWS = 30  # random derivations to try, before settling for one of the shortest kernels
+_WIDTH = 48  # kernels kept for a nonterminal and a length; more meet tight rules more often, and take longer
 
 
 def pick(rng: np.random.Generator, items: Sequence[_Item]) -> _Item:
@@ -26,7 +27,7 @@ def pick(rng: np.random.Generator, items: Sequence[_Item]) -> _Item:
 class Catalogue:
     """Lists kernels by length, from the bottom up. Where there are more than `width`, it keeps a choice."""
 
-    def __init__(self, space: Space, width: int = 48) -> None:
+    def __init__(self, space: Space, width: int = _WIDTH) -> None:
         self.space, self.complete = space, True
         self._width, self._rng = width, np.random.default_rng(0)
         self._cells: dict[tuple[int, int], list[Kernel]] = {}

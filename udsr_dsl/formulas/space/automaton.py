@@ -22,8 +22,8 @@ from udsr_dsl.language.rules.rule_set import RuleSet
 from udsr_dsl.language.rules.trees import Names
 
 _ROOT = 1  # of one hole's contexts
-MAX_CONTEXTS = 20_000
-_HIGHEST_PRICE, _PRICING_ROUNDS = 12, 30
+MAX_CONTEXTS = 20_000  # each is a row of every table, and they are found in Python
+_HIGHEST_PRICE, _PRICING_ROUNDS = 12, 30  # more could tighten the look-ahead, and would slow compiling
 FAR = r.MAX_LENGTH + 1  # stands for "never" or "without limit"
 
 # Columns of `reach`: a context's slots, and the fewest and most tokens and levels that can fill them.
@@ -34,6 +34,8 @@ LOW, HIGH, JOINT, LEAST_ARITY, MOST_ARITY, CAPS_LEAVES, PRICE = range(7)
 # Columns of `limits`. The last three are a hole's numbers of counters and rivals, and its first context.
 MIN_LENGTH, MAX_LENGTH, MIN_DEPTH, MAX_DEPTH, NARROWEST, WIDEST, LEAVES_CAPPED = range(7)
 COUNTERS, RIVALS, ROOT = range(7, 10)
+
+_Step = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Automaton(NamedTuple):
@@ -53,63 +55,40 @@ class Automaton(NamedTuple):
     frames: FrameRules
 
 
-class HoleTables(NamedTuple):
-    """One hole's part of an `Automaton`. `in_force` holds the bans at each context's first slot."""
-
-    arity: np.ndarray
-    first: np.ndarray
-    following: np.ndarray
-    reach: np.ndarray
-    member: np.ndarray
-    counters: np.ndarray
-    most: np.ndarray
-    detour: np.ndarray
-    overhead: np.ndarray
-    rivals: np.ndarray
-    limits: list[int]
-    in_force: list[int]
-
-
 def width_of(rules: Automaton) -> int:
     """The most tokens that an expression can have."""
     return int(rules.limits[:, MAX_LENGTH].sum())
 
 
-def join(holes: Sequence[HoleTables], frames: FrameRules) -> Automaton:
-    tokens = np.cumsum([0, *(len(hole.arity) for hole in holes)])
-    contexts = np.cumsum([0, *(len(hole.first) for hole in holes)])
-    first = np.full((contexts[-1], tokens[-1]), -1, np.int64)
-    following = np.zeros_like(first)
-    for i, hole in enumerate(holes):
-        block = slice(*contexts[i : i + 2]), slice(*tokens[i : i + 2])
-        first[block] = hole.first + contexts[i] * (hole.first > 0)
-        following[block] = hole.following + contexts[i] * (hole.following > 0)
+def join(holes: Sequence[Automaton]) -> Automaton:
+    """Automata of one hole each, as one. A hole's contexts and tokens follow those of the holes before it."""
+    parts, contexts, tokens = [], 0, 0
+    for hole in holes:
+        first, following = (
+            np.pad(table + contexts * (table > 0), [(0, 0), (tokens, 0)], constant_values=absent)
+            for table, absent in ((hole.first, -1), (hole.following, 0))
+        )
+        limits = np.column_stack([hole.limits[:, :ROOT], hole.limits[:, ROOT] + contexts])
+        parts.append(hole._replace(first=first, following=following, limits=limits))
+        contexts, tokens = contexts + len(first), first.shape[1]
 
-    def padded(field: str, axis: int) -> list[np.ndarray]:
-        tables = [np.asarray(getattr(hole, field), np.int64) for hole in holes]
-        size = max(table.shape[axis] for table in tables)
-        return [np.pad(t, [(0, (size - t.shape[axis]) * (k == axis)) for k in range(2)]) for t in tables]
+    def joined(name: str) -> np.ndarray:
+        tables = [np.asarray(getattr(part, name), np.int64) for part in parts]
+        shape, absent = np.max([table.shape for table in tables], axis=0), -(name == "first")
+        pads = [[(0, 0), *((0, n) for n in (shape - table.shape)[1:])] for table in tables]
+        padded = [np.pad(table, pad, constant_values=absent) for table, pad in zip(tables, pads, strict=True)]
+        return np.ascontiguousarray(np.concatenate(padded))
 
-    tables = (
-        np.concatenate([hole.arity for hole in holes]),
-        first,
-        following,
-        np.concatenate(padded("reach", 1)),
-        np.concatenate(padded("member", 1)),
-        np.stack(padded("counters", 0)),
-        np.concatenate(padded("most", 1)),
-        np.concatenate(padded("detour", 1)),
-        np.concatenate(padded("overhead", 1)),
-        np.stack(padded("rivals", 0)),
-        [[*h.limits, len(h.counters), len(h.rivals), contexts[i] + _ROOT] for i, h in enumerate(holes)],
-    )
-    return Automaton._make([*(np.ascontiguousarray(table, np.int64) for table in tables), frames])
+    return Automaton._make([*map(joined, Automaton._fields[:-1]), holes[0].frames])
 
 
 def compile_rules(
-    tokens: Sequence[Token], rules: RuleSet, usable: Sequence[bool], default_length: int
-) -> HoleTables:
-    """The tables of one hole. `usable` leaves out the tokens that units rule out everywhere."""
+    tokens: Sequence[Token], rules: RuleSet, usable: Sequence[bool], frames: FrameRules, default_length: int
+) -> tuple[Automaton, list[int]]:
+    """The automaton of one hole, and the bans in force at each context's first slot.
+
+    `usable` leaves out the tokens that units rule out everywhere.
+    """
     arity = np.array([token.arity for token in tokens], np.int64)
     member, counters, rivals = _counters(tokens, rules)
     in_force, first, following = _contexts(tokens, rules)
@@ -140,11 +119,10 @@ def compile_rules(
         operators.min(),
         operators.max(),
         _mark_counters(arity, member, counters, live),
+        *(len(counters), len(rivals), _ROOT),
     ]
-    bans_at = [slots[0] if slots else 0 for slots in in_force]
-    return HoleTables(
-        arity, first, following, reach, member, counters, most, detour, overhead, rivals, limits, bans_at
-    )
+    arrays = (arity, first, following, reach, member, counters[None], most, detour, overhead, rivals[None])
+    return Automaton(*arrays, np.array([limits]), frames), [slots[0] if slots else 0 for slots in in_force]
 
 
 def _contexts(
@@ -184,9 +162,13 @@ class _Transitions:
     def __init__(self, first: np.ndarray, following: np.ndarray) -> None:
         self.allowed, self.first, self.following = first >= 0, np.maximum(first, 0), following
 
-    def _settle(
-        self, start: int, none: int, step: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    ) -> np.ndarray:
+    def least(self, step: _Step, none: int = 0) -> np.ndarray:
+        return self._settle(FAR, none, step)
+
+    def most(self, step: _Step) -> np.ndarray:
+        return self._settle(0, 0, step)
+
+    def _settle(self, start: int, none: int, step: _Step) -> np.ndarray:
         values = np.full(len(self.first), start)
         values[0] = none
         while True:
@@ -197,12 +179,6 @@ class _Transitions:
                 return values
             values = settled
 
-    def least(self, step: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        return self._settle(FAR, 0, step)
-
-    def most(self, step: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        return self._settle(0, 0, step)
-
     def prospects(self, member: np.ndarray, shortest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For one counted set: how many members a context can hold, and the detour that the first costs."""
         below_, later_ = shortest[self.first], shortest[self.following]
@@ -211,7 +187,7 @@ class _Transitions:
             return 1 + np.where(member, below_ + later_, np.minimum(below + later_, below_ + later))
 
         most = self.most(lambda below, later: member + below + later)
-        return most, self._settle(FAR, FAR, with_member) - shortest
+        return most, self.least(with_member, FAR) - shortest
 
     def price(self, member: np.ndarray, shortest: np.ndarray) -> tuple[int, np.ndarray]:
         """The highest price for a member at which no context's tokens, less the prices, fall without end."""

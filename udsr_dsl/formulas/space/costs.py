@@ -10,10 +10,11 @@ import numpy as np
 
 from udsr_dsl.numerics.modular import PRIME
 
-_MOST_COMBINATIONS = 60_000
-_MOST_PRODUCTS = 20_000
-_LONGEST = 25
-_OFF_THE_MAP = 4  # tokens added to the estimate for a dimension that the table lacks
+# Larger tables give tighter bounds and better estimates, and take longer to build for every space.
+_MOST_COMBINATIONS = 60_000  # of operands, tried for the exact table
+_MOST_PRODUCTS = 20_000  # in the table of estimates
+_LONGEST = 25  # tokens, in either
+_UNLISTED = 4  # tokens added to the estimate for a dimension that the table lacks
 SALT = 0x1F3D5B79A5C3E187 % PRIME  # times a hole's position, to keep the holes' entries apart
 
 
@@ -83,7 +84,7 @@ def likely_tokens(leaves: Sequence[int], moves: Sequence[Move], goal: int | None
             scaled = (move.shift + move.factors[0] * code) % PRIME
             if size + move.tokens < known.get(scaled, 2 * _LONGEST):
                 known[scaled] = size + move.tokens
-    return Costs(known, max(known.values(), default=0) + _OFF_THE_MAP)
+    return Costs(known, max(known.values(), default=0) + _UNLISTED)
 
 
 def _rings(centre: Sequence[int], steps: np.ndarray, most: int) -> list[np.ndarray]:

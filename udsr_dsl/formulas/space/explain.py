@@ -13,14 +13,13 @@ from udsr_dsl.errors import Span
 from udsr_dsl.expression.tree import Expr, evaluate
 from udsr_dsl.formulas.space.automaton import ROOT
 from udsr_dsl.formulas.space.matching import Filling, Matcher
-from udsr_dsl.formulas.space.priors import only, priors_of
 from udsr_dsl.formulas.space.readings import Reader, Reading
 from udsr_dsl.formulas.space.signatures import is_consistent
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import Kind
 from udsr_dsl.language.rules.primitives import DEFAULT_LENGTH, MAX_LENGTH
 
-_MOST_FILLINGS, _MOST_READINGS = 32, 256
+_MOST_FILLINGS, _MOST_READINGS = 32, 256  # both multiply with a formula's length; more would take longer
 
 Objection = tuple[str, Span]
 
@@ -43,9 +42,9 @@ def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
     if not fillings:
         assert spec.equation.model_span is not None
         return Verdict((("it does not have the form of the model", spec.equation.model_span),))
-    if all(any(_out_of_bounds(space, filling)) for filling in fillings):
+    within = [filling for filling in fillings if not any(_out_of_bounds(space, filling))]
+    if not within:
         return Verdict(tuple(_out_of_bounds(space, fillings[0])))
-    fillings = [filling for filling in fillings if not any(_out_of_bounds(space, filling))]
     if not spec.holes:
         return Verdict(())
     readers = {
@@ -54,25 +53,23 @@ def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
     }
     options = [
         (tuple(itertools.chain(*parts)), filling)
-        for filling in fillings
+        for filling in within
         for parts in itertools.islice(
             itertools.product(*(reader.readings(filling[name]) for name, reader in readers.items())),
             _MOST_READINGS,
         )
     ]
     if not options:
-        return Verdict(tuple(_lacking(space, readers, fillings[0])))
+        return Verdict(tuple(_lacking(space, readers, within[0])))
     for reading, filling in options:
         if _obeys(space, reading) and not any(_out_of_range(space, reading)):
             return Verdict((), reading, filling)
-    alone = [(prior, Space(only(spec, [prior]), MAX_LENGTH)) for prior in priors_of(spec)]
+    alone = [(label, line, space.under([line], MAX_LENGTH)) for line, label in space.restrictions.items()]
 
     def judge(reading: Reading, filling: Filling) -> Verdict:
-        objections = [
-            (f"{prior.label} forbids it", prior.span) for prior, one in alone if not _obeys(one, reading)
-        ]
+        broken = [(f"{label} forbids it", line) for label, line, one in alone if not _obeys(one, reading)]
         return Verdict(
-            (*objections, *_too_long(space, reading), *_out_of_range(space, reading)), reading, filling
+            (*broken, *_too_long(space, reading), *_out_of_range(space, reading)), reading, filling
         )
 
     return min(itertools.starmap(judge, options), key=lambda verdict: len(verdict.objections))

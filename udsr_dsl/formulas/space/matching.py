@@ -11,7 +11,7 @@ Filling = Mapping[str, Expr]  # for each hole, and each param that a number stan
 _Part = tuple[bool, Expr]  # a term or factor, and whether it is subtracted or divided by
 
 _CHAINS = {"+": ("+", "-"), "-": ("+", "-"), "*": ("*", "/"), "/": ("*", "/")}
-_MOST_STEPS = 20_000
+_MOST_STEPS = 20_000  # a hole may take any subset of a sum, so matching is exponential
 
 
 class Matcher:
@@ -39,8 +39,8 @@ class Matcher:
             if filling.get(pattern.name, body) == body:
                 yield {**filling, pattern.name: body}
         elif chain := _CHAINS.get(pattern.name):
-            wanted = sorted(_parts(pattern, chain), key=lambda part: self._is_hole(part[1]))
-            yield from self._match_parts(wanted, list(_parts(expr, chain)), chain, filling)
+            wanted = sorted(parts_of(pattern, chain), key=lambda part: self._is_hole(part[1]))
+            yield from self._match_parts(wanted, list(parts_of(expr, chain)), chain, filling)
         elif isinstance(expr, Apply) and expr.name == pattern.name:
             yield from self._match_all(pattern.args, expr.args, filling)
 
@@ -76,10 +76,11 @@ class Matcher:
                 )
 
 
-def _parts(expr: Expr, chain: tuple[str, str], inverted: bool = False) -> Iterator[_Part]:
+def parts_of(expr: Expr, chain: tuple[str, str], inverted: bool = False) -> Iterator[_Part]:
+    """The terms of a sum, or the factors of a product."""
     if isinstance(expr, Apply) and expr.name in chain:
-        yield from _parts(expr.args[0], chain, inverted)
-        yield from _parts(expr.args[1], chain, inverted != (expr.name == chain[1]))
+        yield from parts_of(expr.args[0], chain, inverted)
+        yield from parts_of(expr.args[1], chain, inverted != (expr.name == chain[1]))
     else:
         yield inverted, expr
 

@@ -13,9 +13,11 @@ from typing import NamedTuple
 
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Number, call, evaluate, is_numeric, number_name, walk
+from udsr_dsl.formulas.space.matching import parts_of
 from udsr_dsl.language.bound import Kind, Token
 
 _MOST_READINGS = 64  # of any one subtree
+_MOST_FACTORS = 12  # of a power that is also read as a product or a quotient, each with more readings
 _NAMED_POWERS = {2.0: "square", 3.0: "cube", 0.5: "sqrt", 1 / 3: "cbrt", -1.0: "inv"}
 
 Product = frozenset[tuple[Expr, float]]
@@ -104,7 +106,7 @@ class Reader:
 
     def _as_linear(self, expr: Expr) -> Iterator[Reading]:
         """Only with a coefficient to fit: `x*x + x` is taken to mean its own tokens."""
-        terms = [_split(term) for term in _summands(expr)]
+        terms = [_split(call("neg", term) if minus else term) for minus, term in parts_of(expr, ("+", "-"))]
         if any(self._is_free_number(number) for numbers, _ in terms for number in numbers):
             values = tuple(math.prod(float(evaluate(n, {})) for n in numbers) for numbers, _ in terms)
             for t, basis in self._bases.items():
@@ -117,18 +119,10 @@ class Reader:
 def _powers(base: Expr, exponent: float) -> Iterator[Expr]:
     if exponent in _NAMED_POWERS:
         yield call(_NAMED_POWERS[exponent], base)
-    if -12 <= exponent < 0:
+    if -_MOST_FACTORS <= exponent < 0:
         yield call("/", Number(1), base if exponent == -1 else call("^", base, Number(-exponent)))
-    elif 1 < exponent <= 12 and (2 * exponent).is_integer():
+    elif 1 < exponent <= _MOST_FACTORS and (2 * exponent).is_integer():
         yield call("*", base, base if exponent == 2 else call("^", base, Number(exponent - 1)))
-
-
-def _summands(expr: Expr) -> Iterator[Expr]:
-    if isinstance(expr, Apply) and expr.name in ("+", "-"):
-        yield from _summands(expr.args[0])
-        yield from (call("neg", term) if expr.name == "-" else term for term in _summands(expr.args[1]))
-    else:
-        yield expr
 
 
 def _split(term: Expr) -> tuple[list[Expr], Product]:

@@ -27,8 +27,10 @@ from udsr_dsl.language.rules.rule_set import RuleSet
 from udsr_dsl.numerics.jit import helper, kernel
 from udsr_dsl.numerics.random import uniform
 
-_LENGTH_VARIANCE = 5.0
-_THRIFT = 2.2  # under units, logits against each token by which an expression looks like passing the aim
+_LENGTH_VARIANCE = 5.0  # of the Gaussian about a preferred length, in tokens squared
+_PAST_THE_AIM = (
+    2.2  # under units, logits against each token by which an expression looks like passing the aim
+)
 _PAST_THE_END = 3.0  # logits, for looking like overrunning the limit
 
 # Given the step, each live row's parent and sibling, and where those rows stood in the step before: logits.
@@ -73,7 +75,7 @@ def _fill_priors(rules: Automaton, priors: Priors, state: State, t: int, out: np
     aim = max(rules.limits[hole, MIN_LENGTH], min(preferred or longest, longest // 2))
     for token in range(len(out)):
         length = state.outlook[token]
-        penalty = _THRIFT * max(0, length - aim) + _PAST_THE_END * (length > longest)
+        penalty = _PAST_THE_AIM * max(0, length - aim) + _PAST_THE_END * (length > longest)
         logit = priors.bias[token] + (0.0 if rules.arity[token] else for_leaves) - penalty
         out[token] = logit if length else -math.inf
 
@@ -97,7 +99,7 @@ def _draw_step(
     remaining, odds = 0, logits[-1]
     for k in range(len(logits) - 1):
         i = live[0, k]
-        state = State(states.rows[i], states.frames[i], states.ledger, states.outlook)
+        state = State(states.rows[i], states.frames[i], states.equations, states.outlook)
         if t == 0:
             begin(rules, state)
         _fill_priors(rules, priors, state, t, odds)

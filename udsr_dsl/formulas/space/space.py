@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 from operator import or_
 
 import numpy as np
 
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import Diagnostic, Span, SpecError
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.space import automaton, sampling, stepper
 from udsr_dsl.formulas.space.grammar_automaton import compile_grammar
-from udsr_dsl.formulas.space.priors import Prior, only, priors_of
 from udsr_dsl.formulas.space.signatures import signatures
 from udsr_dsl.formulas.space.subtree_rules import FrameRules
 from udsr_dsl.formulas.space.unit_tables import compile_units
 from udsr_dsl.language.bound import BoundSpec, Kind
+from udsr_dsl.language.rules.kinds import ENFORCED
 from udsr_dsl.language.rules.primitives import DEFAULT_LENGTH, MAX_LENGTH
 from udsr_dsl.language.rules.rule_set import RuleSet
 from udsr_dsl.language.rules.trees import Tree, as_printed
 from udsr_dsl.numerics.random import new_stream
 
-_BATCH = 1_000
-_BARREN_BATCHES = 20  # this many batches of dead ends, and the rules count as impossible
-_CENSUS = 500
+_BATCH = 1_000  # expressions drawn in step, which trades memory against calls of the policy
+_EMPTY_BATCHES = 20  # this many batches of dead ends, and the rules count as impossible
+_CENSUS = 500  # prefixes followed at a time, which trades time against the error of the estimate
 
 
 @dataclass(frozen=True)
@@ -60,23 +60,23 @@ class Space:
         self.nestings = self.rule_sets
 
     @cached_property
-    def _tables(self) -> list[automaton.HoleTables]:
-        return [
-            automaton.compile_rules(
-                hole.tokens, rules, [self.signatures[t].usable for t in tokens], self._default_length
-            )
-            for hole, rules, tokens in zip(self.spec.holes, self.rule_sets, self.holes, strict=True)
-        ]
-
-    @cached_property
-    def rules(self) -> automaton.Automaton:
+    def _automata(self) -> list[tuple[automaton.Automaton, list[int]]]:
         frames = FrameRules(
             compile_units(self.signatures, self.holes),
             compile_grammar(self.spec, self.holes),
             self.spec.units is not None,
             any(hole.grammar for hole in self.spec.holes),
         )
-        return automaton.join(self._tables, frames)
+        return [
+            automaton.compile_rules(
+                hole.tokens, rules, [self.signatures[t].usable for t in tokens], frames, self._default_length
+            )
+            for hole, rules, tokens in zip(self.spec.holes, self.rule_sets, self.holes, strict=True)
+        ]
+
+    @cached_property
+    def rules(self) -> automaton.Automaton:
+        return automaton.join([one for one, _ in self._automata])
 
     @cached_property
     def priors(self) -> sampling.Priors:
@@ -85,6 +85,33 @@ class Space:
     @cached_property
     def width(self) -> int:
         return automaton.width_of(self.rules)
+
+    @cached_property
+    def is_empty(self) -> bool:
+        return not all(self.holes) or not self.sample(1, np.random.default_rng(0)).size
+
+    @property
+    def restrictions(self) -> dict[Span, str]:
+        """Each line that keeps some formula out, and what to call it. It may bind several holes."""
+        holes, units = self.spec.holes, self.spec.units
+        return {
+            **{r.span: f"`{r.text}`" for hole in holes for r in hole.rules if r.effect is ENFORCED},
+            **{hole.grammar.span: "the grammar" for hole in holes if hole.grammar},
+            **({units.span: "dimensional consistency"} if units else {}),
+        }
+
+    def under(self, lines: Collection[Span], default_length: int) -> Space:
+        """The same libraries under just these restrictions."""
+        holes = tuple(
+            replace(
+                hole,
+                rules=tuple(rule for rule in hole.rules if rule.span in lines or rule.effect is not ENFORCED),
+                grammar=hole.grammar if hole.grammar and hole.grammar.span in lines else None,
+            )
+            for hole in self.spec.holes
+        )
+        units = self.spec.units if self.spec.units and self.spec.units.span in lines else None
+        return Space(replace(self.spec, holes=holes, units=units), default_length)
 
     def trees(self, tokens: Sequence[int]) -> list[list[int]]:
         """An expression's tokens, hole by hole."""
@@ -109,15 +136,15 @@ class Space:
         self, count: int, rng: np.random.Generator, policy: sampling.Policy | None = None
     ) -> Population:
         """Draw `count` legal expressions, redrawing dead ends. Fewer only if nearly every draw is one."""
-        parts, missing, barren, stream = [Population.empty(0, self.width)], count, 0, new_stream(rng)
+        parts, missing, empty, stream = [Population.empty(0, self.width)], count, 0, new_stream(rng)
         states = stepper.new_states(self.rules, _BATCH)
-        while missing and barren < _BARREN_BATCHES:
-            tries = min(_BATCH, missing if len(parts) == 1 else 2 * missing + 8) if not barren else _BATCH
+        while missing and empty < _EMPTY_BATCHES:
+            tries = min(_BATCH, missing if len(parts) == 1 else 2 * missing + 8) if not empty else _BATCH
             parts.append(
                 sampling.draw(self.rules, self.priors, states, tries, stream, policy).take(slice(missing))
             )
             missing -= parts[-1].size
-            barren = 0 if parts[-1].size else barren + 1
+            empty = 0 if parts[-1].size else empty + 1
         return Population.join(*parts)
 
     def sample_exactly(self, count: int, rng: np.random.Generator) -> Population:
@@ -162,7 +189,7 @@ class Space:
         """For each context and LINEAR token, an index into the list of choices that nesting rules leave."""
         table = np.zeros_like(self.rules.first)
         choices: dict[TermChoice, int] = {}
-        in_force = [bans for hole in self._tables for bans in hole.in_force]
+        in_force = [bans for _, hole in self._automata for bans in hole]
         for rules, tokens in zip(self.rule_sets, self.holes, strict=True):
             for t in (t for t in tokens if self.spec.tokens[t].kind is Kind.LINEAR):
                 terms, known = list(map(as_printed, self.spec.tokens[t].basis)), dict[int, int]()
@@ -205,33 +232,27 @@ def _bans_on(terms: Sequence[Tree], rules: RuleSet) -> int:
 def compile_space(spec: BoundSpec) -> Space:
     """The space of a spec, or an error that points at the lines that leave nothing to search."""
     space = Space(spec)
-    if not spec.holes or _yields(space):
+    if not spec.holes or not space.is_empty:
         return space
-    has_length = any(rules.range("length") for rules in space.rule_sets)
-    clash = priors_of(spec)
-    for prior in tuple(clash):
-        others = [other for other in clash if other is not prior]
-        if not _yields(Space(only(spec, others), MAX_LENGTH if has_length else DEFAULT_LENGTH)):
-            clash = others
+    has_length, clash = any(rules.range("length") for rules in space.rule_sets), space.restrictions
+    for line in list(clash):
+        if space.under(clash.keys() - {line}, MAX_LENGTH if has_length else DEFAULT_LENGTH).is_empty:
+            del clash[line]
     raise SpecError(_impossible(spec, clash, has_length))
 
 
-def _yields(space: Space) -> bool:
-    return all(space.holes) and space.sample(1, np.random.default_rng(0)).size > 0
-
-
-def _impossible(spec: BoundSpec, clash: Sequence[Prior], has_length: bool) -> Diagnostic:
+def _impossible(spec: BoundSpec, clash: Mapping[Span, str], has_length: bool) -> Diagnostic:
     if not clash:
         bare = next((h for h in spec.holes if all(token.arity for token in h.tokens)), spec.holes[0])
         return Diagnostic("impossible-rules", "the library has no leaf", bare.library_span, "add an input")
     *others, last = clash
-    listed = " and ".join(prior.label for prior in clash)
+    listed = " and ".join(clash.values())
     hint = "loosen or remove one of these rules" if others else "loosen this rule"
     hint += ", or add to the library; `constraints -= { ... }` removes an inherited rule"
-    if any(prior.source is spec.units for prior in clash):
+    if spec.units and spec.units.span in clash:
         hint += "; a `const` or `param` with a unit, or `constants carry units`, supplies a missing dimension"
     if not has_length:
         hint += f"; with no `length` rule a formula has at most {DEFAULT_LENGTH} tokens"
     message = f"no formula could be built from the library that obeys {listed}"
-    related = tuple(("clashes with this rule", prior.span) for prior in others)
-    return Diagnostic("impossible-rules", message, last.span, hint, related)
+    related = tuple(("clashes with this rule", line) for line in others)
+    return Diagnostic("impossible-rules", message, last, hint, related)

@@ -17,7 +17,7 @@ from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.space import automaton as a
 from udsr_dsl.formulas.space import subtree_rules as frames
 from udsr_dsl.formulas.space.automaton import FAR, Automaton
-from udsr_dsl.formulas.space.ledger import new_ledger
+from udsr_dsl.formulas.space.unit_equations import new_equations
 from udsr_dsl.formulas.space.unit_tables import ALIKE
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart, kernel
 
@@ -26,7 +26,7 @@ _CONTEXT, _DEPTH, PARENT, SIBLING, _BELOW, _SLOTS, _SHORTEST, _LONGEST = range(8
 # A row for a position: the top of the stack, the hole, and within that hole the tokens placed, the depth
 # reached and a count for each counter.
 _TOP, _HOLE, _PLACED, _REACHED, _COUNTS = range(5)
-_GAMBLE = 8  # tokens added to the outlook for a LINEAR that may turn out to have no term for its place
+_UNDECIDED_COST = 8  # tokens added to the outlook for a LINEAR that may have no term for its place
 _EMPTY = 0  # the row at the bottom of every stack
 
 
@@ -35,7 +35,7 @@ class State(NamedTuple):
 
     rows: np.ndarray
     frames: np.ndarray
-    ledger: np.ndarray
+    equations: np.ndarray
     outlook: np.ndarray
 
 
@@ -44,8 +44,8 @@ def new_states(rules: Automaton, count: int) -> State:
     rows = np.zeros((count, 3 * (width + 1), max(8, _COUNTS + rules.member.shape[1])), np.int32)
     framed = rules.frames.has_units or rules.frames.has_grammar
     slots = np.zeros((count, width + 2 if framed else 0, frames.COLUMNS), np.int64)
-    ledger = new_ledger(rules.frames.units, width if framed else 0)
-    return State(rows, slots, ledger, np.zeros(len(rules.arity), np.int64))
+    equations = new_equations(rules.frames.units, width if framed else 0)
+    return State(rows, slots, equations, np.zeros(len(rules.arity), np.int64))
 
 
 def new_state(rules: Automaton) -> State:
@@ -103,7 +103,7 @@ def begin(rules: Automaton, state: State) -> None:
     keep_apart()
     _begin_hole(rules, state.rows, 0, 0)
     if len(state.frames):
-        frames.place(rules.frames, state.frames, state.ledger, -1, len(rules.arity))
+        frames.place(rules.frames, state.frames, state.equations, -1, len(rules.arity))
 
 
 @inlined
@@ -211,7 +211,7 @@ def _advance(rules: Automaton, state: State, t: int, token: int) -> bool:
 @inlined
 def _advance_frames(rules: Automaton, state: State, t: int, token: int) -> bool:
     """After `_advance`, the same for units and grammars."""
-    if not frames.place(rules.frames, state.frames, state.ledger, t, token):
+    if not frames.place(rules.frames, state.frames, state.equations, t, token):
         return False
     now, owed = state.rows[_position(t + 1)], state.frames[t + 2]
     needed = max(state.rows[now[_TOP], _SLOTS] + owed[frames.SURE_EXCESS], owed[frames.GRAMMAR_NEED])
@@ -253,7 +253,7 @@ def look_ahead(rules: Automaton, state: State, t: int) -> None:
             length += rows[rows[now, _TOP], _SLOTS] + (
                 state.frames[t + 2, frames.LIKELY_EXCESS] if has_units else 0
             )
-        if has_units and state.frames[t + 2, frames.GAMBLES]:
+        if has_units and state.frames[t + 2, frames.UNDECIDED]:
             length = -length
         elif rules.arity[token] == 0:
             best_leaf, worst_leaf = min(best_leaf, length), max(worst_leaf, length)
@@ -262,7 +262,7 @@ def look_ahead(rules: Automaton, state: State, t: int) -> None:
     for token in range(len(rules.arity) if has_units else 0):
         length = state.outlook[token]
         if length < 0:
-            state.outlook[token] = max(-length, best_leaf if worst_leaf else 0) + _GAMBLE
+            state.outlook[token] = max(-length, best_leaf if worst_leaf else 0) + _UNDECIDED_COST
         elif length and rules.arity[token] and worst_leaf:
             state.outlook[token] = max(length, best_leaf + rules.arity[token])
 

@@ -14,7 +14,7 @@ import numpy as np
 from udsr_dsl.formulas.space import unit_tables as u
 from udsr_dsl.formulas.space.costs import SALT
 from udsr_dsl.formulas.space.grammar_automaton import START, GrammarTables
-from udsr_dsl.formulas.space.ledger import balance
+from udsr_dsl.formulas.space.unit_equations import solve_units
 from udsr_dsl.formulas.space.unit_tables import WILD, UnitTables
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.modular import minus, plus, times
@@ -29,7 +29,7 @@ _SURELY, _LIKELY, _OWED = range(10, 13)
 # The same three with this slot included.
 SURE_EXCESS, LIKELY_EXCESS, GRAMMAR_NEED = range(13, 16)
 # Whether the token before is a LINEAR whose dimension depends on what is still to come.
-GAMBLES = 16
+UNDECIDED = 16
 COLUMNS = 17
 
 _A_GUESS = 1 << 20  # added to _SLACK beneath the base of a power, whose exponent is yet to come
@@ -141,7 +141,7 @@ def _leaf(units: UnitTables, frames: np.ndarray, f: int) -> int:
     if start == end:
         return WILD if units.slots[token, 0, u.FREE] else units.slots[token, 0, u.SHIFT]
     if end - start > 1 and (frames[f, _SLACK] or frames[f, _WANT] == WILD):
-        frames[f + 1, _UNSETTLED] = frames[f + 1, GAMBLES] = 1
+        frames[f + 1, _UNSETTLED] = frames[f + 1, UNDECIDED] = 1
         return WILD
     while start < end - 1 and units.domains[start] != frames[f, _WANT]:
         start += 1
@@ -163,10 +163,10 @@ def misfits(units: UnitTables, frames: np.ndarray, t: int, token: int) -> bool:
 
 
 @inlined
-def place(rules: FrameRules, frames: np.ndarray, ledger: np.ndarray, t: int, token: int) -> bool:
+def place(rules: FrameRules, frames: np.ndarray, equations: np.ndarray, t: int, token: int) -> bool:
     """Place token t and open the frame after it; t = -1 places the model. False if that breaks a rule."""
     units, f, new = rules.units, t + 1, t + 2
-    frames[f, _TOKEN], frames[new, GAMBLES] = token, 0
+    frames[f, _TOKEN], frames[new, UNDECIDED] = token, 0
     frames[new, _UNSETTLED] = frames[f, _UNSETTLED] | units.tokens[token, u.UNSETTLED]
     state = rules.grammar.place[frames[f, _STATE], token] if rules.has_grammar and f else START
     if state == 0:
@@ -198,7 +198,7 @@ def place(rules: FrameRules, frames: np.ndarray, ledger: np.ndarray, t: int, tok
             f = up
         if f == 0:
             frames[new, SURE_EXCESS] = frames[new, LIKELY_EXCESS] = frames[new, GRAMMAR_NEED] = 0
-            return not frames[new, _UNSETTLED] or balance(units, ledger, frames[1:new, _TOKEN], 0)
+            return not frames[new, _UNSETTLED] or solve_units(units, equations, frames[1:new, _TOKEN], 0)
     return _open(rules, frames, new, state)
 
 

@@ -1,1 +1,1 @@
-"""The rules of a `constraints` block."""
+"""The rules of a `constraints` block: their classes, what they compile to, and their check on a tree."""

@@ -122,11 +122,9 @@ class Recombiner:
 def _with_linear(tree: Expr, change: Callable[[Apply], Expr]) -> Expr:
     if not isinstance(tree, Apply):
         return tree
-    return (
-        change(tree)
-        if tree.name == "LINEAR"
-        else call(tree.name, *(_with_linear(arg, change) for arg in tree.args))
-    )
+    if tree.name == "LINEAR":
+        return change(tree)
+    return call(tree.name, *(_with_linear(arg, change) for arg in tree.args))
 
 
 def _as_sum(linear: Apply) -> Expr:
