@@ -1,60 +1,178 @@
-"""The built-in operators. None is protected: outside its domain each gives NaN or an infinity."""
+"""The built-in operators. None is protected: outside its domain each gives NaN or an infinity.
+
+To add one, add its record at the end of the table. `records` explains the parts.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-# Instruction codes, as plain integers so that compiled kernels can branch on them.
+from udsr_dsl.expression.records import REALS, Extremes, Function, Operator, Spellings, table
+
+# The codes that compiled kernels name.
 ADD, SUB, MUL, DIV, POW = range(5)
 NEG, INV, SQUARE, CUBE, SQRT, CBRT, EXP, LOG, SIN, COS, TAN, TANH, ASIN, ACOS, ATAN, ABS = range(5, 21)
 
-
-@dataclass(frozen=True)
-class Operator:
-    """`invertible`: an operand follows from the result and the other operand. `undoes`: its inverse pair.
-
-    `unit_powers` gives the result's unit as powers of the operands'. Without it, all are dimensionless.
-    """
-
-    name: str
-    code: int
-    arity: int
-    apply: Callable[..., Any]
-    invertible: bool
-    undoes: str | None = None
-    unit_powers: tuple[Fraction | int, ...] | None = None
+SLACK = 2.0**-49  # 8 units in the last place; NumPy's elementary functions are good to 4
+_POSITIVE, _UNIT, _HALF_TURN = (0, math.inf), (-1, 1), (-math.pi / 2, math.pi / 2)
 
 
-OPERATORS: dict[str, Operator] = {
-    operator.name: operator
-    for operator in (
-        Operator("+", ADD, 2, np.add, True, unit_powers=(1, 0)),
-        Operator("-", SUB, 2, np.subtract, True, unit_powers=(1, 0)),
-        Operator("*", MUL, 2, np.multiply, True, unit_powers=(1, 1)),
-        Operator("/", DIV, 2, np.divide, True, unit_powers=(1, -1)),
-        Operator("^", POW, 2, np.power, False),
-        Operator("neg", NEG, 1, np.negative, True, "neg", unit_powers=(1,)),
-        Operator("inv", INV, 1, np.reciprocal, True, "inv", unit_powers=(-1,)),
-        Operator("square", SQUARE, 1, np.square, False, "sqrt", unit_powers=(2,)),
-        Operator("cube", CUBE, 1, lambda u: u * u * u, True, "cbrt", unit_powers=(3,)),
-        Operator("sqrt", SQRT, 1, np.sqrt, True, "square", unit_powers=(Fraction(1, 2),)),
-        Operator("cbrt", CBRT, 1, np.cbrt, True, "cube", unit_powers=(Fraction(1, 3),)),
-        Operator("exp", EXP, 1, np.exp, True, "log"),
-        Operator("log", LOG, 1, np.log, True, "exp"),
-        Operator("sin", SIN, 1, np.sin, False, "asin"),
-        Operator("cos", COS, 1, np.cos, False, "acos"),
-        Operator("tan", TAN, 1, np.tan, False, "atan"),
-        Operator("tanh", TANH, 1, np.tanh, True),
-        Operator("asin", ASIN, 1, np.arcsin, True, "sin"),
-        Operator("acos", ACOS, 1, np.arccos, True, "cos"),
-        Operator("atan", ATAN, 1, np.arctan, True, "tan"),
-        Operator("abs", ABS, 1, np.abs, False, unit_powers=(1,)),
-    )
-}
+def _periodic(period: float, trough: float, crest: float, height: float) -> Extremes:
+    """For a function that reaches `-height` and `height` at these shares of its period."""
+    sides, phases = np.array([[-1.0], [1.0]]), np.array([[trough], [crest]])
 
-TRIG = frozenset({"sin", "cos", "tan", "asin", "acos", "atan"})
+    def extremes(ends: np.ndarray) -> np.ndarray:
+        turns = ends / period
+        low, high = turns + sides * SLACK * (abs(turns) + 1)
+        return np.where(np.floor(high - phases) < low - phases, np.nan, sides * height)
+
+    return extremes
+
+
+def _special(name: str) -> Callable[[Any], Any]:
+    """A function of `scipy.special`, which is loaded at the first call."""
+
+    def apply(u: Any) -> Any:
+        from scipy import special
+
+        return getattr(special, name)(np.asarray(u, float))
+
+    return apply
+
+
+# fmt: off
+OPERATORS = table(
+    Operator(
+        "+", ADD, np.add, arity=2, lanes="u + v",
+        slope="du + dv", inverse=("y - v", "y - u"), unit_powers=(1, 0), zeros=("y",),
+    ),
+    Operator(
+        "-", SUB, np.subtract, arity=2, lanes="u - v",
+        slope="du - dv", inverse=("y + v", "u - y"), unit_powers=(1, 0), zeros=("y",),
+    ),
+    Operator(
+        "*", MUL, np.multiply, arity=2, lanes="u * v",
+        slope="du * v + u * dv", inverse=("y / v", "y / u"), unit_powers=(1, 1), zeros=("u", "v"),
+    ),
+    Operator(
+        "/", DIV, np.divide, arity=2, lanes="u / v", pole="v",
+        slope="(du - y * dv) / v", inverse=("y * v", "u / y"), unit_powers=(1, -1), zeros=("u",),
+    ),
+    Operator(
+        "^", POW, np.power, arity=2, lanes="power(u, v)",
+        slope="v * u ** (v - 1) * du + y * log(u) * dv", inverse=(), unit_powers=None, zeros=("u",),
+    ),
+    Operator(
+        "neg", NEG, np.negative, lanes="u * -1.0", undoes="neg",
+        slope="-du", inverse=("neg(y)",), unit_powers=(1,), zeros=("u",),
+    ),
+    Operator(
+        "inv", INV, np.reciprocal, lanes="1.0 / u", power=-1, pole="u", undoes="inv",
+        slope="-(square(y) * du)", inverse=("inv(y)",), unit_powers=(-1,), zeros=(),
+    ),
+    Operator(
+        "square", SQUARE, np.square, lanes="u * u", power=2, undoes="sqrt",
+        slope="2 * u * du", inverse=(), unit_powers=(2,), zeros=("u",),
+    ),
+    Operator(
+        "cube", CUBE, lambda u: u * u * u, lanes="u * u * u", power=3, undoes="cbrt",
+        slope="3 * square(u) * du", inverse=("cbrt(y)",), unit_powers=(3,), zeros=("u",),
+    ),
+    Function(
+        "sqrt", SQRT, np.sqrt, lanes="sqrt(u)", power=Fraction(1, 2), undoes="square",
+        slope="du / (2 * y)", inverse=("square(y)",), unit_powers=(Fraction(1, 2),), zeros=("u",),
+        domain=_POSITIVE, image=_POSITIVE, trend=1, parity=0, exact={0: 0, 1: 1},
+        expansion="u ** 0.5", singular=True, modulus=np.sqrt,
+        spellings=Spellings("sqrt(u)", "np.sqrt(u)", "torch.sqrt(u)", "sqrt(u)", "sqrt"),
+    ),
+    Function(
+        "cbrt", CBRT, np.cbrt, lanes="cbrt(u)", undoes="cube",
+        slope="du / (3 * square(y))", inverse=("cube(y)",), unit_powers=(Fraction(1, 3),), zeros=("u",),
+        domain=REALS, image=REALS, trend=1, parity=-1, exact={0: 0, 1: 1},
+        expansion="u ** (1 / 3)", singular=True, modulus=lambda e: 2 * np.cbrt(e),
+        # SymPy's own `cbrt` is complex for a negative number, and torch has none.
+        spellings=Spellings("sign(u)*Abs(u)**(1/3)", "np.cbrt(u)", "_cbrt(u)", "cbrt(u)", "cbrt"),
+    ),
+    Function(
+        "exp", EXP, np.exp, lanes="exp(u)", undoes="log",
+        slope="y * du", inverse=("log(y)",), unit_powers=None, zeros=(),
+        domain=REALS, image=_POSITIVE, trend=1, parity=0, exact={0: 1},
+        expansion="exp(u)",
+        spellings=Spellings("exp(u)", "np.exp(u)", "torch.exp(u)", "exp(u)", "exp"),
+    ),
+    Function(
+        "log", LOG, np.log, lanes="log(u)", pole="u", undoes="exp",
+        slope="du / u", inverse=("exp(y)",), unit_powers=None, zeros=("u - 1",),
+        domain=_POSITIVE, image=REALS, trend=1, parity=0, exact={1: 0},
+        expansion="log(u)",
+        spellings=Spellings("log(u)", "np.log(u)", "torch.log(u)", "log(u)", "ln"),
+    ),
+    Function(
+        "sin", SIN, np.sin, lanes="any_sin(u)", trigonometric=True, undoes="asin",
+        slope="cos(u) * du", inverse=(), unit_powers=None, zeros=("y",), lone_zero=3,
+        domain=REALS, image=_UNIT, trend=_periodic(2 * math.pi, 0.75, 0.25, 1), parity=-1, exact={0: 0},
+        expansion="O(1)",
+        spellings=Spellings("sin(u)", "np.sin(u)", "torch.sin(u)", "sin(u)", "sin"),
+    ),
+    Function(
+        "cos", COS, np.cos, lanes="any_cos(u)", trigonometric=True, undoes="acos",
+        slope="-(sin(u) * du)", inverse=(), unit_powers=None, zeros=("y",),
+        domain=REALS, image=_UNIT, trend=_periodic(2 * math.pi, 0.5, 0, 1), parity=1, exact={0: 1},
+        expansion="O(1)",
+        spellings=Spellings("cos(u)", "np.cos(u)", "torch.cos(u)", "cos(u)", "cos"),
+    ),
+    Function(
+        "tan", TAN, np.tan, lanes="any_sin(u) / any_cos(u)", trigonometric=True, pole="cos(u)", undoes="atan",
+        slope="(1 + square(y)) * du", inverse=(), unit_powers=None, zeros=("y",),
+        domain=REALS, image=REALS, trend=_periodic(math.pi, 0.5, 0.5, math.inf), parity=-1, exact={0: 0},
+        expansion="sin(u) / cos(u)", singular=True,
+        spellings=Spellings("tan(u)", "np.tan(u)", "torch.tan(u)", "tan(u)", "tan"),
+    ),
+    Function(
+        "tanh", TANH, np.tanh, lanes="tanh(u)", lanes_inverse="log(sqrt((1 + y) / (1 - y)))",
+        slope="(1 - square(y)) * du", inverse=("log(2 / (1 - y) - 1) / 2",), unit_powers=None, zeros=("u",),
+        domain=REALS, image=_UNIT, trend=1, parity=-1, exact={0: 0},
+        expansion="2 / (1 + exp(-2 * u)) - 1",
+        spellings=Spellings("tanh(u)", "np.tanh(u)", "torch.tanh(u)", "tanh(u)", "tanh"),
+    ),
+    Function(
+        "asin", ASIN, np.arcsin, lanes="atan(u / sqrt((1.0 - u) * (1.0 + u)))", undoes="sin",
+        slope="du / sqrt(1 - square(u))", inverse=("sin(y)",), unit_powers=None, zeros=("u",),
+        domain=_UNIT, image=_HALF_TURN, trend=1, parity=-1, exact={0: 0},
+        expansion=None, modulus=lambda e: 3 * np.sqrt(e), trigonometric=True,
+        spellings=Spellings("asin(u)", "np.arcsin(u)", "torch.asin(u)", "asin(u)", "arcsin"),
+    ),
+    Function(
+        "acos", ACOS, np.arccos, lanes="atan(sqrt((1.0 - u) / (1.0 + u))) * 2.0", undoes="cos",
+        slope="-(du / sqrt(1 - square(u)))", inverse=("cos(y)",), unit_powers=None, zeros=("u - 1",),
+        domain=_UNIT, image=(0, math.pi), trend=-1, parity=0, exact={1: 0},
+        expansion=None, modulus=lambda e: 3 * np.sqrt(e), trigonometric=True,
+        spellings=Spellings("acos(u)", "np.arccos(u)", "torch.acos(u)", "acos(u)", "arccos"),
+    ),
+    Function(
+        "atan", ATAN, np.arctan, lanes="atan(u)", trigonometric=True, undoes="tan",
+        slope="du / (1 + square(u))", inverse=("tan(y)",), unit_powers=None, zeros=("u",),
+        domain=REALS, image=_HALF_TURN, trend=1, parity=-1, exact={0: 0},
+        expansion="pi / 2 - atan(inv(u))",
+        spellings=Spellings("atan(u)", "np.arctan(u)", "torch.atan(u)", "atan(u)", "arctan"),
+    ),
+    Function(
+        "abs", ABS, np.abs, lanes="fabs(u)", rounds=False,
+        slope="sign(u) * du", inverse=(), unit_powers=(1,), zeros=("u",),
+        domain=REALS, image=_POSITIVE, parity=1, exact={0: 0},
+        trend=lambda ends: np.where((ends[0] < 0) & (ends[1] > 0), [[0], [np.nan]], np.nan),
+        expansion="u", singular=True, modulus=lambda e: e,
+        spellings=Spellings("Abs(u)", "np.abs(u)", "torch.abs(u)", "fabs(u)", "abs"),
+    ),
+)
+# fmt: on
+
+FUNCTIONS = {name: record for name, record in OPERATORS.items() if isinstance(record, Function)}
+TRIG = frozenset(name for name, record in FUNCTIONS.items() if record.trigonometric)
+# The operator that each power can be written as.
+NAMED_POWERS = {float(record.power): name for name, record in OPERATORS.items() if record.power}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, number_name
+from udsr_dsl.expression.operators import FUNCTIONS
+from udsr_dsl.expression.records import spelled
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, number_name, parsed
 
 _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(5)
 _INFIX = {"+": (" + ", _SUM), "-": (" - ", _SUM), "*": ("*", _PRODUCT), "/": ("/", _PRODUCT)}
@@ -43,8 +45,10 @@ def _text(expr: Expr, digits: int | None) -> tuple[str, int]:
             return f"{operand(base, _ATOM)}**{operand(exponent, _ATOM)}", _POWER
         case Apply("neg", (arg,)):
             return f"-{operand(arg, _PRODUCT, leading=False)}", _PRODUCT
-        case Apply("cbrt", (arg,)):  # SymPy's own `cbrt` is complex for a negative number
-            inner = operand(arg, _SUM)
-            return f"sign({inner})*Abs({inner})**(1/3)", _PRODUCT
-    name = "Abs" if expr.name == "abs" else expr.name
-    return f"{name}({', '.join(operand(arg, _SUM) for arg in expr.args)})", _ATOM
+    operands = [operand(arg, _SUM) for arg in expr.args]
+    if expr.name not in FUNCTIONS:  # a def or a hole
+        return f"{expr.name}({', '.join(operands)})", _ATOM
+    spelling = FUNCTIONS[expr.name].spellings.sympy
+    top = parsed(spelling)
+    binding = _INFIX[top.name][1] if isinstance(top, Apply) and top.name in _INFIX else _ATOM
+    return spelled(spelling, *operands), binding

@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 import sympy as sp
 
+from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.printing import spelled_out
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call
+from udsr_dsl.expression.records import OPERANDS
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, fold, parsed
 
-_FUNCTIONS = {
-    name: getattr(sp, name) for name in ("exp", "log", "sin", "cos", "tan", "tanh", "asin", "acos", "atan")
-}
-_FUNCTIONS["abs"] = sp.Abs
-_NAMES = {function: name for name, function in _FUNCTIONS.items()}
-_BUILD: dict[str, Callable[..., Any]] = _FUNCTIONS | {
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
     "^": operator.pow,
     "neg": operator.neg,
-    "sqrt": sp.sqrt,
-    "cbrt": lambda u: sp.sign(u) * sp.Abs(u) ** sp.Rational(1, 3),
+}
+# The SymPy functions that are one of ours, operand for operand.
+_NAMES = {
+    getattr(sp, top.name): name
+    for name, record in FUNCTIONS.items()
+    if isinstance(top := parsed(record.spellings.sympy), Apply)
+    and top.args == tuple(map(Symbol, OPERANDS[: record.arity]))
 }
 
 
@@ -40,10 +42,20 @@ def plain_leaf(leaf: Number | Symbol) -> Any:
     return sp.Integer(int(leaf.value)) if whole else sp.Float(leaf.value, 17)
 
 
+def _applied(name: str, args: Sequence[Any]) -> Any:
+    if name in _ARITHMETIC:
+        return _ARITHMETIC[name](*args)
+    return fold(
+        parsed(FUNCTIONS[name].spellings.sympy),
+        lambda leaf: args[OPERANDS.index(leaf.name)] if isinstance(leaf, Symbol) else plain_leaf(leaf),
+        lambda node, inner: (_ARITHMETIC.get(node.name) or getattr(sp, node.name))(*inner),
+    )
+
+
 def to_sympy(expr: Expr, leaf: Callable[[Number | Symbol], Any] = plain_leaf) -> Any:
     def build(node: Expr) -> Any:
         if isinstance(node, Apply):
-            return _BUILD[node.name](*map(build, node.args))
+            return _applied(node.name, [*map(build, node.args)])
         return sp.pi if node == PI else leaf(node)
 
     return build(spelled_out(expr))
@@ -70,7 +82,7 @@ def from_sympy(expr: Any, leaf: Callable[[Any], Expr]) -> Expr:
         base = from_sympy(expr.base, leaf)
         return call("sqrt", base) if expr.exp is sp.S.Half else call("^", base, from_sympy(expr.exp, leaf))
     if expr.func in _NAMES:
-        return call(_NAMES[expr.func], from_sympy(expr.args[0], leaf))
+        return call(_NAMES[expr.func], *(from_sympy(arg, leaf) for arg in expr.args))
     raise NotAFormula
 
 

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import ast
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 
 from udsr_dsl.errors import Span
 from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.records import OPERANDS
 from udsr_dsl.units.dimensions import Dimension
+
+T = TypeVar("T")
+_INFIX = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,30 @@ def walk(expr: Expr) -> Iterator[Expr]:
             pending.extend(reversed(node.args))
 
 
+def fold(expr: Expr, leaf: Callable[[Number | Symbol], T], combine: Callable[[Apply, list[T]], T]) -> T:
+    """One pass from the leaves up. Derivatives share subtrees, and each is visited once."""
+    seen: dict[int, T] = {}
+
+    def visit(node: Expr) -> T:
+        key = id(node)
+        if key not in seen:
+            seen[key] = combine(node, [*map(visit, node.args)]) if isinstance(node, Apply) else leaf(node)
+        return seen[key]
+
+    return visit(expr)
+
+
+def nodes(expr: Expr) -> list[Expr]:
+    """Every node once, operands before their operator."""
+    found: list[Expr] = []
+    fold(expr, found.append, lambda node, _: found.append(node))
+    return found
+
+
+def inputs_of(expr: Expr) -> list[str]:
+    return sorted({node.name for node in nodes(expr) if isinstance(node, Symbol)} - {PI.name})
+
+
 def size(expr: Expr) -> int:
     return sum(1 for _ in walk(expr))
 
@@ -82,6 +112,32 @@ def substitute(expr: Expr, values: Mapping[str, Expr]) -> Expr:
     if isinstance(expr, Apply):
         return Apply(expr.name, tuple(substitute(arg, values) for arg in expr.args), expr.span)
     return values.get(expr.name, expr) if isinstance(expr, Symbol) else expr
+
+
+@cache
+def parsed(formula: str) -> Expr:
+    """One of the formulas in an operator's record."""
+
+    def build(node: ast.expr) -> Expr:
+        match node:
+            case ast.Constant(int(value) | float(value)):
+                return Number(float(value))
+            case ast.Name(name):
+                return Symbol(name)
+            case ast.UnaryOp(ast.USub(), operand):
+                return call("neg", build(operand))
+            case ast.BinOp(left, sign, right):
+                return call(_INFIX[type(sign)], build(left), build(right))
+            case ast.Call(ast.Name(name), args):
+                return call(name, *map(build, args))
+        raise ValueError(f"not a formula: {formula}")
+
+    return build(ast.parse(formula, mode="eval").body)
+
+
+def parts_of(node: Apply) -> dict[str, Expr]:
+    """What the letters of its record's formulas stand for at this node."""
+    return dict(zip(OPERANDS, node.args, strict=False), y=node)
 
 
 def write_out(expr: Expr, definitions: Mapping[str, Definition]) -> Expr:

@@ -1,12 +1,39 @@
-"""Each operator, and its derivative, on a tile of rows."""
+"""Each operator's value, slope and inverse on a tile of rows, compiled from its record."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
 from udsr_dsl.expression import operators as op
+from udsr_dsl.expression.derivatives import partial
+from udsr_dsl.expression.records import REALS
+from udsr_dsl.expression.tree import Apply, Expr, Symbol, call, fold, is_numeric, parsed, walk
 from udsr_dsl.numerics import elementary
 from udsr_dsl.numerics import lanes as v
+from udsr_dsl.numerics.codegen import formula_code, switch, value_code
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, store
+
+# By an operator's code.
+ARITY = np.array([record.arity for record in op.OPERATORS.values()])
+INVERTIBLE = np.array([record.invertible for record in op.OPERATORS.values()])
+
+# The functions that searches use most have a loop each, in which their constants stay in registers.
+_FREQUENT = ("sqrt", "square", "exp", "log")
+_sqrt, _square, _exp, _log = (switch(f"_{name}", "u", {0: value_code(name)}) for name in _FREQUENT)
+_rarer = switch(
+    "_rarer",
+    "u, v",
+    {
+        r.code: value_code(name)
+        for name, r in op.OPERATORS.items()
+        if r.code > op.DIV and name not in _FREQUENT
+    },
+)
 
 
 @inlined
@@ -70,16 +97,16 @@ def _apply_function(code: int, a: Row, b: Row, out: Row, width: int) -> None:
     rows = range(0, width, LANES)
     if code == op.SQRT:
         for r in rows:
-            store(out, r, v.sqrt(load(a, r)))
+            store(out, r, _sqrt(0, load(a, r)))
     elif code == op.SQUARE:
         for r in rows:
-            store(out, r, load(a, r) * load(a, r))
+            store(out, r, _square(0, load(a, r)))
     elif code == op.EXP:
         for r in rows:
-            store(out, r, elementary.exp(load(a, r)))
+            store(out, r, _exp(0, load(a, r)))
     elif code == op.LOG:
         for r in rows:
-            store(out, r, elementary.log(load(a, r)))
+            store(out, r, _log(0, load(a, r)))
     elif code == op.SIN and _reducible(a, width):
         for r in rows:
             store(out, r, elementary.sin(load(a, r)))
@@ -97,79 +124,77 @@ def _apply_rarer(code: int, a: Row, b: Row, out: Row, width: int) -> None:
         store(out, r, _rarer(code, load(a, r), load(b, r)))
 
 
-@inlined
-def _rarer(code: int, x: v.Lanes, y: v.Lanes) -> v.Lanes:
-    if code == op.NEG:
-        return x * -1.0
-    if code == op.INV:
-        return 1.0 / x
-    if code == op.CUBE:
-        return x * x * x
-    if code == op.ABS:
-        return v.fabs(x)
-    if code == op.POW:
-        return elementary.power(x, y)
-    if code == op.CBRT:
-        return elementary.cbrt(x)
-    if code == op.SIN or code == op.TAN:
-        return elementary.any_sin(x) / (elementary.any_cos(x) if code == op.TAN else v.spread(1.0))
-    if code == op.COS:
-        return elementary.any_cos(x)
-    if code == op.TANH:
-        return elementary.tanh(x)
-    if code == op.ASIN:
-        x = x / v.sqrt((1.0 - x) * (1.0 + x))
-    elif code == op.ACOS:
-        x = v.sqrt((1.0 - x) / (1.0 + x))
-    return elementary.atan(x) * (2.0 if code == op.ACOS else 1.0)
+def _is_costly(node: Expr) -> bool:
+    """Whether this is a call that is better left to `_apply_function` than compiled once more."""
+    if not isinstance(node, Apply) or is_numeric(node):
+        return False
+    if node.name == "^":
+        return node.args[0] == Symbol("u")
+    return node.name in op.FUNCTIONS and node.name not in ("sqrt", "abs") and len(node.args) == 1
 
 
-@helper
-def slope(code: int, side: int, a: Row, b: Row, value: Row, out: Row, width: int) -> None:
-    """`out` = the derivative of `value = code(a, b)` by operand `side`. `out` is none of the others."""
-    keep_apart()
-    if code == op.SIN or code == op.COS:
-        apply(op.SIN + op.COS - code, a, a, out, width)
-    elif code == op.POW and side == 0:
+def _on_tiles(name: str, formulas: Mapping[int, Expr], finished: Callable[[int, str], str]) -> Any:
+    """A helper that evaluates the formula numbered `2 * code + side`. `finished` may amend its code.
+
+    It takes up to three passes: the last operand of the formula's costly call, that call, and the rest.
+    """
+    calls = np.full(2 * len(op.OPERATORS), -1)
+    operands, rests = {}, {}
+    for case, formula in formulas.items():
+        if isinstance(costly := next(filter(_is_costly, walk(formula)), None), Apply):
+            calls[case], operands[case] = op.OPERATORS[costly.name].code, formula_code(costly.args[-1])
+            formula = _replaced(formula, costly, Symbol("called"))
+        rests[case] = finished(case, formula_code(formula))
+    operand, rest = (
+        switch(f"{name}_operand", "u, v, y", operands),
+        switch(f"{name}_rest", "u, v, y, called", rests),
+    )
+
+    def evaluate(code: int, side: int, a: Row, b: Row, value: Row, out: Row, width: int) -> None:
+        keep_apart()
+        case = 2 * code + side
+        if calls[case] >= 0:
+            for r in range(0, width, LANES):
+                store(out, r, operand(case, load(a, r), load(b, r), load(value, r)))
+            _apply_function(calls[case], a if calls[case] == op.POW else out, out, out, width)
         for r in range(0, width, LANES):
-            store(out, r, load(b, r) - 1.0)
-        apply(op.POW, a, out, out, width)
-    elif code == op.POW:
-        apply(op.LOG, a, a, out, width)
-    for r in range(0, width, LANES):
-        store(out, r, _slope(code, side, load(a, r), load(b, r), load(value, r), load(out, r)))
+            store(out, r, rest(case, load(a, r), load(b, r), load(value, r), load(out, r)))
+
+    evaluate.__qualname__ = name  # see `switch`
+    return helper(evaluate)
 
 
-@inlined
-def _slope(code: int, side: int, x: v.Lanes, y: v.Lanes, value: v.Lanes, prepared: v.Lanes) -> v.Lanes:
-    if code == op.MUL:
-        return x if side else y
-    if code == op.ADD or code == op.SUB or code == op.NEG:
-        return v.spread(-1.0 if code == op.NEG or (code == op.SUB and side == 1) else 1.0)
-    if code == op.DIV:
-        return value / y * -1.0 if side else 1.0 / y
-    if code == op.EXP:
-        return value
-    if code == op.LOG:
-        return 1.0 / x
-    if code == op.SQRT:
-        return 0.5 / value
-    if code == op.SQUARE:
-        return x * 2.0
-    if code == op.SIN or code == op.COS:
-        return prepared * (1.0 if code == op.SIN else -1.0)
-    if code == op.POW:
-        return v.where(value == 0.0, 0.0, value * prepared) if side else y * prepared
-    if code == op.INV:
-        return value * value * -1.0
-    if code == op.CUBE:
-        return x * x * 3.0
-    if code == op.CBRT:
-        return (1 / 3) / (value * value)
-    if code == op.TAN or code == op.TANH:
-        return v.fma(value * value, 1.0 if code == op.TAN else -1.0, 1.0)
-    if code == op.ASIN or code == op.ACOS:
-        return (1.0 if code == op.ASIN else -1.0) / v.sqrt((1.0 - x) * (1.0 + x))
-    if code == op.ATAN:
-        return 1.0 / v.fma(x, x, 1.0)
-    return v.copysign(1.0, x)
+def _replaced(expr: Expr, old: Expr, new: Expr) -> Expr:
+    return fold(expr, lambda leaf: leaf, lambda node, args: new if node == old else call(node.name, *args))
+
+
+def _flat_at_zero(case: int, code: str) -> str:
+    """A power that is 0 stays so whatever its exponent, although the base's logarithm is infinite."""
+    return f"where(y == 0.0, 0.0, {code})" if case == 2 * op.POW + 1 else code
+
+
+def _within_image(case: int, code: str) -> str:
+    """`sin` has a value at 3, but `asin` never gives 3."""
+    low, high = next((record.image for record in op.FUNCTIONS.values() if 2 * record.code == case), REALS)
+    code = f"where(y < {float(low)!r}, nan, {code})" if low > -math.inf else code
+    return f"where(y > {float(high)!r}, nan, {code})" if high < math.inf else code
+
+
+# `slope(code, side, a, b, value, out, width)` puts the derivative of `value = code(a, b)` by operand `side`
+# in `out`, which is none of the others.
+slope = _on_tiles(
+    "slope",
+    {2 * r.code + side: partial(r.name, side) for r in op.OPERATORS.values() for side in range(r.arity)},
+    _flat_at_zero,
+)
+# `undo` takes the same, and gives the operand `side` that has this `value`, or NaN where there is none.
+# `out` may be that operand's own row.
+undo = _on_tiles(
+    "undo",
+    {
+        2 * r.code + side: parsed(r.lanes_inverse or formula)
+        for r in op.OPERATORS.values()
+        for side, formula in enumerate(r.inverse)
+    },
+    _within_image,
+)

@@ -87,6 +87,21 @@ def _llvm(name: str, arity: int) -> Any:
     return _primitive(arity, _lanes, build)
 
 
+def from_c_library(name: str, arity: int) -> Any:
+    """A function of `math.h`, called once for each lane."""
+
+    def build(builder: Any, *args: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * arity)
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        result = _FLOATS(ir.Undefined)
+        for lane in map(ir.IntType(32), range(LANES)):
+            value = builder.call(function, [builder.extract_element(arg, lane) for arg in args])
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return _primitive(arity, _lanes, build)
+
+
 def _on_bits(build: Callable[..., Any], arity: int = 1) -> Any:
     def on_bits(builder: Any, *values: Any) -> Any:
         bits = [builder.bitcast(value, _INTEGERS) for value in values]

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from formulas.properties.written import filling, formula, penalty, random_formula, requirements
 
+from udsr_dsl.expression.derivatives import derivative
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import evaluate
 from udsr_dsl.formulas.properties.asymptotics import tendency
 from udsr_dsl.formulas.properties.canonical import simplified
-from udsr_dsl.formulas.properties.derivatives import derivative
 from udsr_dsl.formulas.properties.intervals import enclose
 from udsr_dsl.formulas.properties.rounding_error import values_and_errors, values_at
 

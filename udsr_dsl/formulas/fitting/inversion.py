@@ -10,14 +10,9 @@ from udsr_dsl.expression import operators as op
 from udsr_dsl.formulas.fitting.interpreter import forward
 from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT, Work, operand, varies
 from udsr_dsl.numerics import lanes as v
-from udsr_dsl.numerics.arithmetic import apply, slope
+from udsr_dsl.numerics.arithmetic import ARITY, INVERTIBLE, apply, slope, undo
 from udsr_dsl.numerics.jit import helper, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, row_of, store
-
-_INVERTIBLE = np.array([o.invertible for o in sorted(op.OPERATORS.values(), key=lambda o: o.code)])
-_UNDOES = np.array(
-    [op.OPERATORS[o.undoes or o.name].code for o in sorted(op.OPERATORS.values(), key=lambda o: o.code)]
-)
 
 # Noise pushes a few rows outside the domain of an inverse. Past this share, the expression cannot fit.
 _TOLERATED_SHARE = 0.2
@@ -29,32 +24,10 @@ def is_invertible(work: Work) -> bool:
     for i in range(work.size):
         code = work.code[i]
         if code >= 0 and work.varies[i]:
-            both = code <= op.POW and varies(work, work.left[i]) and varies(work, work.right[i])
-            if both or not _INVERTIBLE[code]:
+            both = ARITY[code] == 2 and varies(work, work.left[i]) and varies(work, work.right[i])
+            if both or not INVERTIBLE[code]:
                 return False
     return varies(work, work.root)
-
-
-@helper
-def _undo(code: int, side: int, known: Row, value: Row, out: Row, width: int) -> None:
-    """`out` = the operand `side` that gives `value`, or NaN where there is none."""
-    keep_apart()
-    if code == op.ADD or code == op.MUL:
-        apply(op.SUB if code == op.ADD else op.DIV, value, known, out, width)
-    elif code == op.SUB or code == op.DIV:
-        apply(code if side else op.ADD if code == op.SUB else op.MUL, known, value, out, width)
-    elif code == op.TANH:
-        for r in range(0, width, LANES):
-            store(out, r, v.sqrt((1.0 + load(value, r)) / (1.0 - load(value, r))))
-        apply(op.LOG, out, out, out, width)
-    else:
-        apply(_UNDOES[code], value, value, out, width)
-        if code == op.SQRT or op.ASIN <= code <= op.ATAN:
-            low = 0.0 if code == op.SQRT or code == op.ACOS else -math.pi / 2
-            high = math.inf if code == op.SQRT else low + math.pi
-            for r in range(0, width, LANES):
-                outside = v.where(load(value, r) < low, math.nan, load(out, r))
-                store(out, r, v.where(load(value, r) > high, math.nan, outside))
 
 
 @helper
@@ -91,7 +64,7 @@ def invert(work: Work, sample: np.ndarray, scratch: np.ndarray) -> bool:
             code, side = work.code[i], 0 if varies(work, work.left[i]) else 1
             a, b = operand(work, sample, work.left[i], start), operand(work, sample, work.right[i], start)
             wanted = b if side else a
-            _undo(code, side, a if side else b, goal, wanted, width)
+            undo(code, side, a, b, goal, wanted, width)
             slope(code, side, a, b, goal, local, width)
             apply(op.MUL, so_far, local, weight, width)
             goal, so_far, i = wanted, weight, work.right[i] if side else work.left[i]

@@ -6,11 +6,9 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.operators import NAMED_POWERS, OPERATORS
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, is_numeric
 from udsr_dsl.formulas.fitting.workspace import NUMBER, PARAMETER
-
-_SHORT_POWERS = {2.0: "square", 3.0: "cube", -1.0: "inv", 0.5: "sqrt"}
 
 
 class Snippet:
@@ -46,7 +44,7 @@ class Snippet:
                     self.emit(NUMBER, number=np.pi) if expr == PI else self.emit(PARAMETER, self._slots[name])
                 )
             case Apply("^", (base, exponent)) if is_numeric(exponent):
-                if name := _SHORT_POWERS.get(float(evaluate(exponent, {})), ""):
+                if name := NAMED_POWERS.get(float(evaluate(exponent, {})), ""):
                     return self.add(call(name, base))
         operands = [self.add(arg) for arg in expr.args]
         return self.emit(OPERATORS[expr.name].code, operands[0], operands[-1])

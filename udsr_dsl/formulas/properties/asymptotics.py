@@ -9,10 +9,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
+from functools import cache
 from typing import Any, NamedTuple
 
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol
-from udsr_dsl.formulas.properties.folding import fold
+import numpy as np
+
+from udsr_dsl.expression.derivatives import derivative
+from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
+from udsr_dsl.expression.records import REALS, Function
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, fold, parsed
 
 Order = tuple[Any, ...]
 Term = tuple[Order, Any]
@@ -20,14 +25,12 @@ Term = tuple[Order, Any]
 _UNIT: Order = (0, 0, 0, 0, 0)
 _LOG: Order = (0, 0, 0, 0, 1)
 _T: Order = (0, 0, 0, 1, 0)
-_EXPONENTS: tuple[Order, ...] = (
-    (0, 0, 0, 2, 0),
-    _T,
-    (0, 0, 0, 0.5, 0),
-    _LOG,
-)  # what exp turns into a, b, c, p
-_TERMS = 4
-_CANCELLED = 1e-14
+# The orders that exp turns into a, b, c and p.
+_EXPONENTS: tuple[Order, ...] = ((0, 0, 0, 2, 0), _T, (0, 0, 0, 0.5, 0), _LOG)
+
+_TERMS = 4  # kept in a series; more would see through deeper cancellation, at the square of the cost
+_DOUBTFUL = 1e-6  # a sum this much smaller than its terms has lost too many digits to prove anything
+_CANCELLED = 1e-14  # and one this much smaller is rounding alone
 
 
 class Series(NamedTuple):
@@ -71,7 +74,8 @@ def tendency(
         return Series((*_constant(expansion.number(to)).terms, ((0, 0, 0, -1, 0), side)))
 
     try:
-        series = fold(expr, leaf, expansion.apply)
+        with np.errstate(all="ignore"):
+            series = fold(expr, leaf, expansion.apply)
         if series.order is None or series.order < _UNIT:
             return Tendency(0.0, expansion.certain)
         order, coefficient = _leading(series)
@@ -114,7 +118,7 @@ class _Expansion:
         if not a or not b:
             return a or b
         total = a + b
-        if abs(total) > 1e-6 * abs(a):
+        if abs(total) > _DOUBTFUL * abs(a):
             return total
         self.certain &= not isinstance(total, float)
         if total and abs(total) <= _CANCELLED * abs(a):
@@ -164,12 +168,6 @@ class _Expansion:
                 return self.multiply(a, self.power(b, -1))
             case "inv":
                 return self.power(a, -1)
-            case "sqrt":
-                return self.power(a, self.number(0.5))
-            case "abs" | "cbrt":
-                sign = -1 if a.terms and a.terms[0][1] < 0 else 1
-                size = self.scale(a, sign)
-                return size if node.name == "abs" else self.scale(self.power(size, self.number(1) / 3), sign)
             case "^":
                 if b.rest is None and all(order == _UNIT for order, _ in b.terms):
                     return self.power(a, b.terms[0][1]) if b.terms else _constant(1)
@@ -178,9 +176,9 @@ class _Expansion:
                 return self.exp(a)
             case "log":
                 return self.log(a)
-            case "tan":
-                return self.multiply(self.bounded("sin", a), self.power(self.bounded("cos", a), -1))
-        return self.bounded(node.name, a)
+            case "O":
+                return Series((), a.order)
+        return self.function(FUNCTIONS[node.name], a)
 
     def taylor(self, small: Series, coefficients: tuple[Any, ...]) -> Series:
         """A function of a vanishing argument, from its first four Taylor coefficients."""
@@ -218,7 +216,7 @@ class _Expansion:
         order, coefficient, small = self.relative(a)
         if order[-1]:
             raise _Undecided
-        if isinstance(coefficient, float) and abs(coefficient - 1) < 1e-6:
+        if isinstance(coefficient, float) and abs(coefficient - 1) < _DOUBTFUL:
             self.certain = False
         terms = [*zip(_EXPONENTS, order, strict=False), (_UNIT, math.log(coefficient))]
         one = self.number(1)
@@ -237,44 +235,58 @@ class _Expansion:
         leading = Series(((order, _kept(math.exp(value)) if value else one),))
         return self.multiply(leading, self.taylor(small, (1, 1, one / 2, one / 6)))
 
-    def bounded(self, name: str, a: Series) -> Series:
-        """sin, cos, tanh, and the inverse trigonometric functions."""
-        if a.order is not None and (a.order > _UNIT or a.rest == _UNIT):
-            return self.saturated(name, a)
-        u, small = _split(a)
-        one = self.number(1)
-        if name in ("sin", "cos"):
-            s, c = (math.sin(u), math.cos(u)) if u else (0, one)
-            if u and min(abs(s), abs(c)) < 1e-6 * abs(u):  # a multiple of pi/2, perhaps only to rounding
-                self.certain = False
-                s, c = (0 if abs(part) < _CANCELLED * min(abs(u), 1e6) else part for part in (s, c))
-            y, slope = (s, c) if name == "sin" else (c, -s)
-            return self.taylor(small, (y, slope, -y * one / 2, -slope * one / 6))
-        if name == "tanh":
-            y, slope = (math.tanh(u), math.cosh(u) ** -2) if u else (0, one)
-            return self.taylor(small, (y, slope, -y * slope, slope * (y * y - one / 3)))
-        if name == "atan":
-            slope = one / (1 + u * u)
-            return self.taylor(
-                small, (u and math.atan(u), slope, -u * slope**2, (u * u - one / 3) * slope**3)
-            )
-        root = (1 - u * u) if not u else math.sqrt(1 - u * u)
-        slope = (one if name == "asin" else -one) / root
-        y = math.asin(u) if name == "asin" else math.acos(u)
-        return self.taylor(small, (y, slope, u * slope**3 / 2, (1 + 2 * u * u) * slope**5 / 6))
-
-    def saturated(self, name: str, a: Series) -> Series:
-        """The same functions of an argument that grows, or that keeps moving."""
-        if name in ("asin", "acos"):
+    def function(self, record: Function, a: Series) -> Series:
+        if not record.singular:
+            if a.order is None or (a.order <= _UNIT and a.rest != _UNIT):
+                u, small = _split(a)
+                return self.taylor(small, tuple(self.at(term, u) for term in _taylor_terms(record.name)))
+            if not a.terms and record.domain == REALS and math.isfinite(record.image[1] - record.image[0]):
+                return Series((), _UNIT)  # a bounded function of an argument that keeps moving
+            if _leading(a)[1] < 0 and not record.parity:
+                raise _Undecided
+        if record.expansion is None:
             raise _Undecided
-        if name in ("sin", "cos") or not a.terms:
-            return Series((), _UNIT)
-        sign = 1 if a.terms[0][1] > 0 else -1
-        if name == "atan":
-            return self.add(
-                _constant(sign * math.pi / 2), self.scale(self.bounded(name, self.power(a, -1)), -1)
-            )
-        return self.taylor(self.exp(self.scale(a, -2 * sign)), (sign, -2 * sign, 2 * sign, -2 * sign))
+        if record.parity and a.terms and a.terms[0][1] < 0:
+            return self.scale(self.function(record, self.scale(a, -1)), record.parity)
+        return fold(
+            parsed(record.expansion),
+            lambda leaf: a if leaf == Symbol("u") else _constant(self.at(leaf, 0)),
+            self.apply,
+        )
+
+    def at(self, expr: Expr, u: Any) -> Any:
+        """The value of a formula in `u`, as a fraction where that is exact."""
+
+        def leaf(node: Number | Symbol) -> Any:
+            return math.pi if node == PI else self.number(node.value) if isinstance(node, Number) else u
+
+        return fold(expr, leaf, self.value)
+
+    def value(self, node: Apply, args: list[Any]) -> Any:
+        if node.name not in FUNCTIONS:
+            return OPERATORS[node.name].apply(*(np.array([arg], object) for arg in args))[
+                0
+            ]  # keeps fractions
+        record, u = FUNCTIONS[node.name], args[0]
+        if u in record.exact:
+            return self.number(record.exact[u])
+        if not math.isfinite(y := float(record.apply(float(u)))):
+            raise _Undecided
+        if record.zeros == ("y",) and abs(y) < _DOUBTFUL * abs(
+            u
+        ):  # one of its zeros, perhaps only to rounding
+            self.certain = False
+            return 0 if abs(y) < _CANCELLED * min(abs(u), 1 / _DOUBTFUL) else y
+        return y
+
+
+@cache
+def _taylor_terms(name: str) -> tuple[Expr, ...]:
+    """A function's first Taylor coefficients, as formulas in `u`."""
+    slopes: list[Expr] = [call(name, Symbol("u"))]
+    while len(slopes) < _TERMS:
+        slopes.append(derivative(slopes[-1], "u"))
+    return tuple(call("/", slope, Number(math.factorial(k))) for k, slope in enumerate(slopes))
 
 
 def _split(a: Series) -> tuple[Any, Series]:

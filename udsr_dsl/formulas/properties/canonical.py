@@ -10,8 +10,9 @@ import math
 from fractions import Fraction
 from functools import reduce
 
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call
-from udsr_dsl.formulas.properties.folding import fold
+from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
+from udsr_dsl.expression.records import Function
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, fold
 from udsr_dsl.formulas.properties.intervals import Rounded
 
 Exact = Fraction | int
@@ -19,10 +20,6 @@ Product = tuple[tuple[int, Exact], ...]  # atoms by their number, in order, each
 Sum = dict[Product, Exact]
 
 _MOST_STEPS = 1500  # products of two terms
-_POWERS: dict[str, Exact] = {"inv": -1, "square": 2, "cube": 3, "sqrt": Fraction(1, 2)}
-_ODD = frozenset({"sin", "tan", "tanh", "asin", "atan", "cbrt"})
-_EVEN = frozenset({"cos", "abs"})
-_KNOWN = {(name, 0): 0 for name in _ODD} | {("exp", 0): 1, ("cos", 0): 1, ("log", 1): 0, ("acos", 1): 0}
 
 
 class _GiveUp(Exception):
@@ -103,20 +100,21 @@ class _Algebra:
             case "^":
                 exponent = _constant(b)
                 return self.atom("^", a, b) if exponent is None else self.power(a, _exact(exponent))
-        return self.power(a, _POWERS[node.name]) if node.name in _POWERS else self.function(node.name, a)
+        power = OPERATORS[node.name].power
+        return self.power(a, power) if power else self.function(FUNCTIONS[node.name], a)
 
-    def function(self, name: str, arg: Sum) -> Sum:
-        value = _constant(arg)
-        if value is not None and (name, value) in _KNOWN:
-            return _add({}, {(): 1}, _KNOWN[name, int(value)])
+    def function(self, record: Function, arg: Sum) -> Sum:
+        name, value = record.name, _constant(arg)
+        if value is not None and value in record.exact:
+            return _add({}, {(): 1}, record.exact[int(value)])
         if name == "abs" and value is not None:
             return _add({}, {(): max(value, -value)})
         if name in ("sin", "cos") and arg.keys() == self.atom(PI.name).keys():
             quarters = 2 * next(iter(arg.values())) + (name == "cos")
             if quarters.denominator == 1:
                 return _add({}, {(): 1}, (0, 1, 0, -1)[int(quarters) % 4])
-        if name in _ODD | _EVEN and arg[min(arg)] < 0:
-            return _add({}, self.atom(name, _add({}, arg, -1)), -1 if name in _ODD else 1)
+        if record.parity and arg and arg[min(arg)] < 0:
+            return _add({}, self.atom(name, _add({}, arg, -1)), record.parity)
         return self.atom(name, arg)
 
     def multiply(self, a: Sum, b: Sum) -> Sum:

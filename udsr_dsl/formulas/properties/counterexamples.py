@@ -5,13 +5,14 @@ Each looks at the region's cloud, then closes in on the boxes that interval arit
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Apply, Expr, Number, call
-from udsr_dsl.formulas.properties.derivatives import ONE, minus
-from udsr_dsl.formulas.properties.folding import inputs_of, nodes
+from udsr_dsl.expression.derivatives import minus
+from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
+from udsr_dsl.expression.tree import Apply, Expr, Number, call, inputs_of, nodes, parsed, parts_of, substitute
 from udsr_dsl.formulas.properties.intervals import Interval, enclose
 from udsr_dsl.formulas.properties.region import Region, some_boxes
 from udsr_dsl.formulas.properties.rounding_error import Points, point_at, select, values_and_errors, values_at
@@ -19,7 +20,6 @@ from udsr_dsl.formulas.properties.rounding_error import Points, point_at, select
 Where = dict[str, float]
 
 _KEPT = 4  # boxes followed for each way of ranking them
-_KEEPS_ZEROS = frozenset({"neg", "abs", "square", "cube", "sqrt", "cbrt", "tanh", "atan", "asin", "/", "^"})
 
 
 def find_negative(expr: Expr, region: Region, rounds: int) -> Where | None:
@@ -63,16 +63,15 @@ def find_undefined(expr: Expr, region: Region, rounds: int) -> Where | None:
 def _domain(node: Apply, region: Region) -> Iterator[tuple[Expr, bool]]:
     """What must not be zero (True) or not be negative (False) for this step to have a value."""
     first, last = node.args[0], node.args[-1]
-    if node.name in ("sqrt", "log"):
-        yield first, False
-    if node.name in ("/", "inv", "log"):
-        yield last, True
-    elif node.name == "tan":
-        yield call("cos", first), True
-    elif node.name in ("asin", "acos"):
-        yield minus(ONE, first), False
-        yield call("+", ONE, first), False
-    elif node.name == "^":
+    if node.name in FUNCTIONS:
+        low, high = FUNCTIONS[node.name].domain
+        if high < math.inf:
+            yield minus(Number(high), first), False
+        if low > -math.inf:
+            yield call("+", Number(-low), first) if low else first, False
+    if pole := OPERATORS[node.name].pole:
+        yield substitute(parsed(pole), parts_of(node)), True
+    if node.name == "^":
         exponent = enclose(last, region.whole(inputs_of(last)), outward=False)
         if exponent.low[0] != exponent.high[0] or not exponent.low[0].is_integer():
             yield first, False
@@ -82,18 +81,10 @@ def _domain(node: Apply, region: Region) -> Iterator[tuple[Expr, bool]]:
 
 def _factors(expr: Expr) -> Iterator[Expr]:
     """Simpler formulas with the same zeros between them. The base of a square shows a change of sign."""
-    if isinstance(expr, Number) and expr.value:
-        return
-    if not isinstance(expr, Apply):
-        yield expr
-    elif expr.name == "*":
-        for arg in expr.args:
-            yield from _factors(arg)
-    elif expr.name in _KEEPS_ZEROS:
-        yield from _factors(expr.args[0])
-    elif expr.name in ("log", "acos"):
-        yield minus(expr.args[0], ONE)
-    elif expr.name not in ("exp", "inv"):
+    if isinstance(expr, Apply) and (zeros := OPERATORS[expr.name].zeros) != ("y",):
+        for formula in zeros:
+            yield from _factors(substitute(parsed(formula), parts_of(expr)))
+    elif not (isinstance(expr, Number) and expr.value):
         yield expr
 
 

@@ -12,14 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from udsr_dsl.expression.operators import OPERATORS
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol
-from udsr_dsl.formulas.properties.folding import fold
+from udsr_dsl.expression.operators import FUNCTIONS, SLACK
+from udsr_dsl.expression.records import REALS, Function
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, fold
 
 # For each input, an array of two rows: the low and the high end in each box.
 Boxes = Mapping[str, np.ndarray]
 
-_SLACK = 2.0**-49  # 8 units in the last place; NumPy's elementary functions are good to 4
 _TINY = 1e-300
 _HUGE = np.finfo(float).max
 _OUTWARD = np.array([[-1.0], [1.0]])
@@ -82,8 +81,8 @@ def enclose(
 def _hull(results: np.ndarray, exact: Any) -> np.ndarray:
     """The ends of an interval that holds the true value of each row of computed results."""
     size = abs(results)
-    inner = np.copysign(np.minimum(size, _HUGE) * (1 - _SLACK) * (size > _TINY), results)
-    outer = np.copysign(size * (1 + _SLACK) + _TINY, results)
+    inner = np.copysign(np.minimum(size, _HUGE) * (1 - SLACK) * (size > _TINY), results)
+    outer = np.copysign(size * (1 + SLACK) + _TINY, results)
     return _span(np.concatenate((np.where(exact, results, inner), np.where(exact, results, outer))))
 
 
@@ -125,13 +124,7 @@ class _Arithmetic:
                 return self.square(a)
             case "cube":
                 return self.whole_power(a, 3)
-            case "abs":
-                return _magnitude(a)
-            case "sin" | "cos":
-                return self.wave(node.name, a)
-            case "tan":
-                return self.tangent(a)
-        return self.monotone(node.name, a)
+        return self.function(FUNCTIONS[node.name], a)
 
     def add(self, a: Interval, b: Interval) -> Interval:
         ends = a.ends + b.ends
@@ -201,48 +194,40 @@ class _Arithmetic:
         defined = (a.low >= 0) & (a.avoids_zero | (b.low > 0))
         return Interval(ends, a.avoids_zero, a.defined & b.defined & defined)
 
-    def monotone(self, name: str, a: Interval) -> Interval:
+    def function(self, record: Function, a: Interval) -> Interval:
+        """Its values at the ends, and at any turning points between them."""
         given, defined = a.ends, a.defined
-        if name in ("sqrt", "log"):
-            given = abs(np.maximum(given, 0))
-            defined = defined & (a.low >= 0) & (name == "sqrt" or a.avoids_zero)
-        elif name in ("asin", "acos"):
-            given = np.minimum(np.maximum(given, -1), 1)
-            defined = defined & (a.low >= -1) & (a.high <= 1)
-        ends = OPERATORS[name].apply(given)
-        if self.outward:
-            exact = given == (1 if name in ("log", "acos") else 0)
-            ends = _hull(ends, exact | (given == 1) if name in ("sqrt", "cbrt") else exact)
-            if name == "tanh":
-                ends = np.minimum(np.maximum(ends, -1), 1)
-            elif name == "exp":
-                ends = np.where(given * _OUTWARD <= 0, _OUTWARD * np.minimum(ends * _OUTWARD, _OUTWARD), ends)
-        elif name == "acos":
-            ends = ends[::-1]
-        return Interval(ends, name == "exp" or (name not in ("log", "acos") and a.nonzero), defined)
-
-    def wave(self, name: str, a: Interval) -> Interval:
-        values = OPERATORS[name].apply(a.ends)
-        ends = _hull(values, a.ends == 0) if self.outward else _span(values)
-        crest = 0.25 if name == "sin" else 0.0
-        extreme = _passes(a.ends / (2 * np.pi), np.array([[crest + 0.5], [crest]]))
-        ends = np.where(extreme, _OUTWARD, np.minimum(np.maximum(ends, -1), 1))
-        nonzero = name == "sin" and a.nonzero is not False and a.nonzero & (a.low > -3) & (a.high < 3)
-        return Interval(ends, nonzero, a.defined)
-
-    def tangent(self, a: Interval) -> Interval:
-        ends = _hull(np.tan(a.ends), a.ends == 0) if self.outward else np.tan(a.ends)
-        pole = _passes(a.ends / np.pi, 0.5)
-        return Interval(np.where(pole, _UNBOUNDED, ends), False, a.defined & ~pole)
+        if record.domain != REALS:
+            low, high = record.domain
+            given = np.minimum(np.maximum(given, low), high) + 0.0  # a domain that starts at 0 lacks -0
+            defined = defined & (a.low >= low) & (a.high <= high)
+        if record.pole == "u":
+            defined = defined & a.avoids_zero
+        ends = record.apply(given)
+        ends = _rounded(record, given, ends) if self.outward and record.rounds else _span(ends)
+        if callable(record.trend):
+            extremes = record.trend(given)
+            ends = np.array((np.fmin(ends[0], extremes[0]), np.fmax(ends[1], extremes[1])))
+            defined = defined & ~np.isinf(extremes).any(axis=0)
+        nonzero = not record.zeros or (record.zeros == ("u",) and a.nonzero)
+        if record.lone_zero and a.nonzero is not False:
+            nonzero = a.nonzero & (a.low > -record.lone_zero) & (a.high < record.lone_zero)
+        return Interval(ends, nonzero, defined)
 
 
 _ONE = Interval(np.ones((2, 1)), False, True)
 
 
-def _passes(turns: np.ndarray, phase: Any) -> np.ndarray:
-    """Whether an interval may hold `phase` plus a whole number."""
-    low, high = turns + _OUTWARD * _SLACK * (abs(turns) + 1)
-    return ~(np.floor(high - phase) < low - phase)
+def _rounded(record: Function, given: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Rounded outward, but never past a value that is known exactly."""
+    ends = _hull(values, np.logical_or.reduce([given == at for at in record.exact]))
+    if record.trend == 1:
+        for at, value in record.exact.items():
+            if value:  # `_hull` keeps signs by itself
+                bounded = _OUTWARD * np.minimum(ends * _OUTWARD, value * _OUTWARD)
+                ends = np.where((given - at) * _OUTWARD <= 0, bounded, ends)
+    low, high = record.image  # an end that is not whole, such as pi/2, has been rounded itself
+    return np.minimum(np.maximum(ends, np.floor(low)), np.ceil(high))
 
 
 def _trivial(values: np.ndarray) -> np.ndarray:

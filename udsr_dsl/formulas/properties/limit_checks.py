@@ -6,11 +6,10 @@ import math
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Expr, Number, substitute
+from udsr_dsl.expression.derivatives import minus
+from udsr_dsl.expression.tree import Expr, Number, inputs_of, substitute
 from udsr_dsl.formulas.properties.asymptotics import tendency
 from udsr_dsl.formulas.properties.counterexamples import Where
-from udsr_dsl.formulas.properties.derivatives import minus
-from udsr_dsl.formulas.properties.folding import inputs_of
 from udsr_dsl.formulas.properties.intervals import enclose
 from udsr_dsl.formulas.properties.region import Axis, Region, join, sweep
 from udsr_dsl.formulas.properties.rounding_error import point_at, values_and_errors, values_at

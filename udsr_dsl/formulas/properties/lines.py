@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Expr
+from udsr_dsl.expression.tree import Expr, inputs_of
 from udsr_dsl.formulas.properties.counterexamples import Where
-from udsr_dsl.formulas.properties.folding import inputs_of
 from udsr_dsl.formulas.properties.region import Region, sweep
 from udsr_dsl.formulas.properties.rounding_error import Points, point_at, select, values_and_errors, values_at
 

@@ -6,11 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Apply, Expr
+from udsr_dsl.expression.derivatives import ZERO, derivative
+from udsr_dsl.expression.tree import Apply, Expr, inputs_of, nodes
 from udsr_dsl.formulas.properties.canonical import simplified
 from udsr_dsl.formulas.properties.counterexamples import Where
-from udsr_dsl.formulas.properties.derivatives import ZERO, derivative
-from udsr_dsl.formulas.properties.folding import inputs_of, nodes
 from udsr_dsl.formulas.properties.intervals import Boxes, Interval, enclose
 from udsr_dsl.formulas.properties.region import Region, box_count, some_boxes
 from udsr_dsl.formulas.properties.rounding_error import Points, point_at, values_and_errors

@@ -6,39 +6,24 @@ uses them is false: such a point is no evidence either way.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from udsr_dsl.expression.operators import OPERATORS
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol
-from udsr_dsl.formulas.properties.folding import fold
+from udsr_dsl.expression.derivatives import chain_rule
+from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
+from udsr_dsl.expression.records import Function
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, fold
+from udsr_dsl.formulas.properties.intervals import enclose
 
 Points = Mapping[str, np.ndarray]
 
 ROUNDING = 2.0**-48  # allowed for each number and each step: 16 units in the last place
 UNDERFLOW = 1e-300
 
-# The error that a result `y` inherits from an operand `u` with error `e`.
-_INHERITED: dict[str, Callable[[Any, Any, Any], Any]] = {
-    "neg": lambda y, u, e: e,
-    "abs": lambda y, u, e: e,
-    "inv": lambda y, u, e: abs(y) * _share(u, e),
-    "square": lambda y, u, e: e * (2 * abs(u) + e),
-    "cube": lambda y, u, e: 3 * e * (abs(u) + e) ** 2,
-    "sqrt": lambda y, u, e: np.fmin(e / y, np.sqrt(e)),
-    "cbrt": lambda y, u, e: np.fmin(e / (y * y), 2 * np.cbrt(e)),
-    "exp": lambda y, u, e: np.exp(u + e) - y,
-    "log": lambda y, u, e: _share(u, e),
-    "sin": lambda y, u, e: np.minimum(e, 2),
-    "cos": lambda y, u, e: np.minimum(e, 2),
-    "tan": lambda y, u, e: (1 + y * y) * e / np.maximum(1 - e * (1 + abs(y)), 0),
-    "tanh": lambda y, u, e: np.tanh(abs(u)) - np.tanh(abs(u) - e),
-    "asin": lambda y, u, e: np.fmin(2 * e / np.sqrt(1 - u * u), 3 * np.sqrt(e)),
-    "acos": lambda y, u, e: np.fmin(2 * e / np.sqrt(1 - u * u), 3 * np.sqrt(e)),
-    "atan": lambda y, u, e: e / (1 + np.maximum(abs(u) - e, 0) ** 2),
-}
+# How far each function moves while its operand `u` moves by `du`.
+_MOVES = {name: chain_rule(call(name, Symbol("u")), [Symbol("du")]) for name in FUNCTIONS}
 
 
 def values_at(expr: Expr, points: Points) -> np.ndarray:
@@ -76,26 +61,35 @@ def _spread(values: Any, points: Points) -> np.ndarray:
     return values if values.ndim else np.full(next(iter(points.values()), np.zeros(1)).shape, values)
 
 
-def _share(u: Any, e: Any) -> Any:
-    """The relative error of `1/u`, which is unbounded once `u` may be zero."""
-    return e / np.maximum(abs(u) - e, 0)
-
-
 def _step(node: Apply, args: list[tuple[Any, Any]]) -> tuple[Any, Any]:
-    u, e = args[0]
-    if len(args) == 1:
-        y = OPERATORS[node.name].apply(u)
-        return y, _INHERITED[node.name](y, u, e) + (ROUNDING * abs(y) + UNDERFLOW)
-    v, f = args[1]
-    y = OPERATORS[node.name].apply(u, v)
-    if node.name in "+-":
-        return y, e + f
-    if node.name == "*":
-        inherited = e * (abs(v) + f) + f * abs(u)
-    elif node.name == "/":
-        inherited = (e + abs(y) * f) / np.maximum(abs(v) - f, 0)
-    else:
-        size = abs(u)
-        inherited = abs((size + e) ** v - np.maximum(size - e, 0) ** v)
-        inherited = inherited + abs(y) * np.expm1(f * abs(np.log(size + UNDERFLOW)))
+    """The result `y` of operands `u` and `v`, and its error from theirs, `e` and `f`."""
+    (u, e), (v, f) = args[0], args[-1]
+    y = OPERATORS[node.name].apply(*(value for value, _ in args))
+    match node.name:
+        case "+" | "-":
+            return y, e + f
+        case "neg":
+            inherited = e
+        case "*" | "square":
+            inherited = e * (abs(v) + f) + f * abs(u)
+        case "cube":
+            inherited = 3 * e * (abs(u) + e) ** 2
+        case "/" | "inv":
+            inherited = ((e if node.name == "/" else 0) + abs(y) * f) / np.maximum(abs(v) - f, 0)
+        case "^":
+            size = abs(u)
+            inherited = abs((size + e) ** v - np.maximum(size - e, 0) ** v)
+            inherited = inherited + abs(y) * np.expm1(f * abs(np.log(size + UNDERFLOW)))
+        case _:
+            inherited = _inherited(FUNCTIONS[node.name], u, e)
     return y, inherited + (ROUNDING * abs(y) + UNDERFLOW)
+
+
+def _inherited(record: Function, u: Any, e: Any) -> Any:
+    """The error times the steepest slope within its reach, or what else bounds the function's change."""
+    boxes = {"u": np.array((u - e, u + e)).reshape(2, -1), "du": np.array((e, e)).reshape(2, -1)}
+    moved = abs(enclose(_MOVES[record.name], boxes, outward=False).ends).max(axis=0).reshape(np.shape(u))
+    if record.modulus is not None:
+        moved = np.fmin(moved, record.modulus(e))
+    # Intervals would see past an operand that has overflowed, or whose error is unknown.
+    return np.where(np.isfinite(u) & (e == e), np.minimum(moved, record.image[1] - record.image[0]), np.nan)

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate, is_numeric, substitute
+from udsr_dsl.expression.derivatives import derivative, minus, signed
+from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate, inputs_of, is_numeric, substitute
 from udsr_dsl.formulas.properties.counterexamples import Where, find_negative, find_undefined, find_zero
-from udsr_dsl.formulas.properties.derivatives import derivative, minus, signed
-from udsr_dsl.formulas.properties.folding import inputs_of
 from udsr_dsl.formulas.properties.intervals import enclose
 from udsr_dsl.formulas.properties.limit_checks import check_limit, pin
 from udsr_dsl.formulas.properties.lines import find_bulge, find_change, find_fall

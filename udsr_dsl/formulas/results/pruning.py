@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.tree import Apply, Expr, Number, call
 
-_AT_ZERO = {"sqrt": 0, "square": 0, "cube": 0, "sin": 0, "tan": 0, "tanh": 0, "neg": 0, "exp": 1, "cos": 1}
+_AT_ZERO = dict.fromkeys(("neg", "square", "cube"), 0)
+_AT_ZERO |= {name: record.exact[0] for name, record in FUNCTIONS.items() if 0 in record.exact}
 
 
 def pruned(expr: Expr) -> Expr:

@@ -2,24 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from udsr_dsl.errors import Span, fault
 from udsr_dsl.expression.operators import OPERATORS
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, walk
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, parsed, parts_of, substitute, walk
 
-_ONE, _TWO = Number(1.0), Number(2.0)
-
-# From the result and the other operand, the first operand and the second. Each names the result once,
-# since a CONST that stood twice would be two numbers.
-_Inverse = Callable[[Expr, Expr], Expr]
-_BINARY: dict[str, tuple[_Inverse, _Inverse]] = {
-    "+": (lambda u, b: call("-", u, b), lambda u, a: call("-", u, a)),
-    "-": (lambda u, b: call("+", u, b), lambda u, a: call("-", a, u)),
-    "*": (lambda u, b: call("/", u, b), lambda u, a: call("/", u, a)),
-    "/": (lambda u, b: call("*", u, b), lambda u, a: call("/", a, u)),
-    "^": (lambda u, b: _root(u, b), lambda u, a: call("/", call("log", u), call("log", a))),
-}
+_ONE = Number(1.0)
 
 
 def _root(value: Expr, exponent: Expr) -> Expr:
@@ -56,12 +43,18 @@ def _keeps_sign(exponent: Expr) -> bool:
 
 
 def _undone(node: Apply, side: int, value: Expr, span: Span) -> Expr:
-    operator = OPERATORS[node.name]
-    if operator.arity == 2 and (node.name in ("+", "-") or node.args[1 - side] != Number(0)):
-        return _BINARY[node.name][side](value, node.args[1 - side])
-    if node.name == "tanh":
-        return call("/", call("log", call("-", call("/", _TWO, call("-", _ONE, value)), _ONE)), _TWO)
-    if operator.undoes and (operator.invertible or node.name == "square"):
-        return call(operator.undoes, value)
+    inverse = OPERATORS[node.name].inverse
+    if node.name == "square":
+        return call("sqrt", value)
+    if node.name in ("*", "/", "^") and node.args[1 - side] == Number(0):
+        inverse = ()
+    elif node.name == "^":
+        return (
+            _root(value, node.args[1])
+            if side == 0
+            else call("/", call("log", value), call("log", node.args[0]))
+        )
+    if inverse:
+        return substitute(parsed(inverse[side]), parts_of(node) | {"y": value})
     message = f"the left side cannot be solved for the target, since this `{node.name}` cannot be undone"
     raise fault("bad-model", message, node.span or span, "put the target alone on the left")

@@ -6,9 +6,9 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 
-from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
 from udsr_dsl.family.symbols import in_ascii
-from udsr_dsl.formulas.results.exports.code import ARITHMETIC, Dialect, code, wrapped
+from udsr_dsl.formulas.results.exports.code import Dialect, code, wrapped
 from udsr_dsl.formulas.results.exports.signature import Signature
 from udsr_dsl.language.binding.columns import distinct_names
 
@@ -23,11 +23,11 @@ _MACROS = """
     I INFINITY MAXFLOAT NAN NULL DOMAIN OVERFLOW UNDERFLOW PLOSS SING TLOSS X_TLOSS complex errno i386 linux
     math_errhandling unix
 """
+_CALLED = re.findall(r"\w+(?=\()", " ".join(record.spellings.c for record in FUNCTIONS.values()))
 _RESERVED = frozenset(
-    {*_KEYWORDS.split(), *_MACROS.split(), *OPERATORS, "pow", "fabs", "strcmp", "group", "groups", "row"}
+    {*_KEYWORDS.split(), *_MACROS.split(), *OPERATORS, *_CALLED, "pow", "strcmp", "group", "groups", "row"}
 )
 _MACRO_FAMILIES = re.compile(r"FP_|HUGE|MATH_|SNAN|M_(E|PI|LN|LOG|SQRT|[12]_[PS])")
-_NAMES = {"^": "pow", "abs": "fabs"}
 # The places at which text would end a comment, seem to start one, or make a trigraph.
 _SEAMS = re.compile(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)")
 
@@ -37,10 +37,7 @@ def _number(value: float) -> str:
 
 
 _DIALECT = Dialect(
-    function=lambda name, _: _NAMES.get(name, None if name in ARITHMETIC else name),
-    number=lambda value, _: _number(value),
-    pi=repr(math.pi),
-    whole_exponents=False,
+    lambda spellings, _: spellings.c, lambda value, _: _number(value), repr(math.pi), "pow(u, v)"
 )
 
 

@@ -7,24 +7,25 @@ import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.printing import spelled_out, to_text
+from udsr_dsl.expression.records import Spellings, spelled
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, is_numeric
 
-ARITHMETIC = frozenset({"+", "-", "*", "/", "^", "neg"})
 _WIDTH = 96
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """`function` names an operator, or gives None to leave it infix. `number` spells a magnitude.
+    """`function` picks a function's spelling, and `number` spells a magnitude.
 
     Both learn whether the operator, or the one that the number stands under, has only numbers beneath it.
     """
 
-    function: Callable[[str, bool], str | None]
+    function: Callable[[Spellings, bool], str]
     number: Callable[[float, bool], str]
     pi: str
-    whole_exponents: bool = True
+    power: str | None = None  # the spelling of a power, if it is not `**`
 
 
 def code(expr: Expr, names: Mapping[str, str], dialect: Dialect) -> str:
@@ -35,13 +36,17 @@ def code(expr: Expr, names: Mapping[str, str], dialect: Dialect) -> str:
             return Symbol(dialect.pi if node == PI else names[node.name])
         if isinstance(node, Number):
             size = abs(float(node.value))
-            whole = exponent and dialect.whole_exponents and size.is_integer() and size < 1e6
+            whole = exponent and not dialect.power and size.is_integer() and size < 1e6
             text = Symbol(str(int(size)) if whole else dialect.number(size, among_numbers))
             return call("neg", text) if math.copysign(1, node.value) < 0 else text
         numeric = is_numeric(node)
         args = (translated(arg, numeric, (node.name, i) == ("^", 1)) for i, arg in enumerate(node.args))
-        if function := dialect.function(node.name, numeric):
-            return Symbol(f"{function}({', '.join(map(to_text, args))})")
+        if node.name in FUNCTIONS:
+            return Symbol(
+                spelled(dialect.function(FUNCTIONS[node.name].spellings, numeric), *map(to_text, args))
+            )
+        if node.name == "^" and dialect.power:
+            return Symbol(spelled(dialect.power, *map(to_text, args)))
         return call(node.name, *args)
 
     return to_text(translated(_settled(spelled_out(expr)), is_numeric(expr)))

@@ -13,6 +13,10 @@ from udsr_dsl.formulas.results.exports.typesetting import ALL_DIGITS, STATED_DIG
 
 _LINE = 64  # in the characters of `boxes.width`
 _SIGNS = {b.EQUALS: "=", b.PLUS: "+", b.MINUS: "-", b.DOT: r"\cdot", b.TIMES: r"\times"}
+# The functions that LaTeX has a command for.
+_COMMANDS = frozenset(
+    {"exp", "ln", "sin", "cos", "tan", "sinh", "cosh", "tanh", "arcsin", "arccos", "arctan"}
+)
 _IN_TEXT = {c: rf"\{c}" for c in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
@@ -88,7 +92,7 @@ def latex(box: b.Box) -> str:
         case b.Sign(text):
             return " " if box == b.BESIDE else _SIGNS.get(box, text)
         case b.Function(name):
-            return f"\\{name}"
+            return f"\\{name}" if name in _COMMANDS else rf"\operatorname{{{name}}}"
         case b.Row(items):
             return _row(items)
         case b.Fraction(above, below):

@@ -1,4 +1,4 @@
-"""What the exported Python modules have in common."""
+"""A formula as a Python module: a function of NumPy arrays or of torch tensors, or a SymPy expression."""
 
 from __future__ import annotations
 
@@ -8,13 +8,16 @@ import textwrap
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
-from udsr_dsl.formulas.results.exports.code import wrapped
+from udsr_dsl.expression.operators import FUNCTIONS
+from udsr_dsl.expression.records import Spellings
+from udsr_dsl.expression.tree import number_name
+from udsr_dsl.formulas.results.exports.code import Dialect, code, wrapped
 from udsr_dsl.formulas.results.exports.signature import Signature
 from udsr_dsl.language.binding.columns import distinct_names
 
-TITLE = "A formula exported by udsr."
+_TITLE = "A formula exported by udsr."
 _RESERVED = frozenset({*keyword.kwlist, "__debug__", "GROUPS", "_by_group", "_cbrt"})
-_ONE_LINE = 72
+_ONE_LINE = 72  # the longest value that still fits after its indent and `return`
 
 _BY_GROUP = '''\
 def _by_group(param, group):
@@ -28,8 +31,78 @@ def _by_group(param, group):
         raise ValueError(f"the group {{group!r}} was not in the fit")
     return GROUPS[label][param]'''
 
+_TORCH_CBRT = '''\
+def _cbrt(u):
+    """The real cube root."""
+    return torch.sign(u) * torch.abs(u) ** (1 / 3)'''
+_SYMPY_CBRT = '''
+def _cbrt(u):
+    """The real cube root. SymPy's own is complex for a negative number."""
+    return sp.sign(u) * sp.Abs(u) ** sp.Rational(1, 3)
+'''
 
-def names_for(signature: Signature, reserved: Collection[str]) -> dict[str, str]:
+
+def to_numpy(signature: Signature) -> str:
+    """SciPy supplies the special functions that NumPy lacks."""
+    dialect = Dialect(lambda spellings, _: spellings.numpy, lambda value, _: _number(value, "np"), "np.pi")
+    special = "scipy.special." in code(signature.expr, dict.fromkeys(signature.symbols, "x"), dialect)
+    names = _names(signature, {"np", "group", *["scipy"] * special})
+    value = code(signature.expr, names, dialect)
+    result = _statement("return", value if names else f"np.float64({value})", " " * 8)
+    body = f'    with np.errstate(all="ignore"):\n{result}'
+    imports = "import numpy as np" + "\nimport scipy.special" * special
+    return _module(signature, names, [imports], "np.asarray({}, dtype=np.float64)", body)
+
+
+def to_torch(signature: Signature) -> str:
+    """torch's functions take only tensors, so those of plain numbers come from `math`."""
+    dialect = Dialect(
+        lambda spellings, of_numbers: f"math.{spellings.c}" if of_numbers else spellings.torch,
+        lambda value, _: _number(value, "math"),
+        "math.pi",
+    )
+    names = _names(signature, {"torch", "math", "group"})
+    value = code(signature.expr, names, dialect)
+    lines = []
+    if signature.inputs:
+        first = names[signature.inputs[0].symbol]
+        lines = [f"    {names[p.symbol]} = {names[p.symbol]}.to({first}.device)" for p in signature.params]
+    as_tensor = "torch.as_tensor({}, dtype=torch.float64)"
+    lines.append(_statement("return", value if names else as_tensor.format(value), "    "))
+    preamble = ["import math\n\n" * ("math." in value) + "import torch", *[_TORCH_CBRT] * ("_cbrt(" in value)]
+    return _module(signature, names, preamble, as_tensor, "\n".join(lines))
+
+
+def to_sympy(signature: Signature) -> str:
+    names = _names(signature, {"sp", "expression"})
+    value = code(signature.expr, names, Dialect(_sympy_function, _sympy_number, "sp.pi"))
+    parts = [f'"""{_TITLE}"""', "import sympy as sp", *[_SYMPY_CBRT] * ("_cbrt(" in value)]
+    symbols = [
+        f"{names[quantity.symbol]} = sp.Symbol({quantity.symbol!r})  # {quantity.meaning}"
+        for quantity in (*signature.inputs, *signature.params)
+    ]
+    parts += ["\n".join(symbols)] * bool(symbols)
+    if signature.params:
+        use = f"# For a label of the column {signature.group_header!r}: expression.subs(GROUPS[label])"
+        parts.append(f"{use}\n{_group_table(signature, names)}")
+    parts.append(f"# Gives {signature.target.meaning}.\n{_statement('expression =', value, '')}")
+    return "\n\n".join(parts) + "\n"
+
+
+def _sympy_function(spellings: Spellings, _: bool) -> str:
+    return "_cbrt(u)" if spellings is FUNCTIONS["cbrt"].spellings else f"sp.{spellings.sympy}"
+
+
+def _sympy_number(value: float, among_numbers: bool) -> str:
+    """Among themselves, Python's own integers would divide as floats."""
+    if not math.isfinite(value):
+        return "sp.oo" if value == math.inf else "sp.nan"
+    if (text := number_name(value)).isdecimal():
+        return f"sp.Integer({text})" if among_numbers else text
+    return f"sp.Float({text}, 17)"
+
+
+def _names(signature: Signature, reserved: Collection[str]) -> dict[str, str]:
     """Python reads a name in its NFKC form."""
     names = distinct_names(
         signature.symbols, lambda name: unicodedata.normalize("NFKC", name), {*_RESERVED, *reserved}, ()
@@ -37,17 +110,17 @@ def names_for(signature: Signature, reserved: Collection[str]) -> dict[str, str]
     return dict(zip(signature.symbols, names, strict=True))
 
 
-def number(value: float, library: str) -> str:
+def _number(value: float, library: str) -> str:
     return repr(value) if math.isfinite(value) else f"{library}.{value}"
 
 
-def statement(start: str, value: str, indent: str) -> str:
+def _statement(start: str, value: str, indent: str) -> str:
     if len(value) <= _ONE_LINE:
         return f"{indent}{start} {value}"
     return f"{indent}{start} (\n{wrapped(value, indent + '    ')}\n{indent})"
 
 
-def group_table(signature: Signature, keys: Mapping[str, str]) -> str:
+def _group_table(signature: Signature, keys: Mapping[str, str]) -> str:
     """`keys` holds the code for each param's key."""
     lines = [f"# {keys[param.symbol]}: {param.meaning}" for param in signature.params]
     lines.append("GROUPS = {")
@@ -57,7 +130,7 @@ def group_table(signature: Signature, keys: Mapping[str, str]) -> str:
     return "\n".join([*lines, "}"])
 
 
-def module(
+def _module(
     signature: Signature, names: Mapping[str, str], preamble: Sequence[str], as_array: str, body: str
 ) -> str:
     """A module with the function `predict`. `as_array` is code with a place for what it converts."""
@@ -70,14 +143,14 @@ def module(
     for symbol in (param.symbol for param in signature.params):
         lines.append(f"    {names[symbol]} = {as_array.format(f'_by_group({symbol!r}, group)')}")
     parts = [*preamble, *_lookup(signature), "\n".join([*lines, body])]
-    return f'"""{TITLE}"""\n\n' + "\n\n\n".join(parts) + "\n"
+    return f'"""{_TITLE}"""\n\n' + "\n\n\n".join(parts) + "\n"
 
 
 def _lookup(signature: Signature) -> list[str]:
     """A label that is written as a number also answers to that number, as it does in `predict`."""
     if not signature.params:
         return []
-    table = group_table(signature, {param.symbol: repr(param.symbol) for param in signature.params})
+    table = _group_table(signature, {param.symbol: repr(param.symbol) for param in signature.params})
     if not (numbered := _numbered(signature.groups)):
         return [table, _BY_GROUP.format(label="str(group)")]
     table += f"\n_NUMBERED = {numbered!r}"

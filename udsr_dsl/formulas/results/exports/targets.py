@@ -7,10 +7,8 @@ from typing import Literal, get_args
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.formulas.results.exports.c import to_c
 from udsr_dsl.formulas.results.exports.latex import to_latex
-from udsr_dsl.formulas.results.exports.numpy import to_numpy
+from udsr_dsl.formulas.results.exports.python import to_numpy, to_sympy, to_torch
 from udsr_dsl.formulas.results.exports.signature import Signature
-from udsr_dsl.formulas.results.exports.sympy import to_sympy
-from udsr_dsl.formulas.results.exports.torch import to_torch
 from udsr_dsl.formulas.results.exports.typesetting import ALL_DIGITS
 
 Target = Literal["latex", "sympy", "numpy", "torch", "c"]

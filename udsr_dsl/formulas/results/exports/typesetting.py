@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from decimal import Decimal
 
+from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.printing import spelled_out
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, is_numeric
 from udsr_dsl.family import boxes as b
@@ -15,8 +16,9 @@ from udsr_dsl.formulas.results.exports.signature import Signature
 
 ALL_DIGITS = 17
 STATED_DIGITS = 10  # a number with no more, such as 9.80665, was given and not fitted
-_FUNCTIONS = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan"}
-_WIDEST_EXPONENT = 16
+_WIDEST_EXPONENT = (
+    16  # in the characters of `boxes.width`; past it, exp(...) is easier to read than a power of e
+)
 _PI = Name("π")
 
 
@@ -113,7 +115,7 @@ class Typesetter:
                     return b.Euler() if arg == Number(1) else b.Power(b.Euler(), exponent_box)
         assert isinstance(expr, Apply)
         return row(
-            b.Function(_FUNCTIONS.get(expr.name, expr.name)), b.Fence(self._whole(expr.args[0], small))
+            b.Function(FUNCTIONS[expr.name].spellings.typeset), b.Fence(self._whole(expr.args[0], small))
         )
 
     def _quotient(self, above: Expr, below: Expr, small: bool) -> Box:
