@@ -161,9 +161,13 @@ def evaluate(expr: Expr, columns: Mapping[str, Any]) -> Any:
 def _value(node: Expr, columns: Mapping[str, Any]) -> Any:
     if isinstance(node, Apply):
         return OPERATORS[node.name].apply(*(_value(arg, columns) for arg in node.args))
-    if isinstance(node, Number):
-        return np.float64(node.value)
-    return np.float64(np.pi) if node == PI else columns[node.name]
+    return leaf_value(node, columns)
+
+
+def leaf_value(leaf: Number | Symbol, columns: Mapping[str, Any]) -> Any:
+    if isinstance(leaf, Number):
+        return np.float64(leaf.value)
+    return np.float64(np.pi) if leaf.name == PI.name else columns[leaf.name]
 
 
 def number_name(value: float) -> str:

@@ -15,7 +15,7 @@ GREEK = dict(
     zip(f"{_SMALL} chi psi omega {_CAPITAL}".split(), "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", strict=True)
 )
 GREEK_NAMES = {letter: name for name, letter in GREEK.items()}
-_LONGEST_SUBSCRIPT = 12
+_LONGEST_SUBSCRIPT = 12  # a longer ending is a phrase, which reads better on the line
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ _EXPONENTS: tuple[Order, ...] = ((0, 0, 0, 2, 0), _T, (0, 0, 0, 0.5, 0), _LOG)
 _TERMS = 4  # kept in a series; more would see through deeper cancellation, at the square of the cost
 _DOUBTFUL = 1e-6  # a sum this much smaller than its terms has lost too many digits to prove anything
 _CANCELLED = 1e-14  # and one this much smaller is rounding alone
+_HIGHEST_POWER = 8  # that a coefficient is raised to as a fraction, whose digits grow with it
 
 
 class Series(NamedTuple):
@@ -197,7 +198,7 @@ class _Expansion:
         return order, coefficient, self.multiply(Series(a.terms[1:], a.rest), inverse)
 
     def power(self, a: Series, n: Any) -> Series:
-        whole = n == int(n) and abs(n) <= 8
+        whole = n == int(n) and abs(n) <= _HIGHEST_POWER
         if not a.terms and n > 0 and (whole or a.rest is None):
             return Series((), None if a.rest is None else tuple(part * n for part in a.rest))
         order, coefficient, small = self.relative(a)

@@ -19,7 +19,11 @@ Exact = Fraction | int
 Product = tuple[tuple[int, Exact], ...]  # atoms by their number, in order, each with its power
 Sum = dict[Product, Exact]
 
+# Multiplying out can grow without bound, so it stops at these. Beyond them a property is only sampled.
 _MOST_STEPS = 1500  # products of two terms
+_HIGHEST_POWER = 12
+_MOST_BITS = 4000  # in a coefficient that is raised to a power
+_MOST_PASSES = 6  # of factoring
 
 
 class _GiveUp(Exception):
@@ -135,10 +139,10 @@ class _Algebra:
             if exponent < 0:
                 raise _GiveUp
             return {}
-        whole = exponent.denominator == 1 and -12 <= exponent <= 12
+        whole = exponent.denominator == 1 and -_HIGHEST_POWER <= exponent <= _HIGHEST_POWER
         if whole and len(base) == 1:
             ((product, coefficient),) = base.items()
-            if max(abs(coefficient.numerator), coefficient.denominator).bit_length() > 4000:
+            if max(abs(coefficient.numerator), coefficient.denominator).bit_length() > _MOST_BITS:
                 raise _GiveUp
             scaled = tuple((atom, power * exponent) for atom, power in product)
             return {scaled: _exact(Fraction(coefficient) ** int(exponent))}
@@ -151,7 +155,7 @@ class _Algebra:
     def factored(self, form: Sum) -> tuple[Product, Sum]:
         """Take out each atom's lowest power and open the brackets that are left, until nothing changes."""
         common: Product = ()
-        for _ in range(6):
+        for _ in range(_MOST_PASSES):
             terms = [dict(product) for product in form]
             lowest = {atom: min(term.get(atom, 0) for term in terms) for term in terms for atom in term}
             shared = tuple(sorted(pair for pair in lowest.items() if pair[1]))
@@ -166,7 +170,7 @@ class _Algebra:
         result: Sum = {(): coefficient}
         for atom, power in product:
             name, args = self.atoms[atom]
-            if not name and power.denominator == 1 and 0 < power <= 12:
+            if not name and power.denominator == 1 and 0 < power <= _HIGHEST_POWER:
                 result = reduce(self.multiply, args * int(power), result)
             else:
                 result = {_merge(term, ((atom, power),)): c for term, c in result.items()}

@@ -13,11 +13,11 @@ from udsr_dsl.expression.tree import Expr, evaluate
 from udsr_dsl.formulas.properties.penalties import Probe, expressions_of, probe_for
 from udsr_dsl.formulas.properties.region import Region, join
 from udsr_dsl.formulas.properties.rounding_error import values_at
-from udsr_dsl.formulas.properties.verdicts import Broken, Judge
+from udsr_dsl.formulas.properties.verdicts import Verifier, Violation
 from udsr_dsl.language.properties import Property
 
-_POINTS_EACH = 20
-_POINTS_IN_ALL = 256
+# Probe points for a property. Every candidate is evaluated at all of them, so more would slow the search.
+_POINTS_EACH, _LEAST_POINTS, _POINTS_IN_ALL = 20, 4, 256
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Requirements:
         self.expressions = tuple(dict.fromkeys(e for prop in self.properties for e in expressions_of(prop)))
         self._rows = {expr: row for row, expr in enumerate(self.expressions)}
         self._region = Region.of(ranges, data)
-        count = max(min(_POINTS_EACH, _POINTS_IN_ALL // max(len(self.properties), 1)), 4)
+        count = max(min(_POINTS_EACH, _POINTS_IN_ALL // max(len(self.properties), 1)), _LEAST_POINTS)
         with np.errstate(all="ignore"):
             self._probes = [probe_for(prop, self._region, count) for prop in self.properties]
         self.points = join(
@@ -76,17 +76,17 @@ class Requirements:
 
     def verify(self, fill: Callable[[Expr], Expr], prove: bool = True) -> list[Verdict]:
         """A verdict on each property. `fill` writes a subject or a bound out in inputs, numbers and `pi`."""
-        judge = Judge(self._region, fill, prove)
+        verifier = Verifier(self._region, fill, prove)
         with np.errstate(all="ignore"):
-            return [_verdict(judge, *pair) for pair in zip(self.properties, self._probes, strict=True)]
+            return [_verdict(verifier, *pair) for pair in zip(self.properties, self._probes, strict=True)]
 
 
-def _verdict(judge: Judge, prop: Property, probe: Probe) -> Verdict:
+def _verdict(verifier: Verifier, prop: Property, probe: Probe) -> Verdict:
     try:
-        proved = judge.proves(prop)
-    except Broken as broken:
-        return Verdict(prop, False, "sampled", broken.where)
+        proved = verifier.proves(prop)
+    except Violation as violation:
+        return Verdict(prop, False, "sampled", violation.where)
     # The probe points are part of the check, so that steering never penalises a formula that passes.
-    if probe.measure(lambda expr: values_at(judge.fill(expr), probe.points)[:, None])[0] > 0:
+    if probe.measure(lambda expr: values_at(verifier.fill(expr), probe.points)[:, None])[0] > 0:
         return Verdict(prop, False, "sampled")
     return Verdict(prop, True, "proved" if proved else "sampled")

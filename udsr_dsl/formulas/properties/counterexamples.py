@@ -1,6 +1,7 @@
-"""Searches for a point at which a formula is negative, zero or undefined.
+"""Searches for a point at which a formula is negative, zero or undefined, or falls or bends the wrong way.
 
-Each looks at the region's cloud, then closes in on the boxes that interval arithmetic cannot clear.
+The first three look at the region's cloud, then close in on the boxes that interval arithmetic cannot clear.
+The others compare values along lines through the region.
 """
 
 from __future__ import annotations
@@ -13,13 +14,18 @@ import numpy as np
 from udsr_dsl.expression.derivatives import minus
 from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
 from udsr_dsl.expression.tree import Apply, Expr, Number, call, inputs_of, nodes, parsed, parts_of, substitute
-from udsr_dsl.formulas.properties.intervals import Interval, enclose
-from udsr_dsl.formulas.properties.region import Region, some_boxes
+from udsr_dsl.formulas.properties.intervals import TINY, Interval, enclose, enclose_at
+from udsr_dsl.formulas.properties.region import CHILDREN, Region, sweep
 from udsr_dsl.formulas.properties.rounding_error import Points, point_at, select, values_and_errors, values_at
 
 Where = dict[str, float]
 
-_KEPT = 4  # boxes followed for each way of ranking them
+_KEPT = 4  # boxes followed for each way of ranking them; more would find rarer dips, more slowly
+_ROOT_ROUNDS = 10  # for each input; each cuts a box in 32, so these come close to a float's last place
+_CLEAR = 1e4  # times its rounding error, which a value must exceed beside a zero for that zero to be real
+_CROSSING_STEPS, _CROSSING_ROUNDS = 256, 6  # together they place a change of sign to 48 bits
+_BULGE_STEPS, _BULGE_ROUNDS = 64, 3  # closer looks at a line; more would find slighter kinks, more slowly
+_DIP = 0.999  # a bend that is at least this share of its neighbours' earns no closer look
 
 
 def find_negative(expr: Expr, region: Region, rounds: int) -> Where | None:
@@ -107,7 +113,7 @@ def _closing_in(
         left = np.flatnonzero(~clear(enclosure))
         if not len(left):
             return
-        boxes = some_boxes(boxes, left)
+        boxes = select(boxes, np.s_[:, left])
         points = region.middles(boxes)
         values = values_at(expr, points)
         yield points, values
@@ -116,12 +122,12 @@ def _closing_in(
         width = np.where(high - low < np.inf, high - low, np.nan)
         rankings = np.argsort([rank(values), low + 0 * width, abs(values) / width], axis=1)
         if turn < rounds:
-            boxes = region.divide(some_boxes(boxes, np.unique(rankings[:, :_KEPT])), 32, turn)
+            boxes = region.divide(select(boxes, np.s_[:, np.unique(rankings[:, :_KEPT])]), CHILDREN, turn)
 
 
 def _find_root(factor: Expr, region: Region, excused: Callable[[Expr, Points], np.ndarray]) -> Where | None:
     names = inputs_of(factor)
-    rounds = 10 * min(len(region.varying(names)), 3)
+    rounds = _ROOT_ROUNDS * min(len(region.varying(names)), 3)
     search = _closing_in(factor, region, lambda box: box.avoids_zero, np.abs, rounds, region.open_at_zero)
     sides: dict[int, Where] = {}
     for turn, (points, _) in enumerate(search):
@@ -140,7 +146,7 @@ def _find_root(factor: Expr, region: Region, excused: Callable[[Expr, Points], n
                 break
             continue
         points = select(points, counts)
-        enclosure = enclose(factor, {name: np.array([points[name]] * 2) for name in names})
+        enclosure = enclose_at(factor, {name: points[name] for name in names})
         zero = (enclosure.ends == 0).all(axis=0) if sides else ~enclosure.avoids_zero
         if (zero := zero | _isolated(factor, points, region)).any():
             return point_at(points, zero.argmax())
@@ -157,15 +163,68 @@ def _isolated(factor: Expr, points: Points, region: Region) -> np.ndarray:
         for stretch in (0.999, 1.001):
             moved = np.minimum(np.maximum(points[name] * stretch, axis.low), axis.high)
             values, errors = values_and_errors(factor, {**points, name: moved})
-            result |= abs(values) > 1e4 * errors
+            result |= abs(values) > _CLEAR * errors
     return result
 
 
 def _crossing(factor: Expr, below: Where, above: Where) -> Where:
     """Where the sign changes on the way from one point to the other."""
-    fractions = np.linspace(0, 1, 257)
-    for _ in range(6):
+    fractions = np.linspace(0, 1, _CROSSING_STEPS + 1)
+    for _ in range(_CROSSING_ROUNDS):
         path = {name: below[name] + (above[name] - below[name]) * fractions for name in below}
         first = max(int((values_at(factor, path) >= 0).argmax()), 1)
         below, above = point_at(path, first - 1), point_at(path, first)
     return above
+
+
+def find_fall(expr: Expr, name: str, region: Region) -> Where | None:
+    """A point whose value is below an earlier one on its line."""
+    lines = region.lines(name)
+    values = values_at(expr, lines)
+    if not (suspect := (values < np.fmax.accumulate(values, axis=1)).any(axis=1)).any():
+        return None
+    lines = select(lines, suspect)
+    values, errors = values_and_errors(expr, lines)
+    fallen = values + errors < np.fmax.accumulate(values - errors, axis=1)
+    return point_at(lines, _first(fallen)) if fallen.any() else None
+
+
+def find_bulge(expr: Expr, name: str, region: Region) -> Where | None:
+    """A point at which the slope is below an earlier one on its line. Unlike a derivative, it sees kinks."""
+    lines = region.lines(name)
+    for _ in range(_BULGE_ROUNDS):
+        values, errors = values_and_errors(expr, lines)
+        steps = np.diff(lines[name])
+        slopes, doubts = np.diff(values) / steps, (errors[:, 1:] + errors[:, :-1]) / steps + TINY
+        fallen = slopes + doubts < np.fmax.accumulate(slopes - doubts, axis=1)
+        if fallen.any():
+            return point_at(lines, _first(fallen))
+        # Look closer where the bend drops most against its neighbours'.
+        bends = (np.diff(slopes) + doubts[:, 1:] + doubts[:, :-1]) / (steps[:, 1:] + steps[:, :-1])
+        dips = np.nan_to_num(bends[:, 1:-1] / np.minimum(bends[:, 2:], bends[:, :-2]), nan=np.inf)
+        if not dips.size or dips.min() > _DIP:
+            break
+        line, at = _first(dips == dips.min())
+        closer = np.linspace(lines[name][line, at], lines[name][line, at + 4], _BULGE_STEPS + 1)
+        lines = sweep(select(lines, (slice(line, line + 1), 0)), name, closer)
+    return None
+
+
+def find_change(expr: Expr, name: str, region: Region) -> Points | None:
+    """Two points that differ in one input alone, and in value by more than rounding."""
+    if name not in inputs_of(expr):
+        return None
+    every = region.lines(name)
+    for rows in (slice(0, 1), slice(1, None)):
+        lines = select(every, rows)
+        values, errors = values_and_errors(expr, lines)
+        known = np.isfinite(values) & np.isfinite(errors)
+        floors, ceilings = np.where(known, values - errors, -np.inf), np.where(known, values + errors, np.inf)
+        if (changed := floors.max(axis=1) > ceilings.min(axis=1)).any():
+            line = changed.argmax()
+            return select(lines, (line, [ceilings[line].argmin(), floors[line].argmax()]))
+    return None
+
+
+def _first(mask: np.ndarray) -> tuple[int, int]:
+    return divmod(int(mask.argmax()), mask.shape[1])

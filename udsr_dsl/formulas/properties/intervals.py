@@ -6,7 +6,7 @@ changes a sign and leaves exact results alone, so `1 - exp(-x)` is still at leas
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, fold
 # For each input, an array of two rows: the low and the high end in each box.
 Boxes = Mapping[str, np.ndarray]
 
-_TINY = 1e-300
+TINY = 1e-300  # below this, a value may have lost its digits to underflow
 _HUGE = np.finfo(float).max
 _OUTWARD = np.array([[-1.0], [1.0]])
 _UNBOUNDED = _OUTWARD * np.inf
@@ -72,17 +72,25 @@ def enclose(
         )
 
     result = fold(expr, leaf, _Arithmetic(outward).apply)
-    count = next(iter(boxes.values())).shape[1] if boxes else 1
-    if result.ends.shape[1] != count:
+    if result.ends.shape[1] != (count := box_count(boxes)):
         result = result._replace(ends=np.repeat(result.ends, count, axis=1))
     return result
+
+
+def enclose_at(expr: Expr, points: Mapping[str, np.ndarray]) -> Interval:
+    """Over boxes that are single points."""
+    return enclose(expr, {name: np.array([column, column]) for name, column in points.items()})
+
+
+def box_count(boxes: Boxes) -> int:
+    return next(iter(boxes.values())).shape[1] if boxes else 1
 
 
 def _hull(results: np.ndarray, exact: Any) -> np.ndarray:
     """The ends of an interval that holds the true value of each row of computed results."""
     size = abs(results)
-    inner = np.copysign(np.minimum(size, _HUGE) * (1 - SLACK) * (size > _TINY), results)
-    outer = np.copysign(size * (1 + SLACK) + _TINY, results)
+    inner = np.copysign(np.minimum(size, _HUGE) * (1 - SLACK) * (size > TINY), results)
+    outer = np.copysign(size * (1 + SLACK) + TINY, results)
     return _span(np.concatenate((np.where(exact, results, inner), np.where(exact, results, outer))))
 
 
@@ -126,12 +134,16 @@ class _Arithmetic:
                 return self.whole_power(a, 3)
         return self.function(FUNCTIONS[node.name], a)
 
+    def span(self, corners: np.ndarray, exact: Callable[[], np.ndarray]) -> np.ndarray:
+        """From the results at the four pairs of ends. `exact` is asked only when rounding outward."""
+        return _hull(corners, exact().reshape(4, -1)) if self.outward else _span(corners)
+
     def add(self, a: Interval, b: Interval) -> Interval:
         ends = a.ends + b.ends
         if self.outward:
             exact = (ends - a.ends == b.ends) & (ends - b.ends == a.ends)
             ends = np.where(exact, ends, np.nextafter(ends, _UNBOUNDED))
-        ends = _repaired(ends)
+        ends = np.where(ends == ends, ends, _UNBOUNDED)  # the difference of two infinities could be anything
         nonzero = a.nonzero is not False or b.nonzero is not False
         if nonzero:
             alike = ((a.low >= 0) & (b.low >= 0)) | ((a.high <= 0) & (b.high <= 0))
@@ -142,11 +154,9 @@ class _Arithmetic:
         left = a.ends[:, None]
         products = (left * b.ends).reshape(4, -1)
         products[products != products] = 0
-        if self.outward:
-            exact = (_short(left) & _short(b.ends)) | _trivial(left) | _trivial(b.ends)
-            ends = _hull(products, exact.reshape(4, -1))
-        else:
-            ends = _span(products)
+        ends = self.span(
+            products, lambda: (_short(left) & _short(b.ends)) | _trivial(left) | _trivial(b.ends)
+        )
         return Interval(ends, a.avoids_zero & b.avoids_zero, a.defined & b.defined)
 
     def divide(self, a: Interval, b: Interval) -> Interval:
@@ -156,11 +166,9 @@ class _Arithmetic:
         quotients = (above / below).reshape(4, -1)
         # The other corners span all that 0/0 or inf/inf could be, but for 0 itself.
         quotients[quotients != quotients] = 0
-        if self.outward:
-            exact = (above == 0) | (abs(below) == 1) | np.isinf(below) | (abs(above) == abs(below))
-            ends = _hull(quotients, exact.reshape(4, -1))
-        else:
-            ends = _span(quotients)
+        ends = self.span(
+            quotients, lambda: (above == 0) | (abs(below) == 1) | np.isinf(below) | (abs(above) == abs(below))
+        )
         ends = np.where(negative == (b.low >= 0), _UNBOUNDED, ends)
         return Interval(ends, a.avoids_zero, a.defined & b.defined & b.avoids_zero)
 
@@ -183,12 +191,7 @@ class _Arithmetic:
             result = self.whole_power(a, b.low[0])
             return result._replace(defined=result.defined & b.defined)
         base = abs(np.maximum(a.ends, 0))[:, None]
-        corners = (base**b.ends).reshape(4, -1)
-        ends = (
-            _hull(corners, (_trivial(base) | (b.ends == 0)).reshape(4, -1))
-            if self.outward
-            else _span(corners)
-        )
+        ends = self.span((base**b.ends).reshape(4, -1), lambda: _trivial(base) | (b.ends == 0))
         # A negative base has a power wherever the exponent happens to be whole.
         ends = np.where((a.low < 0) & (np.floor(b.high) >= b.low), _UNBOUNDED, ends)
         defined = (a.low >= 0) & (a.avoids_zero | (b.low > 0))
@@ -232,11 +235,6 @@ def _rounded(record: Function, given: np.ndarray, values: np.ndarray) -> np.ndar
 
 def _trivial(values: np.ndarray) -> np.ndarray:
     return (values == 0) | (abs(values) == 1)
-
-
-def _repaired(ends: np.ndarray) -> np.ndarray:
-    """The difference of two infinities could be anything."""
-    return np.where(ends == ends, ends, _UNBOUNDED)
 
 
 def _negated(a: Interval) -> Interval:

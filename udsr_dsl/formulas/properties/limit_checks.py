@@ -10,13 +10,16 @@ from udsr_dsl.expression.derivatives import minus
 from udsr_dsl.expression.tree import Expr, Number, inputs_of, substitute
 from udsr_dsl.formulas.properties.asymptotics import tendency
 from udsr_dsl.formulas.properties.counterexamples import Where
-from udsr_dsl.formulas.properties.intervals import enclose
+from udsr_dsl.formulas.properties.intervals import enclose_at
 from udsr_dsl.formulas.properties.region import Axis, Region, join, sweep
-from udsr_dsl.formulas.properties.rounding_error import point_at, values_and_errors, values_at
+from udsr_dsl.formulas.properties.rounding_error import point_at, select, values_and_errors, values_at
 
 _AGREEMENT = 1e-12  # between a limit and its stated value
 _SETTLED = 1e-9  # between the last values on the way, as a share of the smallest scale that the formula shows
-_DECADES = 1.2 ** np.arange(-2, 32)
+_DECADES = 1.2 ** np.arange(-2, 32)  # of approach, out to 285, which is about what floats can hold
+# The most rounding error, as a share, in a value that counts on the way to infinity, and to a number.
+_ROUGH, _FINE = 1e-3, 1e-4
+_STEADY = 0.99  # on the way to infinity, each gain is at least this share of the one before
 
 
 def sides(axis: Axis, to: float) -> list[int]:
@@ -42,15 +45,12 @@ def check_limit(
         subject, value = minus(subject, value), Number(0)
     names = inputs_of(subject) + ([] if value is None else inputs_of(value))
     others = [other for other in region.varying(names) if other != name]
-    rest = (
-        Region({n: axis for n, axis in region.axes.items() if n in names or n == name}) if others else region
-    )
-    rest = rest.pinned([(name, region.axes[name].core[0])]) if others else rest
-    starts = (
-        join([rest.typical(6 if prove else 2), rest.corners(8 if prove else 2)])
-        if others
-        else rest.typical(1)
-    )
+    if others:
+        rest = Region({n: axis for n, axis in region.axes.items() if n in names or n == name})
+        rest = rest.pinned([(name, region.axes[name].core[0])])
+        starts = join([rest.typical(6 if prove else 2), rest.corners(8 if prove else 2)])
+    else:
+        starts = region.typical(1)
     wanted = None if value is None else values_at(value, starts)
     proved = prove and not others
     for i in range(len(starts[name])):
@@ -61,13 +61,15 @@ def check_limit(
             proved = proved and found is not None and found.certain
             if found is None:
                 path = approach(region.axes[name], to, side, _DECADES)
-                holds = _tends(
-                    subject, goal, sweep({n: np.array([v]) for n, v in start.items()}, name, path), name
-                )
+                holds = _tends(subject, goal, sweep(select(starts, [i]), name, path), name)
                 if holds is None:  # no values at all: a singular end of another input's range is excused
                     holds = bool(region.at_an_end(starts, others)[i])
             else:
-                holds = _agrees(found.value, goal)
+                holds = (
+                    math.isfinite(found.value)
+                    if goal is None
+                    else math.isclose(found.value, goal, rel_tol=_AGREEMENT)
+                )
             if not holds:
                 return {n: v for n, v in start.items() if n in others} | {name: to}, False
     return None, proved
@@ -77,21 +79,14 @@ def pin(expr: Expr, point: list[tuple[str, float]]) -> Expr:
     return substitute(expr, {name: Number(value) for name, value in point})
 
 
-def _agrees(found: float, goal: float | None) -> bool:
-    if goal is None:
-        return math.isfinite(found)
-    return math.isclose(found, goal, rel_tol=_AGREEMENT)
-
-
 def _tends(subject: Expr, goal: float | None, path: dict[str, np.ndarray], name: str) -> bool | None:
-    """Judge by the values on a path, as far as rounding and overflow leave them meaningful."""
+    """Verifier by the values on a path, as far as rounding and overflow leave them meaningful."""
     values, errors = (row[0] for row in values_and_errors(subject, path))
     moving = np.isfinite(path[name][0]) & (np.diff(path[name][0], prepend=np.nan) != 0)
     values, errors = values[moving], errors[moving]
     known = np.isfinite(values) & np.isfinite(errors)
     if not known.all():  # intervals see through an overflow that a later step undoes
-        boxes = {other: np.array([column[0, moving]] * 2) for other, column in path.items()}
-        enclosure = enclose(subject, boxes)
+        enclosure = enclose_at(subject, select(path, (0, moving)))
         width = enclosure.high - enclosure.low
         seen = ~known & enclosure.defined & np.isfinite(width)
         values, errors = np.where(seen, enclosure.low, values), np.where(seen, width, errors)
@@ -102,13 +97,13 @@ def _tends(subject: Expr, goal: float | None, path: dict[str, np.ndarray], name:
             return None
         if rising[~np.isnan(rising)][-1] == np.inf and (rising[known][-1:] > 0).all():
             return bool((np.diff(rising[known][-3:]) > 0).all())
-        good = known & (errors <= 1e-3 * abs(values))
+        good = known & (errors <= _ROUGH * abs(values))
         gains, doubt = np.diff(rising[good][-6:]), 2 * errors[good][-6:][1:]
-        return len(gains) >= 2 and bool((gains > doubt).all() and (gains[1:] >= 0.99 * gains[:-1]).all())
+        return len(gains) >= 2 and bool((gains > doubt).all() and (gains[1:] >= _STEADY * gains[:-1]).all())
     if not known.any():
         return None
     size = abs(goal) if goal else float(np.median(abs(values[known][:5])))
-    good = known & (errors <= 1e-4 * np.maximum(abs(values), size) + 1e-250)
+    good = known & (errors <= _FINE * np.maximum(abs(values), size) + 1e-250)
     values, errors = values[good][-3:], errors[good][-3:]
     if len(values) < 3:
         return False

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from udsr_dsl.expression.tree import Expr, evaluate, is_numeric
+from udsr_dsl.formulas.properties.intervals import TINY
 from udsr_dsl.formulas.properties.limit_checks import approach, sides
 from udsr_dsl.formulas.properties.region import Region, join, sweep
 from udsr_dsl.formulas.properties.rounding_error import Points
@@ -30,8 +31,8 @@ from udsr_dsl.language.properties import (
 # Gives an expression's values at a probe's points, as `[point, candidate]`; a number is returned as it is.
 Read = Callable[[Expr], Any]
 
-_TOLERANCE = 1e-7  # of the largest value in sight
-_TINY = 1e-300
+_TOLERANCE = 1e-7  # of the largest value in sight; a smaller violation may be rounding
+# Decades of approach to a limit.
 _FAR = np.array([2.0, 4, 8, 16, 32])
 _NEAR = np.array([1.0, 2.5, 4.5, 7.5, 12])  # floats cannot come closer than this to a number other than 0
 
@@ -50,24 +51,11 @@ def expressions_of(prop: Property) -> list[Expr]:
 
 
 def probe_for(prop: Property, region: Region, count: int) -> Probe:
-    match prop:
-        case Within():
-            return _within(prop, region, count)
-        case Monotone() | Curved():
-            return _along(prop, region, count)
-        case Symmetric() | Parity():
-            return _mirrored(prop, region, count)
-        case ValueAt():
-            return _value_at(prop, region, count)
-        case Limit():
-            return _limit(prop, region, count)
-        case Depends():
-            return _depends(prop, region, count)
-    raise TypeError(f"no probe for {type(prop).__name__}")
+    return _PROBES[type(prop)](prop, region, count)
 
 
 def _size(values: np.ndarray) -> np.ndarray:
-    return np.fmax.reduce(abs(values) + 0 * values, axis=0, initial=_TINY)
+    return np.fmax.reduce(abs(values) + 0 * values, axis=0, initial=TINY)
 
 
 def _grade(excess: np.ndarray, size: Any, missing: np.ndarray | None = None) -> np.ndarray:
@@ -205,3 +193,15 @@ def _depends(prop: Depends, region: Region, count: int) -> Probe:
         return flat.all(axis=(1, 2)).mean(axis=0)
 
     return Probe(points, measure)
+
+
+_PROBES: dict[type[Property], Callable[[Any, Region, int], Probe]] = {
+    Within: _within,
+    Monotone: _along,
+    Curved: _along,
+    Symmetric: _mirrored,
+    Parity: _mirrored,
+    ValueAt: _value_at,
+    Limit: _limit,
+    Depends: _depends,
+}

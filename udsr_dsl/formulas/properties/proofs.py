@@ -10,12 +10,13 @@ from udsr_dsl.expression.derivatives import ZERO, derivative
 from udsr_dsl.expression.tree import Apply, Expr, inputs_of, nodes
 from udsr_dsl.formulas.properties.canonical import simplified
 from udsr_dsl.formulas.properties.counterexamples import Where
-from udsr_dsl.formulas.properties.intervals import Boxes, Interval, enclose
-from udsr_dsl.formulas.properties.region import Region, box_count, some_boxes
-from udsr_dsl.formulas.properties.rounding_error import Points, point_at, values_and_errors
+from udsr_dsl.formulas.properties.intervals import Boxes, Interval, box_count, enclose, enclose_at
+from udsr_dsl.formulas.properties.region import CHILDREN, Region
+from udsr_dsl.formulas.properties.rounding_error import Points, point_at, select, values_and_errors
 
-_BOXES = 256  # in one round
-_ROUNDS = 6
+# A proof that needs more boxes in a round, or more rounds, is given up, and the property is only sampled.
+_BOXES, _ROUNDS = 256, 6
+_MOST_SLOPES = 3  # inputs for which derivatives are worth their cost in narrowing a box to a face
 _OVERHEAD = 128  # a pass over a formula costs as much as this many boxes, however few it has
 
 
@@ -52,7 +53,9 @@ class Prover:
         simple = simplified(expr)
         forms = [expr] if simple is None else [simple, expr]
         varying = self.region.varying(names)
-        slopes = {name: derivative(forms[0], name) for name in varying} if len(varying) <= 3 else {}
+        slopes = (
+            {name: derivative(forms[0], name) for name in varying} if len(varying) <= _MOST_SLOPES else {}
+        )
 
         def settled(boxes: Boxes) -> np.ndarray:
             done = np.zeros(box_count(boxes), bool)
@@ -69,7 +72,7 @@ class Prover:
 
     def differs(self, expr: Expr, pair: Points) -> bool:
         """The formula's value at the first of two points is below that at the second."""
-        enclosure = enclose(expr, {name: np.array([column, column]) for name, column in pair.items()})
+        enclosure = enclose_at(expr, pair)
         return bool(np.all(enclosure.defined) and enclosure.high[0] < enclosure.low[1])
 
     def _lowest_faces(self, slopes: dict[str, Expr], boxes: Boxes) -> Boxes:
@@ -109,5 +112,7 @@ class Prover:
                 return True
             if self.effort <= 0 or len(left) > _BOXES or not self.region.varying(names):
                 break
-            boxes = self.region.divide(some_boxes(boxes, left), min(max(_BOXES // len(left), 2), 32), turn)
+            boxes = self.region.divide(
+                select(boxes, np.s_[:, left]), min(max(_BOXES // len(left), 2), CHILDREN), turn
+            )
         return False

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from udsr_dsl.formulas.properties.intervals import Boxes
+from udsr_dsl.formulas.properties.intervals import Boxes, box_count
 from udsr_dsl.formulas.properties.rounding_error import ROUNDING, Points
 
 Range = tuple[float, float]
 
+# A grid's distances from the data's scale, in decades: close together where formulas have their features,
+# and sparse out to the limits of floats.
 _DECADES = np.concatenate((np.arange(0, 4, 0.1), np.arange(4, 16, 0.5), np.geomspace(16, 300, 16)))
-_NEAR_AN_END = 1e-7  # of the end's own size
+_NEAR_AN_END = 1e-7  # of the end's own size; a singularity this close counts as at the end
+_REACH = 3  # how many times past the data an infinite range is covered evenly
+# The dense check. More points find narrower violations, and each check of a formula takes that much longer.
+_EVEN_STEPS = 128
+_CORNERS, _DATA_ROWS, _INSIDE, _SCATTERED = 256, 128, 512, 640
+CHILDREN = 32  # of a box that is divided; NumPy encloses a few dozen boxes nearly as fast as one
 
 
-def spread(count: int, dimensions: int) -> np.ndarray:
+def _low_discrepancy(count: int, dimensions: int) -> np.ndarray:
     """Low-discrepancy points of the unit cube, as `[dimension, point]`: multiples of roots of primes."""
     primes = (n for n in itertools.count(2) if all(n % k for k in range(2, math.isqrt(n) + 1)))
     steps = np.sqrt(list(itertools.islice(primes, dimensions)))
@@ -32,7 +39,7 @@ class Axis:
         self.low, self.high, self.data = float(low), float(high), data
         ends = [abs(end) for end in (self.low, self.high) if math.isfinite(end)]
         self.scale = float(np.max(abs(data[np.isfinite(data)]), initial=0)) or max(ends, default=0) or 1.0
-        reach = 3 * max([self.scale, *ends])
+        reach = _REACH * max([self.scale, *ends])
         self.core = (
             self.low if self.low > -math.inf else -reach,
             self.high if self.high < math.inf else reach,
@@ -52,7 +59,7 @@ class Axis:
     def grid(self) -> np.ndarray:
         """Sorted points: even, logarithmic about zero, and ever closer to each end."""
         low, high = self.core
-        width, fractions = high - low, np.linspace(0, 1, 129)
+        width, fractions = high - low, np.linspace(0, 1, _EVEN_STEPS + 1)
         sizes = self.scale * 10.0 ** np.concatenate((_DECADES, -_DECADES))
         steps = width * 10.0 ** -np.arange(2.25, 15, 0.75)
         uneven = np.clip(fractions + 0.004 * np.sin(1e3 * fractions), 0, 1)  # so that no period hides in it
@@ -110,9 +117,13 @@ class Region:
 
     def typical(self, count: int) -> dict[str, np.ndarray]:
         """Points well inside the cores."""
-        fractions = 0.05 + 0.9 * spread(count, len(self.axes))
+        return self._placed(Axis.across, 0.05 + 0.9 * _low_discrepancy(count, len(self.axes)))
+
+    def _placed(
+        self, place: Callable[[Axis, np.ndarray], np.ndarray], fractions: np.ndarray
+    ) -> dict[str, np.ndarray]:
         return {
-            name: axis.across(row) for (name, axis), row in zip(self.axes.items(), fractions, strict=True)
+            name: place(axis, row) for (name, axis), row in zip(self.axes.items(), fractions, strict=True)
         }
 
     def corners(self, most: int) -> dict[str, np.ndarray]:
@@ -121,29 +132,27 @@ class Region:
         if 2 ** len(names) <= most:
             bits = np.arange(2 ** len(names)) >> np.arange(len(names))[:, None] & 1
         else:
-            bits = (spread(most, len(names)) > 0.5).astype(int)
+            bits = (_low_discrepancy(most, len(names)) > 0.5).astype(int)
             bits[:, 0], bits[:, 1] = 0, 1
         rows, fixed = dict(zip(names, bits, strict=True)), np.zeros(bits.shape[1], int)
         return {name: np.array(axis.core)[rows.get(name, fixed)] for name, axis in self.axes.items()}
 
     def scattered(self, count: int) -> dict[str, np.ndarray]:
         """Points whose coordinates come from all over the grids, extremes included."""
-        fractions = spread(count, len(self.axes))
-        return {
-            name: axis.anywhere(row) for (name, axis), row in zip(self.axes.items(), fractions, strict=True)
-        }
+        return self._placed(Axis.anywhere, _low_discrepancy(count, len(self.axes)))
 
     @cached_property
     def cloud(self) -> Points:
         """The points of the dense check."""
         names = self.varying(list(self.axes))
-        parts = [self.corners(256), self._observed(128)]
+        parts = [self.corners(_CORNERS), self._observed(_DATA_ROWS)]
         if len(names) == 1:
             parts.append({name: column[0] for name, column in self.lines(names[0]).items()})
         elif names:
-            fractions = dict(zip(self.axes, spread(512, len(self.axes)), strict=True))
-            parts += [{name: axis.across(fractions[name]) for name, axis in self.axes.items()}]
-            parts += [self.scattered(640)]
+            parts += [
+                self._placed(Axis.across, _low_discrepancy(_INSIDE, len(self.axes))),
+                self.scattered(_SCATTERED),
+            ]
             parts += [{name: np.array([np.clip(0.0, *axis.core)]) for name, axis in self.axes.items()}]
         return join(parts)
 
@@ -182,7 +191,7 @@ class Region:
             boxes: Boxes = self.whole(names)
             for name in [name for name in names if self.axes[name].low < 0 < self.axes[name].high][:3]:
                 boxes = self._cut(boxes, name, 2)
-            self._tilings[key] = self.divide(boxes, 32, 0)
+            self._tilings[key] = self.divide(boxes, CHILDREN, 0)
         return self._tilings[key]
 
     def whole(self, names: Sequence[str]) -> Boxes:
@@ -216,14 +225,6 @@ class Region:
     @cached_property
     def _centre(self) -> Points:
         return self.typical(1)
-
-
-def box_count(boxes: Boxes) -> int:
-    return next(iter(boxes.values())).shape[1] if boxes else 1
-
-
-def some_boxes(boxes: Boxes, which: np.ndarray) -> Boxes:
-    return {name: ends[:, which] for name, ends in boxes.items()}
 
 
 def join(parts: Sequence[Points]) -> dict[str, np.ndarray]:

@@ -14,13 +14,12 @@ import numpy as np
 from udsr_dsl.expression.derivatives import chain_rule
 from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
 from udsr_dsl.expression.records import Function
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, fold
-from udsr_dsl.formulas.properties.intervals import enclose
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, fold, leaf_value
+from udsr_dsl.formulas.properties.intervals import TINY, enclose
 
 Points = Mapping[str, np.ndarray]
 
 ROUNDING = 2.0**-48  # allowed for each number and each step: 16 units in the last place
-UNDERFLOW = 1e-300
 
 # How far each function moves while its operand `u` moves by `du`.
 _MOVES = {name: chain_rule(call(name, Symbol("u")), [Symbol("du")]) for name in FUNCTIONS}
@@ -29,14 +28,14 @@ _MOVES = {name: chain_rule(call(name, Symbol("u")), [Symbol("du")]) for name in 
 def values_at(expr: Expr, points: Points) -> np.ndarray:
     """One value for each point, also from a formula without inputs."""
     values = fold(
-        expr, lambda leaf: _leaf(leaf, points), lambda node, args: OPERATORS[node.name].apply(*args)
+        expr, lambda leaf: leaf_value(leaf, points), lambda node, args: OPERATORS[node.name].apply(*args)
     )
     return _spread(values, points)
 
 
 def values_and_errors(expr: Expr, points: Points) -> tuple[np.ndarray, np.ndarray]:
     def leaf(node: Number | Symbol) -> tuple[Any, Any]:
-        value = _leaf(node, points)
+        value = leaf_value(node, points)
         return value, ROUNDING * abs(value)
 
     values, errors = fold(expr, leaf, _step)
@@ -49,12 +48,6 @@ def select(points: Points, which: Any) -> dict[str, np.ndarray]:
 
 def point_at(points: Points, index: Any) -> dict[str, float]:
     return {name: float(column[index]) for name, column in points.items()}
-
-
-def _leaf(leaf: Number | Symbol, points: Points) -> Any:
-    if isinstance(leaf, Number):
-        return np.float64(leaf.value)
-    return np.float64(np.pi) if leaf.name == PI.name else points[leaf.name]
 
 
 def _spread(values: Any, points: Points) -> np.ndarray:
@@ -79,10 +72,10 @@ def _step(node: Apply, args: list[tuple[Any, Any]]) -> tuple[Any, Any]:
         case "^":
             size = abs(u)
             inherited = abs((size + e) ** v - np.maximum(size - e, 0) ** v)
-            inherited = inherited + abs(y) * np.expm1(f * abs(np.log(size + UNDERFLOW)))
+            inherited = inherited + abs(y) * np.expm1(f * abs(np.log(size + TINY)))
         case _:
             inherited = _inherited(FUNCTIONS[node.name], u, e)
-    return y, inherited + (ROUNDING * abs(y) + UNDERFLOW)
+    return y, inherited + (ROUNDING * abs(y) + TINY)
 
 
 def _inherited(record: Function, u: Any, e: Any) -> Any:

@@ -10,10 +10,17 @@ import numpy as np
 
 from udsr_dsl.expression.derivatives import derivative, minus, signed
 from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate, inputs_of, is_numeric, substitute
-from udsr_dsl.formulas.properties.counterexamples import Where, find_negative, find_undefined, find_zero
-from udsr_dsl.formulas.properties.intervals import enclose
+from udsr_dsl.formulas.properties.counterexamples import (
+    Where,
+    find_bulge,
+    find_change,
+    find_fall,
+    find_negative,
+    find_undefined,
+    find_zero,
+)
+from udsr_dsl.formulas.properties.intervals import enclose_at
 from udsr_dsl.formulas.properties.limit_checks import check_limit, pin
-from udsr_dsl.formulas.properties.lines import find_bulge, find_change, find_fall
 from udsr_dsl.formulas.properties.proofs import Prover
 from udsr_dsl.formulas.properties.region import Region
 from udsr_dsl.formulas.properties.rounding_error import Points, point_at, values_and_errors, values_at
@@ -31,10 +38,12 @@ from udsr_dsl.language.properties import (
 
 _EFFORT = 48_000  # boxes times operators, for all the proofs about one formula
 _LEAST_EFFORT = 12_000  # for one proof, however much those before it have spent
+# Rounds of closing in on a counterexample: for a result, and for a candidate that is checked in the search.
+_ROUNDS, _QUICK_ROUNDS = 6, 3
 
 
 @dataclass
-class Broken(Exception):
+class Violation(Exception):
     """The property does not hold. `where` is empty if no single point shows it."""
 
     where: Where
@@ -42,15 +51,15 @@ class Broken(Exception):
 
 def _refuse(where: Where | None) -> None:
     if where is not None:
-        raise Broken(where)
+        raise Violation(where)
 
 
-class Judge:
+class Verifier:
     """Holds what the properties of one formula can share."""
 
     def __init__(self, region: Region, fill: Callable[[Expr], Expr], prove: bool) -> None:
         self.region, self.prove, self._fill = region, prove, fill
-        self.rounds = 6 if prove else 3
+        self.rounds = _ROUNDS if prove else _QUICK_ROUNDS
         self._effort = _EFFORT
         self._filled: dict[Expr, Expr] = {}
         self._gaps: dict[tuple[Expr, Region], Where | None] = {}
@@ -61,7 +70,7 @@ class Judge:
         return self._filled[expr]
 
     def proves(self, prop: Property) -> bool:
-        """Whether the property is proved, and not only sampled. Raises Broken if it fails."""
+        """Whether the property is proved, and not only sampled. Raises Violation if it fails."""
         subject = self.fill(prop.subject)
         if isinstance(prop, Limit):
             return self._limit(prop, subject)
@@ -125,8 +134,8 @@ class Judge:
 
     def _need_nonzero(self, margin: Expr) -> None:
         def singular(_: Expr, points: Points) -> np.ndarray:
-            enclosure = enclose(margin, {name: np.array([column, column]) for name, column in points.items()})
-            return self.region.at_an_end(points, inputs_of(margin)) & ~np.asarray(enclosure.defined)
+            defined = np.asarray(enclose_at(margin, points).defined)
+            return self.region.at_an_end(points, inputs_of(margin)) & ~defined
 
         _refuse(find_zero(margin, self.region, singular))
 
@@ -150,11 +159,11 @@ class Judge:
     def _vanishes(self, difference: Expr, region: Region) -> bool:
         values, errors = values_and_errors(difference, region.cloud)
         if (apart := abs(values) > errors).any():
-            raise Broken(point_at(region.cloud, apart.argmax()))
+            raise Violation(point_at(region.cloud, apart.argmax()))
         if self.prove and Prover(region, _LEAST_EFFORT).vanishes(difference):
             return True
         if self.prove:
-            _refuse(find_negative(signed(call("abs", difference), -1), region, 3))
+            _refuse(find_negative(signed(call("abs", difference), -1), region, _QUICK_ROUNDS))
         return False
 
     def _value_at(self, prop: ValueAt, subject: Expr) -> bool:
@@ -175,7 +184,7 @@ class Judge:
                     check_limit(pin(subject, rest), pin(value, point), name, to, self.region, self.prove)[0]
                 )
         if not approached:
-            raise Broken(where or dict(point))
+            raise Violation(where or dict(point))
         return False
 
     def _limit(self, prop: Limit, subject: Expr) -> bool:
@@ -198,6 +207,6 @@ class Judge:
         pairs = []
         for name in prop.inputs:
             if (pair := find_change(subject, name, self.region)) is None:
-                raise Broken({})
+                raise Violation({})
             pairs.append(pair)
         return self._proof(lambda prover: all(prover.differs(subject, pair) for pair in pairs))

@@ -12,7 +12,7 @@ from udsr_dsl.expression.printing import spelled_out, to_text
 from udsr_dsl.expression.records import Spellings, spelled
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, is_numeric
 
-_WIDTH = 96
+_WIDTH = 96  # of a line of exported code
 
 
 @dataclass(frozen=True)
