@@ -56,9 +56,9 @@ def invert(work: Work, sample: np.ndarray, scratch: np.ndarray) -> bool:
         width = min(TILE, sample.shape[1] - start)
         forward(work, sample, start, width, True)
         goal, so_far, i = row_of(sample, TARGET, start), row_of(sample, WEIGHT, start), work.root
-        if work.poisson:  # a count of 0 has no logarithm, and stands for a small mean
+        if work.inverted_zero:
             for r in range(0, width, LANES):
-                store(counts, r, v.where(load(goal, r) == 0.0, 0.5, load(goal, r)))
+                store(counts, r, v.where(load(goal, r) == 0.0, work.inverted_zero, load(goal, r)))
             goal = counts
         while work.code[i] >= 0:
             code, side = work.code[i], 0 if varies(work, work.left[i]) else 1
