@@ -1,18 +1,21 @@
 """Ways into the search components, for tests."""
 
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 from harness import packed, prepared, unpacked
 
-from udsr_dsl.formulas.components.dsr.controller import controller_for
+from udsr_dsl.formulas.components.budget import Budget
+from udsr_dsl.formulas.components.dsr.component import Dsr
 from udsr_dsl.formulas.components.gp.evolution import Evolution
+from udsr_dsl.formulas.components.pretrained.component import Pretrained
+from udsr_dsl.formulas.components.scored import Scored
+from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
-from udsr_dsl.formulas.search.budget import Budget
 from udsr_dsl.formulas.search.loop import Search
-from udsr_dsl.formulas.search.scored import Scored
 
 
 def search_rates(spec, columns, seconds, screen_rows, seed):
@@ -22,10 +25,9 @@ def search_rates(spec, columns, seconds, screen_rows, seed):
     scorer = Scorer(space, Problem(space.spec, data, rng), rng, 1, screen_rows)
     search = Search(scorer, rng)
     search.load_kernels()
-    search.load_controller()
+    search.load_libraries()
     start = time.perf_counter()
-    while not search.advance(Budget(ends=start + seconds)):
-        pass
+    search.run(Budget(ends=start + seconds))
     elapsed = time.perf_counter() - start
     return search.evaluations / elapsed, scorer.fitted / elapsed
 
@@ -44,7 +46,15 @@ class Learner:
     def __init__(self, spec, seed, columns=None):
         self._space, data = prepared(spec, columns)
         self._rng = np.random.default_rng(seed)
-        self._controller = controller_for(self._space, data, self._rng)
+        problem, pipeline = SimpleNamespace(spec=self._space.spec, data=data), self._space.spec.pipeline
+        context = SimpleNamespace(
+            space=self._space, problem=problem, pipeline=pipeline, rng=self._rng, before=SearchState()
+        )
+        component = (
+            Pretrained(context, pipeline.pretrained) if pipeline.pretrained else Dsr(context, pipeline.dsr)
+        )
+        component.load_libraries()
+        self._controller = component.controller
 
     def scramble(self):
         """Random weights, since the untrained network ignores its inputs."""

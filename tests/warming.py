@@ -9,6 +9,7 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.population import Population
 from udsr_dsl.expression.tree import Number
 from udsr_dsl.formulas.components.gp.evolution import Evolution
+from udsr_dsl.formulas.components.powers.component import Powers
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
@@ -39,7 +40,7 @@ def sampling():
     SPACE.mask(population)
     SPACE.trace(population)
     Evolution(SPACE, SPACE.spec.pipeline.gp, None, RNG).vary(population)
-    Search(scorer(), RNG)._powers.load_kernels()
+    Powers(Search(scorer(), RNG).context, SPACE.spec.pipeline.powers).load_kernels()
 
 
 if __name__ == "__main__":

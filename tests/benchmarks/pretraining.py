@@ -16,7 +16,7 @@ from udsr_dsl.formulas.components.dsr.controller import Controller
 from udsr_dsl.formulas.components.dsr.network import Network
 from udsr_dsl.formulas.components.pretrained.encoder import pretrained_network
 from udsr_dsl.formulas.components.pretrained.objectives import screened
-from udsr_dsl.formulas.components.pretrained.problems import families_of
+from udsr_dsl.formulas.components.pretrained.problems import generators_of
 from udsr_dsl.formulas.components.pretrained.weights import SHIPPED, read_weights
 from udsr_dsl.language.spec import load_spec
 
@@ -49,11 +49,11 @@ def main():
     parser.add_argument("--blind", action="store_true", help="show the encoder another problem's data")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    families, rng = families_of(load_spec(options.spec)), np.random.default_rng([options.seed, 0, 0, 2])
-    chosen = [families[i % len(families)] for i in range(options.problems)]
-    data = [family.draw(1, rng).data[0] for family in chosen]
-    shown = [family.draw(1, rng).data[0] for family in chosen] if options.blind else data
-    problems = list(zip((family.space for family in chosen), data, shown, strict=True))
+    generators, rng = generators_of(load_spec(options.spec)), np.random.default_rng([options.seed, 0, 0, 2])
+    chosen = [generators[i % len(generators)] for i in range(options.problems)]
+    data = [generator.draw(1, rng).data[0] for generator in chosen]
+    shown = [generator.draw(1, rng).data[0] for generator in chosen] if options.blind else data
+    problems = list(zip((generator.space for generator in chosen), data, shown, strict=True))
     print(f"{'weights':24} better  tie  worse  exact  loss ratio  distinct  entropy  start ms  sample ms")
     for path in [None, *options.weights]:
         trials = [trial(*problem, path, options.samples, i) for i, problem in enumerate(problems)]

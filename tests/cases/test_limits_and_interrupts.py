@@ -11,7 +11,7 @@ from harness import udsr
 from searches import assert_formula, outcome, search, table, write_csv
 
 import udsr_dsl
-from udsr_dsl.formulas import epochs as campaign
+from udsr_dsl.formulas import epochs
 from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.results.finishing import Finisher
@@ -57,7 +57,7 @@ def test_an_interrupted_run_prints_and_saves_its_front(press, number):
 
 
 def test_an_interrupted_count_is_resumed_to_the_unbroken_result(press, monkeypatch):
-    monkeypatch.setattr(campaign, "SHORTEST_LEG", 1_000)
+    monkeypatch.setattr(epochs, "SHORTEST_EPOCH", 1_000)
     unbroken = json.loads(udsr(*RUN, "--evaluations", 8_000).stdout)
     press(signal.SIGINT, after=5_000)
     assert udsr(*RUN, "--evaluations", 8_000, "--out", "out").exit_code == 130

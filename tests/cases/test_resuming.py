@@ -14,8 +14,8 @@ from searches import outcome, table, write_csv
 
 import udsr_dsl
 from udsr_dsl.family.record import read_record
-from udsr_dsl.formulas import epochs as campaign
-from udsr_dsl.formulas.components.powers.component import PowerSearch
+from udsr_dsl.formulas import epochs
+from udsr_dsl.formulas.components.powers.component import Powers
 from udsr_dsl.runs import folder
 
 SPEC = """\
@@ -40,10 +40,10 @@ RUN = ("run", "spec.sr", "data#1.csv", "--seed", 3, "--jobs", 1, "--json")
 
 
 @pytest.fixture(autouse=True)
-def _short_legs(tmp_path, monkeypatch):
+def _short_epochs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(campaign, "SHORTEST_LEG", 500)
-    monkeypatch.setattr(campaign, "LONGEST_LEG", 500)
+    monkeypatch.setattr(epochs, "SHORTEST_EPOCH", 500)
+    monkeypatch.setattr(epochs, "LONGEST_EPOCH", 500)
     Path("spec.sr").write_text(SPEC)
     columns = table("x * (2 + tanh(3*z - 4))", rows=40, noise=0.05, x=(1, 2), z=(1, 2))
     write_csv("data#1.csv", columns | {"run": np.arange(40) % 3})
@@ -132,12 +132,12 @@ def test_changed_data_or_spec_are_refused_and_the_files_stay(monkeypatch, path, 
     assert words in refused.stderr
 
 
-def test_a_component_that_has_given_up_stays_out_in_later_legs(monkeypatch):
+def test_a_component_that_has_given_up_stays_out_in_later_epochs(monkeypatch):
     stop_after(1, monkeypatch, *RUN, "--evaluations", 1_000, "--out", "out")
     record = read_record(Path("out", folder.CHECKPOINT))
     record.fields.update(powers_rounds=9, powers_admitted=False)
     Path("out", folder.CHECKPOINT).write_bytes(record.encoded())
-    monkeypatch.delattr(PowerSearch, "step")
+    monkeypatch.delattr(Powers, "_step")
     assert json.loads(udsr("resume", "out", "--json").stdout)["evaluations"] == 1_000
 
 

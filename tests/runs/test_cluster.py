@@ -12,7 +12,7 @@ from distributed import LocalCluster
 from harness import udsr
 from searches import assert_formula, outcome, table, write_csv
 
-from udsr_dsl.formulas import epochs as campaign
+from udsr_dsl.formulas import epochs
 from udsr_dsl.formulas.search.islands import Islands
 from udsr_dsl.runs import cluster as connection
 from udsr_dsl.runs.cluster import Cluster
@@ -32,7 +32,7 @@ def run(address, data, *options):
 @pytest.fixture(autouse=True)
 def _files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(campaign, "SHORTEST_REMOTE_LEG", 4_000)
+    monkeypatch.setattr(epochs, "SHORTEST_REMOTE_EPOCH", 4_000)
     Path("spec.sr").write_text(SPEC)
     write_csv("exact.csv", table("x * sin(z) + z", rows=32, **RANGES))
     write_csv("noisy.csv", table("tanh(3*x) * z + 0.3", rows=32, noise=0.05, **RANGES))
@@ -42,14 +42,14 @@ def test_runs_and_benchmarks_complete_and_survive_the_loss_of_a_worker(tmp_path,
     """One test, because starting the workers takes longer than all that they do."""
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as local, local.get_client() as client:
-        address, absorb, legs = local.scheduler_address, Islands.absorb, []
-        monkeypatch.setattr(Islands, "absorb", lambda own, found: (legs.append(found), absorb(own, found)))
+        address, absorb, reports = local.scheduler_address, Islands.absorb, []
+        monkeypatch.setattr(Islands, "absorb", lambda own, found: (reports.append(found), absorb(own, found)))
 
         unbroken = run(address, "noisy.csv", "--evaluations", 32_001)
         assert (unbroken["evaluations"], unbroken["stopped"]) == (32_001, "evaluations")
-        assert [len(found) for found in legs] == [2, 2, 2]
-        best = min(standing.front[-1].loss for standing in legs[0])
-        assert all(standing.front[-1].loss <= best for standing in legs[1])
+        assert [len(found) for found in reports] == [2, 2, 2]
+        best = min(state.front[-1].loss for state in reports[0])
+        assert all(state.front[-1].loss <= best for state in reports[1])
 
         Path("scheduler.json").write_text(json.dumps({"address": address}))
         found = run("scheduler.json", "exact.csv", "--time", 1_000, "--out", "out")

@@ -12,7 +12,7 @@ from harness import udsr
 from searches import table, write_csv
 
 import udsr_dsl
-from udsr_dsl.formulas import epochs as campaign
+from udsr_dsl.formulas import epochs
 from udsr_dsl.runs import folder
 from udsr_dsl.runs.files import write_csv as write_table
 from udsr_dsl.runs.folder import alone_in
@@ -90,7 +90,7 @@ def test_a_full_disk_does_not_lose_the_result(printed, monkeypatch):
         path.write_bytes(content)
 
     monkeypatch.setattr(folder, "write_atomically", write)
-    monkeypatch.setattr(campaign, "SHORTEST_LEG", 200)
+    monkeypatch.setattr(epochs, "SHORTEST_EPOCH", 200)
     ended = udsr(*RUN, "full")
     assert (ended.exit_code, json.loads(ended.stdout)["evaluations"]) == (2, 1_500)
     assert ended.stderr.count("No space left on device") == 2 and Path("full/run.json").exists()

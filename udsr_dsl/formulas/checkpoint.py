@@ -8,22 +8,23 @@ from typing import Any
 
 from udsr_dsl.expression.stored import flattened, rebuilt
 from udsr_dsl.family.record import Record
+from udsr_dsl.formulas.components.archive import Finalist
+from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.stored import stored_decomposition
-from udsr_dsl.formulas.search.archive import Finalist
-from udsr_dsl.formulas.search.state import Standing
 
-_COUNTS = ("evaluations", "bits", "improved_at", "settled_at", "powers_rounds", "powers_admitted")
+_PROGRESS = ("evaluations", "bits", "improved_at")
+_COUNTERS = {"settled_at": 0, "powers_rounds": 0, "powers_admitted": False}  # there whatever the pipeline
 _SCORES = ("loss", "careful", "screened", "bits")
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`leg` is the number of the leg that starts from here. `remote` counts the islands on a cluster."""
+    """`epoch` is the number of the one that starts from here. `remote` counts the islands on a cluster."""
 
-    standing: Standing = field(default_factory=Standing)
-    leg: int = 0
+    state: SearchState = field(default_factory=SearchState)
+    epoch: int = 0
     seconds: float = 0.0
     course: tuple[Step, ...] = ()
     remote: int = 0
@@ -31,21 +32,22 @@ class Checkpoint:
 
 def to_record(checkpoint: Checkpoint, names: Sequence[str]) -> Record:
     """Tokens are stored as positions in `names`."""
-    standing = checkpoint.standing
+    state = checkpoint.state
     fields = {
-        "leg": checkpoint.leg,
+        "leg": checkpoint.epoch,
         "seconds": checkpoint.seconds,
         "course": list(map(asdict, checkpoint.course)),
         "remote": checkpoint.remote,
         "tokens": names,
-        "front": list(map(_stored, standing.front)),
-        "contenders": list(map(_stored, standing.contenders)),
-        "misshapen": [standing.misshapen[0], list(map(int, standing.misshapen[1]))],
-        **{name: getattr(standing, name) for name in _COUNTS},
-        "decomposition": standing.decomposition and asdict(standing.decomposition),
-        "notes": standing.notes,
+        "front": list(map(_stored, state.front)),
+        "contenders": list(map(_stored, state.contenders)),
+        "misshapen": [state.misshapen[0], list(map(int, state.misshapen[1]))],
+        **{name: getattr(state, name) for name in _PROGRESS},
+        **(_COUNTERS | dict(state.counters)),
+        "decomposition": state.decomposition and asdict(state.decomposition),
+        "notes": state.notes,
     }
-    return Record(fields, standing.controller)
+    return Record(fields, state.arrays)
 
 
 def _stored(finalist: Finalist) -> dict[str, Any]:
@@ -69,17 +71,19 @@ def from_record(record: Record, names: Sequence[str]) -> Checkpoint:
     contenders = tuple(
         front[front.index(f)] if f in front else f for f in map(_finalist, fields["contenders"])
     )
-    standing = Standing(
+    own = to_record(Checkpoint(), names).fields.keys() - _COUNTERS  # any other field is a component's
+    state = SearchState(
         front,
         contenders,
         misshapen=(fields["misshapen"][0], tuple(fields["misshapen"][1])),
-        controller=record.arrays,
+        counters={name: fields[name] for name in fields if name not in own},
+        arrays=record.arrays,
         decomposition=fields["decomposition"] and stored_decomposition(fields["decomposition"]),
         notes=tuple(fields["notes"]),
-        **{name: fields[name] for name in _COUNTS},
+        **{name: fields[name] for name in _PROGRESS},
     )
     course = tuple(Step(**step) for step in fields["course"])
-    return Checkpoint(standing, fields["leg"], fields["seconds"], course, fields["remote"])
+    return Checkpoint(state, fields["leg"], fields["seconds"], course, fields["remote"])
 
 
 def _finalist(stored: Mapping[str, Any]) -> Finalist:

@@ -15,9 +15,11 @@ from udsr_dsl.data.holdout import split
 from udsr_dsl.errors import Diagnostic, SearchError
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Number
+from udsr_dsl.family.record import reading
 from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.formulas.checkpoint import Checkpoint, from_record
-from udsr_dsl.formulas.epochs import Campaign
+from udsr_dsl.formulas.components.decomposition import Decomposition
+from udsr_dsl.formulas.epochs import Epochs
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
 from udsr_dsl.formulas.fitting.problem import Problem
@@ -31,12 +33,10 @@ from udsr_dsl.formulas.results.front import choose, finish_all
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.reporting import model_of, params_of, unit_notes
 from udsr_dsl.formulas.results.result import Result
-from udsr_dsl.formulas.search.decomposition import Decomposition
 from udsr_dsl.formulas.search.remote import RemoteIslands
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.settings import Stop
-from udsr_dsl.runs.manifest import reading
 
 _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept for tidying: the lesser of these
 _UNEXPLAINED = (
@@ -144,13 +144,13 @@ def _search(
     checkpoint = replace(checkpoint, seconds=min(checkpoint.seconds, seconds - tidying))
     with ExitStack() as stack:
         remote = _remote_islands(space, problem, request, checkpoint, stack)
-        campaign = Campaign(Scorer(space, problem, rng, request.jobs), rng, request, checkpoint, remote)
-        stack.callback(campaign.close)
-        # A resumed run has not drawn from `rng` what the first leg did.
+        epochs = Epochs(Scorer(space, problem, rng, request.jobs), rng, request, checkpoint, remote)
+        stack.callback(epochs.close)
+        # A resumed run has not drawn from `rng` what the first epoch did.
         guesses = _fit_guesses(space, problem, np.random.default_rng(request.seed), seconds)
         starts = [(guess.written, member.fit.formula) for guess, member in guesses]
-        stopped, search = campaign.run(starts, seconds - tidying), campaign.islands.home.whole
-        deadline = campaign.start + seconds - 0.25 * tidying
+        stopped, search = epochs.run(starts, seconds - tidying), epochs.islands.home
+        deadline = epochs.start + seconds - 0.25 * tidying
         if stopped == INTERRUPTED:
             deadline = min(deadline, time.perf_counter() + _TIDY_SECONDS)
         unexplained = search.unexplained
@@ -158,12 +158,12 @@ def _search(
         members, closest = finish_all(search.archive, finisher), search.archive.misshapen[1]
         if stopped == INTERRUPTED and not any(member.has_shape for member in members):
             raise KeyboardInterrupt
-        if not members and closest and (candidate := campaign.islands.scorer.fit(closest)):
+        if not members and closest and (candidate := search.scorer.fit(closest)):
             members = [member for member in [finisher.measure(closest, candidate.formula)] if member]
-    end = campaign.standing
+    end = epochs.islands.state()
     notes = [*end.notes, *[_UNEXPLAINED] * unexplained]
     return _Outcome(
-        members, guesses, end.evaluations, stopped, campaign.start, end.decomposition, notes, campaign.course
+        members, guesses, end.evaluations, stopped, epochs.start, end.decomposition, notes, epochs.course
     )
 
 

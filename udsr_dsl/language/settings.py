@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 
 def _setting(default: float, low: float, high: float) -> Any:
@@ -74,18 +74,16 @@ class Pipeline:
     settle: SettleSettings | None = None
 
     @property
+    def batch(self) -> int:
+        """The expressions that are sampled in each round, also where that is from the priors alone."""
+        return (self.dsr or DsrSettings()).batch
+
+    @property
     def needs_torch(self) -> bool:
         return bool(self.dsr or self.pretrained)
 
 
-COMPONENTS: dict[str, type] = {
-    "aif": AifSettings,
-    "pretrained": PretrainedSettings,
-    "dsr": DsrSettings,
-    "gp": GpSettings,
-    "powers": PowersSettings,
-    "settle": SettleSettings,
-}
+COMPONENTS: dict[str, type] = {name: get_args(hint)[0] for name, hint in get_type_hints(Pipeline).items()}
 
 
 @dataclass(frozen=True)

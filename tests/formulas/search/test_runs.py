@@ -6,16 +6,23 @@ import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
 import torch
+from harness import prepared
 from searches import assert_formula, outcome, search, table, write_csv
 
 import udsr_dsl
+from udsr_dsl.formulas.components.budget import Budget
 from udsr_dsl.formulas.components.powers.pieces import Pieces
+from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.search.loop import Search
+from udsr_dsl.formulas.search.registry import KINDS
+from udsr_dsl.language.settings import COMPONENTS
 
 HARD = table("tanh(3*x) * z + 0.3", noise=0.05, x=(-1, 1), z=(1, 2))
 SEARCHES = [
@@ -102,3 +109,35 @@ def test_a_search_leaves_no_large_buffer_to_the_cycle_collector():
         assert holders() <= before
     finally:
         gc.enable()
+
+
+def test_every_component_that_a_spec_can_name_has_an_implementation():
+    assert KINDS.keys() == COMPONENTS.keys()
+
+
+@pytest.mark.parametrize(
+    ("spec", "obstacles"),
+    [
+        ("", {}),
+        ("model y = x * ?f(z)", {"powers": "`model`", "aif": "`model`"}),
+        ("grammar { E -> x | z | E * E }", {"powers": "`grammar`", "aif": "`grammar`"}),
+        ("library { + sin }", {"powers": "CONST"}),
+    ],
+)
+def test_a_component_says_why_it_cannot_run(spec, obstacles):
+    space, data = prepared(f"data {{ target y }}; {spec}", HARD)
+    problem = Problem(space.spec, data, np.random.default_rng(0))
+    found = {name: words for name, kind in KINDS.items() if (words := kind.obstacle(problem))}
+    assert found.keys() == obstacles.keys()
+    assert all(obstacles[name] in words for name, words in found.items())
+
+
+def test_a_subsearch_keeps_to_its_budget_and_starts_from_its_seeds():
+    truth = "x * sin(z * sin(x)) + z * sin(sin(z))"
+    spec = f"data {{ target y }}; library {{ + * sin }}; guess y = {truth}; pipeline {{ gp }}"
+    space, data = prepared(f"{spec}; constraints -= {{ no nested trig }}", table(truth, x=(1, 2), z=(0, 3)))
+    (guess,) = space.spec.guesses
+    seeds = [(guess.written, Formula(guess.expr, {}))]
+    with closing(Search.of(space, data, np.random.default_rng(0), seeds)) as subsearch:
+        assert (subsearch.run(Budget(evaluations=30)), subsearch.evaluations) == ("exact", 30)
+        assert subsearch.finalists()[-1].loss < 1e-20

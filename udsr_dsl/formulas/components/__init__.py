@@ -1,1 +1,1 @@
-"""The methods that a `pipeline` can name."""
+"""The methods that a `pipeline` can name, one folder each, and what they all work with."""

@@ -1,1 +1,1 @@
-"""The search loop, its budget and its islands."""
+"""The search loop, and its islands in threads or on a cluster."""

@@ -1,199 +1,152 @@
 """A search on several cores: islands that search side by side, in threads, and share their finalists.
 
-The home island has the first round to itself, on the caller's thread and with every job screening for it.
+The home island has the first turn to itself, on the caller's thread and with every job screening for it.
 Many searches end there, and those never pay for a second island.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Expr
-from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.components.budget import DECISIVE, Budget, Reason
+from udsr_dsl.formulas.components.context import Seed
+from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.fitting.scorer import Scorer
-from udsr_dsl.formulas.search.archive import Finalist
-from udsr_dsl.formulas.search.budget import Budget
-from udsr_dsl.formulas.search.loop import Reason
-from udsr_dsl.formulas.search.migration import Letter, Mail
-from udsr_dsl.formulas.search.race import Race
-from udsr_dsl.formulas.search.state import Standing
-from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.formulas.search.loop import Search
+from udsr_dsl.formulas.search.migration import Migration
+from udsr_dsl.formulas.search.registry import kinds_in
 
 MOST_ISLANDS = 4  # each holds the GIL for about a fifth of its time, so more would only queue for it
 _LEAST_SHARE = 50_000  # evaluations that make an island worth having
-_LONGEST_OPENING = 60_000  # evaluations
-_SPENT = ("time", "evaluations")  # any other reason to stop holds for every island
+_LONGEST_OPENING = 60_000  # evaluations, after which the other jobs get islands even if it is not over
 
 
 class Islands:
     """The archive of `home`, which fits with `scorer`, ends up with the best of all."""
 
     def __init__(
-        self, scorer: Scorer, rng: np.random.Generator, jobs: int, before: Standing | None = None
+        self, scorer: Scorer, rng: np.random.Generator, jobs: int, before: SearchState | None = None
     ) -> None:
-        self._space, self._rng, self._jobs, self._before = scorer.space, rng, jobs, before or Standing()
-        self.scorer = scorer
-        self.home = Race(scorer, rng, before=before)
-        self._abroad: list[Standing] = []
-        self.home.whole.load_kernels()
-        self._scorers, self._races = [self.scorer], [self.home]
-        self._guesses: list[tuple[Expr, Formula]] = []
+        self._pipeline, self._rng, self._jobs = scorer.space.spec.pipeline, rng, jobs
+        self._before = before or SearchState()
+        self.home = Search(scorer, rng, before)
+        self.home.load_kernels()
+        self._searches = [self.home]
+        self._remote: list[SearchState] = []
+        self._seeds: Sequence[Seed] = ()
 
     @property
     def evaluations(self) -> int:
         """Since `before`."""
-        abroad = sum(standing.evaluations - self._before.evaluations for standing in self._abroad)
-        return abroad + sum(race.evaluations for race in self._races)
+        remote = sum(state.evaluations - self._before.evaluations for state in self._remote)
+        return remote + sum(search.evaluations for search in self._searches)
 
-    def standing(self) -> Standing:
-        """Of islands elsewhere, the one with the shortest description passes on all but its finalists."""
-        own = self.home.standing()
-        lead = min(self._abroad, key=lambda standing: standing.bits, default=own)
-        evaluations = self._before.evaluations + self.evaluations
+    def state(self) -> SearchState:
+        """Of remote islands, the one with the shortest description passes on all but its finalists.
+
+        A flag that any island has raised stays raised.
+        """
+        own = self.home.state()
+        flags = {name: x for state in (own, *self._remote) for name, x in state.counters.items() if x is True}
         return replace(
-            lead,
-            powers_admitted=any(standing.powers_admitted for standing in (own, *self._abroad)),
+            min(self._remote, key=lambda state: state.bits, default=own).with_counters(**flags),
             front=own.front,
             contenders=own.contenders,
             misshapen=own.misshapen,
-            evaluations=evaluations,
+            evaluations=self._before.evaluations + self.evaluations,
         )
 
-    def absorb(self, standings: Sequence[Standing]) -> None:
-        """Take in what islands elsewhere, which also started from `before`, have found."""
-        self._abroad += standings
-        archive = self.home.whole.archive
-        archive.adopt(
-            finalist for standing in standings for finalist in (*standing.front, *standing.contenders[:1])
-        )
-        archive.misshapen = min([archive.misshapen, *(standing.misshapen for standing in standings)])
+    def absorb(self, states: Sequence[SearchState]) -> None:
+        """Take in what remote islands, which also started from `before`, have found."""
+        self._remote += states
+        archive = self.home.archive
+        archive.adopt(finalist for state in states for finalist in (*state.front, *state.contenders[:1]))
+        archive.misshapen = min([archive.misshapen, *(state.misshapen for state in states)])
 
-    def start_from(self, guess: Expr, fitted: Formula) -> None:
-        self._guesses.append((guess, fitted))
-        self.home.whole.start_from(guess, fitted)
+    def start_from(self, seeds: Sequence[Seed]) -> None:
+        self._seeds = seeds
+        self.home.start_from(seeds)
 
     def open(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason | None:
-        """Search for as long as that needs no controller, and say why if that was all."""
-        while self.home.whole.opening and self.home.evaluations < _LONGEST_OPENING:
+        """Search for as long as that needs no slow library, and say why if that was all."""
+        while self.home.opening and self.home.evaluations < _LONGEST_OPENING:
             if reason := self.home.advance(budget, watch):
                 return reason
         return None
 
-    def load_controller(self) -> None:
-        with _one_torch_thread(self._space):
-            self.home.whole.load_controller()
+    def load_libraries(self) -> None:
+        with self._one_torch_thread():
+            self.home.load_libraries()
 
     def run(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
         """Search until there is a reason to stop. `watch` is called on this thread only."""
-        with _one_torch_thread(self._space):
-            reason = self.home.advance(budget, watch)
-            if not reason and (count := self._islands_for(budget)) > 1:
-                self._settle(count)
-                return self._run_together(budget, watch)
-            while not reason:
-                reason = self.home.advance(budget, watch)
-        return reason
+        with self._one_torch_thread():
+            if reason := self.home.advance(budget, watch):
+                return reason
+            gains = {kind.gains_from_islands for kind in kinds_in(self._pipeline).values()}
+            count = int(min(self._jobs, MOST_ISLANDS, (budget.evaluations - self.evaluations) / _LEAST_SHARE))
+            if count <= 1 or self.home.listed or (False in gains and True not in gains):
+                return self.home.run(budget, watch)
+            self._split(count)
+            return self._run_together(budget, watch)
 
-    def _islands_for(self, budget: Budget) -> int:
-        """Without GP, other islands could only repeat the controller's learning, or dilute `powers`."""
-        pipeline = self._space.spec.pipeline
-        if (
-            self._jobs == 1
-            or ((pipeline.dsr or pipeline.powers) and not pipeline.gp)
-            or self._space.census(False).expressions
-        ):
-            return 1
-        return int(min(self._jobs, MOST_ISLANDS, (budget.evaluations - self.evaluations) / _LEAST_SHARE))
-
-    def _settle(self, count: int) -> None:
-        self.scorer.threads, *threads = (len(range(i, self._jobs, count)) for i in range(count))
+    def _split(self, count: int) -> None:
+        self.home.scorer.threads, *threads = (len(range(i, self._jobs, count)) for i in range(count))
         for jobs, rng in zip(threads, self._rng.spawn(count - 1), strict=True):
-            self._scorers.append(scorer := self.scorer.fork(jobs))
-            self._races.append(race := Race(scorer, rng, False, Standing(controller=self._before.controller)))
-            race.whole.load_controller()
-            for guess in self._guesses:
-                race.whole.start_from(*guess)
+            before = SearchState(arrays=self._before.arrays)
+            self._searches.append(search := Search(self.home.scorer.fork(jobs), rng, before, first=False))
+            search.load_libraries()
+            search.start_from(self._seeds)
 
     def _run_together(self, budget: Budget, watch: Callable[[], None] | None) -> Reason:
-        count, archive = len(self._races), self.home.whole.archive
-        mail = Mail(count, counted=budget.ends == math.inf)
-        ours = theirs = replace(budget, recalls=(*budget.recalls, mail.recall))
+        count, migration = len(self._searches), Migration(self._searches, counted=budget.ends == math.inf)
+        ours = theirs = replace(budget, interrupts=(*budget.interrupts, migration.stop))
         if budget.evaluations < math.inf:
             theirs = replace(theirs, evaluations=(budget.evaluations - self.evaluations) // count)
             ours = replace(ours, evaluations=budget.evaluations - (count - 1) * theirs.evaluations)
-        home, *others = (_Island(i, race, mail, archive.front) for i, race in enumerate(self._races))
+
+        def run_other(number: int) -> Reason:
+            try:
+                with self._one_torch_thread():
+                    return migration.run(number, theirs)
+            except BaseException:
+                migration.abandon()
+                raise
+
         with ThreadPoolExecutor(count - 1, "udsr-island") as pool:
             try:
-                abroad = [pool.submit(island.run, theirs) for island in others]
-                reasons = [home.run(ours, watch), *(future.result() for future in abroad)]
+                others = pool.map(run_other, range(1, count))
+                reasons = [migration.run(0, ours, watch), *others]
             finally:
-                mail.abandon()
-        archives = [race.whole.archive for race in self._races[1:]]
+                migration.abandon()
+        archive, *archives = (search.archive for search in self._searches)
         archive.adopt(finalist for other in archives for finalist in other.front)
         archive.misshapen = min(archive.misshapen, *(other.misshapen for other in archives))
         if archive.exact:
             return "exact"
-        return min(reasons, key=lambda reason: _SPENT.index(reason) if reason in _SPENT else -1)
+        return min(reasons, key=lambda reason: (reason not in DECISIVE, reason == "evaluations"))
+
+    @contextmanager
+    def _one_torch_thread(self) -> Iterator[None]:
+        """The network is too small to gain from threads, and their number would change its sums."""
+        if not self._pipeline.needs_torch:
+            yield
+            return
+        import torch
+
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
     def close(self) -> None:
-        for race, scorer in zip(self._races, self._scorers, strict=False):
-            race.close()
-            scorer.close()
-
-
-class _Island:
-    """A race that writes to the others after each round. All of them begin with the finalists `known`."""
-
-    def __init__(self, number: int, race: Race, mail: Mail, known: Iterable[Finalist]) -> None:
-        self._number, self._race, self._mail = number, race, mail
-        self._archive, self._known, self._origin = race.whole.archive, list(known), race.evaluations
-
-    def run(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
-        try:
-            with _one_torch_thread(self._race.whole.space):
-                return self._search(budget, watch)
-        except BaseException:
-            self._mail.abandon()
-            raise
-
-    def _search(self, budget: Budget, watch: Callable[[], None] | None) -> Reason:
-        self._learn(self._known)
-        while not (reason := self._race.advance(budget, watch)):
-            self._write(None)
-            letters = self._mail.collect(self._number)
-            self._learn(finalist for letter in letters for finalist in letter.finalists)
-            if any(letter.decisive for letter in letters):
-                budget = replace(budget, ends=-math.inf)
-        self._write(reason)
-        return reason
-
-    def _learn(self, finalists: Iterable[Finalist]) -> None:
-        self._archive.adopt(finalists)
-        self._known = list(self._archive.front)
-
-    def _write(self, reason: Reason | None) -> None:
-        news = tuple(f for f in self._archive.front if not any(f is known for known in self._known))
-        sent, decisive = self._race.evaluations - self._origin, bool(reason) and reason not in _SPENT
-        self._mail.send(Letter(self._number, sent, news, bool(reason), decisive))
-
-
-@contextmanager
-def _one_torch_thread(space: Space) -> Iterator[None]:
-    """The network is too small to gain from threads, and their number would change its sums."""
-    if not space.spec.pipeline.needs_torch:
-        yield
-        return
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+        for search in self._searches:
+            search.close()

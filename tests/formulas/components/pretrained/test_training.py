@@ -14,7 +14,7 @@ from searches import table
 from udsr_dsl.cli.pretrain import TrainingLog
 from udsr_dsl.formulas.components.pretrained.encoder import Encoder
 from udsr_dsl.formulas.components.pretrained.objectives import screened
-from udsr_dsl.formulas.components.pretrained.problems import families_of
+from udsr_dsl.formulas.components.pretrained.problems import generators_of
 from udsr_dsl.formulas.components.pretrained.weights import read_weights
 from udsr_dsl.language.spec import read_spec
 
@@ -108,22 +108,22 @@ def test_faults_are_named_and_nothing_is_written(flags, spec, words):
     ],
 )
 def test_problems_obey_the_spec_and_come_from_their_expressions(text):
-    (family,), rng = families_of(read_spec(text)), np.random.default_rng(0)
-    batch = family.draw(12, rng)
-    assert family.space.admits(batch.truths).all()
+    (generator,), rng = generators_of(read_spec(text)), np.random.default_rng(0)
+    batch = generator.draw(12, rng)
+    assert generator.space.admits(batch.truths).all()
     assert all(2 <= data.inputs["x"].min() <= data.inputs["x"].max() <= 3 for data in batch.data)
     losses = [
-        screened(family.space, data, batch.truths.take([i]), rng)[0] for i, data in enumerate(batch.data)
+        screened(generator.space, data, batch.truths.take([i]), rng)[0] for i, data in enumerate(batch.data)
     ]
     assert max(losses) < 0.03  # some have noise
     assert np.median(losses) < 1e-20
 
 
 def test_training_and_search_see_the_same_policy():
-    family, rng = families_of(read_spec("use standard"))[3], np.random.default_rng(0)
-    batch, encoder = family.draw(3, rng), Encoder(read_weights(""))
-    encoding = encoder.encode(family.vocabulary, batch.features)
-    relatives = torch.from_numpy(family.space.trace(batch.truths).relatives)
+    generator, rng = generators_of(read_spec("use standard"))[3], np.random.default_rng(0)
+    batch, encoder = generator.draw(3, rng), Encoder(read_weights(""))
+    encoding = encoder.encode(generator.vocabulary, batch.features)
+    relatives = torch.from_numpy(generator.space.trace(batch.truths).relatives)
     together = encoder.logits(encoding, torch.arange(3), relatives)
     for i in range(3):
         np.testing.assert_allclose(encoder.network(encoding, i).logits(relatives)[i], together[i], atol=1e-4)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -11,32 +10,27 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Expr, evaluate, write_out
+from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.plan import Plan, divided
 from udsr_dsl.formulas.components.aif.recombination import Piece, Recombiner
 from udsr_dsl.formulas.components.aif.subproblem import Find, SubProblem
 from udsr_dsl.formulas.components.aif.subspec import part_spec, symbols
+from udsr_dsl.formulas.components.budget import Budget
+from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
-from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.formulas.fitting.scorer import Candidate
-from udsr_dsl.formulas.search.budget import Budget
-from udsr_dsl.formulas.space.space import Space
-
-_PARSIMONIES = (0.4, 1.0, 0.15, 0.03, 0.003)  # each picks a formula for every part
-_REFIT_STEPS = 25
 
 
 class Backfitting:
     """`evaluations` counts those of every part, and each recombined formula."""
 
-    def __init__(
-        self, plan: Plan, rows: Dataset, space: Space, problem: Problem, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, plan: Plan, rows: Dataset, context: Context, rng: np.random.Generator) -> None:
         """`rows` are those of the plan, with the weights that the problem gives them."""
+        space, self._data = context.space, plan.data
         self._plan, self._definitions = plan, space.spec.definitions
-        self._data = plan.data
         self._recombiner = Recombiner(plan, space)
-        self._refitter = Refitter(rows, problem.likelihood, {})
+        self._refitter = Refitter(rows, context.problem.likelihood, {})
         self._subproblems: list[SubProblem] = []
         inside: dict[str, set[str]] = {name: {name} for name in plan.data.inputs}
         for part in plan.parts:
@@ -45,11 +39,12 @@ class Backfitting:
                 for name, expr in part.columns.items()
             }
             inside[part.name] = set[str]().union(*members.values())
-            self._subproblems.append(SubProblem(part, part_spec(space.spec, part.columns, members), rng))
+            spec = part_spec(space.spec, part.columns, members)
+            self._subproblems.append(SubProblem(part, spec, context.subsearch, rng))
         self._values = {part.name: part.values for part in plan.parts}
         self._inner: dict[str, Piece] = {}
         self._running: SubProblem | None = None
-        self._outdated: set[str] = set()  # parts whose columns have changed since their last stint
+        self._outdated: set[str] = set()  # parts whose columns have changed since their last search
         self._tried: set[tuple[Expr, ...]] = set()
         self._recombined = 0
 
@@ -62,14 +57,14 @@ class Backfitting:
         return self._recombined + sum(subproblem.evaluations for subproblem in self._subproblems)
 
     @property
-    def stints(self) -> float:
+    def searches(self) -> float:
         """How many a part has had, on average."""
-        return sum(subproblem.stints for subproblem in self._subproblems) / len(self._subproblems)
+        return sum(subproblem.searches for subproblem in self._subproblems) / len(self._subproblems)
 
     def advance(self, budget: Budget) -> list[Candidate]:
-        """Give one part a round, of at most `budget.evaluations` in all, and return new whole formulas."""
+        """Give one part a turn, of at most `budget.evaluations` in all, and return new whole formulas."""
         limit, subproblem = self.evaluations + budget.evaluations, self._running or self._next()
-        kept = int(min(budget.evaluations / 2, len(_PARSIMONIES)))
+        kept = int(min(budget.evaluations / 2, len(tuning.PARSIMONIES)))
         self._running = (
             subproblem if subproblem.advance(replace(budget, evaluations=budget.evaluations - kept)) else None
         )
@@ -83,7 +78,7 @@ class Backfitting:
         self._improve({subproblem.part.name: subproblem.front[-1].formula.predict(self._columns(subproblem))})
         found: list[Candidate] = []
         for count, pieces in enumerate(self._combinations(subproblem)):
-            if self.evaluations >= limit or (count and time.perf_counter() >= budget.deadline):
+            if self.evaluations >= limit or (count and budget.out_of_time):
                 break
             found += self._refitted(pieces)
         return found
@@ -94,12 +89,8 @@ class Backfitting:
 
     def _next(self) -> SubProblem:
         def turn(subproblem: SubProblem) -> tuple[bool, bool, float]:
-            waited = subproblem.evaluations / subproblem.need
-            return (
-                subproblem.stints > 0,
-                subproblem.stints > 0 and subproblem.part.name not in self._outdated,
-                waited,
-            )
+            begun, waited = subproblem.searches > 0, subproblem.evaluations / subproblem.need
+            return begun, begun and subproblem.part.name not in self._outdated, waited
 
         subproblem = min(self._subproblems, key=turn)
         self._outdated.discard(subproblem.part.name)
@@ -152,7 +143,9 @@ class Backfitting:
         if not all(subproblem.front for subproblem in self._subproblems):
             return
         outer = [subproblem for subproblem in self._subproblems if not subproblem.part.inner]
-        choices: list[list[Find]] = [[one.best(parsimony) for one in outer] for parsimony in _PARSIMONIES]
+        choices: list[list[Find]] = [
+            [one.best(parsimony) for one in outer] for parsimony in tuning.PARSIMONIES
+        ]
         choices += [[find if one is latest else one.best() for one in outer] for find in latest.front]
         for finds in choices:
             pieces = self._inner | {
@@ -167,7 +160,7 @@ class Backfitting:
             return []
         self._recombined += 1
         fit = self._refitter.refit(
-            whole.formula, _REFIT_STEPS, integer_exponents(whole.formula, self._refitter)
+            whole.formula, tuning.REFIT_STEPS, integer_exponents(whole.formula, self._refitter)
         )
         if not fit.loss < math.inf:
             return []

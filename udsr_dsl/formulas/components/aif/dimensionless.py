@@ -1,18 +1,17 @@
-"""Buckingham's theorem: the target is a product of powers times a function of dimensionless groups."""
+"""The dimensionless groups of a problem, in the shortest form that its library can write."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 
 from udsr_dsl.expression.tree import Expr, Number, Symbol, call, size
-from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension, Equations, unknown
-
-_MOST_BASES = 200
-_HIGHEST_POWER = 12
+from udsr_dsl.formulas.components.aif import tuning
+from udsr_dsl.units.dimensions import Dimension
+from udsr_dsl.units.groups import buckingham, independent
 
 
 @dataclass(frozen=True)
@@ -31,58 +30,30 @@ def reduction(
 ) -> Reduction | None:
     """The shortest that the library's `tokens` can write, if any."""
     known = {**consts, **inputs}
-    fixed = _independent(list(consts), known)
-    rank = len(_independent(list(known), known))
+    fixed, rank = independent(consts, known), len(independent(known, known))
     choices = itertools.combinations([name for name in inputs if inputs[name]], rank - len(fixed))
     found = []
-    for chosen in itertools.islice(choices, _MOST_BASES):
-        base = [*fixed, *chosen]
-        if len(_independent(base, known)) < rank or (powers := _powers(target, base, known)) is None:
+    for chosen in itertools.islice(choices, tuning.MOST_BASES):
+        if not (basis := buckingham(target, known, [*fixed, *chosen])):
             continue
-        scale = _written(powers, tokens) if powers else None
-        groups = {
-            name: group
-            for name in inputs
-            if name not in base and (group := _group(name, base, known, tokens))
-        }
-        if len(groups) == len(inputs) - len(chosen) and (scale or not powers):
+        scale = _written(basis.scale, tokens) if basis.scale else None
+        others = [name for name in inputs if name not in chosen]
+        groups = {name: group for name in others if (group := _written(_raised(basis.groups[name]), tokens))}
+        if len(groups) == len(others) and (scale or not basis.scale):
             length = sum(size(expr) for expr in (scale, *groups.values()) if expr)
             found.append((length, Reduction(scale, groups)))
     return min(found, key=lambda option: option[0])[1] if found else None
 
 
-def _powers(
-    wanted: Dimension, base: Sequence[str], known: Mapping[str, Dimension]
-) -> dict[str, Fraction] | None:
-    """The powers of independent quantities that make up a dimension."""
-    axes = dict.fromkeys(axis for form in (wanted, *known.values()) for axis, _ in form.items)
-    equations = Equations(
-        sum((unknown(name) * known[name].exponent(axis) for name in base), DIMENSIONLESS)
-        - Dimension.of({"[one]": wanted.exponent(axis)})
-        for axis in axes
-    )
-    powers = {name: equations.resolve(unknown(name)).exponent("[one]") for name in base}
-    return {name: power for name, power in powers.items() if power} if equations.consistent else None
-
-
-def _independent(names: Sequence[str], known: Mapping[str, Dimension]) -> list[str]:
-    kept: list[str] = []
-    for name in names:
-        kept += [name] * (_powers(known[name], kept, known) is None)
-    return kept
-
-
-def _group(
-    name: str, base: Sequence[str], known: Mapping[str, Dimension], tokens: Collection[str]
-) -> Expr | None:
-    powers = _powers(known[name], base, known) or {}
-    multiple = max((power.denominator for power in powers.values()), default=1)
-    return _written({name: Fraction(multiple), **{k: -p * multiple for k, p in powers.items()}}, tokens)
+def _raised(group: Mapping[str, Fraction]) -> dict[str, Fraction]:
+    """A power of a group is a group too, and this one needs fewer roots."""
+    multiple = max(power.denominator for power in group.values())
+    return {name: power * multiple for name, power in group.items()}
 
 
 def _written(powers: Mapping[str, Fraction], tokens: Collection[str]) -> Expr | None:
     """A product of whole and half powers."""
-    if any(power.denominator > 2 or abs(power) > _HIGHEST_POWER for power in powers.values()):
+    if any(power.denominator > 2 or abs(power) > tuning.HIGHEST_POWER for power in powers.values()):
         return None
     halves = {name: Fraction(1 if p > 0 else -1) for name, p in powers.items() if p.denominator == 2}
     above, below = (

@@ -5,10 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.structure import Inputs, Structure
-
-_ANCHORS, _ANCHOR_POINTS = 8, 100
-_DEGREE = 6
 
 
 def central_rows(structure: Structure, count: int) -> np.ndarray:
@@ -26,9 +24,9 @@ def section(structure: Structure, group: Inputs, anchor: int, rows: int | None =
 
 def inner_function(structure: Structure, group: Inputs) -> np.ndarray:
     """Some function of what a symmetric group acts through: the section that varies most."""
-    anchors = central_rows(structure, _ANCHORS)
+    anchors = central_rows(structure, tuning.INNER_ANCHORS)
     return section(
-        structure, group, max(anchors, key=lambda i: section(structure, group, i, _ANCHOR_POINTS).std())
+        structure, group, max(anchors, key=lambda i: section(structure, group, i, tuning.ANCHOR_POINTS).std())
     )
 
 
@@ -38,7 +36,7 @@ def summands(structure: Structure, pair: Inputs) -> list[np.ndarray]:
     weights = 1 / np.sqrt(np.mean((slopes[1:] - slopes[0]) ** 2, axis=(0, 2)))
     unit = [2 * (x - x.min()) / np.ptp(x) - 1 for x in structure.x[:, pair].T]
     first, second = (
-        chebyshev.chebvander(u, _DEGREE) * (weights * other)[:, None]
+        chebyshev.chebvander(u, tuning.SUMMAND_DEGREE) * (weights * other)[:, None]
         for u, other in zip(unit, slopes[0].T[::-1], strict=True)
     )
     # The first pair of canonical variates makes g' times the slope in b most like h' times that in a.

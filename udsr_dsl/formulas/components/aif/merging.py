@@ -15,6 +15,7 @@ import numpy as np
 
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Expr, call
+from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.significance import compare, misfit
 
 _DERIVATIVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -25,8 +26,6 @@ _DERIVATIVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "sin": np.cos,
     "cos": lambda u: -np.sin(u),
 }
-_LINES, _RIVALS = 6, 3  # lines of merges that are followed, and merges that are tried for one pair
-_FUNCTION_COST = 1.5  # the factor by which a function has to lower the misfit
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,7 @@ def merged(variables: Sequence[Variable], operators: Collection[str], functions:
         for cost, variable in merges(*pair)
     ]:
         distinct = {frozenset(line): (total, line) for total, line in longer}
-        lines = sorted(distinct.values(), key=lambda option: option[0])[:_LINES]
+        lines = sorted(distinct.values(), key=lambda option: option[0])[: tuning.LINES]
     return sorted(lines[0][1], key=lambda variable: variable.members)
 
 
@@ -73,7 +72,7 @@ def _operands(variable: Variable, operators: Collection[str], functions: bool) -
         values = OPERATORS[name].apply(variable.values)
         if (name in operators or by_product) and np.isfinite(values).all():
             written = call("*", expr, expr) if by_product else call(name, expr)
-            yield _Operand(written, values, derivative(near), _FUNCTION_COST)
+            yield _Operand(written, values, derivative(near), tuning.FUNCTION_COST)
 
 
 def _forms(
@@ -115,9 +114,9 @@ def _merges(
     misfits = misfit(left - right, variance, np.abs(left) + np.abs(right))
     costs = np.nan_to_num(misfits + 0.1, nan=np.inf) * [u.cost * v.cost for _, (u, v), *_ in forms]
     # Forms with the same misfit, such as a * b and log(a) + log(b), are one merge.
-    order = np.argsort(costs, kind="stable")[: 10 * _RIVALS]
+    order = np.argsort(costs, kind="stable")[: 10 * tuning.RIVALS]
     distinct = order[np.sort(np.unique(misfits[order].round(6), return_index=True)[1])]
-    for k in distinct[:_RIVALS]:
+    for k in distinct[: tuning.RIVALS]:
         name, (u, v), du, dv = forms[k]
         values = OPERATORS[name].apply(u.values, v.values)
         if compare(one.slopes * dv, other.slopes * du).supports() and np.isfinite(values).all():

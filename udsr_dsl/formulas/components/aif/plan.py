@@ -13,16 +13,16 @@ import numpy as np
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate, substitute, write_out
+from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.dimensionless import reduction
 from udsr_dsl.formulas.components.aif.inner import central_rows, inner_function, section, summands
 from udsr_dsl.formulas.components.aif.structure import Inputs, Structure
 from udsr_dsl.formulas.components.aif.surrogate import OutOfTime, Surrogate
-from udsr_dsl.formulas.search.decomposition import Decomposition
+from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.space.signatures import named_dimensions, signatures
 from udsr_dsl.language.bound import BoundSpec, Kind
 
 _LARGEST = 1e140  # beyond which squares overflow
-_ANCHORS = 30
 
 Role = Literal["factor", "term", "summand", "argument"]
 
@@ -206,7 +206,7 @@ class Planner:
 
     def _split(self, task: _Task, structure: Structure, groups: list[Inputs], product: bool) -> _Solved:
         """Each part's target is the true one less the others, whose errors are then just more noise."""
-        anchors = central_rows(structure, _ANCHORS)
+        anchors = central_rows(structure, tuning.SPLIT_ANCHORS)
         anchor = anchors[np.abs(task.values[anchors]).argmax() * product]
         values, solved = [section(structure, group, anchor) for group in groups], []
         values[1:] = [x / x[anchor] if product else x - x[anchor] for x in values[1:]]

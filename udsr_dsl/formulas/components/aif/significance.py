@@ -6,15 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_MISFIT = 3.0
-_TREND = 3.0  # standard errors
-_DOUBT = 0.1
-_SHARPEST = 0.2  # the share of the points at which the doubt must be that small
-_TOLERANCE = 3e-4  # of the scale: without noise, the posterior can be surer than it should be
+from udsr_dsl.formulas.components.aif import tuning
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Significance:
     """`misfit` is the quantity's mean square in standard errors.
 
     `doubt` is the standard error over the size that the quantity could have had. A surrogate that
@@ -26,27 +22,28 @@ class Evidence:
 
     @property
     def refutes(self) -> bool:
-        return not self.misfit < _MISFIT
+        return not self.misfit < tuning.MISFIT
 
-    def supports(self, doubt: float = _DOUBT) -> bool:
+    def supports(self, doubt: float = tuning.DOUBT) -> bool:
         return not self.refutes and self.doubt < doubt
 
 
 def misfit(mean: np.ndarray, variance: np.ndarray, scale: np.ndarray | float) -> np.ndarray:
     """The last axis is the points. The worst twentieth of them are left out."""
-    squares = np.sort(mean**2 / (variance + (_TOLERANCE * scale) ** 2 + 1e-300))
+    squares = np.sort(mean**2 / (variance + (tuning.TOLERANCE * scale) ** 2 + 1e-300))
     return squares[..., : squares.shape[-1] * 19 // 20].mean(axis=-1)
 
 
-def weigh(quantity: np.ndarray, scale: np.ndarray | float) -> Evidence:
+def weigh(quantity: np.ndarray, scale: np.ndarray | float) -> Significance:
     """`quantity` is [draw, point], and `scale` has one size for each point or one for all."""
     variance = np.mean((quantity[1:] - quantity[0]) ** 2, axis=0)
-    return Evidence(
-        float(misfit(quantity[0], variance, scale)), float(np.quantile(np.sqrt(variance) / scale, _SHARPEST))
+    return Significance(
+        float(misfit(quantity[0], variance, scale)),
+        float(np.quantile(np.sqrt(variance) / scale, tuning.SHARPEST)),
     )
 
 
-def compare(one: np.ndarray, other: np.ndarray) -> Evidence:
+def compare(one: np.ndarray, other: np.ndarray) -> Significance:
     """The evidence that two quantities are equal."""
     return weigh(one - other, np.abs(one[0]) + np.abs(other[0]))
 
@@ -54,6 +51,8 @@ def compare(one: np.ndarray, other: np.ndarray) -> Evidence:
 def has_trend(one: np.ndarray, other: np.ndarray, lever: np.ndarray) -> bool:
     """Whether their ratio grows or falls with the lever: a misfit too small to see at any one point."""
     excess = (one - other) / (np.abs(one[0]) + np.abs(other[0])) * np.sign(one[0] + other[0])
-    weights = lever / (np.mean((excess[1:] - excess[0]) ** 2, axis=0) + _TOLERANCE**2)
+    weights = lever / (np.mean((excess[1:] - excess[0]) ** 2, axis=0) + tuning.TOLERANCE**2)
     slopes = excess @ weights / (lever @ weights) * np.sqrt(np.mean(lever**2))
-    return bool(slopes[0] ** 2 > _TREND**2 * (np.mean((slopes[1:] - slopes[0]) ** 2) + _TOLERANCE**2))
+    return bool(
+        slopes[0] ** 2 > tuning.TREND**2 * (np.mean((slopes[1:] - slopes[0]) ** 2) + tuning.TOLERANCE**2)
+    )

@@ -12,19 +12,12 @@ from scipy.sparse.csgraph import connected_components
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Symbol
+from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.merging import Variable, merged
-from udsr_dsl.formulas.components.aif.significance import Evidence, compare, has_trend, weigh
+from udsr_dsl.formulas.components.aif.significance import Significance, compare, has_trend, weigh
 from udsr_dsl.formulas.components.aif.surrogate import Surrogate, check_clock
 
 Inputs = tuple[int, ...]
-
-_POINTS, _FEWEST_POINTS = 160, 10
-_WORST_ERROR = 0.3  # of a surrogate that is worth testing, over the target's spread
-_SLIGHT_ERROR = 2e-3
-_IDLE = 0.3  # the effect of an irrelevant input, over the surrogate's error
-_LARGEST_GROUP = 4
-_SYMMETRY_DOUBT = 0.2
-_ADDITIVITY_DOUBT = 0.02  # most smooth functions of two inputs come close to it
 
 
 class Structure:
@@ -35,7 +28,7 @@ class Structure:
     ) -> None:
         self.data, self.surrogate, self._operators, self._deadline = data, surrogate, operators, deadline
         self.x = np.column_stack([*data.inputs.values()])
-        self._inputs, self._points = range(self.x.shape[1]), min(_POINTS, data.rows)
+        self._inputs, self._points = range(self.x.shape[1]), min(tuning.POINTS, data.rows)
         self._known: dict[tuple[bool, Inputs], np.ndarray] = {}
 
     def _at(self, moved: Sequence[int] = (), slopes: bool = False) -> np.ndarray:
@@ -62,23 +55,23 @@ class Structure:
 
     @property
     def testable(self) -> bool:
-        return self._error < _WORST_ERROR * self._spread
+        return self._error < tuning.WORST_ERROR * self._spread
 
     @property
     def precise(self) -> bool:
-        return self._error < _SLIGHT_ERROR * self._spread
+        return self._error < tuning.SLIGHT_ERROR * self._spread
 
     def irrelevant(self) -> Inputs:
         """The inputs whose effect is well inside the surrogate's own error."""
-        bar = max(_IDLE * self._error, 1e-4 * self._spread)
+        bar = max(tuning.IDLE * self._error, tuning.IDLE_FLOOR * self._spread)
         return tuple(i for i in self._inputs if self._size(self._at()[0] - self._at([i])[0]) < bar)
 
-    def _interaction(self, one: Inputs, other: Inputs, product: bool) -> Evidence:
+    def _interaction(self, one: Inputs, other: Inputs, product: bool) -> Significance:
         # An input with few levels often stays where it was, and such a point tests nothing.
         changed = self.x[: self._points] != np.roll(self.x[: self._points], 1, axis=0)
         points = changed[:, one].any(axis=1) & changed[:, other].any(axis=1)
-        if points.sum() < _FEWEST_POINTS:
-            return Evidence(0.0, math.inf)
+        if points.sum() < tuning.FEWEST_POINTS:
+            return Significance(0.0, math.inf)
         base, first, second, both = (self._at(moved)[:, points] for moved in ((), one, other, one + other))
         effects = min(np.median(np.abs(moved[0] - base[0])) for moved in (first, second))
         if not product:
@@ -113,7 +106,7 @@ class Structure:
         ]
         return merged(variables, self._operators, functions)
 
-    def _turning(self, i: int, j: int, moved: Inputs) -> Evidence:
+    def _turning(self, i: int, j: int, moved: Inputs) -> Significance:
         """The evidence that the gradient in two inputs keeps its direction as others move."""
         before, after = self._at(slopes=True), self._at(moved, slopes=True)
         return compare(before[..., i] * after[..., j], before[..., j] * after[..., i])
@@ -124,11 +117,12 @@ class Structure:
             (i, j): {k for k in self._others((i, j)) if self._turning(i, j, (k,)).refutes}
             for i, j in itertools.combinations(self._inputs, 2)
         }
-        for size in range(2, min(_LARGEST_GROUP + 1, len(self._inputs))):
+        for size in range(2, min(tuning.LARGEST_GROUP + 1, len(self._inputs))):
             for group in itertools.combinations(self._inputs, size):
                 pairs = list(itertools.combinations(group, 2))
                 if all(turns[pair].issubset(group) for pair in pairs) and all(
-                    self._turning(*pair, self._others(group)).supports(_SYMMETRY_DOUBT) for pair in pairs
+                    self._turning(*pair, self._others(group)).supports(tuning.SYMMETRY_DOUBT)
+                    for pair in pairs
                 ):
                     yield group
 
@@ -142,7 +136,7 @@ class Structure:
             one = base[..., i] * both[..., i] * first[..., j] * second[..., j]
             other = base[..., j] * both[..., j] * first[..., i] * second[..., i]
             steps = self.x[: self._points] - np.roll(self.x[: self._points], 1, axis=0)
-            if compare(one, other).supports(_ADDITIVITY_DOUBT) and not has_trend(
+            if compare(one, other).supports(tuning.ADDITIVITY_DOUBT) and not has_trend(
                 one, other, steps[:, i] * steps[:, j]
             ):
                 yield i, j

@@ -1,31 +1,29 @@
-"""The search for one part. Its target changes as the other parts improve, so it runs in short stints."""
+"""The search for one part. Its target changes as the other parts improve, so it is searched in short runs."""
 
 from __future__ import annotations
 
 import itertools
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Apply, Expr, Number
+from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.plan import Part
 from udsr_dsl.formulas.components.aif.recombination import Piece, piece_of
 from udsr_dsl.formulas.components.aif.subspec import shapes_spec
+from udsr_dsl.formulas.components.archive import Archive
+from udsr_dsl.formulas.components.budget import Budget
+from udsr_dsl.formulas.components.context import StartSearch
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
-from udsr_dsl.formulas.search.archive import Archive
-from udsr_dsl.formulas.search.budget import Budget
-from udsr_dsl.formulas.search.loop import Search
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import WHOLE, BoundSpec, Kind
-
-_SHORTEST_STINT = 5_000  # evaluations
-_SHAPE_LENGTHS = (8, 12, 18)  # the most tokens, in one stint after another
-_ELBOW = 0.4  # what a node costs in log loss, where a true formula has to stand out from polynomials
 
 
 @dataclass(frozen=True)
@@ -39,26 +37,26 @@ class Find:
 
 
 class SubProblem:
-    """Stints take turns between two spaces, and what they find meets on one `front`, simplest first.
+    """Searches take turns between two spaces, and what they find meets on one `front`, simplest first.
 
     The surrogate leaves a part's scale and offset arbitrary, and the spec's own space has to spend tokens on
     them. So the other holds shapes without any fitted number, and fits a scale and an offset to each.
     """
 
-    def __init__(self, part: Part, spec: BoundSpec, rng: np.random.Generator) -> None:
-        self.part, self._rng = part, rng
+    def __init__(self, part: Part, spec: BoundSpec, start: StartSearch, rng: np.random.Generator) -> None:
+        self.part, self._start, self._rng = part, start, rng
         self._space = Space(spec)
         self._fitted = [t for t, token in enumerate(spec.tokens) if token.kind in (Kind.CONST, Kind.LINEAR)]
         self.feasible = _can_draw(self._space)
         offset = bool(self._fitted) or part.role != "factor"
-        lengths = dict.fromkeys(min(length, self._space.width) for length in _SHAPE_LENGTHS)
+        lengths = dict.fromkeys(min(length, self._space.width) for length in tuning.SHAPE_LENGTHS)
         shapes = (Space(shapes_spec(spec, length, offset)) for length in lengths)
         self._shapes = itertools.cycle(filter(_can_draw, shapes))
         self.front: list[Find] = []
-        self.evaluations = self.stints = 0
-        self._scorers: list[Scorer] = []
+        self.evaluations = self.searches = 0
+        self._open = ExitStack()
 
-    def best(self, parsimony: float = _ELBOW) -> Find:
+    def best(self, parsimony: float = tuning.ELBOW) -> Find:
         return min(self.front, key=lambda find: math.log(find.loss) + parsimony * find.size)
 
     @property
@@ -69,36 +67,37 @@ class SubProblem:
         return self.best().size ** 2 * (1 + math.log(self.best().loss / self.front[-1].loss))
 
     def begin(self, data: Dataset) -> None:
-        """Start a stint on a new target, to which the earlier finds are fitted again."""
+        """Start a search on a new target, to which the earlier finds are fitted again."""
         self.close()
-        shapes = next(self._shapes, None) if self.stints % 2 == 0 or not self._fitted else None
-        for space in filter(None, (self._space, shapes)):
-            self._scorers.append(Scorer(space, Problem(space.spec, data, self._rng), self._rng))
-        self._search, self._seen = Search(self._scorers[-1], self._rng), set[tuple[int, ...]]()
-        self._length, self.stints = max(_SHORTEST_STINT, self.evaluations // 3), self.stints + 1
-        plain, earlier, self.front = self._scorers[0], self.front, []
-        fits = (plain.problem.trial.refit(find.formula, 10) for find in earlier)
+        shapes = next(self._shapes, None) if self.searches % 2 == 0 or not self._fitted else None
+        if shapes:
+            plain = Scorer(self._space, Problem(self._space.spec, data, self._rng), self._rng)
+            self._open.callback(plain.close)
+        self._search = self._open.enter_context(closing(self._start(shapes or self._space, data, self._rng)))
+        self._plain, self._seen = plain if shapes else self._search.scorer, set[tuple[int, ...]]()
+        self._length, self.searches = max(tuning.SHORTEST_SEARCH, self.evaluations // 3), self.searches + 1
+        earlier, self.front = self.front, []
+        fits = (self._plain.problem.trial.refit(find.formula, tuning.PART_STEPS) for find in earlier)
         self._admit(
             replace(find, formula=fit.formula, loss=fit.loss) for find, fit in zip(earlier, fits, strict=True)
         )
-        archive = Archive(plain)
+        archive = Archive(self._plain)
         for tokens in dict.fromkeys(find.tokens for find in earlier):
             if any(self._space.spec.tokens[t].basis for t in tokens):
                 archive.consider(tokens, math.inf, starts=1)
         self._admit(Find(f.tokens, f.formula, f.size, f.loss) for f in archive.front)
 
     def advance(self, budget: Budget) -> bool:
-        """Search for one round, of at most `budget.evaluations`. False once the stint is over."""
+        """Search for one turn, of at most `budget.evaluations`. False once the search is over."""
         search, before = self._search, self._search.evaluations
         limit = before + budget.evaluations
         if self._space.spec.pipeline.powers:  # it takes its share of a limit, and hands in its forms at one
             limit = min(limit, self._length)
         reason = search.advance(replace(budget, evaluations=limit))
         self.evaluations += search.evaluations - before
-        search.archive.promote()
-        for finalist in search.archive.front:
+        for finalist in search.finalists():
             find = Find(finalist.tokens, finalist.formula, finalist.size, finalist.loss)
-            if len(self._scorers) == 1:
+            if search.scorer is self._plain:
                 self._admit([find])
             elif find.tokens not in self._seen:
                 self._seen.add(find.tokens)
@@ -106,11 +105,10 @@ class SubProblem:
         return not (reason or search.archive.exact) and search.evaluations < self._length
 
     def close(self) -> None:
-        while self._scorers:
-            self._scorers.pop().close()
+        self._open.close()
 
     def _admit(self, finds: Iterable[Find]) -> None:
-        floor, front = self._scorers[0].likelihood.floor, list[Find]()
+        floor, front = self._plain.likelihood.floor, list[Find]()
         floored = (replace(find, loss=max(floor, find.loss)) for find in finds if find.loss < math.inf)
         for find in sorted([*self.front, *floored], key=lambda find: (find.size, find.loss)):
             if not front or find.loss < front[-1].loss * (1 - 1e-3):
@@ -120,12 +118,12 @@ class SubProblem:
     def _from_shape(self, shape: Find) -> Iterator[Find]:
         """The shape with its scale and offset as tokens, or where the spec has none to give, without them."""
         known = self._space.spec.tokens
-        bare = tuple(known.index(self._scorers[-1].space.spec.tokens[t]) for t in shape.tokens)
+        bare = tuple(known.index(self._search.scorer.space.spec.tokens[t]) for t in shape.tokens)
         spelled = [tokens for tokens in self._with_numbers(bare) if self._space.admits_one(tokens)]
         if (self.part.role == "argument" or not spelled) and self._space.admits_one(bare):
             yield replace(shape, tokens=bare, size=len(bare))
         for tokens in spelled:
-            if candidate := self._scorers[0].fit(tokens, terms=1, starts=1):
+            if candidate := self._plain.fit(tokens, terms=1, starts=1):
                 yield Find(tokens, candidate.formula, candidate.size, candidate.loss)
 
     def _with_numbers(self, bare: tuple[int, ...]) -> Iterator[tuple[int, ...]]:

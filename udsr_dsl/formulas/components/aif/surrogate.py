@@ -11,13 +11,7 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from udsr_dsl.data.dataset import Dataset
-
-_DRAWS, _WAVES = 16, 192
-# Rows for each input, the most rows, and evaluations of the likelihood
-_CHOOSING, _TUNING = (45, 200, 22), (110, 500, 13)
-_LENGTHS = (math.log(0.1), math.log(1e3))  # in standard deviations of an input
-_NUGGETS = (math.log(1e-12), math.log(10))  # the variance of the noise over that of the signal
-_WIDEST_WEIGHTS = 1e4
+from udsr_dsl.formulas.components.aif import tuning
 
 
 class OutOfTime(Exception):
@@ -41,7 +35,7 @@ class _Coordinates:
         self.x = self.inputs(x)
         target, stretch = (np.log(np.abs(y)), np.abs(y)) if log_target else (y, np.ones(len(y)))
         weights = stretch if data.weights is None else stretch * data.weights
-        weights = np.clip(weights / np.median(weights), 1 / _WIDEST_WEIGHTS, _WIDEST_WEIGHTS)
+        weights = np.clip(weights / np.median(weights), 1 / tuning.WIDEST_WEIGHTS, tuning.WIDEST_WEIGHTS)
         self.noise = weights**-2
         trust = np.minimum(weights, 1) ** 2
         self._level = np.average(target, weights=trust)
@@ -110,7 +104,7 @@ def _tune(frame: _Coordinates, start: np.ndarray, effort: tuple[int, int, int]) 
         by_lengths = pull.sum(axis=1) @ (z * z) - (z * (pull @ z)).sum(axis=0)
         return found.cost / len(y), np.append(by_lengths, by_nugget) / len(y)
 
-    bounds = [_LENGTHS] * x.shape[1] + [_NUGGETS]
+    bounds = [tuning.LENGTHS] * x.shape[1] + [tuning.NUGGETS]
     options = {"maxfun": steps, "maxiter": steps, "ftol": 1e-4, "maxls": 5}
     best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return best.fun + frame.log_stretch[:rows].mean(), best.x
@@ -125,12 +119,12 @@ def _choose(data: Dataset, deadline: float) -> tuple[_Coordinates, np.ndarray]:
         for log_target in (False, True)[: 1 + one_sign]:
             check_clock(deadline)
             frame = _Coordinates(data, log_inputs, log_target)
-            options.append((*_tune(frame, start, _CHOOSING), frame))
+            options.append((*_tune(frame, start, tuning.CHOOSING), frame))
     _, logs, frame = min(options, key=lambda option: option[0])
     check_clock(deadline)
     # An input that few rows made look idle gets another chance, since its gradient vanishes out there.
     logs[:-1] = np.minimum(logs[:-1], math.log(100))
-    return frame, _tune(frame, logs, _TUNING)[1]
+    return frame, _tune(frame, logs, tuning.TUNING)[1]
 
 
 class Surrogate:
@@ -150,10 +144,12 @@ class Surrogate:
             noise *= 30
         check_clock(deadline)
         # Each draw is a random function from the prior, corrected by the regression of its own errors.
-        self._waves = rng.normal(size=(len(self._lengths), _WAVES))
-        self._phases = rng.uniform(0, 2 * math.pi, _WAVES)
-        self._heights = rng.normal(size=(_WAVES, 1 + _DRAWS)) * math.sqrt(2 * solution.variance / _WAVES)
-        errors = rng.normal(size=(data.rows, 1 + _DRAWS)) * np.sqrt(solution.variance * noise)[:, None]
+        self._waves = rng.normal(size=(len(self._lengths), tuning.WAVES))
+        self._phases = rng.uniform(0, 2 * math.pi, tuning.WAVES)
+        self._heights = rng.normal(size=(tuning.WAVES, 1 + tuning.DRAWS)) * math.sqrt(
+            2 * solution.variance / tuning.WAVES
+        )
+        errors = rng.normal(size=(data.rows, 1 + tuning.DRAWS)) * np.sqrt(solution.variance * noise)[:, None]
         self._heights[:, 0] = errors[:, 0] = 0
         prior = np.cos(self._z @ self._waves + self._phases) @ self._heights
         self._alphas = lapack.dpotrs(solution.factor, frame.y[:, None] - prior - errors, lower=True)[0]

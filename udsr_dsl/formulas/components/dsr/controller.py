@@ -6,18 +6,16 @@ from collections.abc import Mapping
 
 import numpy as np
 import torch
-from torch.optim.adam import adam
 
-from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.components.dsr.adam import Adam
 from udsr_dsl.formulas.components.dsr.network import Network
-from udsr_dsl.formulas.components.pretrained.encoder import pretrained_network
-from udsr_dsl.formulas.components.pretrained.weights import read_weights
-from udsr_dsl.formulas.search.scored import Scored
+from udsr_dsl.formulas.components.scored import Scored
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.settings import DsrSettings
 
-_QUEUE_WEIGHT = 200.0
+_QUEUE_WEIGHT = 200.0  # of imitating the queue, beside the entropy bonus
+_BETA2 = 0.999  # Adam's usual
 MASKED = -1e9  # stands in for minus infinity, whose gradient is not a number
 
 
@@ -43,14 +41,12 @@ class Controller:
         self._space, self._rng = space, rng
         self._settings, self._learns = settings or DsrSettings(), settings is not None
         self.network = network.widened(settings.hidden, rng) if settings else network
-        self._weights = [weight.requires_grad_() for weight in self.network.weights]
-        self._means, self._squares = ([torch.zeros_like(w) for w in self._weights] for _ in range(2))
-        self._steps = [torch.zeros(()) for _ in self._weights]
+        self._adam = Adam(self.network.weights, _BETA2)
         self._queue: list[Scored] = []
 
     def _tensors(self) -> dict[str, torch.Tensor]:
-        tensors = self.network._asdict()
-        for kind, parts in {"mean": self._means, "square": self._squares, "step": self._steps}.items():
+        tensors, adam = self.network._asdict(), self._adam
+        for kind, parts in {"mean": adam.means, "square": adam.squares, "step": adam.steps}.items():
             tensors |= {f"{name}.{kind}": part for name, part in zip(Network._fields, parts, strict=False)}
         return tensors
 
@@ -93,19 +89,4 @@ class Controller:
         with torch.enable_grad():
             log_p, entropy = self.likelihood(examples)
             loss = -(torch.from_numpy(advantages).float() * log_p + self._settings.entropy * entropy).mean()
-            gradients = list(torch.autograd.grad(loss, self._weights))
-        # The functional form, because constructing `torch.optim.Adam` imports a compiler for over a second.
-        with torch.no_grad():
-            adam(
-                self._weights, gradients, self._means, self._squares, [], self._steps, foreach=False,
-                lr=self._settings.learning_rate, beta1=0.9, beta2=0.999, eps=1e-8,
-                weight_decay=0.0, amsgrad=False, maximize=False,
-            )  # fmt: skip
-
-
-def controller_for(space: Space, data: Dataset, rng: np.random.Generator) -> Controller:
-    pipeline = space.spec.pipeline
-    if pipeline.pretrained:
-        network = pretrained_network(read_weights(pipeline.pretrained.path), space.spec, data, rng)
-        return Controller(space, network, pipeline.dsr, rng)
-    return Controller(space, Network.blank(len(space.names)), pipeline.dsr, rng)
+            self._adam.descend(loss, self._settings.learning_rate)

@@ -13,15 +13,12 @@ import numpy as np
 from deap import algorithms, base
 
 from udsr_dsl.expression.population import Population
-from udsr_dsl.formulas.components.gp import variation
+from udsr_dsl.formulas.components.gp import tuning, variation
 from udsr_dsl.formulas.components.gp.grafting import Grafter
-from udsr_dsl.formulas.search.scored import Scored
+from udsr_dsl.formulas.components.scored import Scored
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import Kind
 from udsr_dsl.language.settings import GpSettings
-
-_FEWEST_SEEDS = 10
-_REMEMBERED = 32  # generations that are kept whole; one large sort costs less than many small ones
 
 
 class _Cost(base.Fitness):
@@ -50,22 +47,19 @@ class Evolution:
         self._parsimony = settings.parsimony
         self._weights, self._odds = kit.weights.copy(), kit.odds.copy()
         self._is_constant = np.array([token.kind is Kind.CONST for token in space.spec.tokens])
-        self._grafter = Grafter(space, rng) if settings.groups else None
-        self._toolbox = base.Toolbox()
-        self._toolbox.register("mate", variation.cross, space.rules, kit)
-        self._toolbox.register("mutate", variation.mutate, space.rules, kit)
+        self._grafter = grafter if settings.groups and (grafter := Grafter(space, rng)).active else None
 
-    def evolve(self, batch: Scored, veterans: Scored | None) -> Scored:
-        """Evolve from the batch and any veterans, and return the best distinct expressions met on the way."""
+    def evolve(self, batch: Scored, known: Scored | None) -> Scored:
+        """Evolve from the batch and any `known` formulas, and return the best distinct ones on the way."""
         self._parsimony = self._settings.parsimony * self._rng.random() ** 2
         batch = self._narrowed(batch)
         seeds = batch.take(self._rng.permutation(batch.size)[: self._settings.population])
-        if self._grafter and self._grafter.active:
+        if self._grafter:
             self._grafter.choose_groups()
             grafted = _Generation(seeds, np.zeros(seeds.size, bool))
             self._grafter.graft(seeds.population, 1.0, grafted.changed)
             self._evaluate(grafted)
-        self._parents = Scored.join(seeds, veterans) if veterans else seeds
+        self._parents = Scored.join(seeds, known) if known else seeds
         self._history = [self._parents]
         steps = base.Toolbox()  # not kept, since it refers back to this object
         steps.register("generate", self._generate)
@@ -85,7 +79,7 @@ class Evolution:
         dropped = optional & (self._rng.random(len(optional)) < self._settings.dropout)
         tokens, lengths = batch.population
         usable = ~(dropped[tokens] & (np.arange(tokens.shape[1]) < lengths[:, None])).any(axis=1)
-        if usable.sum() < min(_FEWEST_SEEDS, batch.size):
+        if usable.sum() < min(tuning.FEWEST_SEEDS, batch.size):
             dropped[:], usable[:] = False, True
         self._kit.weights[:] = self._weights * ~dropped
         self._kit.odds[:] = np.cumsum(np.diff(self._odds, prepend=0) * ~dropped, axis=2)
@@ -94,9 +88,9 @@ class Evolution:
     def vary(self, population: Population) -> np.ndarray:
         """Cross and mutate in place, and flag the expressions that were touched."""
         changed = np.zeros(population.size, bool)
-        self._toolbox.mate(population, float(self._settings.crossover), changed)
-        self._toolbox.mutate(population, float(self._settings.mutation), changed)
-        if self._grafter and self._grafter.active:
+        variation.cross(self._space.rules, self._kit, population, float(self._settings.crossover), changed)
+        variation.mutate(self._space.rules, self._kit, population, float(self._settings.mutation), changed)
+        if self._grafter:
             self._grafter.graft(population, self._settings.groups, changed)
         return changed
 
@@ -109,10 +103,8 @@ class Evolution:
 
     def _generate(self) -> list[_Generation]:
         children = self._tournaments(self._parents)
-        population, limits = (
-            children.population,
-            len(self._space.holes) * np.array([[self._settings.length], [self._settings.constants]]),
-        )
+        population = children.population
+        limits = len(self._space.holes) * np.array([[self._settings.length], [self._settings.constants]])
         parents = Population(population.tokens.copy(), population.lengths.copy())
         changed = self.vary(population)
         grown = np.flatnonzero((self._bulk(population) > limits).any(axis=0) & changed)
@@ -129,15 +121,13 @@ class Evolution:
     def _evaluate(self, generation: _Generation) -> tuple[float]:
         members, changed = generation.members, generation.changed.nonzero()[0]
         scored = self._score(members.population.take(changed))
-        members.losses[changed], members.sizes[changed], members.keys[changed] = (
-            scored.losses,
-            scored.sizes,
-            scored.keys,
-        )
+        members.losses[changed] = scored.losses
+        members.sizes[changed] = scored.sizes
+        members.keys[changed] = scored.keys
         return (members.losses.min(),)
 
     def _update(self, generations: list[_Generation]) -> None:
         self._parents = generations[0].members
         self._history.append(self._parents)
-        if len(self._history) > _REMEMBERED:
+        if len(self._history) > tuning.REMEMBERED:
             self._history = [self._elite()]

@@ -6,40 +6,23 @@ time, each would be a lucky accident.
 
 from __future__ import annotations
 
-import itertools
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.components.gp import tuning
 from udsr_dsl.formulas.space.space import Space
-from udsr_dsl.numerics.modular import PRIME, code_of
-
-_MOST_PRODUCTS = 3_000
-_MOST_FACTORS = 4  # above the line, and below it
-_MOST_GROUPS = 400
-_IN_PLAY = 2  # groups that a hole uses during one run of GP
+from udsr_dsl.units.groups import short_quotients
 
 
-def dimensionless_groups(space: Space, hole: range) -> list[tuple[int, ...]]:
-    """The shortest quotients of a hole's leaves that are dimensionless and hold no smaller such one."""
+def _written_groups(space: Space, hole: range) -> list[tuple[int, ...]]:
+    """The shortest dimensionless quotients of a hole's leaves, as tokens."""
     operators = {space.names[t]: t for t in hole if space.signatures[t].arity}
     forms = {t: space.signatures[t].result for t in hole if not space.signatures[t].arity}
-    codes = {t: code_of(form) for t, form in forms.items() if form and not form.unknowns}
     if "*" not in operators or "/" not in operators:
         return []
-    by_code: dict[int, list[tuple[int, ...]]] = defaultdict(list)
-    products = (itertools.combinations_with_replacement(codes, n) for n in range(_MOST_FACTORS + 1))
-    for product in itertools.islice(itertools.chain(*products), _MOST_PRODUCTS):
-        by_code[sum(codes[t] for t in product) % PRIME].append(product)
-    pairs = (pair for same in by_code.values() for pair in itertools.permutations(same[:30], 2))
-    found: list[tuple[tuple[int, ...], tuple[int, ...]]] = []
-    for top, bottom in sorted(pairs, key=lambda pair: len(pair[0]) + len(pair[1]))[: 20 * _MOST_GROUPS]:
-        if top and len(found) < _MOST_GROUPS and set(top).isdisjoint(bottom):
-            above, below = set(top), set(bottom)
-            if not any(above.issuperset(t) and below.issuperset(b) for t, b in found):
-                found.append((top, bottom))
+    found = short_quotients({t: form for t, form in forms.items() if form and not form.unknowns})
 
     def written(factors: tuple[int, ...]) -> Iterator[int]:
         for factor in factors[:-1]:
@@ -52,7 +35,7 @@ def dimensionless_groups(space: Space, hole: range) -> list[tuple[int, ...]]:
 class Grafter:
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
         self._space, self._rng = space, rng
-        self._groups = [dimensionless_groups(space, hole) if space.spec.units else [] for hole in space.holes]
+        self._groups = [_written_groups(space, hole) if space.spec.units else [] for hole in space.holes]
         self.active = any(self._groups)
         self._sites = np.zeros(len(space.names), bool)
         for hole, groups in zip(space.holes, self._groups, strict=True):
@@ -61,15 +44,15 @@ class Grafter:
                 self._sites[t] = not signature.arity and signature.result is not None and not signature.result
         # For each token, what it becomes: itself, or one of the groups in play.
         longest = max((len(group) for groups in self._groups for group in groups), default=1)
-        self._pieces = np.zeros((len(space.names), 1 + _IN_PLAY, longest), np.int32)
+        self._pieces = np.zeros((len(space.names), 1 + tuning.IN_PLAY, longest), np.int32)
         self._pieces[:, 0, 0], self._sizes = np.arange(len(space.names)), np.ones(self._pieces.shape[:2], int)
 
     def choose_groups(self) -> None:
         """Put new groups in play, shorter ones more often."""
         for hole, groups in zip(self._space.holes, self._groups, strict=True):
             if groups:
-                odds = np.array([len(group) ** -2.0 for group in groups])
-                for k, i in enumerate(self._rng.choice(len(groups), _IN_PLAY, p=odds / odds.sum()), 1):
+                odds = np.array([len(group) ** tuning.LENGTH_POWER for group in groups])
+                for k, i in enumerate(self._rng.choice(len(groups), tuning.IN_PLAY, p=odds / odds.sum()), 1):
                     self._pieces[hole, k, : len(groups[i])], self._sizes[hole, k] = groups[i], len(groups[i])
 
     def graft(self, population: Population, chance: float, changed: np.ndarray) -> None:
@@ -77,7 +60,7 @@ class Grafter:
         chosen = np.flatnonzero(self._rng.random(population.size) < chance)
         tokens, width = population.tokens[chosen], population.tokens.shape[1]
         placed = np.arange(width) < population.lengths[chosen, None]
-        draws = self._rng.integers(-_IN_PLAY + 1, _IN_PLAY + 1, tokens.shape)
+        draws = self._rng.integers(-tuning.IN_PLAY + 1, tuning.IN_PLAY + 1, tokens.shape)
         choices = np.maximum(draws, 0) * (self._sites[tokens] & placed)
         sizes = self._sizes[tokens, choices] * placed
         fits = choices.any(axis=1) & (sizes.sum(axis=1) <= width)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.components.gp import tuning
 from udsr_dsl.formulas.space import subtree_rules as frames
 from udsr_dsl.formulas.space.automaton import Automaton
 from udsr_dsl.formulas.space.space import Space
@@ -19,8 +20,6 @@ from udsr_dsl.formulas.space.unit_tables import WILD
 from udsr_dsl.numerics.jit import helper, keep_apart, kernel
 from udsr_dsl.numerics.random import below, new_stream, uniform
 
-_ATTEMPTS = 4  # at a legal child, before the parent is left as it was
-_PROPOSALS = 12  # for each token of a regrown subtree
 _REGROW, _REPLACE, _INSERT, _SHRINK = range(4)
 
 
@@ -100,7 +99,7 @@ def cross(rules: Automaton, kit: Kit, population: Population, chance: float, cha
             frames.measure(
                 rules.frames.units, tokens[i + k, : lengths[i + k]], kit.dimensions[2], kit.dimensions[k]
             )
-        for _ in range(_ATTEMPTS * (1 + rules.frames.has_grammar)):
+        for _ in range(tuning.ATTEMPTS * (1 + rules.frames.has_grammar)):
             one = first + below(kit.stream, lengths[i] - first)
             other = first + below(kit.stream, lengths[i + 1] - first)
             if rules.frames.has_units or not first:
@@ -131,11 +130,11 @@ def _regrow(rules: Automaton, kit: Kit, odds: np.ndarray, child: np.ndarray, at:
     keep_apart()
     operators, missing = below(kit.stream, 4), 1
     while missing:
-        for proposal in range(_PROPOSALS + 1):
-            if proposal == _PROPOSALS:
+        for proposal in range(tuning.PROPOSALS + 1):
+            if proposal == tuning.PROPOSALS:
                 return -1
             branch = operators > 0 and (missing == 1 or uniform(kit.stream) < 0.5)
-            if proposal >= _PROPOSALS // 3:  # the rules may insist on the other kind of token
+            if proposal >= tuning.PROPOSALS // 3:  # the rules may insist on the other kind of token
                 branch = uniform(kit.stream) < 0.5
             child[at] = _random_token(odds[-1 if branch else 0], kit.stream)
             if follow(rules, kit.state, child, at, at + 1):
@@ -240,7 +239,7 @@ def mutate(rules: Automaton, kit: Kit, population: Population, chance: float, ch
             continue
         if rules.frames.has_units:
             frames.measure(rules.frames.units, tokens[i, : lengths[i]], kit.dimensions[2], kit.dimensions[0])
-        for _ in range(_ATTEMPTS * (2 if len(kit.state.frames) else 1)):
+        for _ in range(tuning.ATTEMPTS * (2 if len(kit.state.frames) else 1)):
             length = _mutant(rules, kit, tokens[i, : lengths[i]], child)
             if length and is_legal(rules, kit.state, child, length):
                 lengths[i], changed[i] = _append(tokens[i], 0, child, 0, length), True

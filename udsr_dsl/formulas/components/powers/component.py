@@ -9,6 +9,8 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Apply, evaluate, walk
+from udsr_dsl.formulas.components.base import SearchComponent
+from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.powers.explorer import REFIT, Explorer, careful
 from udsr_dsl.formulas.components.powers.fitter import Batch, Fitter
 from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, outline
@@ -16,49 +18,49 @@ from udsr_dsl.formulas.components.powers.reading import form_of
 from udsr_dsl.formulas.components.powers.reshaping import normalised
 from udsr_dsl.formulas.components.powers.spelling import Speller
 from udsr_dsl.formulas.components.powers.variables import Variables
+from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.scorer import Candidate, Scorer
-from udsr_dsl.formulas.search.archive import Archive
-from udsr_dsl.formulas.search.residuals import Residuals
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.scorer import Candidate
 from udsr_dsl.language.bound import Kind
+from udsr_dsl.language.settings import PowersSettings
 
-# Rows to search on and to review on, without noise and with it.
-_ROWS, _REVIEW_ROWS = 64, 256
-_NOISY_ROWS, _NOISY_REVIEW_ROWS = (1_024, 256), 4_096
-_FIRST_ROUND, _ROUND = 8_000, 20_000  # in evaluations
-_RESTARTS = 0.25  # of the rounds on few rows
-_MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals
+# Its share of the budget, in evaluations
+_OPENING = 20_000  # before any other component, or its share of a smaller budget: most laws fall here
+_FALLBACK, _FALLBACK_SHARE = 200, 5  # samples from the priors, or one in so many, in case no form is admitted
+_LEADER_ODDS = 2.0  # whichever last shortened the description, it or the rest, gets so many times its odds
+_FIRST_ROUND, _ROUND = 8_000, 20_000  # the first is short, because it cannot know yet whether there is noise
+_TRIAL_ROUNDS = 3  # after which it gives up, if the rules have kept all of its forms from the front
+
+# A round
+_ROWS, _REVIEW_ROWS = 64, 256  # to search on and to review on; without noise a few tell forms apart
+_NOISY_ROWS, _NOISY_REVIEW_ROWS = (1_024, 256), 4_096  # with noise, rounds alternate between two sizes
+_RESTARTS = 0.25  # of the rounds on few rows start afresh, to leave a poor optimum
+_MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals, below which a round takes many rows
 _POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
-_BORROWED, _RIVALS = 6, 6
-_SIMPLIFYING_VISITS, _TRIAL_ROUNDS = 2, 3
-_MOST_ROUNDED = 16  # nodes
+_BORROWED = 6  # finalists of other components that seed a round; each costs it a fit and a visit
+_SIMPLIFYING_VISITS = 2  # to an exact form's neighbours, before the round ends early
+_FLOOR = 1e-22  # the loss of an exact fit
+
+# Its review
+_RIVALS = 6  # forms off the round's front, which more rows may prefer if there is noise
+_MOST_ROUNDED = 16  # nodes, since rounding on many rows costs about the cube of a form's size
 _GRACE = 0.3  # seconds past the deadline, which come out of those for tidying
 _PARSIMONY = 0.05  # of log loss for a unit of complexity, in choosing what to review first
-_SPIKE = 1e-3
-_FLOOR = 1e-22
+_SPIKE = 1e-3  # a denominator's smallest size over its next smallest, below which it fits one row
 
 
-def power_search(
-    scorer: Scorer, archive: Archive, residuals: Residuals, rng: np.random.Generator
-) -> PowerSearch | None:
-    """None where forms are of no use: they cannot follow a model or productions, and need CONST and `*`."""
-    spec = scorer.space.spec
-    names = {token.name for token in spec.tokens if token.kind in (Kind.OPERATOR, Kind.CONST)}
-    if spec.equation.stated_model is not None or spec.holes[0].grammar or not names >= {"CONST", "*"}:
-        return None
-    return PowerSearch(scorer, archive, residuals, rng)
+class Powers(SearchComponent):
+    """Each round has its own rows, weights and pieces. `_credit` is what it may spend before the others."""
 
+    gains_from_islands = False  # only the first would run it, with fewer of the evaluations
 
-class PowerSearch:
-    """Each round has its own rows, weights and pieces."""
-
-    def __init__(
-        self, scorer: Scorer, archive: Archive, residuals: Residuals, rng: np.random.Generator
-    ) -> None:
-        self._space, self._data, self._rng = scorer.space, scorer.problem.trial.data, rng
+    def __init__(self, context: Context, settings: PowersSettings) -> None:
+        super().__init__(context, settings)
+        scorer, self._archive = context.scorer, context.archive
+        self._space, self._data, self._rng = context.space, context.problem.trial.data, context.rng
         weights = scorer.likelihood.weights(self._data) / scorer.likelihood.spread
         self._variables = variables = Variables(self._space, self._data, weights)
-        self._archive, self._residuals = archive, residuals
         self._speller = Speller(self._space, variables)
         self._kinds = {SUM} | {kind for kind, name in FUNCTIONS.items() if name in self._space.names}
         self._judges = [self._fitter(rows, variables.weights) for rows in (_REVIEW_ROWS, _NOISY_REVIEW_ROWS)]
@@ -67,29 +69,75 @@ class PowerSearch:
         self._reviewed: dict[object, float] = {}
         self._seen: set[tuple[int, ...]] = set()
         self._own: set[tuple[int, ...]] = set()
-        self.rounds, self._left, self._noisy, self.admitted = 0, 0, False, False
+        self._left, self._noisy = 0, False
+        self._share, self._credit, self._leads = settings.share, float(_OPENING), True
+        self._rounds = context.before.counters.get("powers_rounds", 0)
+        self._admitted = bool(context.before.counters.get("powers_admitted"))
 
-    @property
-    def barren(self) -> bool:
-        """Whether none of its forms has reached the front in several rounds."""
-        return self.rounds > _TRIAL_ROUNDS and not self.admitted
+    @staticmethod
+    def obstacle(problem: Problem) -> str | None:
+        spec = problem.spec
+        names = {token.name for token in spec.tokens if token.kind in (Kind.OPERATOR, Kind.CONST)}
+        if spec.equation.stated_model is not None:
+            return "its forms cannot follow a `model`"
+        if spec.holes[0].grammar:
+            return "its forms cannot follow a `grammar`"
+        return None if names >= {"CONST", "*"} else "its forms need CONST and `*` in the library"
+
+    def save(self, state: SearchState) -> SearchState:
+        return state.with_counters(powers_rounds=self._rounds, powers_admitted=self._admitted)
 
     def load_kernels(self) -> None:
         self._judges[0].load_kernels(self._variables.count)
 
-    def step(self, deadline: float) -> int:
+    @property
+    def _given_up(self) -> bool:
+        return self._rounds > _TRIAL_ROUNDS and not self._admitted
+
+    @property
+    def opening(self) -> bool:
+        return not self._given_up and (self._credit > 0 or self._archive.exact is not None)
+
+    def begin(self) -> None:
+        budget = self.context.budget.evaluations
+        self._credit = min(self._credit, self._share * budget)
+        self.context.score(self._space.sample(int(min(_FALLBACK, budget / _FALLBACK_SHARE)), self._rng))
+
+    def claims_turn(self, opening: bool) -> bool:
+        return self._credit > 0 and not (self._given_up or self.context.solved)
+
+    def take_turn(self) -> None:
+        context = self.context
+        spent = int(min(self._step(context.budget.deadline), context.left))
+        context.evaluations += spent
+        self._credit -= spent * (self._share < 1)
+        if self._credit <= 0 and context.evaluations < _OPENING:
+            self._end_round(context.budget.deadline)
+
+    def after_turn(self, own: bool, spent: int, improved: bool) -> None:
+        if not own:
+            odds = self._share / max(1e-9, 1 - self._share)
+            self._credit += spent * (odds * _LEADER_ODDS if self._leads else odds / _LEADER_ODDS)
+        if improved:
+            self._leads = own
+
+    def finish(self) -> None:
+        if not (self._given_up or self.context.solved):
+            self._end_round(self.context.budget.deadline)
+
+    def _step(self, deadline: float) -> int:
         """Search a little, and return the evaluations spent."""
         with np.errstate(all="ignore"):
             explorer = self._explorer = self._explorer or self._begin_round()
             explorer.step()
         self._left -= (spent := explorer.fitter.spent())
         if self._left <= 0 or ((exact := explorer.exact) and exact.visits >= _SIMPLIFYING_VISITS):
-            self.end_round(deadline)
+            self._end_round(deadline)
             # An exact form that was turned down would be found again at once, and again.
             spent += max(0, self._left) * (self._archive.exact is None)
         return spent + self._judges[self._noisy].spent()
 
-    def end_round(self, deadline: float) -> None:
+    def _end_round(self, deadline: float) -> None:
         if self._explorer:
             with np.errstate(all="ignore"):
                 self._review(self._explorer, deadline)
@@ -97,14 +145,16 @@ class PowerSearch:
 
     def _begin_round(self) -> Explorer:
         rows, noise, self._noisy = _ROWS, 0.0, False
-        if self.rounds and (best := self._archive.favourite):
-            poor = best.loss > _POOR and self.rounds > 1 and self.rounds % 3 > 0
-            if poor or (best.loss > 1e-9 and self._residuals.agreement(best.formula)[0] < _MOSTLY_NOISE):
-                rows, noise, self._noisy = _NOISY_ROWS[0 if poor else self.rounds % 2], best.loss, True
+        if self._rounds and (best := self._archive.favourite):
+            poor = best.loss > _POOR and self._rounds > 1 and self._rounds % 3 > 0
+            if poor or (
+                best.loss > 1e-9 and self.context.residuals.agreement(best.formula)[0] < _MOSTLY_NOISE
+            ):
+                rows, noise, self._noisy = _NOISY_ROWS[0 if poor else self._rounds % 2], best.loss, True
         fitter, seeds = self._fitter(rows, self._relative_weights(noise)), []
         if rows == _NOISY_ROWS[0] or self._rng.random() > _RESTARTS:
             seeds, self._seeds = self._seeds + self._borrowed(), []
-        self._left, self.rounds = _ROUND if self.rounds else _FIRST_ROUND, self.rounds + 1
+        self._left, self._rounds = _ROUND if self._rounds else _FIRST_ROUND, self._rounds + 1
         return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy)
 
     def _fitter(self, rows: int, weights: np.ndarray) -> Fitter:
@@ -131,7 +181,7 @@ class PowerSearch:
     def _review(self, explorer: Explorer, deadline: float) -> None:
         """Refit the round's best on more rows, under the true weights, and offer those that are legal.
 
-        Rounding on many rows costs about the cube of a form's size, so large and late ones skip it.
+        Large and late ones skip the rounding of their numbers.
         """
         front, new, judge = explorer.front(), [], self._judges[self._noisy]
         # An exact form that goes on to another round has failed on other rows, or broken a rule.
@@ -152,7 +202,7 @@ class PowerSearch:
         for _, batch in sorted(fitted, key=lambda pair: pair[0]):
             if batch.losses[0] < math.inf:
                 self._offer(batch.form(0), float(batch.losses[0]))
-        self.admitted |= any(finalist.tokens in self._own for finalist in self._archive.front)
+        self._admitted |= any(finalist.tokens in self._own for finalist in self._archive.front)
 
     def _offer(self, fitted: Node, loss: float) -> None:
         if (form := normalised(fitted, self._variables.are_signed)) and (

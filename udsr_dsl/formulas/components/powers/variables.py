@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -18,11 +18,12 @@ from udsr_dsl.formulas.space.signatures import carries_units
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import Kind
 from udsr_dsl.numerics.lanes import LANES
-from udsr_dsl.units.dimensions import Dimension, Equations, unknown
+from udsr_dsl.units.dimensions import Dimension
+from udsr_dsl.units.groups import buckingham
 
 _FEW_ZEROS = 0.15  # the share of the rows that may be set aside because a variable is 0 there
-_ORDERS_TRIED = 12
-_LOG_OF_ZERO = -800.0
+_ORDERS_TRIED = 12  # of the leaves, each of which gives a basis of groups; more might find a plainer one
+_LOG_OF_ZERO = -800.0  # finite, and its exponential is exactly 0
 
 
 @dataclass(frozen=True)
@@ -102,40 +103,18 @@ def _leaves(space: Space, data: Dataset) -> tuple[list[Leaf], np.ndarray]:
 def _groups(space: Space, leaves: Sequence[Leaf]) -> tuple[np.ndarray, np.ndarray]:
     """The plainest of several bases of groups, and a power law with the target's dimension."""
     spec, rng = space.spec, np.random.default_rng(0)
+
+    def row(powers: Mapping[int, Fraction]) -> list[float]:
+        return [float(powers.get(i, 0)) for i in range(len(leaves))]
+
     found = []
     if spec.units and spec.equation.target and not carries_units(spec.holes[0]):
+        dimensions = {i: leaf.dimension for i, leaf in enumerate(leaves)}
         positive = [i for i, leaf in enumerate(leaves) if not leaf.signed]
         for _ in range(_ORDERS_TRIED):
-            if basis := _solved(
-                leaves, spec.equation.target.unit.dimension, rng.permutation(positive).tolist()
-            ):
-                found.append(basis)
+            order = rng.permutation(positive).tolist()
+            if basis := buckingham(spec.equation.target.unit.dimension, dimensions, order):
+                groups = np.reshape([*map(row, basis.groups.values())], (len(basis.groups), len(leaves)))
+                found.append((groups, np.array(row(basis.scale))))
     plain = np.eye(len(leaves)), np.zeros(len(leaves))
     return min(found, key=lambda basis: np.abs(basis[0]).sum() + 4 * (basis[0] % 1 != 0).sum(), default=plain)
-
-
-def _solved(
-    leaves: Sequence[Leaf], target: Dimension, order: list[int]
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """Take the first independent leaves of `order` as the units. None if they do not span every dimension."""
-    equations = Equations(rank=lambda name: name.startswith("base"))
-
-    def opened(dimension: Dimension) -> Dimension:
-        return Dimension.of({f"base{name}": power for name, power in dimension.items})
-
-    def powers(dimension: Dimension) -> list[Fraction] | None:
-        form = equations.resolve(opened(dimension))
-        spanned = all(name.isdigit() for name in form.unknowns)
-        return [form.exponent(str(i)) for i in range(len(leaves))] if spanned else None
-
-    units = set()
-    for i in order:
-        if powers(leaves[i].dimension) is None:
-            equations.require(opened(leaves[i].dimension) - unknown(str(i)))
-            units.add(i)
-    others = [i for i in range(len(leaves)) if i not in units]
-    rows = [powers(dimension) for dimension in (target, *(leaves[i].dimension for i in others))]
-    if None in rows:
-        return None
-    table = np.array(rows, float)
-    return np.eye(len(leaves))[others] - table[1:], table[0]

@@ -11,35 +11,35 @@ from torch import Tensor
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.components.dsr.controller import MASKED, sample_from
+from udsr_dsl.formulas.components.pretrained import tuning
 from udsr_dsl.formulas.components.pretrained.encoder import Encoder, Encoding
-from udsr_dsl.formulas.components.pretrained.problems import Family
+from udsr_dsl.formulas.components.pretrained.problems import ProblemGenerator
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.space.space import Space
 
-_SL_PROBLEMS, _RL_PROBLEMS = 48, 8  # in a step
-_SAMPLES, _EPSILON = 200, 0.05  # for each problem, and the share of them that counts
-# The share of each step's target that is the prior itself. It keeps every legal token within reach.
-_SMOOTHING = 0.03
 
-
-def supervised(encoder: Encoder, family: Family, rng: np.random.Generator) -> tuple[Tensor, float]:
+def supervised(
+    encoder: Encoder, generator: ProblemGenerator, rng: np.random.Generator
+) -> tuple[Tensor, float]:
     """The figure is the log-likelihood of the true expression above that under the priors."""
-    batch = family.draw(_SL_PROBLEMS, rng)
-    encoding = encoder.encode(family.vocabulary, batch.features)
-    losses, gains = _imitation(encoder, encoding, family.space, batch.truths, np.arange(batch.truths.size))
+    batch = generator.draw(tuning.SL_PROBLEMS, rng)
+    encoding = encoder.encode(generator.vocabulary, batch.features)
+    losses, gains = _imitation(encoder, encoding, generator.space, batch.truths, np.arange(batch.truths.size))
     return losses.mean(), gains.mean().item()
 
 
-def reinforcement(encoder: Encoder, family: Family, rng: np.random.Generator) -> tuple[Tensor, float]:
+def reinforcement(
+    encoder: Encoder, generator: ProblemGenerator, rng: np.random.Generator
+) -> tuple[Tensor, float]:
     """The risk-seeking gradient, with a quantile for each problem. The figure is the best reward."""
-    batch, space = family.draw(_RL_PROBLEMS, rng), family.space
-    encoding = encoder.encode(family.vocabulary, batch.features)
+    batch, space = generator.draw(tuning.RL_PROBLEMS, rng), generator.space
+    encoding = encoder.encode(generator.vocabulary, batch.features)
     examples, problems, advantages, best = [], [], [], []
     for i, data in enumerate(batch.data):
-        drawn = sample_from(encoder.network(encoding, i), space, _SAMPLES, rng)
+        drawn = sample_from(encoder.network(encoding, i), space, tuning.SAMPLES, rng)
         rewards = 1 / (1 + np.sqrt(screened(space, data, drawn, rng)))
-        top = np.argsort(-rewards, kind="stable")[: round(_EPSILON * _SAMPLES) + 1]
+        top = np.argsort(-rewards, kind="stable")[: round(tuning.EPSILON * tuning.SAMPLES) + 1]
         above = rewards[top] - rewards[top].min(initial=1)
         examples.append(drawn.take(top))
         problems.append(np.full(len(top), i))
@@ -47,7 +47,7 @@ def reinforcement(encoder: Encoder, family: Family, rng: np.random.Generator) ->
         best.append(rewards.max(initial=0))
     losses = _imitation(encoder, encoding, space, Population.join(*examples), np.concatenate(problems))[0]
     weights = encoder.tensor(np.concatenate(advantages).astype(np.float32))
-    return losses @ weights / _RL_PROBLEMS, float(np.mean(best))
+    return losses @ weights / tuning.RL_PROBLEMS, float(np.mean(best))
 
 
 def screened(space: Space, data: Dataset, expressions: Population, rng: np.random.Generator) -> np.ndarray:
@@ -69,4 +69,4 @@ def _imitation(
     tokens = encoder.tensor(expressions.tokens[:, :steps, None].astype(np.int64))
     log_p, log_prior = ((odds.gather(2, tokens)[..., 0] * placed).sum(1) for odds in (log_odds, priors))
     spread = ((priors.exp() * log_odds).sum(2) * placed).sum(1)
-    return -(1 - _SMOOTHING) * log_p - _SMOOTHING * spread, (log_p - log_prior).detach()
+    return -(1 - tuning.SMOOTHING) * log_p - tuning.SMOOTHING * spread, (log_p - log_prior).detach()

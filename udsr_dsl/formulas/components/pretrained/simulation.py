@@ -10,14 +10,11 @@ import numpy as np
 
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import PI, Expr, Number, Symbol, call, write_out
+from udsr_dsl.formulas.components.pretrained import tuning
 from udsr_dsl.formulas.fitting.token_tables import written_token
 from udsr_dsl.formulas.space.automaton import ROOT
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import UNBOUNDED, Kind, Range, argument
-
-_NEGLIGIBLE = 1e-4  # a part that varies by less, beside its own size or the other term of its sum, is idle
-_WIDEST_ANGLE = 40.0  # the rows cannot follow a wave over more
-_SPREADS = (1e-100, 1e100)
 
 Value = tuple[Any, float]  # on each row or on all, and how far apart those lie
 Known = Mapping[str, Value]
@@ -71,7 +68,7 @@ class Simulator:
                 values, spread = _value(self._space.spec.equation.model, known, hole, rng)
         except _Degenerate:
             return None
-        return values if _SPREADS[0] < spread < _SPREADS[1] else None
+        return values if tuning.SPREADS[0] < spread < tuning.SPREADS[1] else None
 
     def _body(self, t: int, context: int, rng: np.random.Generator) -> Expr:
         """A LINEAR gets a few of the terms that the rules leave in its place, all of one dimension."""
@@ -124,8 +121,8 @@ def _apply(name: str, operands: Sequence[Value]) -> Value:
             raise _Degenerate
         return values, 0.0
     low, high = float(values[values.argmin()]), float(values[values.argmax()])
-    swamped = name in ("+", "-") and 0 < min(spreads) < _NEGLIGIBLE * widest
-    aliased = name in ("sin", "cos", "tan") and widest > _WIDEST_ANGLE
-    if swamped or aliased or not _NEGLIGIBLE * max(-low, high) < high - low < math.inf:
+    swamped = name in ("+", "-") and 0 < min(spreads) < tuning.NEGLIGIBLE * widest
+    aliased = name in ("sin", "cos", "tan") and widest > tuning.WIDEST_ANGLE
+    if swamped or aliased or not tuning.NEGLIGIBLE * max(-low, high) < high - low < math.inf:
         raise _Degenerate
     return values, high - low

@@ -12,21 +12,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.optim.adam import adam
 
 from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.formulas.components.dsr.adam import Adam
+from udsr_dsl.formulas.components.pretrained import tuning
 from udsr_dsl.formulas.components.pretrained.encoder import Encoder
 from udsr_dsl.formulas.components.pretrained.objectives import reinforcement, supervised
-from udsr_dsl.formulas.components.pretrained.problems import families_of
+from udsr_dsl.formulas.components.pretrained.problems import generators_of
 from udsr_dsl.formulas.components.pretrained.weights import Weights, read_weights, untrained, write_weights
 from udsr_dsl.language.settings import DsrSettings
 from udsr_dsl.language.spec import CheckedSpec
 from udsr_dsl.language.syntax.digest import digest
 
-_OBJECTIVES = {"sl": (supervised, 2e-3), "rl": (reinforcement, 3e-4)}  # with the highest learning rate
-_WARM_UP = 50  # steps
-_LONGEST_GRADIENT = 5.0
-_CHECKPOINT_SECONDS = 30.0
+_OBJECTIVES = {"sl": (supervised, tuning.SL_RATE), "rl": (reinforcement, tuning.RL_RATE)}
 
 
 @dataclass(frozen=True)
@@ -38,30 +36,6 @@ class Recipe:
     steps: int
     seed: int
     start: Path | None = None
-
-
-class _Adam:
-    def __init__(self, weights: list[torch.Tensor], moments: np.ndarray | None, steps: int) -> None:
-        self._weights = [weight.requires_grad_() for weight in weights]
-        sizes = [weight.numel() for weight in weights]
-        moments = np.zeros((2, sum(sizes)), np.float32) if moments is None else moments
-        self.moments = torch.tensor(moments, device=weights[0].device)
-        self._means, self._squares = (
-            [part.view_as(weight) for part, weight in zip(row.split(sizes), weights, strict=True)]
-            for row in self.moments
-        )
-        self._steps = [torch.tensor(float(steps)) for _ in weights]
-
-    def descend(self, loss: torch.Tensor, rate: float) -> None:
-        gradients = list(torch.autograd.grad(loss, self._weights))
-        length = torch.cat([gradient.flatten() for gradient in gradients]).norm()
-        scale = (_LONGEST_GRADIENT / length).clamp(max=1)
-        with torch.no_grad():
-            adam(
-                self._weights, [gradient * scale for gradient in gradients], self._means, self._squares, [],
-                self._steps, lr=rate, beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=0.0, amsgrad=False,
-                maximize=False, foreach=True,
-            )  # fmt: skip
 
 
 def checkpoint_of(out: Path) -> Path:
@@ -76,12 +50,12 @@ def train(recipe: Recipe, out: Path, device: str, watch: Callable[[int, float], 
     """
     _require_new(out)
     place = _usable(device)
-    families = [families_of(spec) for spec in recipe.specs]
-    settings = families[0][0].space.spec.pipeline.dsr or DsrSettings()
+    generators = [generators_of(spec) for spec in recipe.specs]
+    settings = generators[0][0].space.spec.pipeline.dsr or DsrSettings()
     weights = _resumed(_beginning(recipe, settings.hidden), checkpoint_of(out))
     *earlier, run = weights.history
     encoder = Encoder(weights, place)
-    optimiser = _Adam(list(encoder.tensors.values()), weights.moments, run["done"])
+    optimiser = Adam(list(encoder.tensors.values()), tuning.BETA2, weights.moments, run["done"])
     objective, rate = _OBJECTIVES[recipe.objective]
 
     def after(done: int) -> Weights:
@@ -91,10 +65,11 @@ def train(recipe: Recipe, out: Path, device: str, watch: Callable[[int, float], 
     saved = -np.inf
     for step in range(run["done"], recipe.steps):
         rng = np.random.default_rng([recipe.seed, len(earlier), step, 1])
-        of_spec = families[step % len(families)]
+        of_spec = generators[step % len(generators)]
         loss, figure = objective(encoder, of_spec[rng.integers(len(of_spec))], rng)
-        optimiser.descend(loss, rate * min(1, (step + 1) / _WARM_UP, 2 * (1 - step / recipe.steps)))
-        if time.monotonic() - saved >= _CHECKPOINT_SECONDS:
+        schedule = min(1, (step + 1) / tuning.WARM_UP, 2 * (1 - step / recipe.steps))
+        optimiser.descend(loss, rate * schedule, tuning.LONGEST_GRADIENT)
+        if time.monotonic() - saved >= tuning.CHECKPOINT_SECONDS:
             write_weights(after(step + 1), checkpoint_of(out))
             saved = time.monotonic()
         watch(step + 1, figure)

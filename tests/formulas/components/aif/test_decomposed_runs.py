@@ -10,11 +10,11 @@ from plain_trees import from_text, from_tokens, nodes
 from searches import assert_formula, outcome, search, table, write_csv
 
 import udsr_dsl
+from udsr_dsl.formulas.components.budget import Budget
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.preparation import prepare
-from udsr_dsl.formulas.search.budget import Budget
-from udsr_dsl.formulas.search.race import Race
+from udsr_dsl.formulas.search.loop import Search
 from udsr_dsl.language.spec import read_spec
 
 PIPELINE = "pipeline { aif(share = 0.8); gp(population = 300, generations = 8) }"
@@ -61,21 +61,18 @@ def test_an_easy_problem_is_never_analysed():
     assert (result.stopped, result.decomposition, result.notes) == ("exact", None, ())
 
 
-def finalists(spec, columns, decompose=True):
+def finalists(spec, columns, first=True):
     """The decomposition and the trees of the front, of a search that is not tidied."""
     (space, data), rng = prepare(read_spec(f"data {{ target y }}; {spec}"), columns), np.random.default_rng(0)
-    problem = Problem(space.spec, data, rng)
-    with closing(Scorer(space, problem, rng)) as scorer, closing(Race(scorer, rng, decompose)) as race:
-        while not race.advance(Budget(evaluations=12_000)):
-            pass
-    return race.decomposition, [
-        from_tokens([space.names[t] for t in f.tokens]) for f in race.whole.archive.front
-    ]
+    with closing(Search(Scorer(space, Problem(space.spec, data, rng), rng), rng, first=first)) as whole:
+        whole.run(Budget(evaluations=12_000))
+    trees = [from_tokens([space.names[t] for t in finalist.tokens]) for finalist in whole.finalists()]
+    return whole.state().decomposition, trees
 
 
-def test_a_race_can_be_told_not_to_decompose():
+def test_only_the_first_island_decomposes():
     columns = table(TRUTH, **ABC)
-    assert finalists(SMALL, columns, decompose=False)[0] is None
+    assert finalists(SMALL, columns, first=False)[0] is None
     assert {"sin", "exp", "c"} <= {node.name for node in nodes(finalists(SMALL, columns)[1][-1])}
 
 

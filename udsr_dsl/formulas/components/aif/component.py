@@ -1,0 +1,91 @@
+"""The `aif` component: analyse the data once, then search the parts beside the whole, on one budget."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from udsr_dsl.formulas.components.aif import subspec, tuning
+from udsr_dsl.formulas.components.base import SearchComponent
+from udsr_dsl.formulas.components.context import Context
+from udsr_dsl.formulas.components.decomposition import Decomposition
+from udsr_dsl.formulas.components.state import SearchState
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.language.settings import AifSettings
+
+if TYPE_CHECKING:
+    from udsr_dsl.formulas.components.aif.backfitting import Backfitting
+
+
+class Aif(SearchComponent):
+    notes_obstacle = has_subsearches = True
+    epoch_factor = tuning.EPOCH_FACTOR
+
+    def __init__(self, context: Context, settings: AifSettings) -> None:
+        super().__init__(context, settings)
+        self._settings, self._analysed = settings, False
+        self._parts: Backfitting | None = None
+        self._decomposition: Decomposition | None = None
+        self._notes: list[str] = []
+
+    @staticmethod
+    def obstacle(problem: Problem) -> str | None:
+        inputs, rows = len(problem.spec.inputs), problem.data.rows
+        if reason := subspec.obstacle(problem.spec):
+            return reason
+        if inputs > tuning.MOST_INPUTS:
+            return f"it tests at most {tuning.MOST_INPUTS} inputs, and there are {inputs}"
+        if rows < tuning.FEWEST_ROWS:
+            return f"a surrogate needs at least {tuning.FEWEST_ROWS} rows, and there are {rows}"
+        return None
+
+    def claims_turn(self, opening: bool) -> bool:
+        """Recombined formulas can be longer than any of the whole space, so the parts outlast a small one."""
+        context = self.context
+        head_start = min(tuning.HEAD_START, tuning.HEAD_START_SHARE * context.budget.evaluations)
+        if not (self._analysed or opening) and (context.exhausted or context.evaluations >= head_start):
+            self._analyse()
+        if not self._parts:
+            return False
+        if context.exhausted:
+            return self._parts.searches < tuning.LAST_SEARCHES
+        return self.evaluations < self._settings.share * (self.evaluations + context.evaluations)
+
+    def _analyse(self) -> None:
+        """Under a time limit, the analysis may take the parts' share of what is left."""
+        from udsr_dsl.formulas.components.aif.backfitting import Backfitting  # these import SciPy
+        from udsr_dsl.formulas.components.aif.plan import Planner
+
+        self._analysed, context, problem = True, self.context, self.context.problem
+        rng, now = context.rng.spawn(1)[0], time.perf_counter()
+        rows = problem.data.subset(self._settings.rows, rng)
+        rows = replace(rows.take(rng.permutation(rows.rows)), groups=None, labels=())
+        planner = Planner(problem.spec, rng, now + self._settings.share * (context.budget.deadline - now))
+        plan = planner.plan(replace(rows, weights=problem.likelihood.weights(rows)))
+        if planner.hurried:
+            self._notes.append("The time limit cut short the analysis of `aif`.")
+        if plan and (parts := Backfitting(plan, rows, context, rng)).feasible:
+            self._parts, self._decomposition = parts, plan.tree
+        elif plan:
+            self._notes.append("`aif` found structure, but the rules allow no formula for one of its parts.")
+        elif len(problem.spec.inputs) > 1 and not planner.hurried:
+            self._notes.append("`aif` found no way to split the problem.")
+
+    def take_turn(self) -> None:
+        assert self._parts
+        archive = self.context.archive
+        misshapen = archive.misshapen  # it must stay an expression that the whole space can fit again
+        for candidate in self._parts.advance(replace(self.context.budget, evaluations=self.context.left)):
+            archive.offer(candidate, candidate.loss)
+        archive.misshapen, self.evaluations = misshapen, self._parts.evaluations
+
+    def save(self, state: SearchState) -> SearchState:
+        """The analysis of an earlier epoch stands until this one has its own."""
+        if self._decomposition or self._notes:
+            return replace(state, decomposition=self._decomposition, notes=tuple(self._notes))
+        return state
+
+    def close(self) -> None:
+        if self._parts:
+            self._parts.close()

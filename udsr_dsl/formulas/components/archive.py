@@ -1,0 +1,175 @@
+"""The best carefully fitted formula of each size, and the expressions that came close."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from udsr_dsl.formulas.components.scored import Scored
+from udsr_dsl.formulas.fitting.description_length import description_length
+from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.scorer import Candidate, Scorer
+from udsr_dsl.formulas.fitting.snapping import likely_saving
+
+_LARGEST = 400  # all larger sizes share the last bar
+_FEWER_TERMS = (1, 2, 3, 5)  # a LINEAR is also fitted with these many, for the small end of the front
+_NEARLY_EXACT = 1e-12  # a screened loss that a careful fit may well make exact
+_AS_SCREENED = 2.0  # within this factor, a careful fit has found the optimum that screening did
+_RUNNERS_UP = 4  # of each size, which are fitted only if ties are looked for there
+_CONTENDERS = 6  # as many as are tidied first
+_WITHIN_REACH = 80.0  # bits behind the favourite, which tidying might make up
+_GROUP_STEPS = 20  # to fit the groups that the careful fit did not see
+
+
+@dataclass(frozen=True)
+class Finalist:
+    """`screened` and `careful` are the losses on those rows, which a rival has to come near in turn."""
+
+    tokens: tuple[int, ...]
+    formula: Formula
+    size: int
+    loss: float
+    careful: float
+    screened: float
+    bits: float
+
+
+class Archive:
+    """`contenders` have the shortest descriptions, in order, whether or not they are on the front.
+
+    `misshapen` is the best expression that broke a property, with its screened loss.
+    """
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._problem = scorer, scorer.problem
+        self.front: list[Finalist] = []
+        self.contenders: list[Finalist] = []
+        self.misshapen: tuple[float, tuple[int, ...]] = math.inf, ()
+        self._bars = np.full(_LARGEST + 1, math.inf)
+        self._runner_bars = self._bars.copy()
+        self._waiting: dict[int, tuple[float, tuple[int, ...]]] = {}
+        self._runners: dict[int, dict[float, tuple[int, ...]]] = defaultdict(dict)
+
+    def restore(
+        self,
+        front: Sequence[Finalist],
+        contenders: Sequence[Finalist],
+        misshapen: tuple[float, tuple[int, ...]],
+    ) -> None:
+        self.contenders, self.misshapen = list(contenders), misshapen
+        for finalist in front:
+            self._admit(finalist)
+
+    def adopt(self, finalists: Iterable[Finalist]) -> None:
+        """Islands fit on the same rows, so a finalist's losses hold on any of them."""
+        for new in sorted(finalists, key=lambda f: (f.size, f.loss)):
+            beaten = any(old.size <= new.size and old.loss <= new.loss for old in self.front)
+            if not beaten or (self.favourite and new.bits < self.favourite.bits):
+                self.offer(Candidate(new.tokens, new.formula, 0, new.careful, new.size), new.screened)
+
+    @property
+    def exact(self) -> Finalist | None:
+        return self.front[-1] if self.front and self.front[-1].loss <= self._scorer.likelihood.floor else None
+
+    @property
+    def favourite(self) -> Finalist | None:
+        """The finalist whose description promises to be the shortest."""
+        return self.contenders[0] if self.contenders else None
+
+    def notice(self, scored: Scored, rows: np.ndarray, misshapen: np.ndarray) -> None:
+        """Queue the best of each size that beats every finalist no larger. An exact fit does not wait."""
+        if len(misshapen):
+            i = misshapen[scored.losses[misshapen].argmin()]
+            self.misshapen = min(self.misshapen, (float(scored.losses[i]), scored.population.expression(i)))
+            rows = np.setdiff1d(rows, misshapen)
+        urgent, sizes = False, np.minimum(scored.sizes, _LARGEST)
+        bars = np.maximum(self._bars, np.minimum(self._runner_bars, 2 * self._bars))
+        for i in rows[scored.losses[rows] < bars[sizes[rows]]]:
+            loss, size, tokens = float(scored.losses[i]), int(sizes[i]), scored.population.expression(i)
+            self._note_runner(size, loss, tokens)
+            if loss < min(self._bars[size], self._waiting.get(size, (math.inf,))[0]):
+                self._waiting[size] = loss, tokens
+                urgent |= loss < _NEARLY_EXACT
+        if urgent:
+            self.promote()
+
+    def _note_runner(self, size: int, loss: float, tokens: tuple[int, ...]) -> None:
+        """Expressions with the same loss are taken to be the same formula."""
+        runners = self._runners[size]
+        runners.setdefault(float(f"{loss:.3g}"), tokens)
+        if len(runners) > _RUNNERS_UP:
+            del runners[max(runners)]
+            self._runner_bars[size] = max(runners)
+
+    def runners_up(self, chosen: Finalist) -> Iterator[Finalist]:
+        """Other formulas of about the size and loss of this one, most promising first."""
+        known = {finalist.tokens for finalist in self.front}
+        near = [
+            (math.log(loss) + 0.1 * size, tokens)
+            for size in range(chosen.size + 3)
+            for loss, tokens in self._runners.get(size, {}).items()
+            if loss < 2 * chosen.screened and tokens not in known
+        ]
+        for _, tokens in sorted(near):
+            if (candidate := self._scorer.fit(tokens, enough=_AS_SCREENED * chosen.screened)) and (
+                finalist := self._finalist(candidate, candidate.loss)
+            ):
+                yield finalist
+
+    def promote(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        for size, (screened, tokens) in sorted(waiting.items()):
+            if screened < self._bars[size]:
+                self.consider(tokens, screened, enough=_AS_SCREENED * screened)
+
+    def consider(
+        self, tokens: tuple[int, ...], screened: float, starts: int = 4, enough: float = 0.0
+    ) -> None:
+        """Fit an expression carefully, also with fewer terms, and admit what belongs on the front."""
+        if full := self._scorer.fit(tokens, starts=starts, enough=enough):
+            self.offer(full, screened if screened < math.inf else full.loss)
+            for limit in (limit for limit in _FEWER_TERMS if limit < full.terms):
+                if shorter := self._scorer.fit(tokens, limit, starts // 4):
+                    self.offer(shorter, shorter.loss)
+
+    def _finalist(self, candidate: Candidate, screened: float) -> Finalist | None:
+        fit = self._problem.trial.refit(candidate.formula, _GROUP_STEPS if candidate.formula.groups else 0)
+        loss = max(self._scorer.likelihood.floor, fit.loss)
+        # Exact on the screening rows alone must not shut out what is exact on all.
+        screened, careful = (max(part, min(loss, _NEARLY_EXACT)) for part in (screened, candidate.loss))
+        if loss == math.inf:
+            return None
+        bits = description_length(fit, self._problem.trial)
+        if bits < min((rival.bits for rival in self.contenders), default=math.inf) + _WITHIN_REACH:
+            bits -= likely_saving(fit, self._problem.trial)
+        return Finalist(candidate.tokens, fit.formula, candidate.size, loss, careful, screened, bits)
+
+    def offer(self, candidate: Candidate, screened: float) -> None:
+        holder = next((f for f in reversed(self.front) if f.size <= candidate.size), None)
+        if holder and not candidate.loss < 2 * holder.careful:
+            return
+        if not (newcomer := self._finalist(candidate, screened)):
+            return
+        leads = not holder or newcomer.loss < holder.loss * (1 - 1e-6)
+        twins = [f for f in self.contenders if math.isclose(f.loss, newcomer.loss, rel_tol=1e-6)]
+        contends = all(newcomer.bits < f.bits for f in twins or self.contenders[_CONTENDERS - 1 :])
+        if (leads or contends) and not self._problem.shape.holds(newcomer.formula):
+            self.misshapen = min(self.misshapen, (2 * screened, candidate.tokens))
+            return
+        if contends:
+            rivals = [f for f in self.contenders if not any(f is twin for twin in twins)]
+            self.contenders = sorted([*rivals, newcomer], key=lambda f: f.bits)[:_CONTENDERS]
+        if leads:
+            self._admit(newcomer)
+
+    def _admit(self, newcomer: Finalist) -> None:
+        survivors = [f for f in self.front if f.size < newcomer.size or f.loss < newcomer.loss]
+        self.front = sorted([*survivors, newcomer], key=lambda f: f.size)
+        self._bars[:] = math.inf
+        for finalist in self.front:
+            self._bars[min(finalist.size, _LARGEST) :] = finalist.screened * (1 - 1e-4)
+        self._scorer.start_from(self.front[-1].formula)

@@ -1,0 +1,79 @@
+"""What the search loop asks of a component. Each overrides the few methods that concern it."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.components.context import Context
+from udsr_dsl.formulas.components.scored import Scored
+from udsr_dsl.formulas.components.state import SearchState
+from udsr_dsl.formulas.fitting.problem import Problem
+
+
+class SearchComponent:
+    """A search goes in turns. A component may claim one; any other is a round that all of them share.
+
+    In a round, one batch is sampled and scored, and each component refines it. Every method that has a turn
+    may end the search by raising `Finished`.
+    """
+
+    on_every_island: ClassVar[bool] = False  # or else on the first alone
+    # A search is split into islands unless a component loses by it (False) and none gains (True).
+    gains_from_islands: ClassVar[bool | None] = None
+    epoch_factor: ClassVar[float] = 1  # how much longer an epoch should be, if a new one costs it much
+    notes_obstacle: ClassVar[bool] = False  # whether the result says that it was skipped
+    # It searches derived problems: it counts its own `evaluations`, and goes on when the space is exhausted.
+    has_subsearches: ClassVar[bool] = False
+    evaluations = 0
+
+    def __init__(self, context: Context, settings: Any) -> None:
+        """`settings` are those of its line in `pipeline`, and `context.before` holds what it last saved."""
+        self.context = context
+
+    @staticmethod
+    def obstacle(problem: Problem) -> str | None:
+        """Why it cannot run on this problem, in words."""
+        return None
+
+    def load_kernels(self) -> None:
+        """Call each of its kernels once, so that compiling it, or reading the cache, is not search time."""
+
+    def load_libraries(self) -> None:
+        """Set up what is slow to import. It is called before each round, once the opening is over."""
+
+    @property
+    def opening(self) -> bool:
+        """Whether it keeps the search going, for now, without the others' libraries."""
+        return False
+
+    def begin(self) -> None:
+        """Before the first turn."""
+
+    def claims_turn(self, opening: bool) -> bool:
+        """Whether it is owed the next turn. `opening` is true while any component is."""
+        return False
+
+    def take_turn(self) -> None:
+        raise NotImplementedError
+
+    def sample(self, count: int) -> Population | None:
+        """The batch of a round. If no component has one, it is drawn from the priors."""
+        return None
+
+    def refine(self, pool: Scored) -> Scored:
+        """Add to the pool of a round, or learn from it."""
+        return pool
+
+    def after_turn(self, own: bool, spent: int, improved: bool) -> None:
+        """After each turn on the problem itself: whether it was this component's, and what came of it."""
+
+    def finish(self) -> None:
+        """Hand the archive anything that is still to be reviewed, since the search is ending."""
+
+    def save(self, state: SearchState) -> SearchState:
+        """Add what it needs in order to go on in a new search."""
+        return state
+
+    def close(self) -> None:
+        """Release any threads."""

@@ -1,0 +1,38 @@
+"""The `gp` component: one run of evolution in each round."""
+
+from __future__ import annotations
+
+from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.components.base import SearchComponent
+from udsr_dsl.formulas.components.context import Context
+from udsr_dsl.formulas.components.gp import tuning
+from udsr_dsl.formulas.components.gp.evolution import Evolution
+from udsr_dsl.formulas.components.scored import Scored
+from udsr_dsl.language.settings import GpSettings
+
+
+class Gp(SearchComponent):
+    on_every_island = gains_from_islands = True
+
+    def __init__(self, context: Context, settings: GpSettings) -> None:
+        super().__init__(context, settings)
+        self._memory = settings.memory
+        self._evolution = Evolution(context.space, settings, context.score, context.rng)
+
+    def load_kernels(self) -> None:
+        self._evolution.vary(Population.empty(0, self.context.space.width))
+
+    def refine(self, pool: Scored) -> Scored:
+        return Scored.join(pool, self._evolution.evolve(pool, self._known()))
+
+    def _known(self) -> Scored | None:
+        """What joins the starting population: the exact fit to be simplified, the front, or the guesses."""
+        context = self.context
+        if context.solved:
+            known = [context.archive.front[-1].tokens] * tuning.EXACT_COPIES
+        elif context.rng.random() < self._memory:
+            known = [finalist.tokens for finalist in context.archive.front]
+        else:
+            known = context.seeds if context.seeds and context.rng.random() < tuning.SEEDED_RUNS else []
+        legal = [tokens for tokens in known if context.space.admits_one(tokens)]
+        return context.score(Population.of(legal, context.space.width)) if legal else None

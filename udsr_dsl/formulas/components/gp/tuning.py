@@ -1,0 +1,15 @@
+"""The numbers of `gp` that a spec cannot set."""
+
+# A run
+EXACT_COPIES = 20  # of an exact fit in the first generation, so that many children try to simplify it
+SEEDED_RUNS = 0.5  # the share that starts with the guesses; the rest cannot be misled by them
+FEWEST_SEEDS = 10  # that dropout must leave of a batch, or the run keeps every token
+REMEMBERED = 32  # generations that are kept whole; one large sort costs less than many small ones
+
+# Variation. More tries waste fewer parents, and take longer where the rules are tight.
+ATTEMPTS = 4  # at a legal child, before the parent is left as it was
+PROPOSALS = 12  # for each token of a regrown subtree
+
+# Grafting
+IN_PLAY = 2  # groups that a hole uses during one run: few, so that a law can use one of them twice
+LENGTH_POWER = -2.0  # a group's odds are its length to this power, since laws mostly use short ones

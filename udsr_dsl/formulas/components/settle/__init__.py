@@ -1,0 +1,1 @@
+"""`settle`: ends a search that leaves only noise."""
