@@ -135,7 +135,7 @@ def test_a_component_says_why_it_cannot_run(spec, obstacles):
 def test_a_subsearch_keeps_to_its_budget_and_starts_from_its_seeds():
     truth = "x * sin(z * sin(x)) + z * sin(sin(z))"
     spec = f"data {{ target y }}; library {{ + * sin }}; guess y = {truth}; pipeline {{ gp }}"
-    space, data = prepared(f"{spec}; constraints -= {{ no nested trig }}", table(truth, x=(1, 2), z=(0, 3)))
+    space, data = prepared(spec, table(truth, x=(1, 2), z=(0, 3)))
     (guess,) = space.spec.guesses
     seeds = [(guess.written, Formula(guess.expr, {}))]
     with closing(Search.of(space, data, np.random.default_rng(0), seeds)) as subsearch:
