@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from functools import reduce
 
 from udsr_dsl.errors import Span, fault
+from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.records import ARITHMETIC
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, walk
 from udsr_dsl.language.checking.definitions import Definitions, Extent
 from udsr_dsl.language.checking.scope import LEAVES, Role, Scope
@@ -17,7 +19,6 @@ from udsr_dsl.language.syntax.nodes import Basis, BasisLine, Fourier, Monomials,
 # A product of powers, as sorted (factor's number, exponent) pairs, so that equal products compare equal.
 Term = tuple[tuple[int, float], ...]
 
-_POWER_OPERATORS = {"square": 2, "cube": 3, "inv": -1}
 _FEWER_TERMS = (
     "name the columns that matter, as in `data { input a, b }`, or give LINEAR a smaller basis: "
     "`library -= { LINEAR }; library += { LINEAR(monomials(inputs, degree = 1)) }`"
@@ -204,8 +205,8 @@ class Bases:
                 return _times(self._term(left), self._term(right))
             case Apply("/", (left, right)):
                 return _times(self._term(left), _raised(self._term(right), -1))
-            case Apply(name, (base,)) if name in _POWER_OPERATORS:
-                return _raised(self._term(base), _POWER_OPERATORS[name])
+            case Apply(name, (base,)) if name in ARITHMETIC and (power := OPERATORS[name].power):
+                return _raised(self._term(base), int(power))
             case Apply("^", (base, Number(exponent))) if abs(exponent) <= MAX_POWER:
                 # A fractional power does not distribute: (x^2)^0.5 is not x.
                 return _raised(self._term(base) if exponent.is_integer() else self._factor(base), exponent)

@@ -8,13 +8,13 @@ from dataclasses import replace
 from udsr_dsl.errors import fault
 from udsr_dsl.expression.tree import Apply
 from udsr_dsl.language.bound import WHOLE, Hole
+from udsr_dsl.language.checking.constraints import merge_rules
 from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.checking.frames import Frame
 from udsr_dsl.language.checking.grammar import check_grammar, compile_grammar, merge_grammar
 from udsr_dsl.language.checking.library import Library
 from udsr_dsl.language.checking.model import Model
 from udsr_dsl.language.faults import Faults, listing, suggest
-from udsr_dsl.language.rules.block import concerns, merge_rules
 from udsr_dsl.language.rules.kinds import ConstantsCarryUnits, Length, Rule
 from udsr_dsl.language.syntax.nodes import Block, HoleBlock, Program, items_of, starts_afresh
 from udsr_dsl.language.syntax.notation import text_of
@@ -95,8 +95,8 @@ def _with_relevant_rules(hole: Hole, program: Program, elsewhere: Collection[str
     for_this_hole = {item.span for _, item in items_of(_own_blocks(hole.name, program))}
 
     def stays(rule: Rule) -> bool:
-        if concerns(rule, names) or rule.span in for_this_hole:
+        if rule.concerns(names) or rule.span in for_this_hole:
             return True
-        return rule.span.file == program.start.file and not concerns(rule, {*names, *elsewhere})
+        return rule.span.file == program.start.file and not rule.concerns({*names, *elsewhere})
 
     return replace(hole, rules=tuple(filter(stays, hole.rules)))

@@ -9,6 +9,7 @@ from udsr_dsl.expression.tree import Symbol
 from udsr_dsl.language.bound import WHOLE, BoundSpec, Column, Equation, Hole, Param
 from udsr_dsl.language.checking.columns import assume_inputs, check_columns, declared_columns, symbols_for
 from udsr_dsl.language.checking.consistency import Analysis
+from udsr_dsl.language.checking.constraints import merge_rules
 from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.checking.holdout import resolve_holdout
 from udsr_dsl.language.checking.holes import check_hole_names, check_shared_blocks, model_holes, whole_formula
@@ -20,7 +21,6 @@ from udsr_dsl.language.checking.reach import check_reach
 from udsr_dsl.language.checking.requirements import check_parities, merge_properties, range_of_target
 from udsr_dsl.language.checking.stop import merge_stop
 from udsr_dsl.language.faults import Faults
-from udsr_dsl.language.rules.block import merge_rules
 from udsr_dsl.language.rules.kinds import ConstantsCarryUnits
 from udsr_dsl.language.syntax.nodes import Program, is_hole, is_standing_linear, named_nodes
 from udsr_dsl.units.dimensions import unknown

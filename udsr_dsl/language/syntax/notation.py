@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from udsr_dsl.errors import Span, fault
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.printing import to_text
+from udsr_dsl.expression.records import ARITHMETIC
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name, walk
 from udsr_dsl.language.faults import listing, suggest
 from udsr_dsl.language.limits import MAX_POWER, MAX_TERMS
@@ -114,8 +115,7 @@ def text_of(expr: Expr) -> str:
         # The printer spells a function for SymPy, unless it does not know the name.
         if not isinstance(node, Apply):
             return node
-        is_function = node.name.isidentifier() and node.name not in ("neg", "inv", "square", "cube")
-        return Apply("#" * is_function + node.name, tuple(map(marked, node.args)))
+        return Apply("#" * (node.name not in ARITHMETIC) + node.name, tuple(map(marked, node.args)))
 
     return to_text(marked(expr)).replace("#", "").replace("**", "^")
 

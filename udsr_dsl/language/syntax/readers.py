@@ -11,8 +11,7 @@ from udsr_dsl.expression.tree import Apply, Expr, Symbol
 from udsr_dsl.language.checking import pipeline
 from udsr_dsl.language.checking.observations import read_columns, read_noise
 from udsr_dsl.language.faults import each, listing, suggest
-from udsr_dsl.language.rules import block as constraints
-from udsr_dsl.language.syntax import notation
+from udsr_dsl.language.syntax import constraints, notation
 from udsr_dsl.language.syntax.nodes import (
     STANDING_LINEAR,
     Alternative,
