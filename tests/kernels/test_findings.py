@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import udsr_dsl
-from udsr_dsl.kernels.presentation import findings
+from udsr_dsl.kernels.tables_and_plots import findings
 
 
 def search(columns, text="", evaluations=12):

@@ -61,7 +61,7 @@ LOCATION, START, END = (
 )
 
 
-class Kind:
+class NodeKind:
     """What a node of a kernel can be. A sum and a product have no parameters."""
 
     parameters: tuple[Parameter, ...] = ()
@@ -72,7 +72,7 @@ class Kind:
         return {p.label: p.own_units(value, axis) for p, value in zip(self.parameters, values, strict=True)}
 
 
-class BaseKernel(Kind):
+class BaseKernel(NodeKind):
     """A variance, which is the first parameter, times a correlation."""
 
     parameters: tuple[Parameter, ...] = (VARIANCE,)
@@ -86,7 +86,7 @@ class BaseKernel(Kind):
         return []
 
 
-class Constant(BaseKernel):
+class ConstantKernel(BaseKernel):
     def correlation(self, values: Any, a: Any, b: Any, same: Any, xp: Any) -> Any:
         return 1.0
 
@@ -96,7 +96,7 @@ class WhiteNoise(BaseKernel):
         return same
 
 
-class Linear(BaseKernel):
+class LinearKernel(BaseKernel):
     """An angle stands for the origin, so that one at infinity, which gives a constant, is within reach."""
 
     parameters, stationary = (VARIANCE, ANGLE), False
@@ -154,7 +154,7 @@ class Periodic(BaseKernel):
         return [rng.normal(0.3, 0.5), math.log(favouring_first(rng, peaks).period)]
 
 
-class Changepoint(Kind):
+class Changepoint(NodeKind):
     """Its children hold before and after its location."""
 
     parameters: tuple[Parameter, ...] = (STEEPNESS, LOCATION)
@@ -175,13 +175,13 @@ class ChangeWindow(Changepoint):
 
 
 BASE_KERNELS: dict[str, BaseKernel] = {
-    "C": Constant(),
+    "C": ConstantKernel(),
     "WN": WhiteNoise(),
-    "LIN": Linear(),
+    "LIN": LinearKernel(),
     "SE": SquaredExponential(),
     "RQ": RationalQuadratic(),
     "PER": Periodic(),
 }
 CHANGES = {"CP": Changepoint(), "CW": ChangeWindow()}
-KINDS: dict[str, Kind] = {"+": Kind(), "*": Kind(), **BASE_KERNELS, **CHANGES}
+KINDS: dict[str, NodeKind] = {"+": NodeKind(), "*": NodeKind(), **BASE_KERNELS, **CHANGES}
 SMOOTH = tuple(kind for kind, base in BASE_KERNELS.items() if base.parameters[1:2] == (LENGTH,))

@@ -20,7 +20,7 @@ from udsr_dsl.family.request import INTERRUPTED, Progress, Request
 from udsr_dsl.kernels.base_kernels import SMOOTH
 from udsr_dsl.kernels.catalogue import Catalogue
 from udsr_dsl.kernels.kernel import Kernel, at_strength, combined, is_stationary, node, text_of
-from udsr_dsl.kernels.likelihood import CompiledLikelihood, Likelihood
+from udsr_dsl.kernels.likelihood import CompiledLikelihood, MarginalLikelihood
 from udsr_dsl.kernels.model import NO_NOISE, Model, best_of_each, plain_model, read_model
 from udsr_dsl.kernels.moves import Starts
 from udsr_dsl.kernels.neighbours import QUOTAS, Neighbourhood
@@ -28,16 +28,17 @@ from udsr_dsl.kernels.optimiser import Optimiser
 from udsr_dsl.kernels.patterns import Patterns
 from udsr_dsl.kernels.sample import Sample
 
-# The first five trade time against the risk of ending in a local optimum.
+# These trade time against the risk of ending in a local optimum.
 _BEAM = 8  # models that may become parents
 _HANDICAP = 2  # of BIC, times the square of a model's turns as a parent
 _PROGRESS = 1.0  # of BIC
 _PATIENCE = 8  # rounds without progress end a climb
 _CLIMBS = 3  # that fail to beat the best model end the search
 _SHORT, _PRODUCTS = 6, 3  # open a climb: short kernels, and products of SE over the inputs
+_STAGES = ((9, 2), (4, 3), (2, 15))  # after one step each: how many fits go on, and for how many steps
+
 _TRENDS = (("LIN", (0.0, math.pi / 2)), ("SE", (0.0, 0.0)))  # each opens a climb beside a cycle
 _FIRST_NOISE = -2.0  # a log variance that leaves most of the target to the kernel
-_STAGES = ((9, 2), (4, 3), (2, 15))  # after one step each: how many fits go on, and for how many steps
 _TOLERANCE = 0.02  # of the log likelihood: far less than what counts as progress
 _HOPELESS = 4.0  # BIC behind the leader for each place in a stage, after all that a fit promises
 _STALLED = 2  # rounds without progress, after which kernels that are not stationary are proposed too
@@ -46,7 +47,7 @@ _LATITUDE = 3  # parameters, which may leave the predictions no better
 _BIC, _MODELS = attrgetter("bic"), ("best", "beam")
 
 
-def likelihood_on(device: str, sample: Sample) -> Likelihood:
+def likelihood_on(device: str, sample: Sample) -> MarginalLikelihood:
     if device != "cpu":
         from udsr_dsl.kernels.torch_likelihood import TorchLikelihood, device_named
 
@@ -105,7 +106,7 @@ class BeamState:
 
 class BeamSearch:
     def __init__(
-        self, likelihood: Likelihood, catalogue: Catalogue, request: Request, state: BeamState
+        self, likelihood: MarginalLikelihood, catalogue: Catalogue, request: Request, state: BeamState
     ) -> None:
         """Its clock starts here, from the time that `state` has used."""
         self._likelihood, self._catalogue, self._request = likelihood, catalogue, request

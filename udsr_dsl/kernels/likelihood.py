@@ -45,7 +45,7 @@ class Solution:
         self.information = slopes.products @ slopes.solved.T / 2
 
 
-class Likelihood(Protocol):
+class MarginalLikelihood(Protocol):
     """Each thread works on one kernel at a time, which includes its noise."""
 
     sample: Sample

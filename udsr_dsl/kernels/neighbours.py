@@ -10,7 +10,7 @@ import numpy as np
 
 from udsr_dsl.kernels.catalogue import Catalogue
 from udsr_dsl.kernels.kernel import Kernel, combined, is_stationary, redundancies, strength
-from udsr_dsl.kernels.likelihood import Likelihood
+from udsr_dsl.kernels.likelihood import MarginalLikelihood
 from udsr_dsl.kernels.model import NO_NOISE, Model, best_of_each, penalty
 from udsr_dsl.kernels.moves import Moves, Proposal, Starts
 from udsr_dsl.kernels.optimiser import Optimiser
@@ -31,6 +31,7 @@ class Quota:
     reach: float
 
 
+# Tests are cheap and fits are dear. The moves with the most variants get the most of both.
 QUOTAS = (
     Quota(Moves.add, 40, 4, math.inf),
     Quota(Moves.multiply, 28, 3, 4.0),
@@ -56,7 +57,9 @@ _MOST_AMPLIFIED = 5.0  # in log variance; further off, the test says little
 
 
 class Neighbourhood:
-    def __init__(self, parent: Model, likelihood: Likelihood, catalogue: Catalogue, stationary: bool) -> None:
+    def __init__(
+        self, parent: Model, likelihood: MarginalLikelihood, catalogue: Catalogue, stationary: bool
+    ) -> None:
         """With `stationary`, no other kind of kernel is proposed."""
         self._parent, self._likelihood, self._catalogue = parent, likelihood, catalogue
         self._stationary = stationary

@@ -22,7 +22,7 @@ from udsr_dsl.language.binding.kernels import KernelSpec, bind
 from udsr_dsl.language.bound import Column
 from udsr_dsl.language.spec import CheckedSpec
 
-FEWEST_ROWS = 5  # a level, a noise and the simplest kernel would fit fewer exactly
+FEWEST_ROWS = 5  # just more than the values of one base kernel and the noise
 SEARCH_ROWS = 1_000  # each step of a fit costs their cube
 EXACT_ROWS = 3_000  # the one factorisation for predictions can afford more
 MOST_ROWS = 20_000  # bounds the time of the FITC approximation, and the size of a saved run

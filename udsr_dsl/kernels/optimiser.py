@@ -9,7 +9,7 @@ import numpy as np
 
 from udsr_dsl.kernels.base_kernels import SMOOTH
 from udsr_dsl.kernels.kernel import Kernel, free_values, without
-from udsr_dsl.kernels.likelihood import Likelihood, Solution
+from udsr_dsl.kernels.likelihood import MarginalLikelihood, Solution
 from udsr_dsl.kernels.model import NO_NOISE, Model, penalty
 from udsr_dsl.kernels.sample import LEAST_NOISE
 
@@ -20,6 +20,8 @@ _NOISES = math.log(LEAST_NOISE), 3.0  # the limits of the fitted noise's log var
 _LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-3, 0.3, 1e4
 _GOOD, _POOR = 0.6, 0.25  # shares of its promise that a step gains, as in a trust region
 _AFTER_GOOD, _AFTER_POOR, _AFTER_FAILURE = 0.3, 3, 6  # multiply the damping
+_TIGHT = 0.02  # of the diagonal: reins in what the data fix tightly, such as a period, after a bad step
+_RIDGE = 1e-2  # on the information, so that a value which the data leave open has a finite spread
 
 
 class Optimiser:
@@ -27,7 +29,7 @@ class Optimiser:
 
     solution: Solution
 
-    def __init__(self, start: Model, likelihood: Likelihood) -> None:
+    def __init__(self, start: Model, likelihood: MarginalLikelihood) -> None:
         sample = likelihood.sample
         self._likelihood, self._whole = likelihood, start.whole
         self._mask = [*free_values(start.kernel), sample.errors is None]
@@ -85,7 +87,7 @@ class Optimiser:
             if one.kind in SMOOTH and joined == "*":
                 removals[slots[at + 1]] = path, 0.5  # 1 / length^2 goes to 0
             at += len(one.values)
-        information, paths = self.solution.information + 1e-2 * np.eye(len(self._free)), []
+        information, paths = self.solution.information + _RIDGE * np.eye(len(self._free)), []
         while removals:
             spread = np.linalg.pinv(information, 1e-14, hermitian=True).diagonal()
             slot = max(removals, key=lambda slot: spread[slot] / removals[slot][1] ** 2)
@@ -115,8 +117,7 @@ class Optimiser:
             self.solution.information,
         )
         loose = np.where(gradient > 0, values > self._low, values < self._high)
-        # The share of the diagonal reins in what the data fix tightly, such as a period, after a bad step.
-        tight = np.abs(information.diagonal()) * (1e-9 + 0.02 * max(0.0, self._damping - 0.5))
+        tight = np.abs(information.diagonal()) * (1e-9 + _TIGHT * max(0.0, self._damping - 0.5))
         damping = np.abs(gradient) / _REACH * max(1.0, self._damping / 3) + self._damping + tight
         step = np.linalg.solve(information * np.outer(loose, loose) + np.diag(damping), -gradient * loose)
         step *= min(1.0, 1.5 * _REACH / max(np.abs(step).max(), 1e-300))

@@ -18,9 +18,9 @@ from udsr_dsl.kernels.catalogue import Catalogue
 from udsr_dsl.kernels.kernel import Kernel, node, text_of, tokens_of
 from udsr_dsl.kernels.observations import Observations, bound_to, observe
 from udsr_dsl.kernels.space import Space
-from udsr_dsl.language.binding.columns import declared_columns
 from udsr_dsl.language.binding.kernels import KernelSpec
 from udsr_dsl.language.bound import Column
+from udsr_dsl.language.checking.columns import declared_columns
 from udsr_dsl.language.checking.kernel_grammar import read_kernel_text, read_token
 from udsr_dsl.language.spec import CheckedSpec
 

@@ -82,7 +82,7 @@ def _polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
 
 @inlined
 def _decay(x: Lanes) -> Lanes:
-    """The exponential. With no special values to mind, it and the logarithm take half the usual time."""
+    """The exponential. That of `elementary`, and its logarithm, would make a sweep a third slower."""
     x = v.where(x > _FLOOR, x, _FLOOR)
     doublings = v.fma(x, 1 / _LN2, _BIASED_ROUNDER)
     rest = v.fma(doublings - _BIASED_ROUNDER, -_LN2, x)

@@ -7,14 +7,9 @@ from dataclasses import dataclass, replace
 
 from udsr_dsl.errors import Span, closest, fault
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, walk
-from udsr_dsl.language.binding.columns import (
-    automatic_inputs,
-    check_columns,
-    check_table,
-    declared_columns,
-    symbols_for,
-)
+from udsr_dsl.language.binding.columns import automatic_inputs, check_table
 from udsr_dsl.language.bound import Column, Holdout
+from udsr_dsl.language.checking.columns import check_columns, declared_columns, symbols_for
 from udsr_dsl.language.checking.definitions import Definitions
 from udsr_dsl.language.checking.grammar import merge_grammar
 from udsr_dsl.language.checking.holdout import resolve_holdout
@@ -43,18 +38,8 @@ from udsr_dsl.language.syntax.nodes import (
     Word,
 )
 
-_STATEMENTS = (
-    "target",
-    "input",
-    "ignore",
-    "sigma",
-    "unit",
-    "set",
-    "grammar",
-    "constraints",
-    "holdout",
-    "stop",
-)
+_ROLES = ("target", "input", "ignore", "sigma")
+_STATEMENTS = (*_ROLES, "unit", "set", "grammar", "constraints", "holdout", "stop")
 
 
 @dataclass(frozen=True)
@@ -94,15 +79,12 @@ def bind(program: Program, columns: Mapping[str, bool] | None, kernel: Expr | No
     if inputs:
         return _resolve(program, inputs, faults)
     words = _unknown_words(program)
+    advice = f"the tokens are: {listing(TOKENS)}. If it is a column, give the data"
     for name, span in words:
         if (name.isupper() and len(name) > 1) or closest(name, TOKENS) == name.upper():
-            hint = suggest(
-                name, TOKENS, f"the tokens are: {listing(TOKENS)}. If it is a column, give the data"
-            )
-            faults.add(fault("unknown-name", f"unknown name `{name}`", span, hint))
-    return _resolve(
-        program, _assumed([*words, *(_arguments(kernel, program.start) if kernel else ())]), faults
-    )
+            faults.add(fault("unknown-name", f"unknown name `{name}`", span, suggest(name, TOKENS, advice)))
+    words += _arguments(kernel, program.start) if kernel else ()
+    return _resolve(program, _assumed(words), faults)
 
 
 def _arguments(kernel: Expr, span: Span) -> Iterator[Word]:
@@ -116,9 +98,8 @@ def _unknown_words(program: Program) -> list[Word]:
     """The names that can only be those of inputs."""
     words = [member for line in program.each(SetLine) for member in line.members]
     words += [line.column for line in program.each(HoldoutLine) if line.column]
-    for item in (
-        item for kind in ("grammar", "constraints") for block in program.blocks(kind) for item in block.items
-    ):
+    blocks = *program.blocks("grammar"), *program.blocks("constraints")
+    for item in (item for block in blocks for item in block.items):
         if isinstance(item, RuleLine):
             words += [word for side in item.sides for word in side]
         elif isinstance(item, Alternative):

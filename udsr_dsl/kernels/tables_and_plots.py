@@ -16,12 +16,12 @@ from udsr_dsl.kernels.description import describe_change, figures, measure
 from udsr_dsl.kernels.kernel import NO_COLUMN, Kernel, text_of
 from udsr_dsl.kernels.observations import Axis
 from udsr_dsl.kernels.result import KernelResult
-from udsr_dsl.language.binding.columns import distinct_names
+from udsr_dsl.language.checking.columns import distinct_names
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_CURVE = 1_200  # points
+_CURVE = 1_200  # points, enough to draw a hundred cycles
 _BEYOND = 0.1  # of the range is forecast
 _DOTS: dict[str, Any] = {"s": 7, "linewidths": 0, "rasterized": True}
 _REASONS = {
