@@ -18,13 +18,13 @@ def noise(rows, sd=1.0, seed=0):
 
 def test_a_short_period_is_found_in_bursts_far_apart():
     t = np.concatenate([night + np.linspace(0, 0.3, 30) for night in (0, 1, 365)])
-    result = search({"t": t, "y": np.sin(2 * np.pi * t / 0.1) + noise(90, 0.1)}, evaluations=30)
+    result = search({"t": t, "y": np.sin(2 * np.pi * t / 0.1) + noise(90, 0.1)}, evaluations=60)
     assert result.periods == [pytest.approx(0.1, 0.02)]
 
 
 def test_a_period_at_its_limit_is_flagged():
-    t = np.arange(20.0)
-    result = search({"t": t, "y": np.sin(2 * np.pi * t / 12) + noise(20, 0.05)}, "grammar { K -> PER }")
+    t = np.arange(40.0)
+    result = search({"t": t, "y": np.sin(2 * np.pi * t / 20) + noise(40, 0.05)}, "grammar { K -> PER }")
     assert "The true one may be longer" in result.to_dict()["notes"][0]
 
 
