@@ -7,6 +7,7 @@ them `u` and `v` are the operands, `y` is the result, and `du` and `dv` are the 
 from __future__ import annotations
 
 import math
+import operator
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -17,8 +18,19 @@ import numpy as np
 
 OPERANDS = ("u", "v")
 REALS = (-math.inf, math.inf)
-# Intervals, series and rounding bounds are built on these, so each has its own code for them.
-ARITHMETIC = frozenset({"+", "-", "*", "/", "^", "neg", "inv", "square", "cube"})
+# Arithmetic, for any kind of number. Intervals, series and rounding bounds are built on it, so each has its
+# own code for these operators.
+ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": operator.pow,
+    "neg": operator.neg,
+    "inv": lambda u: 1 / u,
+    "square": lambda u: u * u,
+    "cube": lambda u: u * u * u,
+}
 
 # From the ends of some intervals, as [end, interval], the lowest and the highest value at a turning point
 # inside each. NaN stands for none, and an infinity for a pole.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
@@ -11,17 +10,9 @@ import sympy as sp
 
 from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.printing import spelled_out
-from udsr_dsl.expression.records import OPERANDS
+from udsr_dsl.expression.records import ARITHMETIC, OPERANDS
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, fold, parsed
 
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "^": operator.pow,
-    "neg": operator.neg,
-}
 # The SymPy functions that are one of ours, operand for operand.
 _NAMES = {
     getattr(sp, top.name): name
@@ -43,12 +34,12 @@ def plain_leaf(leaf: Number | Symbol) -> Any:
 
 
 def _applied(name: str, args: Sequence[Any]) -> Any:
-    if name in _ARITHMETIC:
-        return _ARITHMETIC[name](*args)
+    if name in ARITHMETIC:
+        return ARITHMETIC[name](*args)
     return fold(
         parsed(FUNCTIONS[name].spellings.sympy),
         lambda leaf: args[OPERANDS.index(leaf.name)] if isinstance(leaf, Symbol) else plain_leaf(leaf),
-        lambda node, inner: (_ARITHMETIC.get(node.name) or getattr(sp, node.name))(*inner),
+        lambda node, inner: (ARITHMETIC.get(node.name) or getattr(sp, node.name))(*inner),
     )
 
 

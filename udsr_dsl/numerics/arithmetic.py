@@ -14,7 +14,7 @@ from udsr_dsl.expression.records import REALS
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, call, fold, is_numeric, parsed, walk
 from udsr_dsl.numerics import elementary
 from udsr_dsl.numerics import lanes as v
-from udsr_dsl.numerics.codegen import formula_code, switch, value_code
+from udsr_dsl.numerics.codegen import formula_code, switch, value_code, value_function
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, store
 
@@ -24,7 +24,7 @@ INVERTIBLE = np.array([record.invertible for record in op.OPERATORS.values()])
 
 # The functions that searches use most have a loop each, in which their constants stay in registers.
 _FREQUENT = ("sqrt", "square", "exp", "log")
-_sqrt, _square, _exp, _log = (switch(f"_{name}", "u", {0: value_code(name)}) for name in _FREQUENT)
+_sqrt, _square, _exp, _log = map(value_function, _FREQUENT)
 _rarer = switch(
     "_rarer",
     "u, v",
@@ -97,16 +97,16 @@ def _apply_function(code: int, a: Row, b: Row, out: Row, width: int) -> None:
     rows = range(0, width, LANES)
     if code == op.SQRT:
         for r in rows:
-            store(out, r, _sqrt(0, load(a, r)))
+            store(out, r, _sqrt(load(a, r)))
     elif code == op.SQUARE:
         for r in rows:
-            store(out, r, _square(0, load(a, r)))
+            store(out, r, _square(load(a, r)))
     elif code == op.EXP:
         for r in rows:
-            store(out, r, _exp(0, load(a, r)))
+            store(out, r, _exp(load(a, r)))
     elif code == op.LOG:
         for r in rows:
-            store(out, r, _log(0, load(a, r)))
+            store(out, r, _log(load(a, r)))
     elif code == op.SIN and _reducible(a, width):
         for r in rows:
             store(out, r, elementary.sin(load(a, r)))
@@ -136,13 +136,18 @@ def _is_costly(node: Expr) -> bool:
 def _on_tiles(name: str, formulas: Mapping[int, Expr], finished: Callable[[int, str], str]) -> Any:
     """A helper that evaluates the formula numbered `2 * code + side`. `finished` may amend its code.
 
-    It takes up to three passes: the last operand of the formula's costly call, that call, and the rest.
+    It takes up to three passes: the last operand of the formula's costly call unless a row holds it already,
+    that call, and the rest.
     """
-    calls = np.full(2 * len(op.OPERATORS), -1)
+    calls, sources = np.full((2, 2 * len(op.OPERATORS)), -1)  # a source is 0 for `u`, 1 for `y`
     operands, rests = {}, {}
     for case, formula in formulas.items():
         if isinstance(costly := next(filter(_is_costly, walk(formula)), None), Apply):
-            calls[case], operands[case] = op.OPERATORS[costly.name].code, formula_code(costly.args[-1])
+            calls[case], last = op.OPERATORS[costly.name].code, formula_code(costly.args[-1])
+            if last in ("u", "y"):
+                sources[case] = last == "y"
+            else:
+                operands[case] = last
             formula = _replaced(formula, costly, Symbol("called"))
         rests[case] = finished(case, formula_code(formula))
     operand, rest = (
@@ -154,13 +159,14 @@ def _on_tiles(name: str, formulas: Mapping[int, Expr], finished: Callable[[int, 
         keep_apart()
         case = 2 * code + side
         if calls[case] >= 0:
-            for r in range(0, width, LANES):
+            given = a if sources[case] == 0 else value if sources[case] == 1 else out
+            for r in range(0, width if sources[case] < 0 else 0, LANES):
                 store(out, r, operand(case, load(a, r), load(b, r), load(value, r)))
-            _apply_function(calls[case], a if calls[case] == op.POW else out, out, out, width)
+            _apply_function(calls[case], a if calls[case] == op.POW else given, given, out, width)
         for r in range(0, width, LANES):
             store(out, r, rest(case, load(a, r), load(b, r), load(value, r), load(out, r)))
 
-    evaluate.__qualname__ = name  # see `switch`
+    evaluate.__qualname__ = name  # compiled kernels are linked by name
     return helper(evaluate)
 
 

@@ -18,6 +18,7 @@ from udsr_dsl.numerics import elementary, lanes
 from udsr_dsl.numerics.jit import inlined
 
 _CALLED = re.compile(r"\w+(?=\()")
+_LANE = re.compile(r"\b(u|v|y|called)\b")
 _C_LIBRARY = {
     f"c_{name}": lanes.from_c_library(name, record.arity)
     for record in FUNCTIONS.values()
@@ -46,12 +47,23 @@ def formula_code(expr: Expr) -> str:
     return spelled(value_code(expr.name), *(f"({formula_code(arg)})" for arg in expr.args))
 
 
-def switch(name: str, parameters: str, cases: Mapping[int, str]) -> Any:
-    """A helper of `case` and these lanes, which gives the value of that case's code, or NaN if it has none.
+def value_function(name: str) -> Any:
+    """An operator of one operand, as a helper."""
+    code = value_code(name)
+    return _WORDS.get(code.removesuffix("(u)")) or _defined(f"_{name}", "u", f"    return {code}")
 
-    Compiled kernels are linked by name, so each switch needs its own.
-    """
-    branches = "".join(f"    if case == {case}: return spread({code})\n" for case, code in cases.items())
-    defined: dict[str, Any] = {}
-    exec(f"def {name}(case, {parameters}):\n{branches}    return spread(nan)", _WORDS, defined)
-    return inlined(defined[name])
+
+def switch(name: str, parameters: str, cases: Mapping[int, str]) -> Any:
+    """A helper of `case` and these lanes. It gives the value of that case's code, or NaN if it has none."""
+    lines = [
+        f"    if case == {case}: return {code if _LANE.search(code) else f'spread({code})'}"
+        for case, code in cases.items()
+    ]
+    return _defined(name, f"case, {parameters}", *lines, "    return spread(nan)")
+
+
+def _defined(name: str, parameters: str, *lines: str) -> Any:
+    """Compiled kernels are linked by name, so each function needs its own."""
+    found: dict[str, Any] = {}
+    exec("\n".join([f"def {name}({parameters}):", *lines]), _WORDS, found)
+    return inlined(found[name])

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from udsr_dsl.expression.derivatives import derivative
-from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
-from udsr_dsl.expression.records import REALS, Function
+from udsr_dsl.expression.operators import FUNCTIONS
+from udsr_dsl.expression.records import ARITHMETIC, REALS, Function
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, fold, parsed
 
 Order = tuple[Any, ...]
@@ -264,10 +264,8 @@ class _Expansion:
         return fold(expr, leaf, self.value)
 
     def value(self, node: Apply, args: list[Any]) -> Any:
-        if node.name not in FUNCTIONS:
-            return OPERATORS[node.name].apply(*(np.array([arg], object) for arg in args))[
-                0
-            ]  # keeps fractions
+        if node.name in ARITHMETIC:
+            return ARITHMETIC[node.name](*args)
         record, u = FUNCTIONS[node.name], args[0]
         if u in record.exact:
             return self.number(record.exact[u])
