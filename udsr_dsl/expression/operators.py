@@ -165,7 +165,7 @@ OPERATORS = table(
         "abs", ABS, np.abs, lanes="fabs(u)", rounds=False,
         slope="sign(u) * du", inverse=(), unit_powers=(1,), zeros=("u",),
         domain=REALS, image=_POSITIVE, parity=1, exact={0: 0},
-        trend=lambda ends: np.where((ends[0] < 0) & (ends[1] > 0), [[0], [np.nan]], np.nan),
+        trend=lambda ends: np.where((ends[0] < 0) & (ends[1] > 0), [[0.0], [np.nan]], np.nan),
         expansion="u", singular=True, modulus=lambda e: e,
         spellings=Spellings("Abs(u)", "np.abs(u)", "torch.abs(u)", "fabs(u)", "abs"),
     ),
