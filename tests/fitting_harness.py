@@ -64,5 +64,5 @@ class Fitter:
         if found is None:
             return np.inf, (), []
         *_, constants, linears = written.call_args.args
-        terms = self._scorer._compiled.terms
+        terms = self._scorer._translation.terms
         return found.loss, tuple(constants), [{to_text(terms[i]): x for i, x in linear} for linear in linears]

@@ -19,9 +19,10 @@ import pyoperon as op
 from evaluation import operon_text
 
 import udsr_dsl
-from udsr_dsl.formulas.fitting.candidates import Scores, score
+from udsr_dsl.formulas.fitting.candidates import Scores
 from udsr_dsl.formulas.fitting.problem import Problem
-from udsr_dsl.formulas.fitting.scorer import _NO_PROBING, _QUICK, Scorer
+from udsr_dsl.formulas.fitting.scorer import Scorer
+from udsr_dsl.formulas.fitting.tuning import QUICK
 from udsr_dsl.formulas.preparation import prepare
 
 SPEC = """
@@ -44,10 +45,10 @@ class Ours:
 
     def fit(self, population, steps, tolerance):
         """The mean squared errors over the target's variance."""
-        count, (station,) = population.size, self._scorer._quick
+        count, (worker,) = population.size, self._scorer._quick
         out = Scores(np.empty(count), np.empty(count, np.int64), np.zeros(count, np.uint64))
-        effort, rows = _QUICK._replace(steps=steps, tolerance=tolerance), np.arange(count)
-        score(station.works, self._scorer._library, station.bench, effort, population, rows, out, _NO_PROBING)
+        effort, rows = QUICK._replace(steps=steps, tolerance=tolerance), np.arange(count)
+        worker.score(effort, population, rows, out)
         return out.losses
 
 
@@ -120,7 +121,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_024)
     parser.add_argument("--expressions", type=int, default=1_000)
-    parser.add_argument("--steps", type=int, default=_QUICK.steps)
+    parser.add_argument("--steps", type=int, default=QUICK.steps)
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     rng = np.random.default_rng(0)
@@ -138,9 +139,9 @@ def main():
     start = ours.fit(population, 0, 0.0)
     agree = np.isclose(start, [theirs.loss(tree, tree.GetCoefficients()) for tree in trees], rtol=1e-2).mean()
     fits = {
-        "udsr, as it screens": lambda: ours.fit(population, options.steps, _QUICK.tolerance),
+        "udsr, as it screens": lambda: ours.fit(population, options.steps, QUICK.tolerance),
         "udsr, tolerance 1e-9": lambda: ours.fit(population, options.steps, 1e-9),
-        "udsr, twice the steps": lambda: ours.fit(population, 2 * options.steps, _QUICK.tolerance),
+        "udsr, twice the steps": lambda: ours.fit(population, 2 * options.steps, QUICK.tolerance),
     }
     losses = {name: fit() for name, fit in fits.items()}
     reached = zip(trees, theirs.fit(trees), strict=True)

@@ -12,9 +12,10 @@ import numpy as np
 import pyoperon as op
 
 import udsr_dsl
-from udsr_dsl.formulas.fitting.candidates import Probing, Scores, score
+from udsr_dsl.formulas.fitting.candidates import Scores
 from udsr_dsl.formulas.fitting.problem import Problem
-from udsr_dsl.formulas.fitting.scorer import _QUICK, Scorer
+from udsr_dsl.formulas.fitting.scorer import Scorer
+from udsr_dsl.formulas.fitting.tuning import QUICK
 from udsr_dsl.formulas.preparation import prepare
 
 SPEC = """
@@ -28,22 +29,12 @@ def our_evaluator(space, data):
     """The scoring kernel on every row, without the memo."""
     rng = np.random.default_rng(0)
     scorer = Scorer(space, Problem(space.spec, data, rng), rng, rows=data.rows)
-    (station,), variance = scorer._quick, np.var(data.target)
-    probing = Probing(np.zeros((0, 0)), np.zeros((0, 0)))
+    (worker,), variance = scorer._quick, np.var(data.target)
 
     def evaluate(population):
         count = population.size
         out = Scores(np.empty(count), np.empty(count, np.int64), np.zeros(count, np.uint64))
-        score(
-            station.works,
-            scorer._library,
-            station.bench,
-            _QUICK,
-            population,
-            np.arange(count),
-            out,
-            probing,
-        )
+        worker.score(QUICK, population, np.arange(count), out)
         return out.losses * variance
 
     return evaluate

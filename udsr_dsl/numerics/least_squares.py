@@ -22,6 +22,7 @@ UNDAMPED = 1e-13  # only enough to get through numbers that are redundant
 _LEAST_DAMPING, _MOST_DAMPING = 1e-15, 1e12  # beyond these, rounding swallows the damping or the step
 _HEAVY, _HEAVY_GROWTH = 1e-2, 6.0  # from this damping on it shortens the step, and so must grow more gently
 _LIGHT, _ON_COURSE = 1e-6, 0.9  # a slight gain counts as slow unless the damping, not the model, held it back
+_ROUNDING = 1e-16  # a share of the loss
 _HUGE = 1e150  # its square is still finite
 
 
@@ -64,6 +65,12 @@ def solver_fields(numbers: int, longest_row: int) -> list[tuple[Any, ...]]:
 def finite(x: v.Lanes) -> v.Lanes:
     """0 for a derivative that does not exist, such as that of sqrt at 0, so that its row adds nothing."""
     return v.where(v.fabs(x) < _HUGE, x, 0.0)
+
+
+@inlined
+def make_finite(row: Row, width: int) -> None:
+    for r in range(0, width, LANES):
+        store(row, r, finite(load(row, r)))
 
 
 @inlined
@@ -169,7 +176,7 @@ def levenberg_marquardt(
                 break
             move(work, numbers, 1.0)
             trial = loss(work, numbers, sample)
-            stale = max(0.0, best - schedule.enough * promised) < trial < limits.ceiling
+            stale = best - schedule.enough * promised < trial < limits.ceiling
             if stale:
                 trial = recover(work, numbers, sample, trial, best, damping)
             moved = trial < best
@@ -186,6 +193,8 @@ def levenberg_marquardt(
                     work.origin[j] = work.departure[j]
                 move(work, numbers, 0.0)
                 damping *= schedule.after_refusal if damping < _HEAVY else _HEAVY_GROWTH
+                if promised < _ROUNDING * best:
+                    break
         return best
 
     return descend

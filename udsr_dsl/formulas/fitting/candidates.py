@@ -9,45 +9,26 @@ import numpy as np
 
 from udsr_dsl.expression import operators as op
 from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.fitting import tuning
 from udsr_dsl.formulas.fitting.constants import minimise
 from udsr_dsl.formulas.fitting.interpreter import forward, loss
 from udsr_dsl.formulas.fitting.linear_terms import (
     ALONE,
     BY_INVERSE,
     JOINTLY,
-    Bench,
+    Buffers,
     bound_coefficients,
     choose_terms,
     has_inverse,
 )
 from udsr_dsl.formulas.fitting.program import assemble
-from udsr_dsl.formulas.fitting.token_tables import NARROWS, SIZE, Library
+from udsr_dsl.formulas.fitting.token_tables import NARROWS, SIZE, TokenTables
+from udsr_dsl.formulas.fitting.tuning import Effort
 from udsr_dsl.formulas.fitting.workspace import PARAMETER, TILE, Work, in_slot, operand
 from udsr_dsl.formulas.space.ledger import CHOSEN, balance
 from udsr_dsl.numerics.jit import helper, keep_apart, kernel
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
 from udsr_dsl.numerics.random import uniform
-
-_START_ATTEMPTS = 3  # random starts tried when a start is not finite
-_INTEGER_EXPONENTS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 5.0, -4.0, 6.0, 1.0)
-
-
-class Effort(NamedTuple):
-    """How hard to fit. `polish` refits a LINEAR found by inversion against the target itself.
-
-    Where no closed form exists, it chooses terms and fits everything for up to `rounds` rounds.
-    `ways` limits the choices of dimension that are tried for LINEARs whose place leaves it open.
-    """
-
-    starts: int
-    steps: int
-    tolerance: float
-    terms: int
-    extra_terms: int
-    rounds: int
-    ways: int
-    polish: bool
-    enough: float = 0.0  # a loss at which no further start is tried
 
 
 class Scores(NamedTuple):
@@ -59,7 +40,7 @@ class Scores(NamedTuple):
 
 
 class Probing(NamedTuple):
-    """A sample of further points, and the library's outputs there: row `expression * outputs + output`."""
+    """A sample of further points, and the tables' outputs there: row `expression * outputs + output`."""
 
     sample: np.ndarray
     values: np.ndarray
@@ -72,8 +53,9 @@ def _first_value(work: Work, k: int, attempt: int) -> float:
     low, high, named = work.lower[k], work.upper[k], k < work.named
     value = work.start[k] if named else 1.0
     if attempt:
-        sign = -1.0 if uniform(work.stream) < 0.35 else 1.0
-        value = sign * (work.size_hint[k] if named else 1.0) * math.exp(5.0 * uniform(work.stream) - 2.5)
+        sign = -1.0 if uniform(work.stream) < tuning.NEGATIVE_START else 1.0
+        size = math.exp(tuning.START_LOGS * uniform(work.stream) - tuning.START_LOGS / 2)
+        value = sign * (work.size_hint[k] if named else 1.0) * size
     if named and work.pull[k]:
         return work.start[k]
     if low < value < high or (named and not attempt):
@@ -137,7 +119,7 @@ def _try_integer_exponents(work: Work, sample: np.ndarray, effort: Effort, best:
         work.parameters[k] += 0.5
         if k < work.grouped or loss(work, sample) < math.inf:
             continue
-        for whole in _INTEGER_EXPONENTS:
+        for whole in tuning.INTEGER_EXPONENTS:
             _restore(work)
             work.parameters[k], work.fixed[k] = whole, True
             if work.lower[k] <= whole <= work.upper[k]:
@@ -150,22 +132,22 @@ def _try_integer_exponents(work: Work, sample: np.ndarray, effort: Effort, best:
 
 @helper
 def _choose_all_terms(
-    work: Work, terms: np.ndarray, bench: Bench, effort: Effort, turn: int, alone: bool
+    work: Work, terms: np.ndarray, buffers: Buffers, effort: Effort, turn: int, alone: bool
 ) -> int:
     """Returns 1 if that was the whole fit, -1 if the fit has failed, and otherwise 0."""
     keep_apart()
     for linear in range(work.linears):
         way = JOINTLY if turn else BY_INVERSE if has_inverse(work, linear) else ALONE
         if way == ALONE and linear == 0:  # a first step from a poor level can jump across a pole
-            minimise(work, bench.sample, effort.steps // 2, 1e-2, True)
-        chosen = choose_terms(work, terms, bench, linear, effort.terms, effort.extra_terms, way)
+            minimise(work, buffers.sample, effort.steps // 2, tuning.LEVELLING_TOLERANCE, True)
+        chosen = choose_terms(work, terms, buffers, linear, effort.terms, effort.extra_terms, way)
         if way == BY_INVERSE and alone:
             return 1 if chosen else -1
     return 0
 
 
 @helper
-def _fit(work: Work, terms: np.ndarray, bench: Bench, effort: Effort) -> float:
+def _fit(work: Work, terms: np.ndarray, buffers: Buffers, effort: Effort) -> float:
     """Fit the assembled program, leave its best parameters in the workspace, and return its loss."""
     keep_apart()
     numbers = False
@@ -174,60 +156,62 @@ def _fit(work: Work, terms: np.ndarray, bench: Bench, effort: Effort) -> float:
     if not numbers and not work.linears:
         for k in range(work.named):
             work.parameters[k] = work.start[k]
-        return loss(work, bench.sample)
+        return loss(work, buffers.sample)
     alone, project = work.linears == 1 and not numbers, work.linears + work.named > 0
     unbounded = work.linear_range[0, 0] == -math.inf and work.linear_range[0, 1] == math.inf
     solved = unbounded and work.reweighting < 0 and not effort.polish  # by a closed form, if there is one
     best, starts, attempt = math.inf, 0, 0
-    warm_attempt = -1 if not work.has_warm else 0 if effort.starts == 1 and uniform(work.stream) < 0.5 else 1
+    warm_attempt = -1
+    if work.has_warm:
+        warm_attempt = 0 if effort.starts == 1 and uniform(work.stream) < tuning.WARM_START else 1
     while (
         starts < effort.starts
-        and attempt < effort.starts + _START_ATTEMPTS
-        and best > max(bench.floor, effort.enough)
+        and attempt < effort.starts + tuning.START_ATTEMPTS
+        and best > max(buffers.floor, effort.enough)
     ):
         if not _start(work, attempt, attempt == warm_attempt):
             return math.inf
         attempt, reached = attempt + 1, math.inf
         for turn in range(effort.rounds if work.linears else 1):
-            closed_form = _choose_all_terms(work, terms, bench, effort, turn, alone)
+            closed_form = _choose_all_terms(work, terms, buffers, effort, turn, alone)
             if closed_form < 0:
                 return math.inf
             steps = 0 if closed_form and solved else effort.steps
-            value = minimise(work, bench.sample, steps, effort.tolerance, project and not closed_form)
+            value = minimise(work, buffers.sample, steps, effort.tolerance, project and not closed_form)
             if value < best:
                 best = value
                 _keep(work)
             if closed_form:
                 return best
             starts += turn == 0 and value < math.inf
-            if not bench.floor < value < 0.9 * reached:
+            if not buffers.floor < value < tuning.ROUND_GAIN * reached:
                 break
             reached = value
     if best < math.inf:
-        best = _try_integer_exponents(work, bench.sample, effort, best)
+        best = _try_integer_exponents(work, buffers.sample, effort, best)
         _restore(work)
     return best
 
 
 @helper
 def _fit_each_way(
-    work: Work, library: Library, bench: Bench, effort: Effort, tokens: np.ndarray, key: int
+    work: Work, tables: TokenTables, buffers: Buffers, effort: Effort, tokens: np.ndarray, key: int
 ) -> float:
     """Fit with each choice of dimensions for the LINEARs, and end on the best."""
     keep_apart()
     narrowed = False
     for token in tokens:
-        narrowed |= library.tokens[token, NARROWS] != 0
+        narrowed |= tables.tokens[token, NARROWS] != 0
     best, best_way, way, again = math.inf, 0, 0, False
     while True:
-        if narrowed and not (way < effort.ways and balance(library.units, bench.ledger, tokens, way)):
+        if narrowed and not (way < effort.ways and balance(tables.units, buffers.ledger, tokens, way)):
             if best == math.inf or best_way == way - 1:
                 return best
             way, again = best_way, True
             continue
         work.stream[0] = key
-        assembled = assemble(work, library, tokens, bench.ledger[CHOSEN])
-        value = _fit(work, library.terms, bench, effort) if assembled else math.inf
+        assembled = assemble(work, tables, tokens, buffers.ledger[CHOSEN])
+        value = _fit(work, tables.terms, buffers, effort) if assembled else math.inf
         if again or not narrowed:
             return value
         if value < best:
@@ -243,10 +227,8 @@ def _probe(work: Work, probing: Probing, row: int, outputs: int) -> None:
         width = min(TILE, probing.sample.shape[1] - start)
         forward(work, probing.sample, start, width, False)
         for n in range(outputs):
-            values, out = (
-                operand(work, probing.sample, work.outputs[n], start),
-                row_of(probing.values, row + n, start),
-            )
+            values = operand(work, probing.sample, work.outputs[n], start)
+            out = row_of(probing.values, row + n, start)
             for r in range(0, width, LANES):
                 store(out, r, load(values, r))
     work.size = size
@@ -255,8 +237,8 @@ def _probe(work: Work, probing: Probing, row: int, outputs: int) -> None:
 @kernel
 def score(
     works: np.ndarray,
-    library: Library,
-    bench: Bench,
+    tables: TokenTables,
+    buffers: Buffers,
     effort: Effort,
     population: Population,
     rows: np.ndarray,
@@ -265,15 +247,15 @@ def score(
 ) -> None:
     """Score the given rows. Random starts come from `out.keys`, so no result depends on the thread."""
     keep_apart()
-    work, outputs = works[0], len(library.outputs)
+    work, outputs = works[0], len(tables.outputs)
     for i in rows:
         tokens = population.tokens[i, : population.lengths[i]]
-        value, printed = _fit_each_way(work, library, bench, effort, tokens, out.keys[i]), 0
+        value, printed = _fit_each_way(work, tables, buffers, effort, tokens, out.keys[i]), 0
         for token in tokens:
-            printed += library.tokens[token, SIZE]
+            printed += tables.tokens[token, SIZE]
         for linear in range(work.linears if value < math.inf else 0):
             for k in range(work.linear_start[linear], work.linear_start[linear + 1]):
-                printed += library.term_facts[work.linear_terms[linear, 0] + work.term[k], 1]
+                printed += tables.term_facts[work.linear_terms[linear, 0] + work.term[k], 1]
         out.losses[i], out.sizes[i] = value, max(1, printed)
         if len(probing.values) and value < math.inf:
             _probe(work, probing, i * outputs, outputs)

@@ -27,6 +27,9 @@ from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, add_product, apply, fill, slope
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, row_of, store
+from udsr_dsl.numerics.least_squares import (
+    weighted_residuals,
+)
 from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Reweighting
 
 LEAST_NOISE = 1e-10  # as a loss; without it, priors would count for nothing beside an exact fit
@@ -147,12 +150,7 @@ def residuals(work: Work, sample: np.ndarray, start: int, width: int, out: Row) 
     target, weights = row_of(sample, TARGET, start), row_of(sample, WEIGHT, start)
     if work.reweighting >= 0:
         return _reweight(work, target, value, weights, width, out)
-    sums = v.spread(0.0)
-    for r in range(0, width, LANES):
-        residual = (load(target, r) - load(value, r)) * load(weights, r)
-        store(out, r, residual)
-        sums = v.fma(residual, residual, sums)
-    return v.total(sums)
+    return weighted_residuals(target, value, weights, out, width)
 
 
 @helper

@@ -17,11 +17,12 @@ from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.unknowns import Unknown
 from udsr_dsl.language.bound import BoundSpec
 
-STARTS = 160
-_STEPS = 300
-_MOST_OPTIMA = 6
+STARTS, _STEPS = 160, 300  # there is only one formula, so it can afford far more than a search does
+_MOST_OPTIMA, _RIVAL_LOSS = 6, 2  # those that are kept, up to this multiple of the best loss
 _SPREADS = (0.05, 0.3, 1.0, 3.0)  # of the logarithm of a random start, about the stated one
-_WIDEST_SCAN = 40
+_FROM_DATA, _CELL = 0.4, 0.6  # chances that a start takes sizes from the data, and then that a number does
+_FLIP = 0.2  # the chance of the other sign, in the wider spreads
+_WIDEST_SCAN = 40  # a range up to so wide has every integer tried as an exponent
 _INTEGERS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 1.0, 5.0, 6.0)
 
 
@@ -69,7 +70,7 @@ def fit_from_many_starts(
     ranked = [sorted(equals, key=distance) for equals in optima]
     found: list[Fit] = []
     for equals in ranked:
-        if len(found) == _MOST_OPTIMA or (found and equals[0].loss > 2 * found[0].loss):
+        if len(found) == _MOST_OPTIMA or (found and equals[0].loss > _RIVAL_LOSS * found[0].loss):
             break
         found += itertools.islice((fit for fit in equals if problem.shape.holds(fit.formula)), 1)
     return found or [equals[0] for equals in ranked[:1]], tried
@@ -100,9 +101,9 @@ def _starts(
         value = (known.start or known.size_hint) * math.exp(rng.normal(0, spread))
         if name in whole:
             value = rng.choice(_integers_within(known))
-        elif from_data and rng.random() < 0.6 and (cell := rng.choice(columns[rng.integers(len(columns))])):
+        elif from_data and rng.random() < _CELL and (cell := rng.choice(columns[rng.integers(len(columns))])):
             value = cell ** rng.choice([1, 1, -1])
-        if name not in whole and spread >= 1 and rng.random() < 0.2:
+        if name not in whole and spread >= 1 and rng.random() < _FLIP:
             value = -value
         if not known.lower <= value <= known.upper:
             finite = known.upper - known.lower < math.inf
@@ -110,15 +111,14 @@ def _starts(
         return float(value)
 
     while True:
-        spread, from_data = rng.choice(_SPREADS), rng.random() < 0.4
+        spread, from_data = rng.choice(_SPREADS), rng.random() < _FROM_DATA
         values = {name: drawn(name, spread, from_data) for name in formula.values}
         groups = {name: (drawn(name, spread, from_data),) * len(old) for name, old in formula.groups.items()}
         yield replace(formula, values=values, groups=groups), whole
 
 
 def _integers_within(known: Unknown) -> list[float]:
+    options = [*_INTEGERS, float(round(known.start))]
     if known.upper - known.lower <= _WIDEST_SCAN:
-        return [*map(float, range(math.ceil(known.lower), math.floor(known.upper) + 1))] or [known.start]
-    return [n for n in (*_INTEGERS, float(round(known.start))) if known.lower <= n <= known.upper] or [
-        known.start
-    ]
+        options = [*map(float, range(math.ceil(known.lower), math.floor(known.upper) + 1))]
+    return [n for n in options if known.lower <= n <= known.upper] or [known.start]

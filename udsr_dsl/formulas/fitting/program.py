@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from udsr_dsl.formulas.fitting import token_tables as lib
-from udsr_dsl.formulas.fitting.token_tables import ARGUMENT, OPERAND, Library
+from udsr_dsl.formulas.fitting.token_tables import ARGUMENT, OPERAND, TokenTables
 from udsr_dsl.formulas.fitting.workspace import (
     CALL,
     MAX_CANDIDATES,
@@ -30,30 +30,30 @@ def _resolve(work: Work, reference: int, base: int, top: int) -> int:
 
 
 @inlined
-def _expand(work: Work, library: Library, snippet: int, top: int) -> int:
+def _expand(work: Work, tables: TokenTables, snippet: int, top: int) -> int:
     """Append a snippet's instructions, and return the operand that holds its value."""
-    base, start, end = work.whole_size, library.snippets[snippet, 0], library.snippets[snippet, 1]
+    base, start, end = work.whole_size, tables.snippets[snippet, 0], tables.snippets[snippet, 1]
     if base + end - start > MAX_INSTRUCTIONS:
         return _TOO_LARGE
     for k in range(start, end):
-        i, code = base + k - start, library.instructions[k, 0]
-        work.code[i], work.left[i], work.number[i] = code, library.instructions[k, 1], library.numbers[k]
+        i, code = base + k - start, tables.instructions[k, 0]
+        work.code[i], work.left[i], work.number[i] = code, tables.instructions[k, 1], tables.numbers[k]
         if code >= 0:
-            work.left[i] = _resolve(work, library.instructions[k, 1], base, top)
-            work.right[i] = _resolve(work, library.instructions[k, 2], base, top)
+            work.left[i] = _resolve(work, tables.instructions[k, 1], base, top)
+            work.right[i] = _resolve(work, tables.instructions[k, 2], base, top)
     work.whole_size += end - start
-    return _resolve(work, library.snippets[snippet, 2], base, top)
+    return _resolve(work, tables.snippets[snippet, 2], base, top)
 
 
 @inlined
-def _offer_terms(work: Work, library: Library, linear: int, called: int) -> bool:
+def _offer_terms(work: Work, tables: TokenTables, linear: int, called: int) -> bool:
     """List the operand of each term that a LINEAR may use in this call of its hole."""
     first, last = work.linear_terms[linear, 0], work.linear_terms[linear, 1]
     if work.offered + last - first > MAX_CANDIDATES:
         return False
     for j in range(first, last):
-        source = library.terms[called, j]
-        work.operands[work.offered] = ~source if source >= 0 else _expand(work, library, ~source, 0)
+        source = tables.terms[called, j]
+        work.operands[work.offered] = ~source if source >= 0 else _expand(work, tables, ~source, 0)
         if work.operands[work.offered] == _TOO_LARGE:
             return False
         work.offered += 1
@@ -61,22 +61,22 @@ def _offer_terms(work: Work, library: Library, linear: int, called: int) -> bool
 
 
 @inlined
-def _call(work: Work, library: Library, tokens: np.ndarray, called: int) -> int:
+def _call(work: Work, tables: TokenTables, tokens: np.ndarray, called: int) -> int:
     """Append one call of a hole, whose arguments are set."""
     top = linear = 0
     slot = slot_of(work, work.named)
     for t in range(len(tokens) - 1, -1, -1):
-        token, about = tokens[t], library.tokens[tokens[t]]
+        token, about = tokens[t], tables.tokens[tokens[t]]
         slot, linear = slot + about[lib.IS_CONST], linear + about[lib.IS_LINEAR]
-        if about[lib.HOLE] != library.calls[called, 0]:
+        if about[lib.HOLE] != tables.calls[called, 0]:
             continue
         leaf, offered = ~work.stack[top - 1] if top else -1, work.offered
-        if 0 <= leaf < library.ready.shape[1] and library.ready[token, leaf]:
-            work.stack[top - 1] = ~library.ready[token, leaf]
+        if 0 <= leaf < tables.ready.shape[1] and tables.ready[token, leaf]:
+            work.stack[top - 1] = ~tables.ready[token, leaf]
             continue
-        if about[lib.IS_LINEAR] and not _offer_terms(work, library, linear - 1, called):
+        if about[lib.IS_LINEAR] and not _offer_terms(work, tables, linear - 1, called):
             return _TOO_LARGE
-        result = _expand(work, library, token, top)
+        result = _expand(work, tables, token, top)
         if result == _TOO_LARGE:
             return result
         if about[lib.IS_CONST]:
@@ -91,53 +91,49 @@ def _call(work: Work, library: Library, tokens: np.ndarray, called: int) -> int:
 
 
 @inlined
-def _count_numbers(work: Work, library: Library, tokens: np.ndarray) -> bool:
+def _count_numbers(work: Work, tables: TokenTables, tokens: np.ndarray) -> bool:
     work.constants, work.linears = work.named, 0
     for t in range(len(tokens) - 1, -1, -1):
         token = tokens[t]
-        if library.tokens[token, lib.IS_CONST]:
+        if tables.tokens[token, lib.IS_CONST]:
             if slot_of(work, work.constants) >= MAX_SLOTS - MAX_LINEARS:
                 return False
-            work.lower[work.constants], work.upper[work.constants] = (
-                library.ranges[token, 0],
-                library.ranges[token, 1],
-            )
+            work.lower[work.constants] = tables.ranges[token, 0]
+            work.upper[work.constants] = tables.ranges[token, 1]
             work.constants += 1
-        elif library.tokens[token, lib.IS_LINEAR]:
+        elif tables.tokens[token, lib.IS_LINEAR]:
             if work.linears == MAX_LINEARS:
                 return False
             work.linear_token[work.linears] = token
             for end in range(2):
-                work.linear_range[work.linears, end] = library.ranges[token, end]
+                work.linear_range[work.linears, end] = tables.ranges[token, end]
             work.linears += 1
     work.count = work.constants
     return True
 
 
 @inlined
-def _narrow_terms(work: Work, library: Library, tokens: np.ndarray, dimensions: np.ndarray) -> None:
+def _narrow_terms(work: Work, tables: TokenTables, tokens: np.ndarray, dimensions: np.ndarray) -> None:
     """Walk the contexts to learn which terms each LINEAR may use, then keep those of its dimension."""
     top, linear, narrowed = 0, work.linears, 0
     for token in tokens:
         top -= 1
-        context = work.stack[top] if top >= 0 else library.roots[library.tokens[token, lib.HOLE]]
+        context = work.stack[top] if top >= 0 else tables.roots[tables.tokens[token, lib.HOLE]]
         top = max(top, 0)
-        if library.tokens[token, lib.IS_LINEAR]:
-            linear -= 1
+        if tables.tokens[token, lib.IS_LINEAR]:
+            linear, choice = linear - 1, tables.contexts[context, token, 2]
             for column in range(3):
-                work.linear_terms[linear, column] = library.choices[
-                    library.contexts[context, token, 2], column
-                ]
+                work.linear_terms[linear, column] = tables.choices[choice, column]
         for link in range(1, -1, -1):
-            if library.contexts[context, token, link]:
-                work.stack[top] = library.contexts[context, token, link]
+            if tables.contexts[context, token, link]:
+                work.stack[top] = tables.contexts[context, token, link]
                 top += 1
     for linear in range(work.linears):
-        if library.tokens[work.linear_token[linear], lib.NARROWS]:
+        if tables.tokens[work.linear_token[linear], lib.NARROWS]:
             first, last = work.linear_terms[linear, 0], work.linear_terms[linear, 1]
-            while first < last and library.term_facts[first, 0] != dimensions[narrowed]:
+            while first < last and tables.term_facts[first, 0] != dimensions[narrowed]:
                 first += 1
-            while first < last and library.term_facts[last - 1, 0] != dimensions[narrowed]:
+            while first < last and tables.term_facts[last - 1, 0] != dimensions[narrowed]:
                 last -= 1
             work.linear_terms[linear, 0], work.linear_terms[linear, 1] = first, last
             narrowed += 1
@@ -149,44 +145,38 @@ def _placed(work: Work, reference: int) -> int:
 
 
 @helper
-def assemble(work: Work, library: Library, tokens: np.ndarray, dimensions: np.ndarray) -> bool:
+def assemble(work: Work, tables: TokenTables, tokens: np.ndarray, dimensions: np.ndarray) -> bool:
     """Build the program of a legal expression; False if it outgrows the workspace.
 
     `dimensions` holds, from last to first, those of the LINEARs that units narrow.
     """
     keep_apart()
     work.size, work.whole_size, work.offered = -1, 0, 0
-    if not _count_numbers(work, library, tokens):
+    if not _count_numbers(work, tables, tokens):
         return False
     if work.linears:
-        _narrow_terms(work, library, tokens, dimensions)
-    start, end, root = library.snippets[-1, 0], library.snippets[-1, 1], library.snippets[-1, 2]
-    for k in range(min(end - start, MAX_INSTRUCTIONS)):
-        code, left, i = (
-            library.instructions[start + k, 0],
-            library.instructions[start + k, 1],
-            work.whole_size,
-        )
+        _narrow_terms(work, tables, tokens, dimensions)
+    start, end, root = tables.snippets[-1, 0], tables.snippets[-1, 1], tables.snippets[-1, 2]
+    if end - start > MAX_INSTRUCTIONS:
+        return False
+    for k in range(end - start):
+        code, left, i = tables.instructions[start + k, 0], tables.instructions[start + k, 1], work.whole_size
         if code == CALL:
-            for n in range(1, library.calls.shape[1]):
-                work.arguments[n - 1] = _placed(work, library.calls[left, n])
-            i = _call(work, library, tokens, left)
+            for n in range(1, tables.calls.shape[1]):
+                work.arguments[n - 1] = _placed(work, tables.calls[left, n])
+            i = _call(work, tables, tokens, left)
         elif i < MAX_INSTRUCTIONS:
-            work.code[i], work.left[i], work.number[i] = code, left, library.numbers[start + k]
+            work.code[i], work.left[i], work.number[i] = code, left, tables.numbers[start + k]
             if code >= 0:
-                work.left[i], work.right[i] = (
-                    _placed(work, left),
-                    _placed(work, library.instructions[start + k, 2]),
-                )
+                work.left[i] = _placed(work, left)
+                work.right[i] = _placed(work, tables.instructions[start + k, 2])
             work.whole_size += 1
         if i >= MAX_INSTRUCTIONS:
             return False
         work.placed[k] = i
-        if k + 1 == library.model_size:
+        if k + 1 == tables.model_size:
             work.size = work.whole_size
-    if end - start > MAX_INSTRUCTIONS:
-        return False
     work.root = _placed(work, root)
-    for n in range(len(library.outputs)):
-        work.outputs[n] = _placed(work, library.outputs[n])
+    for n in range(len(tables.outputs)):
+        work.outputs[n] = _placed(work, tables.outputs[n])
     return True

@@ -12,18 +12,21 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Expr, Symbol
 from udsr_dsl.formulas.fitting.constants import minimise, normal_equations
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.sample_matrix import lay_out
 from udsr_dsl.formulas.fitting.snippets import Snippet
-from udsr_dsl.formulas.fitting.unknowns import Unknown, in_order, install
+from udsr_dsl.formulas.fitting.unknowns import Unknown, in_order, install, named_values
 from udsr_dsl.formulas.fitting.workspace import (
     FIRST_LEAF,
     MAX_INSTRUCTIONS,
     MAX_SLOTS,
+    lay_out,
     mark_dependents,
     new_workspace,
 )
 from udsr_dsl.language.bound import UNBOUNDED
 from udsr_dsl.numerics.jit import kernel
+from udsr_dsl.numerics.least_squares import (
+    normal_row,
+)
 from udsr_dsl.numerics.likelihoods import Likelihood
 
 
@@ -36,7 +39,7 @@ def _polish(works: np.ndarray, sample: np.ndarray, steps: int, project: bool, cu
         normal_equations(work, sample)
         for j in range(work.count):
             for k in range(work.first[j], j + 1):
-                curvature[j, k] = curvature[k, j] = work.normal[work.base[j] + k]
+                curvature[j, k] = curvature[k, j] = normal_row(work, j)[k]
     return value
 
 
@@ -62,10 +65,9 @@ class Fit:
 class Refitter:
     def __init__(self, data: Dataset, likelihood: Likelihood, params: Mapping[str, Unknown]) -> None:
         self.data, self.likelihood, self._params = data, likelihood, params
-        self._sample = lay_out(data, [Symbol(name) for name in data.inputs], likelihood)
-        self._leaves: dict[Expr, int] = {
-            Symbol(name): ~(FIRST_LEAF + i) for i, name in enumerate(data.inputs)
-        }
+        leaves: list[Expr] = [Symbol(name) for name in data.inputs]
+        self._sample = lay_out(data, leaves, likelihood)
+        self._leaves = {leaf: ~(FIRST_LEAF + i) for i, leaf in enumerate(leaves)}
         self._works = new_workspace()
 
     def loss(self, formula: Formula) -> float:
@@ -85,19 +87,14 @@ class Refitter:
         fit = Fit(formula, math.inf, np.zeros((count, count)))
         if size > MAX_INSTRUCTIONS or len(names) >= MAX_SLOTS:
             return replace(fit, loss=self.loss(formula))
-        per_group, shared = (
-            [self.unknown(formula, name) for name in part] for part in (formula.groups, formula.values)
-        )
-        install(self._works, self.likelihood, per_group, len(self.data.labels), shared)
+        unknowns = [self.unknown(formula, name) for name in names]
+        install(work, self.likelihood, unknowns, len(formula.groups), len(self.data.labels))
         work["size"], work["root"], work["constants"], work["count"] = size, root, count, count
-        for field, column in zip(
-            ("code", "left", "right"), zip(*snippet.instructions, strict=True), strict=False
-        ):
-            work[field][:size] = column
+        work["code"][:size], work["left"][:size], work["right"][:size] = np.reshape(
+            snippet.instructions, (-1, 3)
+        ).T
         work["number"][:size], work["parameters"][:count] = snippet.numbers, numbers
         work["fixed"][:count] = [name in fixed for name in fit.names]
         loss = _polish(self._works, self._sample, steps, project, fit.curvature)
-        fitted, grouped = work["parameters"][:count].tolist(), count - len(shared)
-        groups = {name: tuple(fitted[i : grouped : len(per_group)]) for i, name in enumerate(formula.groups)}
-        values = dict(zip(formula.values, fitted[grouped:], strict=True))
+        groups, values = named_values(work, names)
         return Fit(replace(formula, values=values, groups=groups), loss, fit.curvature)

@@ -17,10 +17,10 @@ from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, dot, fill
 from udsr_dsl.numerics.jit import helper, keep_apart
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
-from udsr_dsl.numerics.memory import aligned_zeros
 
 # Rows of the scratch matrix, after TARGET and WEIGHT. The orthonormal directions come last.
 _RESIDUAL, _PROBE, _LATEST, _DIRECTIONS = 2, 3, 4, 5
+SCRATCH_ROWS = _DIRECTIONS + MAX_DIRECTIONS
 # Rows of the table of norms.
 _WHOLE, _LEFT = 0, 1
 
@@ -37,10 +37,6 @@ class Selection(NamedTuple):
     floor: float
     forced: int
     sign: int
-
-
-def new_scratch(width: int, terms: int) -> tuple[np.ndarray, np.ndarray]:
-    return aligned_zeros((_DIRECTIONS + MAX_DIRECTIONS, width)), np.zeros((2, terms))
 
 
 @helper

@@ -25,11 +25,11 @@ from udsr_dsl.numerics.modular import code_of
 # In a snippet, these plus i are the token's operand i and the hole's argument i.
 OPERAND, ARGUMENT = 1 << 29, 1 << 30
 
-# Columns of `Library.tokens`. NARROWS marks a LINEAR whose terms depend on the dimension of its place.
+# Columns of `TokenTables.tokens`. NARROWS marks a LINEAR whose terms depend on the dimension of its place.
 ARITY, SIZE, COMMUTES, HOLE, IS_CONST, IS_LINEAR, NARROWS = range(7)
 
 
-class Library(NamedTuple):
+class TokenTables(NamedTuple):
     """Snippet t is token t's. Those of terms that hold a parameter follow, and the template is the last."""
 
     tokens: np.ndarray  # [token, column]
@@ -49,7 +49,7 @@ class Library(NamedTuple):
     units: UnitTables
 
 
-class Compiled:
+class Translation:
     """`columns` fill a sample from row FIRST_LEAF on, and `terms` are the written-out terms on offer.
 
     `model` has its CONSTs numbered, and `named` lists the parameters in their slots. `outputs` are further
@@ -57,9 +57,10 @@ class Compiled:
     """
 
     def __init__(self, space: Space, outputs: Sequence[Expr] = ()) -> None:
-        self._space, spec = space, space.spec
+        self.space, spec = space, space.spec
         self.model, numbers = number_constants(spec.equation.model)
-        self.named = [p.name for p in sorted(spec.params, key=lambda p: not p.per_group)] + numbers
+        self.per_group = [param.name for param in spec.params if param.per_group]
+        self.named = self.per_group + [param.name for param in spec.params if not param.per_group] + numbers
         self._slots = {name: slot for slot, name in enumerate(self.named)}
         self._inputs = {column.name for column in spec.inputs}
         self._rows: dict[Expr, int] = {}
@@ -72,7 +73,7 @@ class Compiled:
         self._outputs = [self._template.add(substitute(output, target)) for output in outputs]
         self._snippets = [self._token_snippet(hole, token) for hole in spec.holes for token in hole.tokens]
         self.terms: list[Expr] = []
-        self.library = self._tables(root)
+        self.tables = self._tabulate(root)
         self.columns = list(self._rows)
 
     def _row(self, expr: Expr) -> int | None:
@@ -90,7 +91,7 @@ class Compiled:
 
     def _in_template(self, expr: Expr) -> int | None:
         if isinstance(expr, Apply) and expr.name not in OPERATORS:
-            hole = [hole.name for hole in self._space.spec.holes].index(expr.name)
+            hole = [hole.name for hole in self.space.spec.holes].index(expr.name)
             self._call_operands.append([hole, *map(self._template.add, expr.args)])
             self._calls.append(expr)
             return self._template.emit(CALL, len(self._calls) - 1)
@@ -113,13 +114,13 @@ class Compiled:
 
     def _ready(self) -> np.ndarray:
         leaves, entries = list(self._rows), {}
-        for hole, tokens in zip(self._space.spec.holes, self._space.holes, strict=True):
+        for hole, tokens in zip(self.space.spec.holes, self.space.holes, strict=True):
             usable = [self._snippets[t][1] for t in tokens if not self._snippets[t][0].instructions]
             usable += [i for call_ in self._call_operands for i in call_[1:]]
             for t, token in zip(tokens, hole.tokens, strict=True):
                 for leaf in (~i for i in usable if i < 0 and token.arity == 1):
                     entries[t, leaf] = self._row(written_token(hole, token, [leaves[leaf - FIRST_LEAF]])) or 0
-        ready = np.zeros((len(self._space.names), FIRST_LEAF + len(leaves)), np.int64)
+        ready = np.zeros((len(self.space.names), FIRST_LEAF + len(leaves)), np.int64)
         for at, row in entries.items():
             ready[at] = row
         return ready
@@ -134,12 +135,12 @@ class Compiled:
 
     def _term_tables(self) -> tuple[np.ndarray, ...]:
         """Within a choice, the terms of one dimension stand together."""
-        spec, choices, facts, owners = self._space.spec, [], [], []
-        for choice in self._space.term_choices[1]:
+        spec, choices, facts, owners = self.space.spec, [], [], []
+        for choice in self.space.term_choices[1]:
             hole = next(
-                h for h, tokens in zip(spec.holes, self._space.holes, strict=True) if choice.token in tokens
+                h for h, tokens in zip(spec.holes, self.space.holes, strict=True) if choice.token in tokens
             )
-            dimensions = self._space.signatures[choice.token].terms
+            dimensions = self.space.signatures[choice.token].terms
             codes = {form: code_of(form) for form in set(dimensions) if form is not None}
             coded = [(codes.get(dimensions[i], 0) if dimensions else 0, i) for i in choice.terms]  # type: ignore[arg-type]
             choices.append((len(self.terms), len(self.terms) + len(coded), choice.limit))
@@ -155,9 +156,9 @@ class Compiled:
         ]
         return _table(choices, 3), np.array(terms, np.int64), _table(facts, 2)
 
-    def _tables(self, root: int) -> Library:
-        space, ready = self._space, self._ready()
-        term_tables = self._term_tables()
+    def _tabulate(self, root: int) -> TokenTables:
+        space, ready = self.space, self._ready()
+        choices, terms, term_facts = self._term_tables()
         snippets = [*self._snippets, (self._template, root)]
         ends = np.cumsum([0, *(len(snippet.instructions) for snippet, _ in snippets)])
         widest = max(map(len, self._call_operands))
@@ -174,7 +175,7 @@ class Compiled:
             for i, hole in enumerate(space.spec.holes)
             for t, token in zip(space.holes[i], hole.tokens, strict=True)
         ]
-        return Library(
+        return TokenTables(
             np.array(tokens, np.int64),
             np.array([token.range for token in space.spec.tokens], np.float64),
             np.array([(*ends[i : i + 2], result) for i, (_, result) in enumerate(snippets)], np.int64),
@@ -185,9 +186,9 @@ class Compiled:
             self._model_size,
             space.rules.limits[:, ROOT].copy(),
             np.stack([space.rules.first, space.rules.following, space.term_choices[0]], axis=-1),
-            term_tables[0],
-            term_tables[1],
-            term_tables[2],
+            choices,
+            terms,
+            term_facts,
             ready,
             space.rules.frames.units,
         )

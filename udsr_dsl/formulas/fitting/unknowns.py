@@ -10,6 +10,7 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.formulas.fitting.interpreter import REWEIGHTINGS
+from udsr_dsl.formulas.fitting.workspace import Work
 from udsr_dsl.language.bound import BoundSpec, Param
 from udsr_dsl.numerics.likelihoods import Likelihood
 from udsr_dsl.units.dimensions import Dimension
@@ -59,14 +60,11 @@ def _unknown(param: Param, size: float) -> Unknown:
 
 
 def install(
-    works: np.ndarray,
-    likelihood: Likelihood,
-    per_group: Sequence[Unknown],
-    groups: int,
-    shared: Sequence[Unknown],
+    work: Work, likelihood: Likelihood, slots: Sequence[Unknown], per_group: int, groups: int
 ) -> None:
-    work, table = works[0], [*per_group] * groups + [*shared]
-    work["per_group"], work["grouped"], work["named"] = len(per_group), len(per_group) * groups, len(table)
+    """Of the named `slots`, the first `per_group` have a value for each group."""
+    table = [*slots[:per_group]] * groups + [*slots[per_group:]]
+    work["per_group"], work["grouped"], work["named"] = per_group, per_group * groups, len(table)
     for field, column in zip(Unknown._fields, zip(*table, strict=True), strict=False):
         work[field][: len(table)] = column
     work["has_priors"] = any(unknown.pull for unknown in table)
@@ -81,3 +79,14 @@ def install(
 def in_order(groups: Mapping[str, Sequence[float]], shared: Mapping[str, float]) -> list[float]:
     """Values in the order of a workspace's parameters."""
     return [*(value for group in zip(*groups.values(), strict=True) for value in group), *shared.values()]
+
+
+def named_values(work: Work, slots: Sequence[str]) -> tuple[dict[str, tuple[float, ...]], dict[str, float]]:
+    """The reverse of `in_order`, from a workspace."""
+    numbers, per_group, grouped = (
+        work["parameters"][: work["named"]].tolist(),
+        work["per_group"],
+        work["grouped"],
+    )
+    groups = {name: tuple(numbers[i:grouped:per_group]) for i, name in enumerate(slots[:per_group])}
+    return groups, dict(zip(slots[per_group:], numbers[grouped:], strict=True))

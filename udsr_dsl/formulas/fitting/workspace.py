@@ -1,4 +1,4 @@
-"""The memory that one thread fits in: a program, its parameters and scratch rows.
+"""The memory that one thread fits in: a program, its parameters and scratch rows; and its sample.
 
 A program is a list of instructions, each with a code and two operands. An operand of 0 or more is an
 earlier instruction; a negative one is row `~operand` of the sample. Kernels get the whole workspace as
@@ -11,13 +11,20 @@ there: that is its slot. Each vector of rows lies within one group.
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from udsr_dsl.data.dataset import MAX_GROUP_VALUES
+from udsr_dsl.data.dataset import MAX_GROUP_VALUES, Dataset
+from udsr_dsl.expression.tree import Expr, evaluate
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, row_of
+from udsr_dsl.numerics.least_squares import (
+    solver_fields,
+)
+from udsr_dsl.numerics.likelihoods import Likelihood
 from udsr_dsl.numerics.memory import aligned_zeros
 
 Work = Any
@@ -39,9 +46,7 @@ NUMBER, PARAMETER, LINEAR, CALL = -1, -2, -3, -4
 # A sample is a matrix with one column per data row: target, weight and group, then the leaves and terms.
 TARGET, WEIGHT, GROUP, FIRST_LEAF = 0, 1, 2, 3
 
-_PER_PARAMETER = (
-    "parameters kept_parameters start warm size_hint lower upper pull gradient scale step previous"
-)
+_PER_PARAMETER = ("parameters", "kept_parameters", "start", "warm", "size_hint", "lower", "upper", "pull")
 _WORK = np.dtype(
     [
         ("values", "f8", (MAX_INSTRUCTIONS, TILE)),
@@ -76,10 +81,9 @@ _WORK = np.dtype(
         ("outputs", "i8", MAX_OUTPUTS),
         ("offered", "i8"),
         ("operands", "i8", MAX_CANDIDATES),
-        # Its parameters. `constants` counts those that are not coefficients; `pull` is 1 / a prior's width.
+        # Its `count` parameters, of which `constants` are not coefficients. `pull` is 1 / a prior's width.
         ("constants", "i8"),
-        ("count", "i8"),
-        *((name, "f8", MAX_PARAMETERS) for name in _PER_PARAMETER.split()),
+        *((name, "f8", MAX_PARAMETERS) for name in _PER_PARAMETER),
         ("term", "i8", MAX_PARAMETERS),
         ("kept_term", "i8", MAX_PARAMETERS),
         ("linears", "i8"),
@@ -89,14 +93,8 @@ _WORK = np.dtype(
         ("linear_range", "f8", (MAX_LINEARS, 2)),
         ("linear_start", "i8", MAX_LINEARS + 1),
         ("kept_start", "i8", MAX_LINEARS + 1),
-        # Levenberg-Marquardt. Row j of a triangle holds columns `first[j]` to j, with column 0 at `base[j]`.
-        ("normal", "f8", MAX_PARAMETERS * MAX_SLOTS),
-        ("factor", "f8", MAX_PARAMETERS * MAX_SLOTS),
-        ("base", "i8", MAX_PARAMETERS),
-        ("first", "i8", MAX_PARAMETERS),
-        ("unprojected", "f8", MAX_PARAMETERS),
         ("fixed", "u1", MAX_PARAMETERS),
-        ("affine", "u1", MAX_PARAMETERS),
+        *solver_fields(MAX_PARAMETERS, MAX_SLOTS),
         # Term selection.
         ("chosen", "i8", MAX_DIRECTIONS),
         ("inverse", "f8", (MAX_DIRECTIONS, MAX_DIRECTIONS)),
@@ -113,6 +111,20 @@ _WORK = np.dtype(
 
 def new_workspace() -> np.ndarray:
     return aligned_zeros((1,), _WORK)
+
+
+def lay_out(data: Dataset, columns: Sequence[Expr], likelihood: Likelihood) -> np.ndarray:
+    """The sample matrix. Each group is padded to whole vectors with copies of its last row, of weight 0."""
+    groups = np.zeros(data.rows, int) if data.groups is None else data.groups
+    members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+    rows = np.concatenate([np.pad(group, (0, -len(group) % LANES), "edge") for group in members])
+    sample = aligned_zeros((FIRST_LEAF + len(columns), len(rows)))
+    sample[TARGET], sample[GROUP] = data.target[rows], groups[rows]
+    weights = likelihood.weights(data) / (likelihood.spread * math.sqrt(data.rows))
+    sample[WEIGHT] = weights[rows] * (np.diff(rows, prepend=-1) != 0)
+    for i, column in enumerate(columns):
+        sample[FIRST_LEAF + i] = np.broadcast_to(evaluate(column, data.inputs), data.rows)[rows]
+    return sample
 
 
 @inlined
