@@ -72,7 +72,6 @@ def install(
         REWEIGHTINGS.get(likelihood.name, -1),
         likelihood.inverted_zero,
     )
-    work["poisson"] = likelihood.inverted_zero > 0
     work["loss_per_chi2"], work["observations"] = likelihood.loss_per_chi2, likelihood.rows
 
 

@@ -59,7 +59,6 @@ _WORK = np.dtype(
         ("named", "i8"),
         ("reweighting", "i8"),  # its place in `REWEIGHTINGS`, or -1 for least squares
         ("inverted_zero", "f8"),
-        ("poisson", "i8"),
         ("has_priors", "i8"),
         ("has_warm", "i8"),
         ("loss_per_chi2", "f8"),  # 0 if the size of the noise is unknown
