@@ -42,6 +42,7 @@ _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept fo
 _UNEXPLAINED = (
     "The residuals show structure that no formula explained, so size counted for less in the choice."
 )
+_MARGIN = 0.25  # of the time for tidying, which is kept for the report
 _GUESS_SHARE = 0.2  # of a time limit, for all guesses together
 
 
@@ -150,7 +151,7 @@ def _search(
         guesses = _fit_guesses(space, problem, np.random.default_rng(request.seed), seconds)
         starts = [(guess.written, member.fit.formula) for guess, member in guesses]
         stopped, search = epochs.run(starts, seconds - tidying), epochs.islands.home
-        deadline = epochs.start + seconds - 0.25 * tidying
+        deadline = epochs.start + seconds - _MARGIN * tidying
         if stopped == INTERRUPTED:
             deadline = min(deadline, time.perf_counter() + _TIDY_SECONDS)
         unexplained = search.unexplained

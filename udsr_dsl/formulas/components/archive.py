@@ -20,6 +20,9 @@ _FEWER_TERMS = (1, 2, 3, 5)  # a LINEAR is also fitted with these many, for the 
 _NEARLY_EXACT = 1e-12  # a screened loss that a careful fit may well make exact
 _AS_SCREENED = 2.0  # within this factor, a careful fit has found the optimum that screening did
 _RUNNERS_UP = 4  # of each size, which are fitted only if ties are looked for there
+_RUNNER_PARSIMONY = 0.1  # of log loss for a node, in ranking them
+_NEAR = 2  # times a finalist's loss: the worst that more rows or fewer digits may still turn into a rival
+_SAME, _BETTER = 1e-6, 1e-4  # relative differences of careful and of screened losses that do not count
 _CONTENDERS = 6  # as many as are tidied first
 _WITHIN_REACH = 80.0  # bits behind the favourite, which tidying might make up
 _GROUP_STEPS = 20  # to fit the groups that the careful fit did not see
@@ -87,7 +90,7 @@ class Archive:
             self.misshapen = min(self.misshapen, (float(scored.losses[i]), scored.population.expression(i)))
             rows = np.setdiff1d(rows, misshapen)
         urgent, sizes = False, np.minimum(scored.sizes, _LARGEST)
-        bars = np.maximum(self._bars, np.minimum(self._runner_bars, 2 * self._bars))
+        bars = np.maximum(self._bars, np.minimum(self._runner_bars, _NEAR * self._bars))
         for i in rows[scored.losses[rows] < bars[sizes[rows]]]:
             loss, size, tokens = float(scored.losses[i]), int(sizes[i]), scored.population.expression(i)
             self._note_runner(size, loss, tokens)
@@ -109,10 +112,10 @@ class Archive:
         """Other formulas of about the size and loss of this one, most promising first."""
         known = {finalist.tokens for finalist in self.front}
         near = [
-            (math.log(loss) + 0.1 * size, tokens)
+            (math.log(loss) + _RUNNER_PARSIMONY * size, tokens)
             for size in range(chosen.size + 3)
             for loss, tokens in self._runners.get(size, {}).items()
-            if loss < 2 * chosen.screened and tokens not in known
+            if loss < _NEAR * chosen.screened and tokens not in known
         ]
         for _, tokens in sorted(near):
             if (candidate := self._scorer.fit(tokens, enough=_AS_SCREENED * chosen.screened)) and (
@@ -150,12 +153,12 @@ class Archive:
 
     def offer(self, candidate: Candidate, screened: float) -> None:
         holder = next((f for f in reversed(self.front) if f.size <= candidate.size), None)
-        if holder and not candidate.loss < 2 * holder.careful:
+        if holder and not candidate.loss < _NEAR * holder.careful:
             return
         if not (newcomer := self._finalist(candidate, screened)):
             return
-        leads = not holder or newcomer.loss < holder.loss * (1 - 1e-6)
-        twins = [f for f in self.contenders if math.isclose(f.loss, newcomer.loss, rel_tol=1e-6)]
+        leads = not holder or newcomer.loss < holder.loss * (1 - _SAME)
+        twins = [f for f in self.contenders if math.isclose(f.loss, newcomer.loss, rel_tol=_SAME)]
         contends = all(newcomer.bits < f.bits for f in twins or self.contenders[_CONTENDERS - 1 :])
         if (leads or contends) and not self._problem.shape.holds(newcomer.formula):
             self.misshapen = min(self.misshapen, (2 * screened, candidate.tokens))
@@ -171,5 +174,5 @@ class Archive:
         self.front = sorted([*survivors, newcomer], key=lambda f: f.size)
         self._bars[:] = math.inf
         for finalist in self.front:
-            self._bars[min(finalist.size, _LARGEST) :] = finalist.screened * (1 - 1e-4)
+            self._bars[min(finalist.size, _LARGEST) :] = finalist.screened * (1 - _BETTER)
         self._scorer.start_from(self.front[-1].formula)

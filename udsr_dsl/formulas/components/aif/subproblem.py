@@ -75,7 +75,10 @@ class SubProblem:
             self._open.callback(plain.close)
         self._search = self._open.enter_context(closing(self._start(shapes or self._space, data, self._rng)))
         self._plain, self._seen = plain if shapes else self._search.scorer, set[tuple[int, ...]]()
-        self._length, self.searches = max(tuning.SHORTEST_SEARCH, self.evaluations // 3), self.searches + 1
+        self._length, self.searches = (
+            max(tuning.SHORTEST_SEARCH, self.evaluations // tuning.SEARCH_GROWTH),
+            self.searches + 1,
+        )
         earlier, self.front = self.front, []
         fits = (self._plain.problem.trial.refit(find.formula, tuning.PART_STEPS) for find in earlier)
         self._admit(
@@ -111,7 +114,7 @@ class SubProblem:
         floor, front = self._plain.likelihood.floor, list[Find]()
         floored = (replace(find, loss=max(floor, find.loss)) for find in finds if find.loss < math.inf)
         for find in sorted([*self.front, *floored], key=lambda find: (find.size, find.loss)):
-            if not front or find.loss < front[-1].loss * (1 - 1e-3):
+            if not front or find.loss < front[-1].loss * (1 - tuning.BETTER):
                 front.append(find)
         self.front = front
 

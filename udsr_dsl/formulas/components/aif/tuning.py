@@ -42,6 +42,8 @@ SUMMAND_DEGREE = 6  # of the polynomial for an inner summand's slope; a higher o
 
 # Their search
 SHORTEST_SEARCH = 5_000  # evaluations on one target; shorter ones follow the other parts sooner
+SEARCH_GROWTH = 3  # later ones get the part's evaluations so far over this, as its target settles
+BETTER = 1e-3  # the share by which a longer formula must lower a part's loss to be kept
 LAST_SEARCHES = 6  # for each part on average, once the whole space is exhausted
 SHAPE_LENGTHS = (8, 12, 18)  # the most tokens, in one search of shapes after another
 ELBOW = 0.4  # what a node costs in log loss, where a true formula has to stand out from polynomials
