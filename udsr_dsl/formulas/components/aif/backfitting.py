@@ -13,7 +13,7 @@ from udsr_dsl.expression.tree import Expr, evaluate, write_out
 from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.plan import Plan, divided
 from udsr_dsl.formulas.components.aif.recombination import Piece, Recombiner
-from udsr_dsl.formulas.components.aif.subproblem import Find, SubProblem
+from udsr_dsl.formulas.components.aif.subproblem import SubProblem
 from udsr_dsl.formulas.components.aif.subspec import part_spec, symbols
 from udsr_dsl.formulas.components.budget import Budget
 from udsr_dsl.formulas.components.context import Context
@@ -143,9 +143,7 @@ class Backfitting:
         if not all(subproblem.front for subproblem in self._subproblems):
             return
         outer = [subproblem for subproblem in self._subproblems if not subproblem.part.inner]
-        choices: list[list[Find]] = [
-            [one.best(parsimony) for one in outer] for parsimony in tuning.PARSIMONIES
-        ]
+        choices = [[one.best(parsimony) for one in outer] for parsimony in tuning.PARSIMONIES]
         choices += [[find if one is latest else one.best() for one in outer] for find in latest.front]
         for finds in choices:
             pieces = self._inner | {

@@ -7,24 +7,21 @@ then gives the slope of y in h, so h can merge again without a new surrogate.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from udsr_dsl.expression.derivatives import derivative
 from udsr_dsl.expression.operators import OPERATORS
-from udsr_dsl.expression.tree import Expr, call
+from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate
 from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.significance import compare, misfit
 
-_DERIVATIVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "square": lambda u: 2 * u,
-    "sqrt": lambda u: 0.5 / np.sqrt(u),
-    "exp": np.exp,
-    "log": np.reciprocal,
-    "sin": np.cos,
-    "cos": lambda u: -np.sin(u),
+# The functions that may wrap an operand, with their derivatives.
+_SLOPES = {
+    name: derivative(call(name, Symbol("u")), "u") for name in ("square", "sqrt", "exp", "log", "sin", "cos")
 }
 
 
@@ -67,12 +64,12 @@ def merged(variables: Sequence[Variable], operators: Collection[str], functions:
 def _operands(variable: Variable, operators: Collection[str], functions: bool) -> Iterator[_Operand]:
     expr, near = variable.expr, variable.values[: variable.slopes.shape[1]]
     yield _Operand(expr, variable.values, np.ones(len(near)), 1.0)
-    for name, derivative in _DERIVATIVES.items() if functions else ():
+    for name, slope in _SLOPES.items() if functions else ():
         by_product = name == "square" and name not in operators and "*" in operators
         values = OPERATORS[name].apply(variable.values)
         if (name in operators or by_product) and np.isfinite(values).all():
             written = call("*", expr, expr) if by_product else call(name, expr)
-            yield _Operand(written, values, derivative(near), tuning.FUNCTION_COST)
+            yield _Operand(written, values, evaluate(slope, {"u": near}), tuning.FUNCTION_COST)
 
 
 def _forms(

@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,24 +16,13 @@ from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.plan import Part
 from udsr_dsl.formulas.components.aif.recombination import Piece, piece_of
 from udsr_dsl.formulas.components.aif.subspec import shapes_spec
-from udsr_dsl.formulas.components.archive import Archive
+from udsr_dsl.formulas.components.archive import Archive, Finalist
 from udsr_dsl.formulas.components.budget import Budget
 from udsr_dsl.formulas.components.context import StartSearch
-from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.problem import Problem
-from udsr_dsl.formulas.fitting.scorer import Scorer
+from udsr_dsl.formulas.fitting.scorer import Candidate, Scorer
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import WHOLE, BoundSpec, Kind
-
-
-@dataclass(frozen=True)
-class Find:
-    """`formula` fits the part's target. Its skeleton may add a scale and an offset that the tokens lack."""
-
-    tokens: tuple[int, ...]
-    formula: Formula
-    size: int
-    loss: float
 
 
 class SubProblem:
@@ -41,6 +30,7 @@ class SubProblem:
 
     The surrogate leaves a part's scale and offset arbitrary, and the spec's own space has to spend tokens on
     them. So the other holds shapes without any fitted number, and fits a scale and an offset to each.
+    A find's formula may therefore have a scale and an offset that its tokens lack.
     """
 
     def __init__(self, part: Part, spec: BoundSpec, start: StartSearch, rng: np.random.Generator) -> None:
@@ -52,11 +42,11 @@ class SubProblem:
         lengths = dict.fromkeys(min(length, self._space.width) for length in tuning.SHAPE_LENGTHS)
         shapes = (Space(shapes_spec(spec, length, offset)) for length in lengths)
         self._shapes = itertools.cycle(filter(_can_draw, shapes))
-        self.front: list[Find] = []
+        self.front: list[Candidate] = []
         self.evaluations = self.searches = 0
         self._open = ExitStack()
 
-    def best(self, parsimony: float = tuning.ELBOW) -> Find:
+    def best(self, parsimony: float = tuning.ELBOW) -> Candidate:
         return min(self.front, key=lambda find: math.log(find.loss) + parsimony * find.size)
 
     @property
@@ -88,7 +78,7 @@ class SubProblem:
         for tokens in dict.fromkeys(find.tokens for find in earlier):
             if any(self._space.spec.tokens[t].basis for t in tokens):
                 archive.consider(tokens, math.inf, starts=1)
-        self._admit(Find(f.tokens, f.formula, f.size, f.loss) for f in archive.front)
+        self._admit(map(_find, archive.front))
 
     def advance(self, budget: Budget) -> bool:
         """Search for one turn, of at most `budget.evaluations`. False once the search is over."""
@@ -99,7 +89,7 @@ class SubProblem:
         reason = search.advance(replace(budget, evaluations=limit))
         self.evaluations += search.evaluations - before
         for finalist in search.finalists():
-            find = Find(finalist.tokens, finalist.formula, finalist.size, finalist.loss)
+            find = _find(finalist)
             if search.scorer is self._plain:
                 self._admit([find])
             elif find.tokens not in self._seen:
@@ -110,15 +100,15 @@ class SubProblem:
     def close(self) -> None:
         self._open.close()
 
-    def _admit(self, finds: Iterable[Find]) -> None:
-        floor, front = self._plain.likelihood.floor, list[Find]()
+    def _admit(self, finds: Iterable[Candidate]) -> None:
+        floor, front = self._plain.likelihood.floor, list[Candidate]()
         floored = (replace(find, loss=max(floor, find.loss)) for find in finds if find.loss < math.inf)
         for find in sorted([*self.front, *floored], key=lambda find: (find.size, find.loss)):
             if not front or find.loss < front[-1].loss * (1 - tuning.BETTER):
                 front.append(find)
         self.front = front
 
-    def _from_shape(self, shape: Find) -> Iterator[Find]:
+    def _from_shape(self, shape: Candidate) -> Iterator[Candidate]:
         """The shape with its scale and offset as tokens, or where the spec has none to give, without them."""
         known = self._space.spec.tokens
         bare = tuple(known.index(self._search.scorer.space.spec.tokens[t]) for t in shape.tokens)
@@ -127,7 +117,7 @@ class SubProblem:
             yield replace(shape, tokens=bare, size=len(bare))
         for tokens in spelled:
             if candidate := self._plain.fit(tokens, terms=1, starts=1):
-                yield Find(tokens, candidate.formula, candidate.size, candidate.loss)
+                yield candidate
 
     def _with_numbers(self, bare: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
         names, known = self._space.names, self._space.spec.tokens
@@ -140,7 +130,7 @@ class SubProblem:
             offset + scale + bare for offset in [(), *offsets] for scale in [(), *scales] if offset or scale
         )
 
-    def piece(self, find: Find) -> Piece:
+    def piece(self, find: Candidate) -> Piece:
         """What a find adds to the whole. An argument sheds the outer operators that only reshape it."""
         tokens, body = find.tokens, find.formula.bodies[WHOLE.name]
         while self.part.role == "argument" and (core := self._core(tokens, body)):
@@ -162,6 +152,10 @@ class SubProblem:
             if any(token.kind in (Kind.INPUT, Kind.FEATURE, Kind.LINEAR) for token in known[span])
         ]
         return varying[0] if len(varying) == 1 and self._space.admits_one(varying[0][0]) else None
+
+
+def _find(finalist: Finalist) -> Candidate:
+    return Candidate(finalist.tokens, finalist.formula, 0, finalist.loss, finalist.size)
 
 
 def _can_draw(space: Space) -> bool:

@@ -22,6 +22,7 @@ from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Param
 from udsr_dsl.language.checking.resolution import resolve
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.spec import CheckedSpec
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS
 
 
 @dataclass(frozen=True)
@@ -57,20 +58,19 @@ class ProblemGenerator:
         self, expressions: Iterator[tuple[int, ...]], rows: int, rng: np.random.Generator
     ) -> tuple[tuple[int, ...], Dataset]:
         spec = self.space.spec
+        lowest = LIKELIHOODS[spec.equation.noise].lowest_target
+        groups = (np.zeros(rows, int), ("all",)) if spec.group else (None, ())
         for _ in range(tuning.MOST_TRIES // tuning.TRIES_PER_TABLE):
             inputs = _inputs(spec.inputs, rows, rng)
             columns = {name: (values, np.ptp(values)) for name, values in inputs.items()}
             for tokens in islice(expressions, tuning.TRIES_PER_TABLE):
                 params = {param.name: (_param(param, rng), 0.0) for param in spec.params}
                 y = self._simulator.target(tokens, columns | params, rng)
-                if y is None or (spec.equation.noise == "poisson" and y.min() < 0):
+                if y is None or y.min() < lowest:
                     continue
                 if rng.random() < tuning.NOISY:
                     y = y + rng.normal(0, y.std() * 10 ** rng.uniform(-3, -1), rows)
-                groups = (np.zeros(rows, int), ("all",)) if spec.group else (None, ())
-                return tokens, Dataset(
-                    inputs, np.abs(y) if spec.equation.noise == "poisson" else y, None, *groups
-                )
+                return tokens, Dataset(inputs, np.where(y < lowest, 2 * lowest - y, y), None, *groups)
         message = (
             f"none of {tuning.MOST_TRIES:,} formulas drawn from this spec is defined on every row and varies"
         )
