@@ -57,7 +57,7 @@ _WORK = np.dtype(
         ("per_group", "i8"),
         ("grouped", "i8"),
         ("named", "i8"),
-        ("reweighting", "i8"),  # its place in `REWEIGHTINGS`, or -1 for least squares
+        ("reweighting", "i8"),  # its code in `REWEIGHTINGS`, or -1 for least squares
         ("inverted_zero", "f8"),
         ("has_priors", "i8"),
         ("has_warm", "i8"),
