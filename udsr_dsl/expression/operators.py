@@ -169,6 +169,13 @@ OPERATORS = table(
         expansion="u", singular=True, modulus=lambda e: e,
         spellings=Spellings("Abs(u)", "np.abs(u)", "torch.abs(u)", "fabs(u)", "abs"),
     ),
+    Function(
+        "erf", 21, _special("erf"),
+        slope="2 / sqrt(pi) * exp(-square(u)) * du", inverse=(), unit_powers=None, zeros=("u",),
+        domain=REALS, image=_UNIT, trend=1, parity=-1, exact={0: 0},
+        expansion="1 - exp(-square(u)) / (sqrt(pi) * u) * (1 - 0.5 / u**2 + 0.75 / u**4 + O(1 / u**6))",
+        spellings=Spellings("erf(u)", "scipy.special.erf(u)", "torch.erf(u)", "erf(u)", "erf"),
+    ),
 )
 # fmt: on
 
