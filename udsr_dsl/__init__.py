@@ -5,12 +5,15 @@ What this module exports is the public interface; the modules beneath it are not
 
 from typing import TYPE_CHECKING
 
+from udsr_dsl import old_paths
 from udsr_dsl.api import SearchSpace, Spec, compile, load, load_result
 from udsr_dsl.errors import DataError, SearchError, SpecError, UdsrError
 from udsr_dsl.formulas.results.result import Model, Result
 
 if TYPE_CHECKING:
     from udsr_dsl.estimator import UDSRRegressor
+
+old_paths.install()
 
 __all__ = [
     "DataError",
