@@ -71,7 +71,9 @@ def test_imports_point_down(package):
         part, *below = module[bool(package) :]
         return part if part in depth or below else "*"
 
-    pairs = [(module, used) for module in GRAPH for used in GRAPH[module] if part_of(module) and part_of(used)]
+    pairs = [
+        (module, used) for module in GRAPH for used in GRAPH[module] if part_of(module) and part_of(used)
+    ]
     upward = [
         f"{'.'.join(module)} imports {'.'.join(used)}"
         for module, used in pairs

@@ -15,8 +15,8 @@ _MOVED = {
     for old, new in {
         "results.result": "formulas.results.result",
         "results.evidence": "formulas.results.evidence",
-        "results.legend": "formulas.results.legend",
-        "decomposition.tree": "formulas.search.decomposition",
+        "results.legend": "formulas.results.evidence",
+        "decomposition.tree": "formulas.components.decomposition",
         "expression.dimensions": "units.dimensions",
         "gaussian_process.result": "kernels.result",
         "matrix.result": "matrices.result",

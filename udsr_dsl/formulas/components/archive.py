@@ -14,6 +14,7 @@ from udsr_dsl.formulas.fitting.description_length import description_length
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.scorer import Candidate, Scorer
 from udsr_dsl.formulas.fitting.snapping import likely_saving
+from udsr_dsl.formulas.fitting.spikes import has_spike
 
 _LARGEST = 400  # all larger sizes share the last bar
 _FEWER_TERMS = (1, 2, 3, 5)  # a LINEAR is also fitted with these many, for the small end of the front
@@ -160,7 +161,9 @@ class Archive:
         leads = not holder or newcomer.loss < holder.loss * (1 - _SAME)
         twins = [f for f in self.contenders if math.isclose(f.loss, newcomer.loss, rel_tol=_SAME)]
         contends = all(newcomer.bits < f.bits for f in twins or self.contenders[_CONTENDERS - 1 :])
-        if (leads or contends) and not self._problem.shape.holds(newcomer.formula):
+        if not (leads or contends) or has_spike(newcomer.formula, self._problem.trial):
+            return
+        if not self._problem.shape.holds(newcomer.formula):
             self.misshapen = min(self.misshapen, (2 * screened, candidate.tokens))
             return
         if contends:

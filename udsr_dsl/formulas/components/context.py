@@ -12,11 +12,11 @@ from udsr_dsl.expression.population import Population
 from udsr_dsl.expression.tree import Expr
 from udsr_dsl.formulas.components.archive import Archive, Finalist
 from udsr_dsl.formulas.components.budget import Budget, Finished, Reason
+from udsr_dsl.formulas.components.residuals import Residuals
 from udsr_dsl.formulas.components.scored import Scored
 from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.scorer import Scorer
-from udsr_dsl.formulas.search.residuals import Residuals
 from udsr_dsl.formulas.space.space import Space
 
 _CHUNK = 1_000  # candidates between looks at the clock

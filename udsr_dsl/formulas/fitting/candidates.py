@@ -25,7 +25,7 @@ from udsr_dsl.formulas.fitting.program import assemble
 from udsr_dsl.formulas.fitting.token_tables import NARROWS, SIZE, TokenTables
 from udsr_dsl.formulas.fitting.tuning import Effort
 from udsr_dsl.formulas.fitting.workspace import PARAMETER, TILE, Work, in_slot, operand
-from udsr_dsl.formulas.space.ledger import CHOSEN, balance
+from udsr_dsl.formulas.space.unit_equations import CHOSEN
 from udsr_dsl.numerics.jit import helper, keep_apart, kernel
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
 from udsr_dsl.numerics.random import uniform
@@ -204,13 +204,13 @@ def _fit_each_way(
         narrowed |= tables.tokens[token, NARROWS] != 0
     best, best_way, way, again = math.inf, 0, 0, False
     while True:
-        if narrowed and not (way < effort.ways and balance(tables.units, buffers.ledger, tokens, way)):
+        if narrowed and not (way < effort.ways and solve_units(tables.units, buffers.equations, tokens, way)):
             if best == math.inf or best_way == way - 1:
                 return best
             way, again = best_way, True
             continue
         work.stream[0] = key
-        assembled = assemble(work, tables, tokens, buffers.ledger[CHOSEN])
+        assembled = assemble(work, tables, tokens, buffers.equations[CHOSEN])
         value = _fit(work, tables.terms, buffers, effort) if assembled else math.inf
         if again or not narrowed:
             return value

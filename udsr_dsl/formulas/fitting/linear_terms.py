@@ -52,15 +52,15 @@ class Buffers(NamedTuple):
     design_rows: np.ndarray  # 0, 1, 2...
     scratch: np.ndarray
     norms: np.ndarray
-    ledger: np.ndarray
+    equations: np.ndarray
     rows: int
     floor: float
 
 
-def new_buffers(sample: np.ndarray, terms: int, ledger: np.ndarray, rows: int, floor: float) -> Buffers:
+def new_buffers(sample: np.ndarray, terms: int, equations: np.ndarray, rows: int, floor: float) -> Buffers:
     width, height = sample.shape[1], _FIRST_TERM + terms
     design, scratch = aligned_zeros((height, width)), aligned_zeros((SCRATCH_ROWS, width))
-    return Buffers(sample, design, np.arange(height), scratch, np.zeros((2, height)), ledger, rows, floor)
+    return Buffers(sample, design, np.arange(height), scratch, np.zeros((2, height)), equations, rows, floor)
 
 
 @helper

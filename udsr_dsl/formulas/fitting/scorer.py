@@ -24,8 +24,8 @@ from udsr_dsl.formulas.fitting.token_tables import IS_LINEAR, SIZE, Translation,
 from udsr_dsl.formulas.fitting.tuning import CAREFUL, QUICK, Effort
 from udsr_dsl.formulas.fitting.unknowns import Unknown, in_order, install, named_values
 from udsr_dsl.formulas.fitting.workspace import MAX_TERMS, lay_out, new_workspace
-from udsr_dsl.formulas.space.ledger import new_ledger
 from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.formulas.space.unit_equations import new_equations
 from udsr_dsl.language.bound import UNBOUNDED, Hole, Kind, Range, Token
 
 _NO_PROBING = Probing(np.zeros((0, 0)), np.zeros((0, 0)))
@@ -59,8 +59,8 @@ class _Worker:
         self._works, likelihood = new_workspace(), problem.likelihood
         self.work, slots = self._works[0], [problem.params.get(name, Unknown()) for name in translation.named]
         install(self.work, likelihood, slots, len(translation.per_group), len(data.labels))
-        ledger = new_ledger(self._tables.units, translation.space.width)
-        self._buffers = new_buffers(sample, len(translation.terms), ledger, data.rows, likelihood.floor)
+        equations = new_equations(self._tables.units, translation.space.width)
+        self._buffers = new_buffers(sample, len(translation.terms), equations, data.rows, likelihood.floor)
 
     def score(
         self,

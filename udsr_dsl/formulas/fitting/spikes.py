@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, evaluate, walk
 from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.refitter import Refitter
 
 _FEW_ROWS = 3  # a peak has three numbers, so on this many rows it is no evidence
 _FEW_SHARE = 0.1  # of a small table
@@ -22,8 +22,9 @@ _UNSEEN, _SEEN = 3**2, 5**2  # in chi-square
 _ROUNDING = 1e-15
 
 
-def has_spike(formula: Formula, data: Dataset, weights: np.ndarray) -> bool:
+def has_spike(formula: Formula, refitter: Refitter) -> bool:
     """Whether a few rows need some part of a hole's body, while all others do as well with it constant."""
+    data, weights = refitter.data, refitter.likelihood.weights(refitter.data) / refitter.likelihood.spread
     few = min(_FEW_ROWS, int(_FEW_SHARE * data.rows))
     if not few or not formula.bodies:
         return False

@@ -21,14 +21,15 @@ from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit
 from udsr_dsl.formulas.fitting.snapping import shorten, snap
+from udsr_dsl.formulas.fitting.spikes import has_spike
 from udsr_dsl.formulas.properties.checker import Verdict
 from udsr_dsl.formulas.results.conversion import as_declared
 from udsr_dsl.formulas.results.pruning import for_print, pruned
 from udsr_dsl.formulas.results.rewriting import rewrites
-from udsr_dsl.formulas.space.nesting import Breach
 from udsr_dsl.formulas.space.signatures import carries_units
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import Hole, Kind, argument
+from udsr_dsl.language.rules.rule_set import Breach
 
 _ROUNDING_ROWS = 256
 _POLISHING_WORK = 300_000  # rows times steps, for the last fit of each formula that was searched for
@@ -103,7 +104,7 @@ class Finisher:
         steps = polish * max(10, min(300, _POLISHING_WORK // self._final.data.rows) if tokens else 300)
         fit = shorten(self._final.refit(formula, steps, integer_exponents(formula, self._trial)), self._final)
         loss = self._final.loss(fit.formula)
-        if loss == math.inf or (tokens and self._rests_on_rounding(fit.formula, loss)):
+        if loss == math.inf or (tokens and self._is_artefact(fit.formula, loss)):
             return None
         expr = for_print(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
         bits, verdicts = (
@@ -111,6 +112,10 @@ class Finisher:
             self._problem.shape.verdicts(fit.formula),
         )
         return Member(tokens, fit, expr, loss, bits, self._digits(fit.formula), tuple(verdicts))
+
+    def _is_artefact(self, formula: Formula, loss: float) -> bool:
+        """The last fit can narrow a broad peak to a spike."""
+        return has_spike(formula, self._trial) or self._rests_on_rounding(formula, loss)
 
     def _rests_on_rounding(self, formula: Formula, loss: float) -> bool:
         """Whether a formula cancels so badly that more precise arithmetic would give it another error."""
@@ -130,7 +135,7 @@ class Finisher:
         numbers = {name: Number(value) for name, value in formula.values.items() if is_nameless(name)}
         return {
             (hole.name, breach)
-            for hole, nesting in zip(self._space.spec.holes, self._space.nestings, strict=True)
+            for hole, nesting in zip(self._space.spec.holes, self._space.rule_sets, strict=True)
             for breach in nesting.breaches(
                 substitute(formula.bodies[hole.name], numbers | _argument_names(hole))
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from udsr_dsl.family.document import Plot
 from udsr_dsl.formulas.results.evidence import Evidence
 from udsr_dsl.formulas.results.exports.signature import printable
 from udsr_dsl.formulas.results.result import Model
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,19 +63,16 @@ class _Fit:
         self._groups = np.zeros(len(rows.observed), int) if rows.groups is None else rows.groups
         self._predicted = self._predict(rows.inputs, self._groups)
         self._target = self._titled(legend.target, legend.header)
-        noise: Any = 1.0
-        self.meaning, self._residual = "Data minus prediction", self._titled(legend.target, "residual")
-        if rows.sigma is not None:
-            noise, self._residual = rows.sigma, "residual / σ"
-            self.meaning += ", in standard deviations"
-        elif evidence.noise == "relative":
-            noise, self._residual = np.abs(rows.observed) / 100, "residual (%)"
-            self.meaning += ", as a percentage of the data"
-        elif evidence.noise == "poisson":
-            noise, self._residual = np.sqrt(np.abs(self._predicted)), "residual / √prediction"
-            self.meaning += ", in Poisson standard deviations"
+        kind = LIKELIHOODS[evidence.noise]
+        self.meaning, self._residual = (
+            kind.residual_meaning,
+            kind.residual_axis or self._titled(legend.target, "residual"),
+        )
         with np.errstate(all="ignore"):
-            self._residuals = (rows.observed - self._predicted) / noise
+            self._residuals = kind.plotted_residuals(rows.observed, self._predicted)
+        if rows.sigma is not None:
+            self._residuals, self._residual = self._residuals / rows.sigma, "residual / σ"
+            self.meaning += ", in standard deviations"
 
     def _predict(self, inputs: Mapping[str, np.ndarray], groups: np.ndarray) -> np.ndarray:
         """A group that was held out whole has no params."""

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from udsr_dsl.formulas.components.archive import Archive, Finalist
 from udsr_dsl.formulas.fitting.description_length import NODE_BITS
 from udsr_dsl.formulas.results.finishing import Finisher, Member
-from udsr_dsl.formulas.search.archive import Archive, Finalist
 
 NEAR_TIE_BITS = 6.0
 _MOST_FINALISTS = 24

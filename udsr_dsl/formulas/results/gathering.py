@@ -9,18 +9,16 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.errors import Span
-from udsr_dsl.formulas.components.aif.subspec import binds_parts, obstacle
-from udsr_dsl.formulas.results.evidence import Evidence, Prior, Rows, Step
-from udsr_dsl.formulas.results.legend import legend_of
+from udsr_dsl.formulas.components.aif.subspec import obstacle
+from udsr_dsl.formulas.results.evidence import Evidence, Prior, Rows, Step, legend_of
 from udsr_dsl.formulas.results.result import Model
 from udsr_dsl.formulas.results.summary import METHODS
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Hole, Range
 from udsr_dsl.language.checking.scope import is_standing_linear
-from udsr_dsl.language.rules.kinds import SOFT_RULES, ConstantsCarryUnits, Rule
+from udsr_dsl.language.rules.kinds import ENFORCED
 from udsr_dsl.units.system import Conversion
 
 _MOST_ROWS = 2_000
-_ENFORCED = "enforced on the tokens of every candidate"
 _BOUNDED = "enforced as a bound of the fit"
 
 
@@ -109,15 +107,14 @@ def _of_a_hole(spec: BoundSpec, hole: Hole) -> Iterator[Prior]:
             text = f"{token.name}(terms = {token.max_terms}){of}"
             yield _prior(text, token.span or hole.library_span, "enforced whenever its terms are chosen")
     if hole.grammar:
-        yield _prior(f"the grammar{of}", hole.grammar.span, _ENFORCED)
+        yield _prior(f"the grammar{of}", hole.grammar.span, ENFORCED)
+    in_parts = ", or of each part of one that aif put together" * bool(
+        spec.pipeline.aif and not obstacle(spec)
+    )
     for rule in () if is_stated else hole.rules:
-        if not isinstance(rule, ConstantsCarryUnits):
-            yield _prior(rule.text + of, rule.span, _enforcement(spec, rule))
-
-
-def _enforcement(spec: BoundSpec, rule: Rule) -> str:
-    if isinstance(rule, SOFT_RULES):
-        return "soft: it shifts the odds of sampling, and forbids nothing"
-    if spec.pipeline.aif and not obstacle(spec) and binds_parts(rule):
-        return f"{_ENFORCED}, or of each part of one that aif put together"
-    return _ENFORCED
+        if rule.effect:
+            yield _prior(
+                rule.text + of,
+                rule.span,
+                rule.effect + in_parts * (rule.effect is ENFORCED and rule.binds_parts),
+            )

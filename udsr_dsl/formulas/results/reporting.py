@@ -16,8 +16,8 @@ from udsr_dsl.expression.tree import Apply, Expr, Number, substitute, walk
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
+from udsr_dsl.formulas.results.evidence import legend_of
 from udsr_dsl.formulas.results.finishing import Member
-from udsr_dsl.formulas.results.legend import legend_of
 from udsr_dsl.formulas.results.pruning import for_print
 from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe
 from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty

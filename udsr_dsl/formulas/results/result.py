@@ -13,12 +13,11 @@ from udsr_dsl.data.table import Table, read_table
 from udsr_dsl.errors import DataError, Diagnostic, closest
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
-from udsr_dsl.formulas.results.evidence import Evidence
+from udsr_dsl.formulas.components.decomposition import Decomposition
+from udsr_dsl.formulas.results.evidence import Evidence, Legend
 from udsr_dsl.formulas.results.exports import targets
 from udsr_dsl.formulas.results.exports.latex import for_notebook
 from udsr_dsl.formulas.results.exports.signature import Quantity, Signature
-from udsr_dsl.formulas.results.legend import Legend
-from udsr_dsl.formulas.search.decomposition import Decomposition
 
 FORMAT = 1
 

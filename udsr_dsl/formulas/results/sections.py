@@ -14,12 +14,7 @@ from udsr_dsl.formulas.results.exports.typesetting import Typesetter, number
 from udsr_dsl.formulas.results.fit_plots import fit_plots
 from udsr_dsl.formulas.results.result import Constant, Model, Result
 from udsr_dsl.formulas.results.search_plots import course_plot, front_plot
-
-_NOISE = {
-    "gaussian": "The fit assumes Gaussian noise.",
-    "relative": "The fit assumes noise in proportion to the target.",
-    "poisson": "The fit treats the target as Poisson counts, so R² and χ² rest on the deviance.",
-}
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS
 
 
 def sections(result: Result) -> list[Section]:
@@ -111,7 +106,7 @@ def _fit(result: Result, evidence: Evidence) -> Iterator[Block]:
     sentences = [
         f"On the {fitted:,} fitted rows, R² is {summary.r2_text(best.r2)} and the RMSE is "
         f"{_rmse(best.rmse, evidence)}, with rows weighted as in the fit.",
-        _NOISE[evidence.noise]
+        LIKELIHOODS[evidence.noise].assumption
         if rows.sigma is None
         else "The fit takes each row's noise from the sigma column.",
     ]
@@ -144,8 +139,8 @@ def _held_out(model: Model, evidence: Evidence) -> Iterator[Block]:
         ["held out", f"{held.rows:,}", r2, _rmse(held.rmse, evidence)],
     ]
     yield Listing(["", "rows", "R²", "RMSE"], rows)
-    if evidence.noise == "poisson":
-        yield Paragraph("On the rows held out, R² rests on squared residuals and not on the deviance.")
+    if remark := LIKELIHOODS[evidence.noise].held_out_remark:
+        yield Paragraph(remark)
     if any(len(values) < len(evidence.rows.labels) for values in model._recipe.groups.values()):
         yield Paragraph(
             "For this error, a group that was held out whole had its own params fitted to its rows, while "
@@ -170,7 +165,7 @@ def _front(result: Result, evidence: Evidence) -> Iterator[Block]:
     ]
     yield Paragraph(" ".join(sentences))
     if len(rows) > 1:
-        yield front_plot(result, evidence.noise == "poisson")
+        yield front_plot(result, not LIKELIHOODS[evidence.noise].follows_rmse)
 
 
 def _priors(model: Model, evidence: Evidence) -> Iterator[Block]:

@@ -12,10 +12,9 @@ from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.stored import flattened, rebuilt
 from udsr_dsl.expression.tree import Apply, Symbol, walk
 from udsr_dsl.family.record import Record
-from udsr_dsl.formulas.results.evidence import Evidence, Prior, Rows, Step
-from udsr_dsl.formulas.results.legend import Legend
+from udsr_dsl.formulas.components.decomposition import Decomposition
+from udsr_dsl.formulas.results.evidence import Evidence, Legend, Prior, Rows, Step
 from udsr_dsl.formulas.results.result import Check, Constant, HeldOut, Model, Recipe, Result
-from udsr_dsl.formulas.search.decomposition import Decomposition
 
 _LISTS = ("front", "near_ties", "guesses")
 _OF_A_RESULT = ("params", "target", "variables", "evaluations", "seconds", "seed", "stopped")

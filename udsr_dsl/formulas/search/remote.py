@@ -22,11 +22,11 @@ from udsr_dsl.formulas.components.budget import DECISIVE, Budget, Reason
 from udsr_dsl.formulas.components.context import Seed
 from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.fitting.problem import TRIAL_ROWS, Problem
-from udsr_dsl.formulas.fitting.sample_matrix import Likelihood
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.search.islands import Islands
 from udsr_dsl.formulas.space.space import compile_space
 from udsr_dsl.language.bound import BoundSpec
+from udsr_dsl.numerics.likelihoods import Likelihood
 
 _STREAM = 3  # keeps the islands' random numbers apart from the others of the same seed
 _POLL, _RECOUNT = 0.02, 0.5  # seconds between looks at the tasks, and at the workers

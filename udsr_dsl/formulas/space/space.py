@@ -57,7 +57,6 @@ class Space:
         self.holes = [range(*pair) for pair in pairwise(ends)]
         self.signatures = signatures(spec)
         self.rule_sets = [RuleSet(hole.rules, hole.definitions) for hole in spec.holes]
-        self.nestings = self.rule_sets
 
     @cached_property
     def _automata(self) -> list[tuple[automaton.Automaton, list[int]]]:

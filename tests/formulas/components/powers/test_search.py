@@ -85,9 +85,10 @@ def test_priors_that_turn_down_the_exact_form_leave_room_for_the_rest(prior):
     assert result.best.r2 > 0.5
 
 
-def test_an_outlier_is_not_fitted_with_a_pole():
-    columns = table("a**2 * b", 300, a=(1, 3), b=(1, 3))
+@pytest.mark.parametrize("seed", range(8))
+def test_an_outlier_is_not_fitted_with_a_pole(seed):
+    columns = table("a**2 * b", 300, seed=seed, a=(1, 3), b=(1, 3))
     columns["y"][17] *= 1.2
-    result = search(ALONE, columns, 40_000)
-    grid = table("a**2 * b", 20_000, seed=1, a=(1, 3), b=(1, 3))
+    result = search(ALONE, columns, 40_000, seed)
+    grid = table("a**2 * b", 20_000, seed=99, a=(1, 3), b=(1, 3))
     np.testing.assert_allclose(result.predict(grid), grid["y"], 0.25)

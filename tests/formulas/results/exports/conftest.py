@@ -6,7 +6,7 @@ from plain_trees import BINARY, UNARY, Tree, from_tokens, nodes, value
 
 from udsr_dsl import Model
 from udsr_dsl.expression.tree import Apply, Number, Symbol
-from udsr_dsl.formulas.results.legend import Legend
+from udsr_dsl.formulas.results.evidence import Legend
 from udsr_dsl.formulas.results.result import Constant, Recipe
 
 NUMBERS = [

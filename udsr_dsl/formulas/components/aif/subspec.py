@@ -8,7 +8,7 @@ from dataclasses import replace
 from udsr_dsl.expression.tree import PI, Expr, Number, Symbol, call, substitute, walk, write_out
 from udsr_dsl.formulas.space.signatures import carries_units
 from udsr_dsl.language.bound import WHOLE, BoundSpec, Hole, Kind, Token
-from udsr_dsl.language.rules.kinds import FITTED, Length, Rule
+from udsr_dsl.language.rules.kinds import FITTED, Length
 from udsr_dsl.units.system import Conversion
 
 
@@ -23,10 +23,6 @@ def obstacle(spec: BoundSpec) -> str | None:
     if spec.units and carries_units(spec.holes[0]):
         return "with `constants carry units`, the dimensions of the parts are unknown"
     return None
-
-
-def binds_parts(rule: Rule) -> bool:
-    return rule.binds_parts
 
 
 def symbols(expr: Expr) -> set[str]:

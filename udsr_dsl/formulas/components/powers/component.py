@@ -7,10 +7,9 @@ import time
 
 import numpy as np
 
-from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.expression.tree import Apply, evaluate, walk
 from udsr_dsl.formulas.components.base import SearchComponent
 from udsr_dsl.formulas.components.context import Context
+from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.explorer import REFIT, Explorer, careful
 from udsr_dsl.formulas.components.powers.fitter import Batch, Fitter
 from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, outline
@@ -19,35 +18,10 @@ from udsr_dsl.formulas.components.powers.reshaping import normalised
 from udsr_dsl.formulas.components.powers.spelling import Speller
 from udsr_dsl.formulas.components.powers.variables import Variables
 from udsr_dsl.formulas.components.state import SearchState
-from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Candidate
 from udsr_dsl.language.bound import Kind
 from udsr_dsl.language.settings import PowersSettings
-
-# Its share of the budget, in evaluations
-_OPENING = 20_000  # before any other component, or its share of a smaller budget: most laws fall here
-_FALLBACK, _FALLBACK_SHARE = 200, 5  # samples from the priors, or one in so many, in case no form is admitted
-_LEADER_ODDS = 2.0  # whichever last shortened the description, it or the rest, gets so many times its odds
-_FIRST_ROUND, _ROUND = 8_000, 20_000  # the first is short, because it cannot know yet whether there is noise
-_TRIAL_ROUNDS = 3  # after which it gives up, if the rules have kept all of its forms from the front
-
-# A round
-_ROWS, _REVIEW_ROWS = 64, 256  # to search on and to review on; without noise a few tell forms apart
-_NOISY_ROWS, _NOISY_REVIEW_ROWS = (1_024, 256), 4_096  # with noise, rounds alternate between two sizes
-_RESTARTS = 0.25  # of the rounds on few rows start afresh, to leave a poor optimum
-_MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals, below which a round takes many rows
-_POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
-_BORROWED = 6  # finalists of other components that seed a round; each costs it a fit and a visit
-_SIMPLIFYING_VISITS = 2  # to an exact form's neighbours, before the round ends early
-_FLOOR = 1e-22  # the loss of an exact fit
-
-# Its review
-_RIVALS = 6  # forms off the round's front, which more rows may prefer if there is noise
-_MOST_ROUNDED = 16  # nodes, since rounding on many rows costs about the cube of a form's size
-_GRACE = 0.3  # seconds past the deadline, which come out of those for tidying
-_PARSIMONY = 0.05  # of log loss for a unit of complexity, in choosing what to review first
-_SPIKE = 1e-3  # a denominator's smallest size over its next smallest, below which it fits one row
 
 
 class Powers(SearchComponent):
@@ -63,14 +37,16 @@ class Powers(SearchComponent):
         self._variables = variables = Variables(self._space, self._data, weights)
         self._speller = Speller(self._space, variables)
         self._kinds = {SUM} | {kind for kind, name in FUNCTIONS.items() if name in self._space.names}
-        self._judges = [self._fitter(rows, variables.weights) for rows in (_REVIEW_ROWS, _NOISY_REVIEW_ROWS)]
+        self._judges = [
+            self._fitter(rows, variables.weights) for rows in (tuning.REVIEW_ROWS, tuning.NOISY_REVIEW_ROWS)
+        ]
         self._explorer: Explorer | None = None
         self._seeds: list[Node] = []
         self._reviewed: dict[object, float] = {}
         self._seen: set[tuple[int, ...]] = set()
         self._own: set[tuple[int, ...]] = set()
         self._left, self._noisy = 0, False
-        self._share, self._credit, self._leads = settings.share, float(_OPENING), True
+        self._share, self._credit, self._leads = settings.share, float(tuning.OPENING), True
         self._rounds = context.before.counters.get("powers_rounds", 0)
         self._admitted = bool(context.before.counters.get("powers_admitted"))
 
@@ -92,7 +68,7 @@ class Powers(SearchComponent):
 
     @property
     def _given_up(self) -> bool:
-        return self._rounds > _TRIAL_ROUNDS and not self._admitted
+        return self._rounds > tuning.TRIAL_ROUNDS and not self._admitted
 
     @property
     def opening(self) -> bool:
@@ -101,7 +77,9 @@ class Powers(SearchComponent):
     def begin(self) -> None:
         budget = self.context.budget.evaluations
         self._credit = min(self._credit, self._share * budget)
-        self.context.score(self._space.sample(int(min(_FALLBACK, budget / _FALLBACK_SHARE)), self._rng))
+        self.context.score(
+            self._space.sample(int(min(tuning.FALLBACK, budget / tuning.FALLBACK_SHARE)), self._rng)
+        )
 
     def claims_turn(self, opening: bool) -> bool:
         return self._credit > 0 and not (self._given_up or self.context.solved)
@@ -111,13 +89,13 @@ class Powers(SearchComponent):
         spent = int(min(self._step(context.budget.deadline), context.left))
         context.evaluations += spent
         self._credit -= spent * (self._share < 1)
-        if self._credit <= 0 and context.evaluations < _OPENING:
+        if self._credit <= 0 and context.evaluations < tuning.OPENING:
             self._end_round(context.budget.deadline)
 
     def after_turn(self, own: bool, spent: int, improved: bool) -> None:
         if not own:
             odds = self._share / max(1e-9, 1 - self._share)
-            self._credit += spent * (odds * _LEADER_ODDS if self._leads else odds / _LEADER_ODDS)
+            self._credit += spent * (odds * tuning.LEADER_ODDS if self._leads else odds / tuning.LEADER_ODDS)
         if improved:
             self._leads = own
 
@@ -131,7 +109,7 @@ class Powers(SearchComponent):
             explorer = self._explorer = self._explorer or self._begin_round()
             explorer.step()
         self._left -= (spent := explorer.fitter.spent())
-        if self._left <= 0 or ((exact := explorer.exact) and exact.visits >= _SIMPLIFYING_VISITS):
+        if self._left <= 0 or ((exact := explorer.exact) and exact.visits >= tuning.SIMPLIFYING_VISITS):
             self._end_round(deadline)
             # An exact form that was turned down would be found again at once, and again.
             spent += max(0, self._left) * (self._archive.exact is None)
@@ -144,23 +122,23 @@ class Powers(SearchComponent):
         self._explorer = None
 
     def _begin_round(self) -> Explorer:
-        rows, noise, self._noisy = _ROWS, 0.0, False
+        rows, noise, self._noisy = tuning.ROWS, 0.0, False
         if self._rounds and (best := self._archive.favourite):
-            poor = best.loss > _POOR and self._rounds > 1 and self._rounds % 3 > 0
+            poor = best.loss > tuning.POOR and self._rounds > 1 and self._rounds % 3 > 0
             if poor or (
-                best.loss > 1e-9 and self.context.residuals.agreement(best.formula)[0] < _MOSTLY_NOISE
+                best.loss > 1e-9 and self.context.residuals.agreement(best.formula)[0] < tuning.MOSTLY_NOISE
             ):
-                rows, noise, self._noisy = _NOISY_ROWS[0 if poor else self._rounds % 2], best.loss, True
+                rows, noise, self._noisy = tuning.NOISY_ROWS[0 if poor else self._rounds % 2], best.loss, True
         fitter, seeds = self._fitter(rows, self._relative_weights(noise)), []
-        if rows == _NOISY_ROWS[0] or self._rng.random() > _RESTARTS:
+        if rows == tuning.NOISY_ROWS[0] or self._rng.random() > tuning.RESTARTS:
             seeds, self._seeds = self._seeds + self._borrowed(), []
-        self._left, self._rounds = _ROUND if self._rounds else _FIRST_ROUND, self._rounds + 1
+        self._left, self._rounds = tuning.ROUND if self._rounds else tuning.FIRST_ROUND, self._rounds + 1
         return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy)
 
     def _fitter(self, rows: int, weights: np.ndarray) -> Fitter:
         drawn = self._rng.permutation(len(weights))[:rows]
         rounding = 1e-27 * float(np.mean((self._variables.target * weights) ** 2))
-        return Fitter(self._variables.sample(drawn, weights), len(drawn), max(_FLOOR, rounding))
+        return Fitter(self._variables.sample(drawn, weights), len(drawn), max(tuning.FLOOR, rounding))
 
     def _relative_weights(self, noise: float) -> np.ndarray:
         """Rows far above the usual size and the noise count less, so that a few do not decide the search."""
@@ -175,7 +153,7 @@ class Powers(SearchComponent):
         known = self._seen | self._own
         new = [finalist for finalist in self._archive.front if finalist.tokens not in known]
         self._seen.update(finalist.tokens for finalist in new)
-        best = sorted(new, key=lambda finalist: finalist.bits)[:_BORROWED]
+        best = sorted(new, key=lambda finalist: finalist.bits)[: tuning.BORROWED]
         return [form for f in best if (form := form_of(f.formula, self._variables))]
 
     def _review(self, explorer: Explorer, deadline: float) -> None:
@@ -186,15 +164,17 @@ class Powers(SearchComponent):
         front, new, judge = explorer.front(), [], self._judges[self._noisy]
         # An exact form that goes on to another round has failed on other rows, or broken a rule.
         self._seeds += [member.form for member in front if member.loss > explorer.fitter.floor]
-        for member in front + explorer.rivals(_RIVALS * self._noisy):
+        for member in front + explorer.rivals(tuning.RIVALS * self._noisy):
             key, share = (outline(member.form), self._noisy), member.loss / explorer.fitter.spread
             if share < 0.5 * self._reviewed.get(key, math.inf):
                 self._reviewed[key] = share
                 new.append(member)
         fitted = []
-        for member in sorted(new, key=lambda m: math.log(m.loss) + _PARSIMONY * m.complexity):
+        for member in sorted(new, key=lambda m: math.log(m.loss) + tuning.PARSIMONY * m.complexity):
             batch = Batch([member.form], self._variables.count)
-            affordable = len(batch.tables) <= _MOST_ROUNDED and time.perf_counter() < deadline + _GRACE
+            affordable = (
+                len(batch.tables) <= tuning.MOST_ROUNDED and time.perf_counter() < deadline + tuning.GRACE
+            )
             judge.fit(
                 batch, ~self._variables.signed, careful(judge.rows) if self._noisy and affordable else REFIT
             )
@@ -209,18 +189,6 @@ class Powers(SearchComponent):
             spelled := self._speller.spell(form)
         ):
             tokens, formula = spelled
-            if self._space.admits_one(tokens) and not _has_spike(formula, self._data):
+            if self._space.admits_one(tokens):
                 self._own.add(tokens)
                 self._archive.offer(Candidate(tokens, formula, 0, loss, len(tokens)), loss)
-
-
-def _has_spike(formula: Formula, data: Dataset) -> bool:
-    """Whether a sum or a wave under a fraction all but vanishes on one row alone, as if to fit an outlier."""
-    expr = formula.filled()
-    below = (node.args[1] for node in walk(expr) if isinstance(node, Apply) and node.name == "/")
-    for part in (part for node in below for part in walk(node)):
-        if isinstance(part, Apply) and part.name in ("+", "-", "sin", "cos"):
-            sizes = np.unique(np.abs(evaluate(part, data.inputs)))
-            if len(sizes) > 1 and sizes[0] < _SPIKE * sizes[1]:
-                return True
-    return False

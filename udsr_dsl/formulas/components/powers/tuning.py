@@ -9,6 +9,33 @@ from __future__ import annotations
 
 from udsr_dsl.numerics.least_squares import Schedule
 
+# Its share of the budget, in evaluations
+OPENING = 20_000  # before any other component, or its share of a smaller budget: most laws fall here
+FALLBACK, FALLBACK_SHARE = 200, 5  # samples from the priors, or one in so many, in case no form is admitted
+LEADER_ODDS = 2.0  # whichever last shortened the description, it or the rest, gets so many times its odds
+FIRST_ROUND, ROUND = 8_000, 20_000  # the first is short, because it cannot know yet whether there is noise
+TRIAL_ROUNDS = 3  # after which it gives up, if the rules have kept all of its forms from the front
+
+# A round
+ROWS, REVIEW_ROWS = 64, 256  # to search on and to review on; without noise a few tell forms apart
+NOISY_ROWS, NOISY_REVIEW_ROWS = (1_024, 256), 4_096  # with noise, rounds alternate between two sizes
+RESTARTS = 0.25  # of the rounds on few rows start afresh, to leave a poor optimum
+MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals, below which a round takes many rows
+POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
+BORROWED = 6  # finalists of other components that seed a round; each costs it a fit and a visit
+SIMPLIFYING_VISITS = 2  # to an exact form's neighbours, before the round ends early
+FLOOR = 1e-22  # the loss of an exact fit
+
+# Its review
+RIVALS = 6  # forms off the round's front, which more rows may prefer if there is noise
+MOST_ROUNDED = 16  # nodes, since rounding on many rows costs about the cube of a form's size
+GRACE = 0.3  # seconds past the deadline, which come out of those for tidying
+PARSIMONY = 0.05  # of log loss for a unit of complexity, in choosing what to review first
+
+# The variables
+FEW_ZEROS = 0.15  # the share of the rows that may be set aside because a variable is 0 there
+ORDERS_TRIED = 12  # of the leaves, each of which gives a basis of groups; more might find a plainer one
+
 # The price of complexity, in log loss per unit. Each step draws one between a lowest and a highest.
 PARSIMONY_LIMITS = 0.03, 2.0  # of the highest, which follows the log loss gained so far
 GAIN_UNITS, NOISY_GAIN_UNITS = 4, 12  # the units of complexity that this whole gain may be worth

@@ -11,18 +11,18 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
+from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.evaluation import FIRST_LOG
 from udsr_dsl.formulas.fitting.token_tables import written_token
-from udsr_dsl.formulas.fitting.workspace import TARGET, WEIGHT, aligned_zeros
+from udsr_dsl.formulas.fitting.workspace import TARGET, WEIGHT
 from udsr_dsl.formulas.space.signatures import carries_units
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import Kind
 from udsr_dsl.numerics.lanes import LANES
+from udsr_dsl.numerics.memory import aligned_zeros
 from udsr_dsl.units.dimensions import Dimension
 from udsr_dsl.units.groups import buckingham
 
-_FEW_ZEROS = 0.15  # the share of the rows that may be set aside because a variable is 0 there
-_ORDERS_TRIED = 12  # of the leaves, each of which gives a basis of groups; more might find a plainer one
 _LOG_OF_ZERO = -800.0  # finite, and its exponential is exactly 0
 
 
@@ -45,7 +45,7 @@ class Variables:
         self.leaves, columns = _leaves(space, data)
         self.groups, self.base = _groups(space, self.leaves)
         zeros = columns == 0
-        usable = ~zeros[zeros.mean(axis=1) < _FEW_ZEROS].any(axis=0)
+        usable = ~zeros[zeros.mean(axis=1) < tuning.FEW_ZEROS].any(axis=0)
         usable |= usable.mean() < 0.5
         with np.errstate(divide="ignore"):
             logs = np.maximum(np.log(np.abs(columns[:, usable])), _LOG_OF_ZERO)
@@ -93,7 +93,7 @@ def _leaves(space: Space, data: Dataset) -> tuple[list[Leaf], np.ndarray]:
             names = {node.name for node in walk(expr) if isinstance(node, Symbol)}
             if names <= {*data.inputs, "pi"} and not dimension.unknowns:
                 column = np.broadcast_to(evaluate(expr, data.inputs), data.rows)
-                signed = column.min() < 0 or np.mean(column == 0) >= _FEW_ZEROS
+                signed = column.min() < 0 or np.mean(column == 0) >= tuning.FEW_ZEROS
                 if column.any():
                     leaves.append(Leaf(token.name, expr, dimension, bool(signed)))
                     columns.append(column)
@@ -111,7 +111,7 @@ def _groups(space: Space, leaves: Sequence[Leaf]) -> tuple[np.ndarray, np.ndarra
     if spec.units and spec.equation.target and not carries_units(spec.holes[0]):
         dimensions = {i: leaf.dimension for i, leaf in enumerate(leaves)}
         positive = [i for i, leaf in enumerate(leaves) if not leaf.signed]
-        for _ in range(_ORDERS_TRIED):
+        for _ in range(tuning.ORDERS_TRIED):
             order = rng.permutation(positive).tolist()
             if basis := buckingham(spec.equation.target.unit.dimension, dimensions, order):
                 groups = np.reshape([*map(row, basis.groups.values())], (len(basis.groups), len(leaves)))

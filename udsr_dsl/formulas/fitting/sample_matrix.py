@@ -1,1 +1,0 @@
-from udsr_dsl.numerics.likelihoods import Likelihood as Likelihood

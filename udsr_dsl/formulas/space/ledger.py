@@ -1,3 +1,0 @@
-from udsr_dsl.formulas.space.unit_equations import CHOSEN, new_equations, solve_units
-
-CHOSEN, new_ledger, balance = CHOSEN, new_equations, solve_units

@@ -1,1 +1,0 @@
-from udsr_dsl.language.rules.rule_set import Breach as Breach

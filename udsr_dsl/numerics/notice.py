@@ -1,5 +1,0 @@
-"""To be removed."""
-
-from contextlib import nullcontext
-
-compile_notice = nullcontext
