@@ -32,7 +32,7 @@ LAYERS = {
         "errors",
     ],
     "formulas": ["*", "results", "search", "components", "fitting", "properties space"],
-    "language": ["spec", "binding", "checking", "syntax", "bound", "rules", "*"],
+    "language": ["digest", "spec", "binding", "checking", "syntax", "bound matrix_forms", "rules", "*"],
 }
 
 

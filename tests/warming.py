@@ -15,8 +15,7 @@ from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.search.loop import Search
 from udsr_dsl.formulas.space.space import Space
-from udsr_dsl.language.binding.formulas import bind
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 
 SPACE = Space(bind(read_spec("data { target y; input x }"), None))
 RNG, X = np.random.default_rng(0), np.linspace(1, 2, 16)

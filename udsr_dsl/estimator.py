@@ -16,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from udsr_dsl import api
 from udsr_dsl.errors import DataError, Diagnostic, SpecError
-from udsr_dsl.language.binding.columns import declared_columns, distinct_names, names_in
+from udsr_dsl.language.checking.columns import declared_columns, distinct_names, names_in
 from udsr_dsl.language.spec import CheckedSpec, read_spec
-from udsr_dsl.language.syntax.roles import with_column
+from udsr_dsl.language.syntax.nodes import with_column
 from udsr_dsl.language.syntax.sources import read_text
 from udsr_dsl.runs.launch import cores
 

@@ -20,8 +20,7 @@ from structures import KINDS, NAMES, Formulas, dataset, findings, structures_of,
 
 import udsr_dsl
 from udsr_dsl.formulas.components.aif.plan import Planner
-from udsr_dsl.language.binding.formulas import bind
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 
 TARGET = "(a*sin(b) + log(a))*exp(c - d)/(1 + e**2)"
 SPEC = "use udsr; data { target y }"

@@ -10,8 +10,7 @@ import time
 import numpy as np
 import pandas as pd
 from scipy.special import i0e, i1e
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process import kernels as sk
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels as sk
 from threadpoolctl import threadpool_limits
 
 from udsr_dsl.kernels.base_kernels import ALPHA, LENGTH, PERIOD, SMOOTHNESS, VARIANCE

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import i0e
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process import kernels as sk
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels as sk
 
 from udsr_dsl.kernels.base_kernels import BASE_KERNELS, CHANGES, KINDS
 from udsr_dsl.kernels.description import terms_of

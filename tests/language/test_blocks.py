@@ -8,7 +8,7 @@ import pytest
 from udsr_dsl.errors import SpecError
 from udsr_dsl.expression.operators import TRIG
 from udsr_dsl.language.rules import kinds as rules
-from udsr_dsl.language.rules.kinds import MAX_LENGTH
+from udsr_dsl.language.rules.primitives import MAX_LENGTH
 from udsr_dsl.language.settings import COMPONENTS, GpSettings, Pipeline, Stop
 from udsr_dsl.language.spec import bind, load_spec, read_spec
 

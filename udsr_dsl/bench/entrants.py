@@ -12,12 +12,11 @@ from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.formulas.components.pretrained.weights import checksum, read_weights
 from udsr_dsl.language.checking.pipeline import merge_pipeline
 from udsr_dsl.language.checking.stop import merge_stop
+from udsr_dsl.language.digest import digest
 from udsr_dsl.language.faults import Faults, listing, suggest
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import CheckedSpec
-from udsr_dsl.language.syntax.digest import digest
-from udsr_dsl.language.syntax.nodes import Block, ComponentLine, Program, Word
-from udsr_dsl.language.syntax.roles import with_column
+from udsr_dsl.language.syntax.nodes import Block, ComponentLine, Program, Word, with_column
 
 NO_COMPONENT = "none"
 

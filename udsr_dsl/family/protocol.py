@@ -39,7 +39,7 @@ class Judgement:
 class Family(Protocol[Outcome]):
     """A `source` is whatever `read_table` takes, or None where the data are optional."""
 
-    def search(self, spec: CheckedSpec, source: Any, request: Request) -> Outcome: ...
+    def search(self, spec: CheckedSpec, source: Any, request: Request, /) -> Outcome: ...
 
     def restate(self, spec: CheckedSpec, source: Any) -> str:
         """What `udsr check` prints."""
@@ -58,7 +58,7 @@ class Family(Protocol[Outcome]):
     def tables(self, result: Outcome) -> Mapping[str, Columns]:
         """What a saved run also holds as CSV files, by their names without the suffix."""
 
-    def predictions(self, result: Outcome, source: Any) -> Columns:
+    def predictions(self, result: Outcome, source: Any, /) -> Columns:
         """What `udsr predict` prints."""
 
     def summary(self, result: Outcome) -> Sequence[Block]:

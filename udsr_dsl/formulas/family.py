@@ -11,8 +11,7 @@ from udsr_dsl.family.protocol import Columns, Drawn, Judgement
 from udsr_dsl.family.request import Request
 from udsr_dsl.formulas.results.result import Result
 from udsr_dsl.formulas.results.sections import sections as sections
-from udsr_dsl.formulas.results.stored import from_record as from_record
-from udsr_dsl.formulas.results.stored import to_record as to_record
+from udsr_dsl.formulas.results.stored import from_record as from_record, to_record as to_record
 from udsr_dsl.formulas.results.summary import summary as summary
 from udsr_dsl.language.binding.formulas import read_formula
 from udsr_dsl.language.spec import CheckedSpec

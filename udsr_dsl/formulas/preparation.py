@@ -9,11 +9,10 @@ from udsr_dsl.data.dataset import Dataset, read_dataset
 from udsr_dsl.data.table import Table, read_table
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.formulas.space.space import Space, compile_space
-from udsr_dsl.language.binding.columns import declared_columns
-from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.binding.headers import find_header
+from udsr_dsl.language.checking.columns import declared_columns
 from udsr_dsl.language.faults import listing
-from udsr_dsl.language.spec import CheckedSpec
+from udsr_dsl.language.spec import CheckedSpec, bind
 
 
 def prepare(spec: CheckedSpec, source: Any) -> tuple[Space, Dataset | None]:

@@ -13,11 +13,11 @@ from udsr_dsl.data.complete import FEWEST_ROWS, complete_rows
 from udsr_dsl.data.dataset import read_dataset
 from udsr_dsl.data.table import Table
 from udsr_dsl.errors import DataError, Diagnostic
-from udsr_dsl.language.binding.columns import distinct_names, identifier, names_in, quoted_header
-from udsr_dsl.language.binding.formulas import bind
+from udsr_dsl.language.binding.columns import quoted_header
 from udsr_dsl.language.binding.headers import find_header, split_header
+from udsr_dsl.language.checking.columns import distinct_names, identifier, names_in
 from udsr_dsl.language.checking.scope import RESERVED
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 
 _MOST_INPUTS = 50  # well within what the cubic basis of `standard` allows
 _MOST_SPARE = 20  # columns that are listed as not in use, so that the spec fits a screen

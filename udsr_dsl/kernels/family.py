@@ -18,13 +18,18 @@ from udsr_dsl.kernels.kernel import strength, text_of, without
 from udsr_dsl.kernels.model import NO_NOISE, Model
 from udsr_dsl.kernels.observations import EXACT_ROWS, Observations, bound_to, observe
 from udsr_dsl.kernels.posterior import Posterior, prior_variance, unfactorisable
-from udsr_dsl.kernels.preview import explain, restate, sample
-from udsr_dsl.kernels.result import Component, KernelResult, Member, from_record, posterior_of, to_record
+from udsr_dsl.kernels.preview import explain as explain, restate as restate, sample as sample
+from udsr_dsl.kernels.result import (
+    Component,
+    KernelResult,
+    Member,
+    from_record as from_record,
+    posterior_of,
+    to_record as to_record,
+)
 from udsr_dsl.kernels.space import Space
-from udsr_dsl.kernels.tables_and_plots import sections, summary, tables
+from udsr_dsl.kernels.tables_and_plots import sections as sections, summary as summary, tables as tables
 from udsr_dsl.language.spec import CheckedSpec
-
-__all__ = ["explain", "from_record", "restate", "sample", "sections", "summary", "tables", "to_record"]
 
 _SECONDS_PER_ENTRY = 1.5e-7  # of a posterior's covariance, on a slow processor
 

@@ -47,7 +47,7 @@ class Form(NamedTuple):
 
     @property
     def tokens(self) -> tuple[str, ...]:
-        return tuple(node.names[0] for node, _ in self.tree.nodes())
+        return tuple(node.names[0] for node in self.tree.walk())
 
     def leaves(self, path: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Form]]:
         if not self.parts:

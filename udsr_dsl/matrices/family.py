@@ -18,13 +18,14 @@ from udsr_dsl.language.spec import CheckedSpec
 from udsr_dsl.language.syntax.matrix_notation import read_structure
 from udsr_dsl.matrices.cells import read_cells
 from udsr_dsl.matrices.levels import name_of
-from udsr_dsl.matrices.presentation import sections as sections
-from udsr_dsl.matrices.presentation import summary as summary
-from udsr_dsl.matrices.result import MatrixResult
-from udsr_dsl.matrices.result import from_record as from_record
-from udsr_dsl.matrices.result import predictions as predictions
-from udsr_dsl.matrices.result import tables as tables
-from udsr_dsl.matrices.result import to_record as to_record
+from udsr_dsl.matrices.presentation import sections as sections, summary as summary
+from udsr_dsl.matrices.result import (
+    MatrixResult,
+    from_record as from_record,
+    predictions as predictions,
+    tables as tables,
+    to_record as to_record,
+)
 from udsr_dsl.matrices.scaling import scaling_for
 
 _SAMPLES = 5  # that `check` shows

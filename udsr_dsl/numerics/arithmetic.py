@@ -12,8 +12,7 @@ from udsr_dsl.expression import operators as op
 from udsr_dsl.expression.derivatives import partial
 from udsr_dsl.expression.records import REALS
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, call, fold, is_numeric, parsed, walk
-from udsr_dsl.numerics import elementary
-from udsr_dsl.numerics import lanes as v
+from udsr_dsl.numerics import elementary, lanes as v
 from udsr_dsl.numerics.codegen import formula_code, switch, value_code, value_function
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, store

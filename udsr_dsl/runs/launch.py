@@ -18,10 +18,10 @@ from udsr_dsl.family.record import reading
 from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.family.result import SearchResult
 from udsr_dsl.language.checking.stop import merge_stop
+from udsr_dsl.language.digest import same_statements
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import CheckedSpec, read_spec
-from udsr_dsl.language.syntax.digest import same_statements
 from udsr_dsl.language.syntax.sources import read_text
 from udsr_dsl.runs.families import family_of
 from udsr_dsl.runs.folder import SPEC, Folder, alone_in, new_folder, open_folder

@@ -10,12 +10,11 @@ from plain_rules import broken
 from plain_trees import trees_up_to
 from random_specs import LIBRARIES, random_rules, spec_text
 
-from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.rules.kinds import KINDS, Rule
 from udsr_dsl.language.rules.primitives import Ban, Limit, Primitive, Rivals
 from udsr_dsl.language.rules.rule_set import RuleSet
 from udsr_dsl.language.rules.trees import Tree
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 
 ROOT = Path(__file__).parents[3]
 GRAMMAR = (ROOT / "grammars/sr.lark").read_text(encoding="utf-8")

@@ -25,7 +25,7 @@ from udsr_dsl.formulas.fitting.program import assemble
 from udsr_dsl.formulas.fitting.token_tables import NARROWS, SIZE, TokenTables
 from udsr_dsl.formulas.fitting.tuning import Effort
 from udsr_dsl.formulas.fitting.workspace import PARAMETER, TILE, Work, in_slot, operand
-from udsr_dsl.formulas.space.unit_equations import CHOSEN
+from udsr_dsl.formulas.space.unit_equations import CHOSEN, solve_units
 from udsr_dsl.numerics.jit import helper, keep_apart, kernel
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
 from udsr_dsl.numerics.random import uniform

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from udsr_dsl.expression import operators as op
 from udsr_dsl.formulas.fitting.workspace import (
     GROUP,
     LINEAR,
@@ -24,12 +23,10 @@ from udsr_dsl.formulas.fitting.workspace import (
     varies,
 )
 from udsr_dsl.numerics import lanes as v
-from udsr_dsl.numerics.arithmetic import add_multiple, add_product, apply, fill, slope
+from udsr_dsl.numerics.arithmetic import ARITY, add_multiple, add_product, apply, fill, slope
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, row_of, store
-from udsr_dsl.numerics.least_squares import (
-    weighted_residuals,
-)
+from udsr_dsl.numerics.least_squares import weighted_residuals
 from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Reweighting
 
 LEAST_NOISE = 1e-10  # as a loss; without it, priors would count for nothing beside an exact fit
@@ -94,7 +91,7 @@ def backward(work: Work, sample: np.ndarray, start: int, width: int) -> None:
                 if varies(work, term_operand(work, i, k)):
                     fill(local, work.parameters[k], width)
                     _pass_down(work, term_operand(work, i, k), above, local, width)
-        for side in range(0 if code < 0 else 2 if code <= op.POW else 1):
+        for side in range(0 if code < 0 else ARITY[code]):
             child = work.right[i] if side else left
             if varies(work, child):
                 a, b = operand(work, sample, left, start), operand(work, sample, work.right[i], start)

@@ -33,9 +33,7 @@ from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, add_product, fill
 from udsr_dsl.numerics.jit import helper, keep_apart
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
-from udsr_dsl.numerics.least_squares import (
-    make_finite,
-)
+from udsr_dsl.numerics.least_squares import make_finite
 from udsr_dsl.numerics.memory import aligned_zeros
 
 BY_INVERSE, ALONE, JOINTLY = range(3)

@@ -24,9 +24,7 @@ from udsr_dsl.formulas.fitting.workspace import (
 )
 from udsr_dsl.language.bound import UNBOUNDED
 from udsr_dsl.numerics.jit import kernel
-from udsr_dsl.numerics.least_squares import (
-    normal_row,
-)
+from udsr_dsl.numerics.least_squares import normal_row
 from udsr_dsl.numerics.likelihoods import Likelihood
 
 

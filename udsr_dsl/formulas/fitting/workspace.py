@@ -21,9 +21,7 @@ from udsr_dsl.data.dataset import MAX_GROUP_VALUES, Dataset
 from udsr_dsl.expression.tree import Expr, evaluate
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, row_of
-from udsr_dsl.numerics.least_squares import (
-    solver_fields,
-)
+from udsr_dsl.numerics.least_squares import solver_fields
 from udsr_dsl.numerics.likelihoods import Likelihood
 from udsr_dsl.numerics.memory import aligned_zeros
 

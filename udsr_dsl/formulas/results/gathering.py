@@ -14,8 +14,8 @@ from udsr_dsl.formulas.results.evidence import Evidence, Prior, Rows, Step, lege
 from udsr_dsl.formulas.results.result import Model
 from udsr_dsl.formulas.results.summary import METHODS
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Hole, Range
-from udsr_dsl.language.checking.scope import is_standing_linear
 from udsr_dsl.language.rules.kinds import ENFORCED
+from udsr_dsl.language.syntax.nodes import is_standing_linear
 from udsr_dsl.units.system import Conversion
 
 _MOST_ROWS = 2_000

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from udsr_dsl.expression.operators import NAMED_POWERS
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Number, call, evaluate, is_numeric, number_name, walk
 from udsr_dsl.formulas.space.matching import parts_of
@@ -18,7 +19,7 @@ from udsr_dsl.language.bound import Kind, Token
 
 _MOST_READINGS = 64  # of any one subtree
 _MOST_FACTORS = 12  # of a power that is also read as a product or a quotient, each with more readings
-_NAMED_POWERS = {2.0: "square", 3.0: "cube", 0.5: "sqrt", 1 / 3: "cbrt", -1.0: "inv"}
+_NAMED_POWERS = NAMED_POWERS | {1 / 3: "cbrt"}
 
 Product = frozenset[tuple[Expr, float]]
 

@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from udsr_dsl.expression.population import Population
-from udsr_dsl.formulas.space import automaton as a
-from udsr_dsl.formulas.space import subtree_rules as frames
+from udsr_dsl.formulas.space import automaton as a, subtree_rules as frames
 from udsr_dsl.formulas.space.automaton import FAR, Automaton
 from udsr_dsl.formulas.space.unit_equations import new_equations
 from udsr_dsl.formulas.space.unit_tables import ALIKE

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from udsr_dsl.errors import DataError, Diagnostic, closest, fault
 from udsr_dsl.language.binding.headers import case_remark, find_header
 from udsr_dsl.language.bound import Column
-from udsr_dsl.language.checking.columns import check_columns as check_columns
 from udsr_dsl.language.checking.columns import (
     declared_columns,
     distinct_names,
@@ -15,7 +14,6 @@ from udsr_dsl.language.checking.columns import (
     names_in,
     printable,
 )
-from udsr_dsl.language.checking.columns import symbols_for as symbols_for
 from udsr_dsl.language.checking.scope import RESERVED, role_of
 from udsr_dsl.language.faults import listing
 from udsr_dsl.language.limits import MAX_FAULTS

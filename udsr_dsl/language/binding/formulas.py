@@ -11,7 +11,6 @@ from udsr_dsl.language.checking.definitions import Definitions
 from udsr_dsl.language.checking.measures import Measures
 from udsr_dsl.language.checking.scope import RESERVED, Role, Scope
 from udsr_dsl.language.limits import MAX_CHARACTERS
-from udsr_dsl.language.spec import bind as bind
 from udsr_dsl.language.syntax import notation
 from udsr_dsl.language.syntax.parse_errors import parse_or_explain
 from udsr_dsl.language.syntax.parser import Node

@@ -10,6 +10,7 @@ from udsr_dsl.expression.tree import Apply, Expr, Symbol, walk
 from udsr_dsl.language.binding.columns import automatic_inputs, check_table
 from udsr_dsl.language.bound import Column, Holdout
 from udsr_dsl.language.checking.columns import check_columns, declared_columns, symbols_for
+from udsr_dsl.language.checking.constraints import refuse_other_statements, tree_rules
 from udsr_dsl.language.checking.definitions import Definitions
 from udsr_dsl.language.checking.grammar import merge_grammar
 from udsr_dsl.language.checking.holdout import resolve_holdout
@@ -26,7 +27,6 @@ from udsr_dsl.language.checking.scope import declare
 from udsr_dsl.language.checking.stop import merge_stop
 from udsr_dsl.language.faults import Faults, listing, suggest
 from udsr_dsl.language.rules.kinds import Rule
-from udsr_dsl.language.rules.structures import refuse_other_statements, tree_rules
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.syntax.nodes import (
     Alternative,

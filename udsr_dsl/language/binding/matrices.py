@@ -7,7 +7,8 @@ from functools import cached_property
 from itertools import groupby
 
 from udsr_dsl.errors import Span, SpecError, fault
-from udsr_dsl.language.binding.columns import check_columns
+from udsr_dsl.language.checking.columns import check_columns
+from udsr_dsl.language.checking.constraints import refuse_other_statements, tree_rules
 from udsr_dsl.language.checking.grammar import merge_grammar
 from udsr_dsl.language.checking.stop import merge_stop
 from udsr_dsl.language.faults import AlreadyReported, Faults, each, listing
@@ -23,7 +24,7 @@ from udsr_dsl.language.matrix_forms import (
     steps_from,
 )
 from udsr_dsl.language.rules.kinds import Rule
-from udsr_dsl.language.rules.structures import broken_rules, refuse_other_statements, tree_rules
+from udsr_dsl.language.rules.rule_set import RuleSet
 from udsr_dsl.language.syntax.nodes import Alternative, Program
 
 LEVELS = 3  # productions in a structure, at most; each level has many times the structures of the last
@@ -36,10 +37,11 @@ class MatrixSpace:
 
     def __init__(self, productions: Mapping[Production, Span], rules: Sequence[Rule], span: Span) -> None:
         self.productions, self.rules, self.span = productions, rules, span
+        self._broken = RuleSet(rules).broken
         self._moves: dict[tuple[Form, int], list[Rewrite]] = {}
 
     def admits(self, form: Form) -> bool:
-        return not (self.rules and broken_rules(form.tree, self.rules))
+        return not (self.rules and self._broken(form.tree))
 
     def moves(self, form: Form, levels: int) -> list[Rewrite]:
         """The steps that break no rule, and lead to an admitted structure within this many levels."""
@@ -51,7 +53,7 @@ class MatrixSpace:
     def _leads_on(self, form: Form, levels: int) -> bool:
         if self.admits(form):
             return True
-        return not broken_rules(form.tree, self.rules, growing=True) and bool(self.moves(form, levels))
+        return not self._broken(form.tree, growing=True) and bool(self.moves(form, levels))
 
     @cached_property
     def structures(self) -> Mapping[Form, int]:
@@ -69,7 +71,7 @@ class MatrixSpace:
 
     def objections(self, form: Form) -> list[tuple[str, Span]]:
         """Why it is not among the `structures`."""
-        found = [(f"it breaks `{rule.text}`", rule.span) for rule in broken_rules(form.tree, self.rules)]
+        found = [(f"it breaks `{rule.text}`", rule.span) for rule in self._broken(form.tree)]
         if form not in self.within(()).structures:
             why = f"the grammar does not make it from G within {LEVELS} productions"
             if form.kind == SCALED:

@@ -5,43 +5,10 @@ from __future__ import annotations
 from udsr_dsl.errors import fault
 from udsr_dsl.language.bound import Column
 from udsr_dsl.language.checking.definitions import Definitions
-from udsr_dsl.language.faults import Faults, listing, suggest
-from udsr_dsl.language.syntax import notation
+from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.syntax.nodes import ColumnLine, NoiseLine, Program
-from udsr_dsl.language.syntax.parser import Node
 from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Gaussian
 from udsr_dsl.units.system import Conversion, in_words
-
-
-def read_columns(node: Node) -> list[ColumnLine]:
-    """A name that stands alone shares the unit and range of the next one on the line."""
-    role = node.kind.removesuffix("_column")
-    lines: list[ColumnLine] = []
-    for column in reversed(node.children):
-        name, *rest = column.children
-        given = {child.kind: child for child in rest}
-        header = notation.unquoted(given["STRING"]) if "STRING" in given else name.text
-        unit = notation.unit(given["unit"]) if "unit" in given else None
-        interval = notation.interval(given["interval"]) if "interval" in given else None
-        if (clause := unit or interval) and role in ("group", "ignore"):
-            message = f"a column in `{role}` takes no unit or range"
-            raise fault("syntax", message, clause.span, "leave it out")
-        if unit and unit.expr is None:
-            hint = "state the column's unit; `1` is a pure number"
-            raise fault("bad-unit", "only a param can have the unit `?`", unit.span, hint)
-        if lines and not clause:
-            unit, interval = lines[-1].unit, lines[-1].range
-        span = notation.through(name, given.get("STRING", name))
-        lines.append(ColumnLine(role, notation.word(name), header, span, unit, interval))
-    return lines[::-1]
-
-
-def read_noise(node: Node) -> NoiseLine:
-    name = notation.word(node.children[0])
-    if name.text not in LIKELIHOODS:
-        hint = suggest(name.text, LIKELIHOODS, f"the choices are: {listing(LIKELIHOODS)}")
-        raise fault("unknown-name", f"unknown noise `{name.text}`", name.span, hint)
-    return NoiseLine(name)
 
 
 def measured_columns(program: Program, definitions: Definitions, faults: Faults) -> dict[str, Column]:

@@ -369,7 +369,7 @@ def _arities(definitions: Definitions) -> dict[str, int]:
 
 
 def _is_invertible(name: str, argument: int, definitions: Definitions) -> bool:
-    if name in OPERATORS:
+    if name not in definitions:
         return OPERATORS[name].invertible
     wanted, node = Symbol(definitions[name].parameters[argument]), definitions[name].body
     while isinstance(node, Apply):
@@ -381,7 +381,6 @@ def _is_invertible(name: str, argument: int, definitions: Definitions) -> bool:
 
 
 KINDS: dict[str, type[Rule]] = {form: kind for kind in Rule.__subclasses__() for form in kind.forms}
-SOFT_RULES = tuple(kind for kind in KINDS.values() if kind.effect is SOFT)
 HINT = "rules read like `{length}`, `{at_most}` or `{not_under}`, one to a line".format_map(
     {form: kind.forms[form] for form, kind in KINDS.items()}
 )

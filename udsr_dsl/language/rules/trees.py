@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from udsr_dsl.expression.operators import NAMED_POWERS
 from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, is_numeric, number_name
 
 Names = frozenset[str]
-
-_POWERS = {2.0: "square", 3.0: "cube", 0.5: "sqrt", -1.0: "inv"}
 
 
 class Tree(NamedTuple):
@@ -37,9 +36,6 @@ class Tree(NamedTuple):
         for child in self.children:
             yield from child.walk()
 
-    def nodes(self) -> Iterator[tuple[Tree, None]]:
-        return ((node, None) for node in self.walk())
-
 
 def as_tokens(expr: Expr) -> Tree:
     """Each node is the one token of its name."""
@@ -53,7 +49,7 @@ def as_printed(expr: Expr) -> Tree:
         case Number(value):
             return Tree((number_name(value), "CONST"))
         case Apply("^", (base, exponent)) if is_numeric(exponent):
-            power = _POWERS.get(float(evaluate(exponent, {})), "^")
+            power = NAMED_POWERS.get(float(evaluate(exponent, {})), "^")
             return Tree(("^", power), (as_printed(base),), rewritable=("*",))
         case Apply("square" | "cube" as power, (base,)):
             return Tree(("^", power), (as_printed(base),), rewritable=("*",))

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import Field, fields
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from udsr_dsl.errors import closest, fault
-from udsr_dsl.expression.tree import Apply, Expr, Symbol
-from udsr_dsl.language.checking import pipeline
-from udsr_dsl.language.checking.observations import read_columns, read_noise
+from udsr_dsl.expression.tree import Apply, Expr, Symbol, number_name
 from udsr_dsl.language.faults import each, listing, suggest
+from udsr_dsl.language.settings import COMPONENTS
 from udsr_dsl.language.syntax import constraints, notation
 from udsr_dsl.language.syntax.nodes import (
     STANDING_LINEAR,
     Alternative,
     BasisLine,
+    ColumnLine,
+    ComponentLine,
     Entry,
     EquationLine,
     FormulaLine,
     HoldoutLine,
     LimitLine,
     Linear,
+    NoiseLine,
     ParamLine,
     PropertyLine,
     SetLine,
@@ -32,7 +36,8 @@ from udsr_dsl.language.syntax.nodes import (
     Word,
 )
 from udsr_dsl.language.syntax.parser import Node
-from udsr_dsl.language.syntax.scanner import NAME, NUMBER, SIGN, touching
+from udsr_dsl.language.syntax.scanner import NAME, NUMBER, SIGN, STRING, touching
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS
 
 _CLAUSES = {"start": "a start", "unit": "a unit", "interval": "a range", "per_group": "`per group`"}
 _SIGNS = {"≤": "<=", "≥": ">="}
@@ -223,6 +228,76 @@ def _seconds(amount: Node, unit: Node | None = None) -> float:
     return seconds
 
 
+def _columns(node: Node) -> list[ColumnLine]:
+    """A name that stands alone shares the unit and range of the next one on the line."""
+    role = node.kind.removesuffix("_column")
+    lines: list[ColumnLine] = []
+    for column in reversed(node.children):
+        name, *rest = column.children
+        given = {child.kind: child for child in rest}
+        header = notation.unquoted(given["STRING"]) if "STRING" in given else name.text
+        unit = notation.unit(given["unit"]) if "unit" in given else None
+        interval = notation.interval(given["interval"]) if "interval" in given else None
+        if (clause := unit or interval) and role in ("group", "ignore"):
+            message = f"a column in `{role}` takes no unit or range"
+            raise fault("syntax", message, clause.span, "leave it out")
+        if unit and unit.expr is None:
+            hint = "state the column's unit; `1` is a pure number"
+            raise fault("bad-unit", "only a param can have the unit `?`", unit.span, hint)
+        if lines and not clause:
+            unit, interval = lines[-1].unit, lines[-1].range
+        span = notation.through(name, given.get("STRING", name))
+        lines.append(ColumnLine(role, notation.word(name), header, span, unit, interval))
+    return lines[::-1]
+
+
+def _noise(node: Node) -> list[NoiseLine]:
+    name = notation.word(node.children[0])
+    if name.text not in LIKELIHOODS:
+        hint = suggest(name.text, LIKELIHOODS, f"the choices are: {listing(LIKELIHOODS)}")
+        raise fault("unknown-name", f"unknown noise `{name.text}`", name.span, hint)
+    return [NoiseLine(name)]
+
+
+def _component(line: Node) -> list[ComponentLine]:
+    node = line.children[0]
+    name = notation.word(node.children[0] if node.kind == "call" else node)
+    if name.text not in COMPONENTS:
+        hint = suggest(name.text, COMPONENTS, f"the components are: {listing(COMPONENTS)}")
+        raise fault("unknown-name", f"unknown component `{name.text}`", name.span, hint)
+    if node.kind != "call":
+        return [ComponentLine(name, ())]
+    known = {field.name: field for field in fields(COMPONENTS[name.text])}
+    plain, settings = notation.arguments(node, known)
+    if plain:
+        hint = f"write `name = value`, with one of: {listing(known)}"
+        raise fault("bad-setting", "this setting has no name", plain[0].span, hint)
+    values = each(lambda key: _setting(known[key], notation.value_of(settings[key])), settings)
+    return [ComponentLine(name, tuple(zip(settings, values, strict=True)))]
+
+
+def _setting(setting: Field[Any], node: Node) -> float | str:
+    if choices := setting.metadata.get("choices"):
+        choice = notation.unquoted(node) if node.kind == STRING else node.span.text
+        if choice not in choices:
+            hint = suggest(choice, choices, f"the choices are: {listing(choices)}")
+            raise fault("bad-setting", f"`{setting.name}` cannot be `{choice}`", node.span, hint)
+        return choice
+    if setting.metadata.get("file"):
+        if node.kind != STRING or not notation.unquoted(node):
+            hint = f'write it in double quotes, as in `{setting.name} = "weights.safetensors"`'
+            raise fault("bad-setting", f"`{setting.name}` is the name of a file", node.span, hint)
+        return str(Path(node.span.file).parent / notation.unquoted(node))
+    low, high = setting.metadata["range"]
+    if isinstance(setting.default, int):
+        return notation.whole_number(node, f"`{setting.name}`", low, high)
+    value = notation.number(node)
+    if not low <= value <= high:
+        hint = f"give a number from {number_name(low)} to {number_name(high)}"
+        raise fault("bad-number", f"`{setting.name}` cannot be {number_name(value)}", node.span, hint)
+    return value
+
+
 # By the grammar's name for a statement that opens no block.
 STATEMENTS: dict[str, Callable[[Node], Sequence[Statement]]] = {
     "use": _use,
@@ -231,17 +306,17 @@ STATEMENTS: dict[str, Callable[[Node], Sequence[Statement]]] = {
     "basis": _basis,
     "params": _params,
     "unit_definition": _unit_definition,
-    "noise": lambda node: [read_noise(node)],
+    "noise": _noise,
     **dict.fromkeys(("holdout_share", "holdout_labels", "holdout_range"), _holdout),
     **dict.fromkeys(("model", "guess"), _equation),
 }
 
 # For each block: the grammar's name for its lines, and what turns such a line into items.
 BLOCKS: dict[str, tuple[str, Callable[[Node], Sequence[Any]]]] = {
-    "data": ("columns", read_columns),
+    "data": ("columns", _columns),
     "library": ("tokens", _tokens),
     "constraints": ("rule", constraints.read_line),
-    "pipeline": ("component", pipeline.read_line),
+    "pipeline": ("component", _component),
     "stop": ("limit", _limit),
     "grammar": ("production", _production),
     "require": ("property", _property),

@@ -9,8 +9,7 @@ from structures import dataset, findings, value
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.formulas.components.aif.plan import Planner
 from udsr_dsl.formulas.components.aif.surrogate import Surrogate
-from udsr_dsl.language.binding.formulas import bind
-from udsr_dsl.language.spec import read_spec
+from udsr_dsl.language.spec import bind, read_spec
 
 TANGLE = "(sin({0}*{1}) + {0}*cos(2*{1}))"
 

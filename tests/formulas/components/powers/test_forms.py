@@ -5,8 +5,7 @@ import pytest
 
 import udsr_dsl
 from udsr_dsl.expression.population import Population
-from udsr_dsl.formulas.components.powers import form as f
-from udsr_dsl.formulas.components.powers import reshaping, shapes
+from udsr_dsl.formulas.components.powers import form as f, reshaping, shapes
 from udsr_dsl.formulas.components.powers.descent import EVERYTHING, UNROUNDED
 from udsr_dsl.formulas.components.powers.fitter import Batch, Fitter
 from udsr_dsl.formulas.components.powers.growth import Grower

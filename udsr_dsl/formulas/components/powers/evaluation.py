@@ -29,12 +29,7 @@ from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, fill
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, row_of, store
-from udsr_dsl.numerics.least_squares import (
-    Work,
-    finite,
-    solver_fields,
-    weighted_residuals,
-)
+from udsr_dsl.numerics.least_squares import Work, finite, solver_fields, weighted_residuals
 from udsr_dsl.numerics.memory import aligned_zeros
 
 FIRST_LOG = 2

@@ -15,11 +15,7 @@ from udsr_dsl.formulas.components.powers.evaluation import loss
 from udsr_dsl.formulas.components.powers.form import KIND, NUMBER, TERM
 from udsr_dsl.formulas.fitting.description_length import ROUNDED_EXPONENTS, exponent_price
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
-from udsr_dsl.numerics.least_squares import (
-    Work,
-    factor_row,
-    solve,
-)
+from udsr_dsl.numerics.least_squares import Work, factor_row, solve
 
 _price = inlined(exponent_price)
 

@@ -19,22 +19,12 @@ from udsr_dsl.formulas.components.powers.descent import (
 )
 from udsr_dsl.formulas.components.powers.evaluation import MAX_FITTED, backward, forward, new_workspace
 from udsr_dsl.formulas.components.powers.exponents import round_boldly, round_exponents
-from udsr_dsl.formulas.components.powers.form import (
-    MAX_NODES,
-    SUM,
-    Node,
-    factor,
-    from_table,
-    tabulate,
-    term,
-)
+from udsr_dsl.formulas.components.powers.form import MAX_NODES, SUM, Node, factor, from_table, tabulate, term
 from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, dot
 from udsr_dsl.numerics.jit import helper, keep_apart, kernel
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
-from udsr_dsl.numerics.least_squares import (
-    Work,
-)
+from udsr_dsl.numerics.least_squares import Work
 from udsr_dsl.numerics.memory import aligned_zeros
 
 # Each stage of a fit has a scope, a number of steps and a first damping. These may stand for the scope:

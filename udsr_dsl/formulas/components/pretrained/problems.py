@@ -16,12 +16,11 @@ from udsr_dsl.formulas.components.pretrained.features import ROWS, Features, des
 from udsr_dsl.formulas.components.pretrained.simulation import Simulator, random_number, within
 from udsr_dsl.formulas.components.pretrained.tokens import vocabulary_of
 from udsr_dsl.formulas.space.space import Space, compile_space
-from udsr_dsl.language.binding.assumed_inputs import assume_inputs
-from udsr_dsl.language.binding.formulas import bind
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Param
+from udsr_dsl.language.checking.columns import assume_inputs
 from udsr_dsl.language.checking.resolution import resolve
 from udsr_dsl.language.faults import Faults
-from udsr_dsl.language.spec import CheckedSpec
+from udsr_dsl.language.spec import CheckedSpec, bind
 from udsr_dsl.numerics.likelihoods import LIKELIHOODS
 
 

@@ -20,9 +20,9 @@ from udsr_dsl.formulas.components.pretrained.encoder import Encoder
 from udsr_dsl.formulas.components.pretrained.objectives import reinforcement, supervised
 from udsr_dsl.formulas.components.pretrained.problems import generators_of
 from udsr_dsl.formulas.components.pretrained.weights import Weights, read_weights, untrained, write_weights
+from udsr_dsl.language.digest import digest
 from udsr_dsl.language.settings import DsrSettings
 from udsr_dsl.language.spec import CheckedSpec
-from udsr_dsl.language.syntax.digest import digest
 
 _OBJECTIVES = {"sl": (supervised, tuning.SL_RATE), "rl": (reinforcement, tuning.RL_RATE)}
 

@@ -10,7 +10,7 @@ from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
 from udsr_dsl.family.symbols import in_ascii
 from udsr_dsl.formulas.results.exports.code import Dialect, code, wrapped
 from udsr_dsl.formulas.results.exports.signature import Signature
-from udsr_dsl.language.binding.columns import distinct_names
+from udsr_dsl.language.checking.columns import distinct_names
 
 # A parameter may hide a function that is not called, such as `gamma` or `y0`, but never a keyword or a macro.
 _KEYWORDS = """

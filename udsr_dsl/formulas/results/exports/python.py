@@ -13,7 +13,7 @@ from udsr_dsl.expression.records import Spellings
 from udsr_dsl.expression.tree import number_name
 from udsr_dsl.formulas.results.exports.code import Dialect, code, wrapped
 from udsr_dsl.formulas.results.exports.signature import Signature
-from udsr_dsl.language.binding.columns import distinct_names
+from udsr_dsl.language.checking.columns import distinct_names
 
 _TITLE = "A formula exported by udsr."
 _RESERVED = frozenset({*keyword.kwlist, "__debug__", "GROUPS", "_by_group", "_cbrt"})
