@@ -33,6 +33,7 @@ from udsr_dsl.formulas.results.front import choose, finish_all
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.reporting import model_of, params_of, unit_notes
 from udsr_dsl.formulas.results.result import Result
+from udsr_dsl.formulas.results.tidying import Tidier
 from udsr_dsl.formulas.search.remote import RemoteIslands
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import BoundSpec, Guess
@@ -155,7 +156,7 @@ def _search(
         if stopped == INTERRUPTED:
             deadline = min(deadline, time.perf_counter() + _TIDY_SECONDS)
         unexplained = search.unexplained
-        finisher = Finisher(space, problem, deadline, unexplained)
+        finisher = Tidier(space, problem, deadline, unexplained)
         members, closest = finish_all(search.archive, finisher), search.archive.misshapen[1]
         if stopped == INTERRUPTED and not any(member.has_shape for member in members):
             raise KeyboardInterrupt

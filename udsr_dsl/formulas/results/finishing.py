@@ -1,4 +1,4 @@
-"""Tidy one fitted formula and score it as printed."""
+"""Fit one formula on all rows, and score it as printed."""
 
 from __future__ import annotations
 
@@ -9,27 +9,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from udsr_dsl.expression.printing import spelled_out
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, evaluate, size, substitute, walk
-from udsr_dsl.formulas.fitting.description_length import (
-    LENIENT_NODE_BITS,
-    NODE_BITS,
-    description_length,
-    fractions,
-)
-from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
+from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, size
+from udsr_dsl.formulas.fitting.description_length import LENIENT_NODE_BITS, NODE_BITS, description_length
+from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit
-from udsr_dsl.formulas.fitting.snapping import shorten, snap
+from udsr_dsl.formulas.fitting.snapping import shorten
 from udsr_dsl.formulas.fitting.spikes import has_spike
 from udsr_dsl.formulas.properties.checker import Verdict
 from udsr_dsl.formulas.results.conversion import as_declared
-from udsr_dsl.formulas.results.pruning import for_print, pruned
-from udsr_dsl.formulas.results.rewriting import rewrites
-from udsr_dsl.formulas.space.signatures import carries_units
+from udsr_dsl.formulas.results.pruning import for_print
 from udsr_dsl.formulas.space.space import Space
-from udsr_dsl.language.bound import Hole, Kind, argument
-from udsr_dsl.language.rules.rule_set import Breach
 
 _ROUNDING_ROWS = 256
 _POLISHING_WORK = 300_000  # rows times steps, for the last fit of each formula that was searched for
@@ -61,43 +52,15 @@ class Member:
 
 
 class Finisher:
-    """Numbers are snapped on the trial rows, then polished and scored on all. A model keeps its form.
-
-    In a `unexplained` problem nodes cost less, and numbers are taken as measurements.
-    """
+    """A formula keeps its form. In an `unexplained` problem nodes cost less."""
 
     def __init__(self, space: Space, problem: Problem, deadline: float, unexplained: bool = False) -> None:
         self.node_bits = LENIENT_NODE_BITS if unexplained else NODE_BITS
         self._space, self._problem, self._deadline = space, problem, deadline
         self._trial, self._final, self._floor = problem.trial, problem.final, problem.likelihood.floor
-        with_units = space.spec.units is not None and any(map(carries_units, space.spec.holes))
-        self._measured = problem.likelihood.absolute or with_units or unexplained
 
     def in_time(self) -> bool:
         return time.perf_counter() < self._deadline
-
-    def finish(self, tokens: tuple[int, ...], formula: Formula, thorough: bool) -> Member | None:
-        """The tidiest form that has every required property, or else the formula as found.
-
-        Unless `thorough`, SymPy only gathers the numbers.
-        """
-        best = literal = self._refit_on_trial(formula)
-        if not self._problem.shape.holds(literal.formula):
-            best = literal = self._trial.refit(formula, steps=0)
-        # Writing out defs, features and LINEAR shows operators that the rules never saw as tokens.
-        excused = self._breaches(replace(literal.formula, values=dict.fromkeys(formula.values, math.e)))
-        for _ in range(2):  # merged numbers can snap where their parts could not
-            snapped = snap(best, self._trial, self._measured, self._problem.shape.holds, self.in_time)
-            tidy = self._tidiest(snapped, excused, thorough)
-            if tidy is None or tidy.formula == best.formula:
-                break
-            best = tidy
-            if not any(map(is_nameless, best.formula.values)):
-                break
-        member = self.measure(tokens, best.formula)
-        if member is None or not member.has_shape:
-            member = self.measure(tokens, literal.formula, polish=False)
-        return member
 
     def measure(self, tokens: tuple[int, ...], formula: Formula, polish: bool = True) -> Member | None:
         """Fit a formula on all rows, in the form that it has. None if it is undefined on some."""
@@ -128,52 +91,6 @@ class Finisher:
         drift = np.mean(((evaluate(formula.expr, columns) - precise) * weights) ** 2)
         return bool(drift > max(1e-8 * loss, 1e4 * self._floor))
 
-    def _refit_on_trial(self, formula: Formula) -> Fit:
-        return self._trial.refit(formula, 30, integer_exponents(formula, self._trial))
-
-    def _breaches(self, formula: Formula) -> set[tuple[str, Breach]]:
-        numbers = {name: Number(value) for name, value in formula.values.items() if is_nameless(name)}
-        return {
-            (hole.name, breach)
-            for hole, nesting in zip(self._space.spec.holes, self._space.rule_sets, strict=True)
-            for breach in nesting.breaches(
-                substitute(formula.bodies[hole.name], numbers | _argument_names(hole))
-            )
-        }
-
-    def _positive(self, formula: Formula, hole: str) -> set[str]:
-        """The symbols of a hole's body that are positive on every row, in every call."""
-        columns = {**formula.numbers_on(self._trial.data), **self._final.data.inputs}
-        positive = {name for name, column in columns.items() if np.min(column) > 0}
-        unused = {name: x for name, x in self._problem.starts.items() if name not in columns}
-        formula = replace(formula, values={**formula.values, **unused})
-        calls = [node for node in walk(formula.skeleton) if isinstance(node, Apply) and node.name == hole]
-        for i, args in enumerate(zip(*(called.args for called in calls), strict=True)):
-            if all(np.min(replace(formula, skeleton=arg).predict(self._final.data)) > 0 for arg in args):
-                positive.add(argument(i))
-        return positive
-
-    def _tidiest(self, fit: Fit, excused: set[tuple[str, Breach]], thorough: bool) -> Fit | None:
-        """The smallest form that fits as well, has no more fitted numbers, and breaks no nesting rule."""
-        allowed, best = max(self._floor, fit.loss * (1 + 1e-6)), None
-        for hole in fit.formula.bodies:
-            formula = (best or fit).formula
-            forms = [
-                replace(formula, bodies={**formula.bodies, hole: pruned(formula.bodies[hole])}).trimmed()
-            ]
-            # Merging would print numbers that lie outside the stated ranges.
-            for form in () if formula.ranges else rewrites(forms[0], hole, self._positive(formula, hole)):
-                forms.insert(-1, form)
-                if not (thorough and self.in_time()):
-                    break
-            for form in sorted(forms, key=lambda form: (_bulk(form.expr), len(form.values))):
-                if len(form.values) <= len(formula.values):
-                    trial = self._trial.refit(form, steps=0)
-                    if trial.loss <= allowed and self._breaches(form) <= excused:
-                        best = trial
-                        break
-        return best
-
     def _digits(self, formula: Formula) -> int:
         filled = Formula(formula.filled(), {}, groups=formula.groups)
         allowed = max(self._floor, self._trial.loss(filled) * 1.01)
@@ -181,17 +98,6 @@ class Finisher:
             (n, self._trial.loss(replace(filled, skeleton=_rounded(filled.expr, n)))) for n in (5, 7, 9, 12)
         )
         return next((n for n, loss in losses if loss <= allowed), 17)
-
-
-def _argument_names(hole: Hole) -> dict[str, Expr]:
-    """The token that stands for each of a hole's arguments."""
-    bodies = {t.name: hole.definitions[t.name].body for t in hole.tokens if t.kind is Kind.ARGUMENT}
-    return {body.name: Symbol(name) for name, body in bodies.items() if isinstance(body, Symbol)}
-
-
-def _bulk(expr: Expr) -> int:
-    """The printed nodes, with a fraction as one."""
-    return size(spelled_out(expr)) - 2 * fractions(expr)
 
 
 def _rounded(expr: Expr, digits: int) -> Expr:

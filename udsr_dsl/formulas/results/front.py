@@ -9,7 +9,8 @@ from itertools import islice
 
 from udsr_dsl.formulas.components.archive import Archive, Finalist
 from udsr_dsl.formulas.fitting.description_length import NODE_BITS
-from udsr_dsl.formulas.results.finishing import Finisher, Member
+from udsr_dsl.formulas.results.finishing import Member
+from udsr_dsl.formulas.results.tidying import Tidier
 
 NEAR_TIE_BITS = 6.0
 _MOST_FINALISTS = 24
@@ -27,7 +28,7 @@ class Choice:
     near_ties: tuple[Member, ...]
 
 
-def finish_all(archive: Archive, finisher: Finisher) -> list[Member]:
+def finish_all(archive: Archive, finisher: Tidier) -> list[Member]:
     """The likeliest choices are finished first, then their rivals, then the rest while time lasts."""
 
     def bits(finalist: Finalist) -> float:
