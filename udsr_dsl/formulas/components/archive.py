@@ -45,7 +45,8 @@ class Finalist:
 class Archive:
     """`contenders` have the shortest descriptions, in order, whether or not they are on the front.
 
-    `misshapen` is the best expression that broke a property, with its screened loss.
+    `misshapen` is the best expression that broke a property, with its screened loss. `turned_away` is the
+    finalist with the shortest description of those that broke one, as it was fitted without regard to them.
     """
 
     def __init__(self, scorer: Scorer) -> None:
@@ -53,6 +54,7 @@ class Archive:
         self.front: list[Finalist] = []
         self.contenders: list[Finalist] = []
         self.misshapen: tuple[float, tuple[int, ...]] = math.inf, ()
+        self.turned_away: Finalist | None = None
         self._bars = np.full(_LARGEST + 1, math.inf)
         self._runner_bars = self._bars.copy()
         self._waiting: dict[int, tuple[float, tuple[int, ...]]] = {}
@@ -165,6 +167,8 @@ class Archive:
             return
         if not self._problem.shape.holds(newcomer.formula):
             self.misshapen = min(self.misshapen, (2 * screened, candidate.tokens))
+            if not self.turned_away or newcomer.bits < self.turned_away.bits:
+                self.turned_away = newcomer
             return
         if contends:
             rivals = [f for f in self.contenders if not any(f is twin for twin in twins)]

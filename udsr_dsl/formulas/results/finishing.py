@@ -27,11 +27,22 @@ _POLISHING_WORK = 300_000  # rows times steps, for the last fit of each formula 
 
 
 @dataclass(frozen=True)
+class FreeFit:
+    """What a formula's fit would be without the required properties, and those of them that it breaks."""
+
+    expr: Expr
+    loss: float
+    bits: float
+    broken: tuple[Verdict, ...]
+
+
+@dataclass(frozen=True)
 class Member:
     """A finished formula: `fit` in working units on all rows, and `expr` as it is printed.
 
     `loss` leaves out the priors on params. `digits` are enough to show its numbers without visibly changing
-    its error.
+    its error. `notes` are sentences for the result, should it be chosen. It has a `free` fit if a required
+    property binds.
     """
 
     tokens: tuple[int, ...]
@@ -41,6 +52,8 @@ class Member:
     bits: float
     digits: int
     verdicts: tuple[Verdict, ...]
+    notes: tuple[str, ...] = ()
+    free: FreeFit | None = None
 
     @property
     def complexity(self) -> int:
