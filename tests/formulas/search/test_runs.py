@@ -18,7 +18,6 @@ import udsr_dsl
 from udsr_dsl.formulas.components.budget import Budget
 from udsr_dsl.formulas.components.powers.pieces import Pieces
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.search.loop import Search
 from udsr_dsl.formulas.search.registry import KINDS
@@ -126,8 +125,7 @@ def test_every_component_that_a_spec_can_name_has_an_implementation():
 )
 def test_a_component_says_why_it_cannot_run(spec, obstacles):
     space, data = prepared(f"data {{ target y }}; {spec}", HARD)
-    problem = Problem(space.spec, data, np.random.default_rng(0))
-    found = {name: words for name, kind in KINDS.items() if (words := kind.obstacle(problem))}
+    found = {name: words for name, kind in KINDS.items() if (words := kind.obstacle(space.spec, data.rows))}
     assert found.keys() == obstacles.keys()
     assert all(obstacles[name] in words for name, words in found.items())
 

@@ -8,7 +8,7 @@ from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.scored import Scored
 from udsr_dsl.formulas.components.state import SearchState
-from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.language.bound import BoundSpec
 
 
 class SearchComponent:
@@ -32,8 +32,8 @@ class SearchComponent:
         self.context = context
 
     @staticmethod
-    def obstacle(problem: Problem) -> str | None:
-        """Why it cannot run on this problem, in words."""
+    def obstacle(spec: BoundSpec, rows: int | None) -> str | None:
+        """Why it cannot run on this spec, in words. Without data, `rows` is None."""
         return None
 
     def load_kernels(self) -> None:

@@ -44,7 +44,7 @@ class Search:
             extended = any(other is not kind and issubclass(other, kind) for other in kinds.values())
             if extended or not (first or kind.on_every_island):  # what extends a component takes its place
                 continue
-            if not (obstacle := kind.obstacle(context.problem)):
+            if not (obstacle := kind.obstacle(context.space.spec, context.problem.data.rows)):
                 self.components.append(kind(context, getattr(context.pipeline, name)))
             elif kind.notes_obstacle:
                 self._skipped.append(f"`{name}` was skipped: {obstacle}.")

@@ -11,7 +11,7 @@ from udsr_dsl.formulas.components.base import SearchComponent
 from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.components.state import SearchState
-from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.language.bound import BoundSpec
 from udsr_dsl.language.settings import AifSettings
 
 if TYPE_CHECKING:
@@ -30,13 +30,13 @@ class Aif(SearchComponent):
         self._notes: list[str] = []
 
     @staticmethod
-    def obstacle(problem: Problem) -> str | None:
-        inputs, rows = len(problem.spec.inputs), problem.data.rows
-        if reason := subspec.obstacle(problem.spec):
+    def obstacle(spec: BoundSpec, rows: int | None) -> str | None:
+        inputs = len(spec.inputs)
+        if reason := subspec.obstacle(spec):
             return reason
         if inputs > tuning.MOST_INPUTS:
             return f"it tests at most {tuning.MOST_INPUTS} inputs, and there are {inputs}"
-        if rows < tuning.FEWEST_ROWS:
+        if rows is not None and rows < tuning.FEWEST_ROWS:
             return f"a surrogate needs at least {tuning.FEWEST_ROWS} rows, and there are {rows}"
         return None
 

@@ -18,9 +18,8 @@ from udsr_dsl.formulas.components.powers.reshaping import normalised
 from udsr_dsl.formulas.components.powers.spelling import Speller
 from udsr_dsl.formulas.components.powers.variables import Variables
 from udsr_dsl.formulas.components.state import SearchState
-from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Candidate
-from udsr_dsl.language.bound import Kind
+from udsr_dsl.language.bound import BoundSpec, Kind
 from udsr_dsl.language.settings import PowersSettings
 
 
@@ -51,8 +50,7 @@ class Powers(SearchComponent):
         self._admitted = bool(context.before.counters.get("powers_admitted"))
 
     @staticmethod
-    def obstacle(problem: Problem) -> str | None:
-        spec = problem.spec
+    def obstacle(spec: BoundSpec, rows: int | None) -> str | None:
         names = {token.name for token in spec.tokens if token.kind in (Kind.OPERATOR, Kind.CONST)}
         if spec.equation.stated_model is not None:
             return "its forms cannot follow a `model`"
