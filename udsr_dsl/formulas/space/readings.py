@@ -47,7 +47,7 @@ class Reader:
         self._names = {token.name for token in tokens}
         self._known: dict[Expr, list[Reading]] = {}
         self._bases = {
-            t: {_split(term)[1]: i for i, term in enumerate(token.basis)}
+            t: {split(term)[1]: i for i, term in enumerate(token.basis)}
             for t, token in self._tokens.items()
             if token.basis
         }
@@ -107,7 +107,7 @@ class Reader:
 
     def _as_linear(self, expr: Expr) -> Iterator[Reading]:
         """Only with a coefficient to fit: `x*x + x` is taken to mean its own tokens."""
-        terms = [_split(call("neg", term) if minus else term) for minus, term in parts_of(expr, ("+", "-"))]
+        terms = [split(call("neg", term) if minus else term) for minus, term in parts_of(expr, ("+", "-"))]
         if any(self._is_free_number(number) for numbers, _ in terms for number in numbers):
             values = tuple(math.prod(float(evaluate(n, {})) for n in numbers) for numbers, _ in terms)
             for t, basis in self._bases.items():
@@ -126,7 +126,7 @@ def _powers(base: Expr, exponent: float) -> Iterator[Expr]:
         yield call("*", base, base if exponent == 2 else call("^", base, Number(exponent - 1)))
 
 
-def _split(term: Expr) -> tuple[list[Expr], Product]:
+def split(term: Expr) -> tuple[list[Expr], Product]:
     """A term's numeric factors, and the powers of its other factors."""
     numbers: list[Expr] = []
     powers: dict[Expr, float] = defaultdict(float)

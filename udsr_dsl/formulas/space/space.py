@@ -15,6 +15,7 @@ from udsr_dsl.errors import Diagnostic, Span, SpecError
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.space import automaton, sampling, stepper
 from udsr_dsl.formulas.space.grammar_automaton import compile_grammar
+from udsr_dsl.formulas.space.printed import PrintedRules
 from udsr_dsl.formulas.space.signatures import signatures
 from udsr_dsl.formulas.space.subtree_rules import FrameRules
 from udsr_dsl.formulas.space.unit_tables import compile_units
@@ -76,6 +77,12 @@ class Space:
     @cached_property
     def rules(self) -> automaton.Automaton:
         return automaton.join([one for one, _ in self._automata])
+
+    @cached_property
+    def printed(self) -> dict[str, PrintedRules]:
+        """For each hole whose printed text is bound by a rule or a grammar."""
+        symbols = {column.symbol: column.name for column in self.spec.inputs}
+        return {hole.name: rules for hole in self.spec.holes if (rules := PrintedRules(hole, symbols))}
 
     @cached_property
     def priors(self) -> sampling.Priors:

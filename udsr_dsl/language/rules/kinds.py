@@ -55,6 +55,7 @@ class Rule(ABC):
     effect: ClassVar[str | None] = ENFORCED  # as a report describes it; None if it is no prior
     replaces: ClassVar[bool] = False  # whether it takes the place of an earlier rule of its class
     any_family: ClassVar[bool] = False  # whether kernels and matrices take it too
+    in_print: ClassVar[bool] = False  # whether it also binds the printed formula, if a user wrote it
 
     @abstractmethod
     def primitives(self, definitions: Definitions) -> Iterator[Primitive]:
@@ -115,7 +116,7 @@ class Depth(Rule):
 
     forms = {"depth": "depth 1..5"}
     whole = ("a depth", 1)
-    replaces = any_family = True
+    replaces = any_family = in_print = True
 
     def primitives(self, definitions: Definitions) -> Iterator[Primitive]:
         yield Limit("depth", self.low, self.high)
@@ -134,7 +135,7 @@ class Count(Rule):
 
     forms = {"at_most": "at most 2 CONST", "at_least": "at least 1 x", "exactly": "exactly 1 exp"}
     whole = ("a count", 0)
-    any_family = True
+    any_family = in_print = True
 
     @staticmethod
     def read(line: Written) -> Written:
@@ -160,7 +161,7 @@ class NotUnder(Rule):
     outer: Names
 
     forms = {"not_under": "no sin, cos under exp", "not_nested": "no nested trig"}
-    any_family = True
+    any_family = in_print = True
 
     @staticmethod
     def read(line: Written) -> Written:
@@ -178,7 +179,7 @@ class NotDirectlyUnder(Rule):
     outer: Names
 
     forms = {"not_directly_under": "no / directly under /"}
-    any_family = True
+    any_family = in_print = True
 
     def primitives(self, definitions: Definitions) -> Iterator[Primitive]:
         yield Ban(self.inner, under=self.outer)
@@ -192,7 +193,7 @@ class NotBeside(Rule):
     other: Names
 
     forms = {"not_beside": "no x beside x"}
-    any_family = True
+    any_family = in_print = True
 
     def primitives(self, definitions: Definitions) -> Iterator[Primitive]:
         yield Ban(self.one, after=self.other)
@@ -212,7 +213,7 @@ class NeedsAncestor(Rule):
     outer: Names
 
     forms = {"needs_ancestor": "x only under trig"}
-    any_family = True
+    any_family = in_print = True
 
     def primitives(self, definitions: Definitions) -> Iterator[Primitive]:
         yield Ban(self.inner, at_root=True, inherited=True, lifted_by=self.outer)
@@ -229,7 +230,7 @@ class OnlyUnder(Rule):
     outer: Names
 
     forms = {"only_under": "only inputs under log"}
-    any_family = True
+    any_family = in_print = True
 
     def primitives(self, definitions: Definitions) -> Iterator[Primitive]:
         yield Ban(self.inner, only=True, under=self.outer, inherited=True)
@@ -242,7 +243,7 @@ class Exclusive(Rule):
     groups: frozenset[Names]
 
     forms = {"exclusive": "exclusive LINEAR, CONST"}
-    any_family = True
+    any_family = in_print = True
 
     @staticmethod
     def read(line: Written) -> Written:
