@@ -75,8 +75,8 @@ def test_a_formula_that_is_undefined_on_held_out_rows_has_no_error_there():
 
 def test_a_required_property_holds_on_the_held_out_range_too():
     columns = {"x": X, "y": 9 - X + (X > 8) * (X - 8)}
-    with pytest.raises(udsr_dsl.SearchError, match="`y > 0` fails"):
-        search(f"{LINE}; require {{ y > 0 }}; holdout x in 8..inf", columns, 8)
+    best = search(f"{LINE}; require {{ y > 0 }}; holdout x in 8..inf", columns, 8).best
+    assert 0 < best.predict(columns).min() < 1e-6
 
 
 def test_a_later_line_undoes_an_earlier_one():

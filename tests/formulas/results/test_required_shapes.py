@@ -43,8 +43,8 @@ SLOPES = "data { target y; group run }; param k per group; require { y increasin
 def test_a_property_must_hold_in_every_group(model):
     spec = f"{SLOPES}; model y = {model}"
     assert [check.holds for check in audited(spec, grouped([1, 2, 3])).best.checks] == [True]
-    with pytest.raises(udsr_dsl.SearchError, match="`y increasing in x` fails"):
-        audited(spec, grouped([1, -2, 3]))
+    slopes = [entry["value"] for entry in audited(spec, grouped([1, -2, 3])).params["k"].values()]
+    assert slopes[1] == 0 < slopes[0] < slopes[2]
 
 
 def test_a_search_passes_over_formulas_that_fail_in_a_group_between_the_extremes():
@@ -57,16 +57,21 @@ def test_a_search_passes_over_formulas_that_fail_in_a_group_between_the_extremes
             assert len(set(side)) == 1, model.text
 
 
-@pytest.mark.parametrize(("limit", "holds"), [(45, True), (35, False)])
-def test_bounds_and_ranges_are_read_in_declared_units(limit, holds):
+@pytest.mark.parametrize(("limit", "end"), [(45, 40), (35, 35)])
+def test_bounds_and_ranges_are_read_in_declared_units(limit, end):
     spec = f"""data {{ target y : degC; input x : min in 0..10 }}; param a : K/s; param b : K
         model y = a * x + b; require {{ y < {limit} }}"""
     data = table("2*x + 20", x=(0, 2))
-    if holds:
-        assert audited(spec, data).best.checks[0].method == "proved"
-    else:
-        with pytest.raises(udsr_dsl.SearchError, match=r"`y < 35` fails at x = (10|[7-9])"):
-            audited(spec, data)
+    best = audited(spec, data).best
+    assert best.checks[0].method == "proved"
+    assert best.predict({"x": [10]}) == pytest.approx(end)
+
+
+def test_a_property_that_no_numbers_can_give_is_an_error_in_declared_units():
+    spec = """data { target y : degC; input x : min in 0..10 }
+        param a : K/s in 0.03..1; param b : K in 290..300; model y = a * x + b; require { y < 30 }"""
+    with pytest.raises(udsr_dsl.SearchError, match=r"`y < 30` fails at x = (10|[5-9])"):
+        audited(spec, table("2*x + 20", x=(0, 2)))
 
 
 def test_a_range_on_the_target_is_a_requirement():

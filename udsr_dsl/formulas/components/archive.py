@@ -10,9 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from udsr_dsl.formulas.components.scored import Scored
-from udsr_dsl.formulas.fitting.description_length import description_length
+from udsr_dsl.formulas.fitting.admission import keeps_rules
+from udsr_dsl.formulas.fitting.description_length import NODE_BITS, description_length, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.scorer import Candidate, Scorer
+from udsr_dsl.formulas.fitting.mending import BRIEF, mended
+from udsr_dsl.formulas.fitting.multistart import integer_exponents
+from udsr_dsl.formulas.fitting.scorer import Candidate, Misshapen, Scorer
 from udsr_dsl.formulas.fitting.snapping import likely_saving
 from udsr_dsl.formulas.fitting.spikes import has_spike
 
@@ -26,6 +29,11 @@ _NEAR = 2  # times a finalist's loss: the worst that more rows or fewer digits m
 _SAME, _BETTER = 1e-6, 1e-4  # relative differences of careful and of screened losses that do not count
 _CONTENDERS = 6  # as many as are tidied first
 _WITHIN_REACH = 80.0  # bits behind the favourite, which tidying might make up
+_WORTH_MENDING = (
+    8.0  # bits behind the favourite; a formula further back could be neither the choice nor a tie
+)
+_MENDED_AT_ONCE = 3  # of the expressions that screening saw break a property
+_MOST_DOUBLINGS = 40  # of its error, however many bits a formula has to spare
 _GROUP_STEPS = 20  # to fit the groups that the careful fit did not see
 
 
@@ -57,6 +65,9 @@ class Archive:
         self.turned_away: Finalist | None = None
         self._bars = np.full(_LARGEST + 1, math.inf)
         self._runner_bars = self._bars.copy()
+        self._mending_bars = self._bars.copy()
+        self._to_mend: dict[int, tuple[float, tuple[int, ...]]] = {}
+        self._mended: set[str] = set()
         self._waiting: dict[int, tuple[float, tuple[int, ...]]] = {}
         self._runners: dict[int, dict[float, tuple[int, ...]]] = defaultdict(dict)
 
@@ -86,12 +97,11 @@ class Archive:
         """The finalist whose description promises to be the shortest."""
         return self.contenders[0] if self.contenders else None
 
-    def notice(self, scored: Scored, rows: np.ndarray, misshapen: np.ndarray) -> None:
+    def notice(self, scored: Scored, rows: np.ndarray, misshapen: Misshapen) -> None:
         """Queue the best of each size that beats every finalist no larger. An exact fit does not wait."""
-        if len(misshapen):
-            i = misshapen[scored.losses[misshapen].argmin()]
-            self.misshapen = min(self.misshapen, (float(scored.losses[i]), scored.population.expression(i)))
-            rows = np.setdiff1d(rows, misshapen)
+        if len(misshapen.rows):
+            self._notice_misshapen(scored, misshapen)
+            rows = np.setdiff1d(rows, misshapen.rows, assume_unique=True)
         urgent, sizes = False, np.minimum(scored.sizes, _LARGEST)
         bars = np.maximum(self._bars, np.minimum(self._runner_bars, _NEAR * self._bars))
         for i in rows[scored.losses[rows] < bars[sizes[rows]]]:
@@ -102,6 +112,19 @@ class Archive:
                 urgent |= loss < _NEARLY_EXACT
         if urgent:
             self.promote()
+
+    def _notice_misshapen(self, scored: Scored, misshapen: Misshapen) -> None:
+        """One is queued to be mended if, with its penalty, it also beats all such before it and no larger."""
+        rows = misshapen.rows
+        raised, sizes = scored.losses[rows], np.minimum(scored.sizes[rows], _LARGEST)
+        closest = float(raised.min()), scored.population.expression(rows[raised.argmin()])
+        self.misshapen = min(self.misshapen, closest)
+        for k in np.flatnonzero(
+            (misshapen.losses < self._bars[sizes]) & (raised < self._mending_bars[sizes])
+        ):
+            if raised[k] < self._mending_bars[size := int(sizes[k])]:
+                self._mending_bars[size:] = np.minimum(self._mending_bars[size:], raised[k] * (1 - _BETTER))
+                self._to_mend[size] = float(misshapen.losses[k]), scored.population.expression(rows[k])
 
     def _note_runner(self, size: int, loss: float, tokens: tuple[int, ...]) -> None:
         """Expressions with the same loss are taken to be the same formula."""
@@ -121,9 +144,9 @@ class Archive:
             if loss < _NEAR * chosen.screened and tokens not in known
         ]
         for _, tokens in sorted(near):
-            if (candidate := self._scorer.fit(tokens, enough=_AS_SCREENED * chosen.screened)) and (
-                finalist := self._finalist(candidate, candidate.loss)
-            ):
+            candidate = self._scorer.fit(tokens, enough=_AS_SCREENED * chosen.screened)
+            finalist = candidate and self._finalist(candidate, candidate.loss)
+            if finalist and keeps_rules(self._scorer.space, tokens, finalist.formula):
                 yield finalist
 
     def promote(self) -> None:
@@ -131,6 +154,18 @@ class Archive:
         for size, (screened, tokens) in sorted(waiting.items()):
             if screened < self._bars[size]:
                 self.consider(tokens, screened, enough=_AS_SCREENED * screened)
+        waiting, self._to_mend = self._to_mend, {}
+        least_bits = {
+            size: residual_bits(screened, self._problem.trial) + NODE_BITS * size
+            for size, (screened, _) in waiting.items()
+        }
+        for size in sorted(waiting, key=least_bits.__getitem__)[:_MENDED_AT_ONCE]:
+            if self._lead_over(least_bits[size]) < _WORTH_MENDING:
+                screened, tokens = waiting[size]
+                self.consider(tokens, screened, enough=_AS_SCREENED * screened)
+
+    def _lead_over(self, bits: float) -> float:
+        return bits - self.favourite.bits if self.favourite else -math.inf
 
     def consider(
         self, tokens: tuple[int, ...], screened: float, starts: int = 4, enough: float = 0.0
@@ -165,16 +200,30 @@ class Archive:
         contends = all(newcomer.bits < f.bits for f in twins or self.contenders[_CONTENDERS - 1 :])
         if not (leads or contends) or has_spike(newcomer.formula, self._problem.trial):
             return
+        if not keeps_rules(self._scorer.space, newcomer.tokens, newcomer.formula):
+            return
         if not self._problem.shape.holds(newcomer.formula):
-            self.misshapen = min(self.misshapen, (2 * screened, candidate.tokens))
-            if not self.turned_away or newcomer.bits < self.turned_away.bits:
-                self.turned_away = newcomer
+            self._turn_away(newcomer)
             return
         if contends:
             rivals = [f for f in self.contenders if not any(f is twin for twin in twins)]
             self.contenders = sorted([*rivals, newcomer], key=lambda f: f.bits)[:_CONTENDERS]
         if leads:
             self._admit(newcomer)
+
+    def _turn_away(self, free: Finalist) -> None:
+        """If it could be the choice, its best fit that keeps the properties is offered in its place."""
+        self.misshapen = min(self.misshapen, (2 * free.screened, free.tokens))
+        if not self.turned_away or free.bits < self.turned_away.bits:
+            self.turned_away = free
+        spare, trial = _WORTH_MENDING - self._lead_over(free.bits), self._problem.trial
+        if spare < 0 or (key := f"{free.size} {free.loss:.4g}") in self._mended:
+            return
+        self._mended.add(key)
+        ceiling = trial.likelihood.noise_level(free.loss) * 4 ** min(spare / trial.data.rows, _MOST_DOUBLINGS)
+        fit, whole = trial.refit(free.formula, steps=0), integer_exponents(free.formula, trial)
+        if kept := mended(fit, trial, self._problem.shape, BRIEF, whole, ceiling=ceiling):
+            self.offer(Candidate(free.tokens, kept.formula, 0, kept.loss, free.size), kept.loss)
 
     def _admit(self, newcomer: Finalist) -> None:
         survivors = [f for f in self.front if f.size < newcomer.size or f.loss < newcomer.loss]

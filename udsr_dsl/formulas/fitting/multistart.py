@@ -10,8 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Apply, Symbol, walk
+from udsr_dsl.expression.derivatives import derivative
+from udsr_dsl.expression.tree import Apply, Symbol, inputs_of, walk
 from udsr_dsl.formulas.fitting.formula import Formula, number_constants
+from udsr_dsl.formulas.fitting.mending import FULL, mended, with_a_zero
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.unknowns import Unknown
@@ -19,6 +21,8 @@ from udsr_dsl.language.bound import BoundSpec
 
 STARTS, _STEPS = 160, 300  # there is only one formula, so it can afford far more than a search does
 _MOST_OPTIMA, _RIVAL_LOSS = 6, 2  # those that are kept, up to this multiple of the best loss
+_FEASIBLE_DRAWS, _FEASIBLE_STARTS = 24, 3  # starts that are checked for the properties, and then descended
+_SAME_OPTIMUM = 1e-6  # of the loss, under a property's margin
 _SPREADS = (0.05, 0.3, 1.0, 3.0)  # of the logarithm of a random start, about the stated one
 _FROM_DATA, _CELL = 0.4, 0.6  # chances that a start takes sizes from the data, and then that a number does
 _FLIP = 0.2  # the chance of the other sign, in the wider spreads
@@ -46,7 +50,8 @@ def fit_from_many_starts(
 ) -> tuple[list[Fit], int]:
     """The best few distinct optima that have the required properties, and how many starts were tried.
 
-    Of equal ones it takes the nearest to the start. If none has the properties, it gives the best.
+    Of equal ones it takes the nearest to the start. An optimum that breaks a property is mended. If
+    none can be, it gives the best.
     """
     refitter = problem.trial
     fits: list[Fit] = []
@@ -69,11 +74,51 @@ def fit_from_many_starts(
             optima.append([fit])
     ranked = [sorted(equals, key=distance) for equals in optima]
     found: list[Fit] = []
+    broken: list[Fit] = []
     for equals in ranked:
         if len(found) == _MOST_OPTIMA or (found and equals[0].loss > _RIVAL_LOSS * found[0].loss):
             break
-        found += itertools.islice((fit for fit in equals if problem.shape.holds(fit.formula)), 1)
-    return found or [equals[0] for equals in ranked[:1]], tried
+        kept = next((fit for fit in equals if problem.shape.holds(fit.formula)), None)
+        if kept:
+            found.append(kept)
+        elif not found and len(broken) < _MOST_OPTIMA:
+            broken.append(equals[0])
+    if broken:
+        found = sorted([*found, *_mended(broken, formula, problem, rng, deadline)], key=lambda fit: fit.loss)
+        found = [fit for fit in found[:_MOST_OPTIMA] if fit.loss <= _RIVAL_LOSS * found[0].loss]
+    return found or broken[:1], tried
+
+
+def _mended(
+    broken: list[Fit], stated: Formula, problem: Problem, rng: np.random.Generator, deadline: float
+) -> list[Fit]:
+    """The distinct optima under the properties. Not all lie near a free one, so it tries starts too."""
+    refitter, shape = problem.trial, problem.shape
+    whole, found = integer_exponents(stated, refitter), list[Fit]()
+
+    def in_time() -> bool:
+        return time.perf_counter() < deadline
+
+    def keep(fit: Fit | None) -> None:
+        if fit and not any(math.isclose(fit.loss, other.loss, rel_tol=_SAME_OPTIMUM) for other in found):
+            found.append(fit)
+
+    best, *others = (refitter.refit(fit.formula, steps=0) for fit in broken)
+    keep(mended(best, refitter, shape, FULL, whole, in_time=in_time))
+    for free in others:
+        if in_time() and all(free.loss < fit.loss for fit in found):
+            keep(mended(free, refitter, shape, FULL, whole, in_time=in_time))
+    if not found or not _is_linear(stated):  # else the problem is convex, and has no other optimum
+        starts = (start for start, _ in itertools.islice(_starts(stated, refitter, rng), 1, _FEASIBLE_DRAWS))
+        for start in itertools.islice((s for s in starts if in_time() and shape.holds(s)), _FEASIBLE_STARTS):
+            keep(mended(best, refitter, shape, FULL, whole, start, in_time=in_time))
+        keep(with_a_zero(best, refitter, shape, whole, in_time))
+    return found
+
+
+def _is_linear(formula: Formula) -> bool:
+    names = {*formula.values, *formula.groups}
+    return not any(names.intersection(inputs_of(derivative(formula.expr, name))) for name in names)
 
 
 def integer_exponents(formula: Formula, refitter: Refitter) -> list[str]:

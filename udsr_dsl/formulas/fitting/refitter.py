@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -43,11 +43,12 @@ def _polish(works: np.ndarray, sample: np.ndarray, steps: int, project: bool, cu
 
 @dataclass(frozen=True)
 class Fit:
-    """`loss` includes the priors on params. `curvature` is J'J, in the order of `numbers`."""
+    """`loss` includes the priors on params. `curvature` is J'J and `gradient` J'r, ordered as `numbers`."""
 
     formula: Formula
     loss: float
     curvature: np.ndarray
+    gradient: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @property
     def numbers(self) -> np.ndarray:
@@ -58,6 +59,16 @@ class Fit:
     def names(self) -> list[str]:
         groups = len(next(iter(self.formula.groups.values()), ()))
         return [*self.formula.groups] * groups + [*self.formula.values]
+
+    def with_numbers(self, numbers: np.ndarray) -> Formula:
+        formula, x = self.formula, numbers.tolist()
+        grouped = len(x) - len(formula.values)
+        groups = {name: tuple(x[i : grouped : len(formula.groups)]) for i, name in enumerate(formula.groups)}
+        return replace(formula, values=dict(zip(formula.values, x[grouped:], strict=True)), groups=groups)
+
+    def promise(self, step: np.ndarray) -> float:
+        """By how much a step of the numbers should lower the loss."""
+        return float(step @ (2 * self.gradient - self.curvature @ step))
 
 
 class Refitter:
@@ -82,7 +93,7 @@ class Refitter:
         snippet = Snippet(self._leaves.get, {name: slot for slot, name in enumerate(names)})
         root = snippet.add(formula.expr)
         size, count, work = len(snippet.instructions), len(numbers), self._works[0]
-        fit = Fit(formula, math.inf, np.zeros((count, count)))
+        fit = Fit(formula, math.inf, np.zeros((count, count)), np.zeros(count))
         if size > MAX_INSTRUCTIONS or len(names) >= MAX_SLOTS:
             return replace(fit, loss=self.loss(formula))
         unknowns = [self.unknown(formula, name) for name in names]
@@ -95,4 +106,5 @@ class Refitter:
         work["fixed"][:count] = [name in fixed for name in fit.names]
         loss = _polish(self._works, self._sample, steps, project, fit.curvature)
         groups, values = named_values(work, names)
-        return Fit(replace(formula, values=values, groups=groups), loss, fit.curvature)
+        gradient = work["gradient"][:count].copy()
+        return Fit(replace(formula, values=values, groups=groups), loss, fit.curvature, gradient)

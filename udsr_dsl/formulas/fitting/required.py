@@ -11,8 +11,12 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, substitute, walk
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.properties.checker import Requirements, Verdict
+from udsr_dsl.formulas.properties.conditions import Equality, Inequality, conditions_of
+from udsr_dsl.formulas.properties.region import Region
 from udsr_dsl.language.bound import BoundSpec
 from udsr_dsl.language.properties import Property
+
+_REMEMBERED = 2_048  # checks; one formula is asked about again as it is admitted, tidied and listed
 
 
 class Shape:
@@ -29,13 +33,23 @@ class Shape:
         of_whole = [prop for prop in spec.properties if not _names_a_hole(prop)]
         self._of_whole = Requirements(of_whole, ranges, columns) if of_whole else None
         self._target, self._starts = spec.equation.target.name if spec.equation.target else "", starts
+        self._checked: dict[tuple[object, ...], list[Verdict]] = {}
+
+    @property
+    def region(self) -> Region:
+        assert self.requirements
+        return self.requirements.region
 
     def holds(self, formula: Formula) -> bool:
-        """The dense check, for the groups with the most extreme values."""
+        return not self.broken(formula)
+
+    def broken(self, formula: Formula, prove: bool = False) -> list[Verdict]:
+        """The verdicts that fail. Unless it is to `prove`, only for the groups with extreme values."""
+        if prove:
+            return [verdict for verdict in self.verdicts(formula) if not verdict.holds]
         groups = {int(pick(values)) for values in formula.groups.values() for pick in (np.argmin, np.argmax)}
-        return all(
-            verdict.holds for group in groups or {0} for verdict in self._verify(formula, group, False)
-        )
+        found = (verdict for group in groups or {0} for verdict in self._verify(formula, group, False))
+        return list({verdict.property: verdict for verdict in found if not verdict.holds}.values())
 
     def verdicts(self, formula: Formula) -> list[Verdict]:
         """For each property, its weakest verdict over all groups."""
@@ -43,13 +57,27 @@ class Shape:
         by_property = zip(*(self._verify(formula, group, True) for group in groups), strict=True)
         return [min(found, key=lambda v: (v.holds, v.method == "proved")) for found in by_property]
 
+    def conditions(self, formula: Formula, prop: Property) -> list[Inequality | Equality]:
+        """What a property asks of the formula's numbers."""
+        own = {**formula.values, **{name: x[0] for name, x in formula.groups.items()}}
+        unused = {name: Number(value) for name, value in self._starts.items() if name not in own}
+        return conditions_of(prop, partial(self._fill, formula, unused), self.region, own)
+
+    def _numbers(self, formula: Formula, group: int) -> dict[str, Expr]:
+        values = {**self._starts, **formula.values, **{name: x[group] for name, x in formula.groups.items()}}
+        return {name: Number(value) for name, value in values.items()}
+
     def _verify(self, formula: Formula, group: int, prove: bool) -> list[Verdict]:
         requirements = self.requirements if formula.bodies else self._of_whole
         if not requirements:
             return []
-        values = {**self._starts, **formula.values, **{name: x[group] for name, x in formula.groups.items()}}
-        numbers = {name: Number(value) for name, value in values.items()}
-        return requirements.verify(partial(self._fill, formula, numbers), prove)
+        numbers = self._numbers(formula, group)
+        key = (prove, formula.skeleton, *formula.bodies.items(), *numbers.items())
+        if (verdicts := self._checked.get(key)) is None:
+            if len(self._checked) >= _REMEMBERED:
+                self._checked.clear()
+            verdicts = self._checked[key] = requirements.verify(partial(self._fill, formula, numbers), prove)
+        return verdicts
 
     def _fill(self, formula: Formula, numbers: Mapping[str, Expr], expr: Expr) -> Expr:
         return substitute(

@@ -43,12 +43,20 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Misshapen:
+    """The `rows` of the expressions that break a property, and their `losses` before that raised them."""
+
+    rows: np.ndarray
+    losses: np.ndarray
+
+
+@dataclass(frozen=True)
 class Screening:
     """`fresh` holds the rows that were new. Of those, `misshapen` are the ones that break a property."""
 
     scores: Scores
     fresh: np.ndarray
-    misshapen: np.ndarray
+    misshapen: Misshapen
 
 
 class _Worker:
@@ -151,13 +159,14 @@ class Scorer:
         run(0)
         for other in others:
             other.result()
-        misshapen = fresh[:0]
+        misshapen = Misshapen(fresh[:0], np.empty(0))
         if self._requirements and len(fitted := fresh[scores.losses[fresh] < math.inf]):
             values = probing.values.reshape(population.size, outputs, -1)[fitted, :, : self._points]
             violations = self._requirements.violations(values)
-            misshapen, violations = fitted[violations > 0], violations[violations > 0]
-            raised = tuning.BREACH_FACTOR * np.minimum(scores.losses[misshapen], 1e300)
-            scores.losses[misshapen] = raised + tuning.BREACH_RATE * violations + tuning.BREACH_TOLL
+            rows, violations = fitted[violations > 0], violations[violations > 0]
+            misshapen = Misshapen(rows, scores.losses[rows])
+            raised = tuning.BREACH_FACTOR * np.minimum(misshapen.losses, 1e300)
+            scores.losses[rows] = raised + tuning.BREACH_RATE * violations + tuning.BREACH_TOLL
         memo.remember(self._memo, scores, source)
         self.fitted += len(fresh)
         return Screening(scores, fresh, misshapen)

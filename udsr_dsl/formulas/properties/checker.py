@@ -45,10 +45,10 @@ class Requirements:
         self.properties = tuple(properties)
         self.expressions = tuple(dict.fromkeys(e for prop in self.properties for e in expressions_of(prop)))
         self._rows = {expr: row for row, expr in enumerate(self.expressions)}
-        self._region = Region.of(ranges, data)
+        self.region = Region.of(ranges, data)
         count = max(min(_POINTS_EACH, _POINTS_IN_ALL // max(len(self.properties), 1)), _LEAST_POINTS)
         with np.errstate(all="ignore"):
-            self._probes = [probe_for(prop, self._region, count) for prop in self.properties]
+            self._probes = [probe_for(prop, self.region, count) for prop in self.properties]
         self.points = join(
             [{name: np.empty(0) for name in ranges}, *(probe.points for probe in self._probes)]
         )
@@ -76,7 +76,7 @@ class Requirements:
 
     def verify(self, fill: Callable[[Expr], Expr], prove: bool = True) -> list[Verdict]:
         """A verdict on each property. `fill` writes a subject or a bound out in inputs, numbers and `pi`."""
-        verifier = Verifier(self._region, fill, prove)
+        verifier = Verifier(self.region, fill, prove)
         with np.errstate(all="ignore"):
             return [_verdict(verifier, *pair) for pair in zip(self.properties, self._probes, strict=True)]
 

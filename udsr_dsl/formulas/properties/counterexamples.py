@@ -44,7 +44,7 @@ def find_zero(expr: Expr, region: Region, excused: Callable[[Expr, Points], np.n
 
     `excused` is given a factor and points at which it vanishes, and says which of those do not count.
     """
-    for factor in dict.fromkeys(_factors(expr)):
+    for factor in dict.fromkeys(factors_of(expr)):
         if (where := _find_root(factor, region, excused)) is not None:
             return where
     return None
@@ -58,16 +58,20 @@ def find_undefined(expr: Expr, region: Region, rounds: int) -> Where | None:
     def at_an_end(factor: Expr, points: Points) -> np.ndarray:
         return region.at_an_end(points, inputs_of(factor))
 
-    conditions = (pair for node in nodes(expr) if isinstance(node, Apply) for pair in _domain(node, region))
-    for operand, nonzero in dict.fromkeys(conditions):
+    for operand, nonzero in domain_of(expr, region):
         where = find_zero(operand, region, at_an_end) if nonzero else find_negative(operand, region, rounds)
         if where is not None:
             return where
     return None
 
 
+def domain_of(expr: Expr, region: Region) -> list[tuple[Expr, bool]]:
+    """What must not be zero (True) or not be negative (False) for the formula to have a value."""
+    steps = (node for node in nodes(expr) if isinstance(node, Apply))
+    return list(dict.fromkeys(pair for node in steps for pair in _domain(node, region)))
+
+
 def _domain(node: Apply, region: Region) -> Iterator[tuple[Expr, bool]]:
-    """What must not be zero (True) or not be negative (False) for this step to have a value."""
     first, last = node.args[0], node.args[-1]
     if node.name in FUNCTIONS:
         low, high = FUNCTIONS[node.name].domain
@@ -85,11 +89,11 @@ def _domain(node: Apply, region: Region) -> Iterator[tuple[Expr, bool]]:
             yield first, True
 
 
-def _factors(expr: Expr) -> Iterator[Expr]:
+def factors_of(expr: Expr) -> Iterator[Expr]:
     """Simpler formulas with the same zeros between them. The base of a square shows a change of sign."""
     if isinstance(expr, Apply) and (zeros := OPERATORS[expr.name].zeros) != ("y",):
         for formula in zeros:
-            yield from _factors(substitute(parsed(formula), parts_of(expr)))
+            yield from factors_of(substitute(parsed(formula), parts_of(expr)))
     elif not (isinstance(expr, Number) and expr.value):
         yield expr
 

@@ -22,6 +22,7 @@ _REACH = 3  # how many times past the data an infinite range is covered evenly
 # The dense check. More points find narrower violations, and each check of a formula takes that much longer.
 _EVEN_STEPS = 128
 _CORNERS, _DATA_ROWS, _INSIDE, _SCATTERED = 256, 128, 512, 640
+_OFFSETS = np.geomspace(1e-6, 0.3, 48)  # of the points around a counterexample, as shares of the range
 CHILDREN = 32  # of a box that is divided; NumPy encloses a few dozen boxes nearly as fast as one
 
 
@@ -164,6 +165,16 @@ class Region:
             starts = rest.typical(1) if alone else join([rest.typical(3), rest.corners(4), rest.scattered(1)])
             self._lines[along] = sweep(starts, along, self.axes[along].grid)
         return self._lines[along]
+
+    def around(self, where: Mapping[str, float]) -> Points:
+        """A point, and others at all distances from it along each input. One that it lacks is typical."""
+        start = {name: np.array([where.get(name, column[0])]) for name, column in self._centre.items()}
+        parts = [start]
+        for name in self.varying(list(self.axes)):
+            axis, at = self.axes[name], start[name][0]
+            steps = np.outer(_OFFSETS, [axis.core[1] - axis.core[0], at]).ravel()
+            parts.append(sweep(start, name, np.clip([*(at + steps), *(at - steps)], axis.low, axis.high)))
+        return join(parts)
 
     def _observed(self, most: int) -> Points:
         rows = min((len(axis.data) for axis in self.axes.values()), default=0)

@@ -54,6 +54,24 @@ def _refuse(where: Where | None) -> None:
         raise Violation(where)
 
 
+def margins_of(prop: Within, fill: Callable[[Expr], Expr]) -> list[Expr]:
+    """How far the subject is on the right side of each finite bound."""
+    bounds = [(fill(bound), sign) for bound, sign in ((prop.low, 1), (prop.high, -1)) if bound is not None]
+    return [
+        signed(minus(fill(prop.subject), bound), sign)
+        for bound, sign in bounds
+        if not (is_numeric(bound) and evaluate(bound, {}) == -sign * math.inf)
+    ]
+
+
+def images_of(prop: Symmetric | Parity, subject: Expr) -> list[Expr]:
+    """What the subject must equal."""
+    if isinstance(prop, Parity):
+        return [signed(substitute(subject, {prop.input: call("neg", Symbol(prop.input))}), prop.sign)]
+    first, *rest = prop.inputs
+    return [substitute(subject, {first: Symbol(name), name: Symbol(first)}) for name in rest]
+
+
 class Verifier:
     """Holds what the properties of one formula can share."""
 
@@ -80,13 +98,8 @@ class Verifier:
                 return self._within(prop, subject)
             case Monotone() | Curved():
                 return self._along(prop, signed(subject, prop.sign))
-            case Symmetric():
-                first, *rest = prop.inputs
-                swaps: list[dict[str, Expr]] = [{first: Symbol(name), name: Symbol(first)} for name in rest]
-                return all([self._same(subject, substitute(subject, swap)) for swap in swaps])  # noqa: C419
-            case Parity():
-                image = substitute(subject, {prop.input: call("neg", Symbol(prop.input))})
-                return self._same(subject, signed(image, prop.sign))
+            case Symmetric() | Parity():
+                return all([self._same(subject, image) for image in images_of(prop, subject)])  # noqa: C419
             case ValueAt():
                 return self._value_at(prop, subject)
             case Depends():
@@ -112,16 +125,10 @@ class Verifier:
         return proved
 
     def _within(self, prop: Within, subject: Expr) -> bool:
-        margins = []
-        for bound, sign in ((prop.low, 1), (prop.high, -1)):
-            if bound is None:
-                continue
-            bound = self.fill(bound)
-            if is_numeric(bound) and evaluate(bound, {}) == -sign * math.inf:
-                continue
+        for bound in (self.fill(bound) for bound in (prop.low, prop.high) if bound is not None):
             if not is_numeric(bound):
                 self._need_defined(bound, self.region)
-            margins.append(signed(minus(subject, bound), sign))
+        margins = margins_of(prop, self.fill)
         for margin in margins:
             _refuse(find_negative(margin, self.region, self.rounds))
             if prop.strict:

@@ -12,6 +12,7 @@ from udsr_dsl.expression.printing import spelled_out
 from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, size
 from udsr_dsl.formulas.fitting.description_length import LENIENT_NODE_BITS, NODE_BITS, description_length
 from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.mending import FULL, mended
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit
@@ -24,6 +25,7 @@ from udsr_dsl.formulas.space.space import Space
 
 _ROUNDING_ROWS = 256
 _POLISHING_WORK = 300_000  # rows times steps, for the last fit of each formula that was searched for
+_BINDS = "`{}` binds: the best free fit breaks it, and this is the best fit that keeps it."
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class FreeFit:
     loss: float
     bits: float
     broken: tuple[Verdict, ...]
+    fit: Fit
 
 
 @dataclass(frozen=True)
@@ -76,18 +79,36 @@ class Finisher:
         return time.perf_counter() < self._deadline
 
     def measure(self, tokens: tuple[int, ...], formula: Formula, polish: bool = True) -> Member | None:
-        """Fit a formula on all rows, in the form that it has. None if it is undefined on some."""
+        """Fit a formula on all rows, in the form that it has. None if it is undefined on some.
+
+        If the fit breaks a required property, it gives the best that does not, should there be one.
+        """
         steps = polish * max(10, min(300, _POLISHING_WORK // self._final.data.rows) if tokens else 300)
-        fit = shorten(self._final.refit(formula, steps, integer_exponents(formula, self._trial)), self._final)
+        shape, whole = self._problem.shape, integer_exponents(formula, self._trial)
+        fit = shorten(self._final.refit(formula, steps, whole), self._final)
+        free = None
+        if polish and fit.loss < math.inf and (broken := shape.broken(fit.formula, prove=True)):
+            start = formula if shape.holds(formula) else None
+            kept = mended(fit, self._final, shape, FULL, whole, start, in_time=self.in_time)
+            if start and not shape.broken(start, prove=True):
+                stayed = self._final.refit(start, steps=0)
+                kept = kept if kept and kept.loss <= stayed.loss else stayed
+            if kept and kept.loss > self._floor:
+                loss = self._final.loss(fit.formula)
+                free = FreeFit(self._printed(fit), loss, self._bits(fit), tuple(broken), fit)
+            fit = kept or fit
         loss = self._final.loss(fit.formula)
         if loss == math.inf or (tokens and self._is_artefact(fit.formula, loss)):
             return None
-        expr = for_print(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
-        bits, verdicts = (
-            description_length(fit, self._final, self.node_bits),
-            self._problem.shape.verdicts(fit.formula),
-        )
-        return Member(tokens, fit, expr, loss, bits, self._digits(fit.formula), tuple(verdicts))
+        digits, verdicts = self._digits(fit.formula, bound=bool(free)), tuple(shape.verdicts(fit.formula))
+        notes = tuple(_BINDS.format(verdict.property.text) for verdict in free.broken) if free else ()
+        return Member(tokens, fit, self._printed(fit), loss, self._bits(fit), digits, verdicts, notes, free)
+
+    def _printed(self, fit: Fit) -> Expr:
+        return for_print(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
+
+    def _bits(self, fit: Fit) -> float:
+        return description_length(fit, self._final, self.node_bits)
 
     def _is_artefact(self, formula: Formula, loss: float) -> bool:
         """The last fit can narrow a broad peak to a spike."""
@@ -104,13 +125,15 @@ class Finisher:
         drift = np.mean(((evaluate(formula.expr, columns) - precise) * weights) ** 2)
         return bool(drift > max(1e-8 * loss, 1e4 * self._floor))
 
-    def _digits(self, formula: Formula) -> int:
+    def _digits(self, formula: Formula, bound: bool) -> int:
+        """A formula that is `bound` by a property must keep it as it is shown, too."""
         filled = Formula(formula.filled(), {}, groups=formula.groups)
         allowed = max(self._floor, self._trial.loss(filled) * 1.01)
-        losses = (
-            (n, self._trial.loss(replace(filled, skeleton=_rounded(filled.expr, n)))) for n in (5, 7, 9, 12)
-        )
-        return next((n for n, loss in losses if loss <= allowed), 17)
+        for n in (5, 7, 9, 12):
+            shown = replace(filled, skeleton=_rounded(filled.expr, n))
+            if self._trial.loss(shown) <= allowed and (not bound or self._problem.shape.holds(shown)):
+                return n
+        return 17
 
 
 def _rounded(expr: Expr, digits: int) -> Expr:

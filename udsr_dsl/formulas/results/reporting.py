@@ -20,7 +20,7 @@ from udsr_dsl.formulas.results.evidence import legend_of
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.pruning import for_print
 from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe
-from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty
+from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty, under_requirements
 from udsr_dsl.formulas.results.validation import held_out_error
 from udsr_dsl.formulas.space.signatures import carries_units, named_dimensions
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Param
@@ -94,7 +94,8 @@ def _constants(member: Member, problem: Problem) -> tuple[tuple[Constant, ...], 
     """The shared params as they were declared, then the nameless numbers, then each per-group param."""
     fit, spec = member.fit, problem.spec
     params, units = {param.name: param for param in spec.params}, _units(fit.formula, spec)
-    found, names, numbers = uncertainty(fit, problem.final), fit.names, fit.numbers.tolist()
+    names, numbers, final = fit.names, fit.numbers.tolist(), problem.final
+    found = under_requirements(fit, member.free.fit, final) if member.free else uncertainty(fit, final)
     places = {name: (2 * param.per_group, i) for i, (name, param) in enumerate(params.items())}
     order = sorted(range(len(names)), key=lambda k: places.get(names[k], (1, k)))
     taken = {*params, *(column.symbol for column in spec.inputs)}
