@@ -1,0 +1,493 @@
+"""Split a form by each production's operator, from the top of the grammar down.
+
+Where a coefficient or a constant term stands is not guessed. One operand is derived up to a factor or a
+shift, and its sibling must then make up for what came out.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+from udsr_dsl.formulas.space.deriving import forms as f, slots as s
+from udsr_dsl.formulas.space.deriving.forms import ONE, ZERO, Form
+from udsr_dsl.formulas.space.deriving.identities import equal_forms
+from udsr_dsl.formulas.space.deriving.slots import Slot, Slots, Way
+
+EXACT, SCALE, SHIFT = 0, 1, 2  # what a derivation is free to change
+
+_WORK = 2_500  # goals posed in one search, which then takes some 30 ms; most take a few dozen
+_DETOURS = 2  # how often a nonterminal may come back, on one branch, with a form that is no smaller
+_DEEPEST = 40  # levels of a derivation, which Python's stack must hold
+_ALL_SUBSETS = 5  # up to so many terms or factors are shared out in every way
+_MOST_GUESSES = 64  # of the operands of a def that repeats one
+NEAR = 0.1  # a fitted number this close to one that the grammar fixes may be that number, under noise
+_SIGNS = {"+": (1, 1), "-": (1, -1), "*": (1, 1), "/": (1, -1)}
+
+_Item = TypeVar("_Item")
+
+
+class Found(NamedTuple):
+    """Tokens whose value is `scale` times the form plus `shift`. `arguments` are on their way up to a def."""
+
+    tokens: tuple[int, ...]
+    numbers: tuple[float, ...] = ()
+    scale: float = 1.0
+    shift: float = 0.0
+    arguments: tuple[tuple[int, Found], ...] = ()
+
+    @property
+    def cost(self) -> tuple[int, int]:
+        return len(self.tokens) + sum([len(one.tokens) for _, one in self.arguments]), len(self.numbers)
+
+
+class Step(NamedTuple):
+    """What a production's operands came to, and the `scale` and `shift` of the whole."""
+
+    operands: Sequence[Found]
+    scale: float = 1.0
+    shift: float = 0.0
+    numbers: tuple[float, ...] = ()
+
+
+class _Spent(Exception):
+    pass
+
+
+class Search:
+    """`allows` judges a production with its operands' tokens. If `lenient`, numbers need only be near."""
+
+    def __init__(
+        self, slots: Slots, allows: Callable[[Way, list[tuple[int, ...]]], bool], lenient: bool = False
+    ) -> None:
+        self._slots, self._allows, self._lenient = slots, allows, lenient
+        self._found: dict[tuple[Slot, Form, int], Found] = {}
+        self._failed: dict[tuple[Slot, Form, int], float] = {}  # with how many detours left
+        self._open: dict[object, float] = {}  # for each nonterminal above, the size of its form
+        self._work = self._cuts = self._detours = self._depth = 0
+        self.came_near = False
+
+    def derive(self, form: Form, accepts: Callable[[tuple[int, ...]], bool]) -> list[Found]:
+        """The accepted derivations of the first round that has any."""
+        start, found = self._slots.start, list[Found]()
+        self._open[start.nonterminal] = f.size(form) + 0.2
+        with suppress(_Spent):
+            for self._detours in range(_DETOURS + 1) if f.needs(form) <= start.offers else ():
+                cuts = self._cuts
+                for other, plain in _rounds(form):
+                    for way in start.ways:
+                        options = (one for one in self._by(way, other, EXACT, plain) if accepts(one.tokens))
+                        found += itertools.islice(options, 1)
+                    if found:
+                        return found
+                if cuts == self._cuts:
+                    break
+        return found
+
+    def _solve(self, slot: Slot, form: Form, free: int) -> Found | None:
+        self._work += 1
+        if self._work > _WORK:
+            raise _Spent
+        offset = f.constant(form) if free & SHIFT else 0.0
+        form = form[1:] if offset else form
+        if not form and free & SHIFT:
+            if found := self._solve(slot, ZERO, EXACT):
+                return found._replace(shift=-offset)
+            found = self._solve(slot, ONE, SCALE)
+            return found and found._replace(scale=1.0, shift=found.scale - offset)
+        lead = form[0][1] if form and free & SCALE else 1.0
+        if not f.needs(form := f.scaled(form, 1 / lead)) <= slot.offers:
+            return None
+        found = self._remembered(slot, form, free if form else EXACT)
+        if found and (offset or lead != 1):
+            return found._replace(scale=found.scale / lead, shift=found.shift - offset * found.scale / lead)
+        return found
+
+    def _remembered(self, slot: Slot, form: Form, free: int) -> Found | None:
+        if found := self._found.get(goal := (slot, form, free)):
+            return found
+        size, above = f.size(form) + 0.2 * (not free & SCALE), self._open.get(slot.nonterminal, math.inf)
+        before, cuts, detours = self._detours, self._cuts, self._detours - (size >= above)
+        if detours <= (failed := self._failed.get(goal, -1)) or self._depth > _DEEPEST:
+            self._cuts += failed < math.inf
+            return None
+        self._failed[goal] = self._detours = detours
+        self._open[slot.nonterminal], self._depth = size, self._depth + 1
+        found = self._best(slot, form, free)
+        self._open[slot.nonterminal], self._depth, self._detours = above, self._depth - 1, before
+        if found:
+            self._found[goal] = found
+        elif cuts == self._cuts:
+            self._failed[goal] = math.inf
+        return found
+
+    def _best(self, slot: Slot, form: Form, free: int) -> Found | None:
+        """Each production's first success competes, within the first round that has one."""
+        for other, plain in _rounds(form):
+            offset = f.constant(other) if free & SHIFT else 0.0
+            options = []
+            for way in slot.ways:
+                if found := next(self._by(way, other[1:] if offset else other, free, plain), None):
+                    options.append(found)
+                    if not way.operands:
+                        break
+            if options:
+                best = min(options, key=lambda one: one.cost)
+                return best._replace(shift=best.shift - best.scale * offset) if offset else best
+        return None
+
+    def _by(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Found]:
+        """A `plain` step undoes the operator that the form itself suggests. The others pad or force it."""
+        with suppress(ArithmeticError, ValueError):
+            for step in _STEPS.get(way.operator, Search._function)(self, way, form, free, plain):
+                if found := self._joined(way, step):
+                    yield found
+
+    def _joined(self, way: Way, step: Step) -> Found | None:
+        operands = step.operands
+        if way.operator == s.ARGUMENT:
+            return Found((), (), step.scale, step.shift, ((way.position, operands[0]),))
+        if way.operator == s.INLINED:
+            operands = [one for _, one in sorted(operands[0].arguments)]
+        parts = [one.tokens for one in operands]
+        if not (step.scale and math.isfinite(step.scale + step.shift) and self._allows(way, parts)):
+            return None
+        numbers = sum([one.numbers for one in operands], step.numbers)
+        arguments = sum([one.arguments for one in operands], ())
+        return Found(sum(parts, way.tokens), numbers, step.scale, step.shift, arguments)
+
+    def _filler(self, slot: Slot) -> Found | None:
+        """For an operand that does not matter: a number if it can be one, or else something short."""
+        if found := self._solve(slot, ONE, SCALE):
+            return found
+        if self._failed.get(goal := (slot, ZERO, -1)):
+            return self._found.get(goal)
+        self._failed[goal], options = True, []
+        for way in slot.ways:
+            # An exponential of just anything could overflow.
+            calm = way.operator == "exp" and self._solve(way.operands[0], ZERO, EXACT)
+            operands = [calm] if calm else list(filter(None, map(self._filler, way.operands)))
+            if len(operands) == len(way.operands) and (found := self._joined(way, Step(operands))):
+                options.append(found)
+        if options:
+            self._found[goal] = min(options, key=lambda one: one.cost)
+        self._failed[goal] = bool(options)
+        return self._found.get(goal)
+
+    def _matches(self, value: Form, form: Form, free: int) -> Iterator[Step]:
+        """The scale and shift that take a form to this value, if it is free to change by them."""
+        mine, theirs = (f.varying(value), f.varying(form)) if free & SHIFT else (value, form)
+        if len(mine) != len(theirs) or any(p != q for (p, _), (q, _) in zip(mine, theirs, strict=True)):
+            return
+        scale = mine[0][1] / theirs[0][1] if mine and free & SCALE else 1.0
+        gap = max([abs(scale * d / c - 1) for (_, c), (_, d) in zip(mine, theirs, strict=True)], default=0.0)
+        self.came_near |= f.ROUNDING < gap <= NEAR
+        if gap <= (NEAR if self._lenient else f.ROUNDING):
+            yield Step((), scale, f.constant(value) - scale * f.constant(form) if free & SHIFT else 0.0)
+
+    def _fixed(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        if plain:
+            yield from self._matches(way.value, form, free)
+        elif way.is_param and not f.varying(form):
+            self.came_near = True
+            yield from [Step(())] * self._lenient
+
+    def _const(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        if plain and not f.varying(form):
+            (low, high), wanted = way.range, f.constant(form)
+            value = min(max(wanted, low), high)
+            if free & SCALE and wanted and value != wanted:
+                value = (low + high) / 2 if high - low < math.inf else 2 * value or -wanted
+            if math.isfinite(value):
+                steps = self._matches(f.number(value), form, free)
+                yield from (step._replace(numbers=(value,)) for step in steps)
+
+    def _linear(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        if plain and len(form) <= way.most_terms and all(product in way.basis for product, _ in form):
+            for sign in (1.0, -1.0) if free & SCALE else (1.0,):
+                if all(way.range[0] <= sign * c <= way.range[1] for _, c in form):
+                    yield Step((), sign)
+
+    def _passed(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        if plain and (found := self._solve(way.operands[0], form, free)):
+            yield Step([found], found.scale, found.shift)
+
+    def _negation(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        suggested = not free & SCALE and all(c < 0 for _, c in form)
+        if plain == suggested and (found := self._solve(way.operands[0], f.scaled(form, -1), free)):
+            yield Step([found], found.scale, -found.shift)
+
+    def _sum(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        if plain and len(form) < 2:
+            return
+        signs = _SIGNS[way.operator]
+        for i, part in _addends(way, form, free, plain):
+            shifts = SHIFT if free & SHIFT or not f.constant(part) else EXACT
+            first = self._solve(way.operands[i], f.scaled(part, signs[i]), free & SCALE | shifts)
+            if not first:
+                continue
+            scale, shift = first.scale, first.shift * signs[i]
+            rest = f.add(f.scaled(form, scale), f.scaled(part, -scale), f.number(-shift))
+            left = free if not part and (free & SHIFT or not shift) else free & SHIFT
+            if second := self._solve(way.operands[1 - i], f.scaled(rest, signs[1 - i]), left):
+                shift += second.shift * signs[1 - i] - second.scale * shift
+                yield Step([second, first] if i else [first, second], scale * second.scale, shift)
+
+    def _product(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        signs = _SIGNS[way.operator]
+        for i in (0, 1) if not form and plain else ():
+            zero = signs[i] > 0 and self._solve(way.operands[i], ZERO, EXACT)
+            if zero and (other := self._filler(way.operands[1 - i])):
+                yield Step([other, zero] if i else [zero, other])
+        for i, part in _multipliers(way, form, free, plain) if form else ():
+            rest = f.power(f.times(form, part, -signs[i]), signs[1 - i])
+            shifts = free & SHIFT if signs[i] > 0 and not f.varying(rest) else EXACT
+            if not (first := self._solve(way.operands[i], part, SCALE | shifts)):
+                continue
+            rest = f.scaled(rest, first.scale ** (-signs[0] * signs[1]))
+            left = free if signs[1 - i] > 0 and not f.varying(part) else free & SCALE
+            if second := self._solve(way.operands[1 - i], rest, left):
+                shift = first.shift and first.shift * (second.scale * f.constant(rest)) ** signs[1 - i]
+                shift += second.shift and second.shift * (first.scale * f.constant(part)) ** signs[i]
+                yield Step([second, first] if i else [first, second], second.scale ** signs[1 - i], shift)
+
+    def _base(self, slot: Slot, form: Form, exponent: float, free: int) -> Found | None:
+        """What this power is taken of, with the scale of the power."""
+        sign = -1.0 if free & SCALE and f.factored(form)[0] < 0 else 1.0
+        if (base := f.root(f.scaled(form, sign), exponent)) is None:
+            return None
+        for scale, left in [(1, SCALE)] * (free & SCALE) + [(1, EXACT)] + [(-1, EXACT)] * (exponent % 2 == 0):
+            found = self._solve(slot, f.scaled(base, scale), left)
+            if found and (found.scale > 0 or exponent % 1 == 0):
+                return found._replace(scale=sign * found.scale**exponent)
+        return None
+
+    def _named_power(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        exponent, product = f.POWERS[way.operator], f.factored(form)[1]
+        exponents = [e for atom, e in product if atom.name != "exp"]
+        suggested = bool(exponents) and (
+            all(e < 0 for e in exponents)
+            if exponent < 0
+            else all(e / exponent % 1 == 0 for e in exponents)
+            and (exponent > 1 or any(e % 1 for e in exponents))
+        )
+        if plain == suggested and (found := self._base(way.operands[0], form, exponent, free)):
+            yield Step([found], found.scale)
+        if way.operator == "cbrt":
+            yield from self._function(way, form, free, plain)
+
+    def _power(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        below, above = way.operands
+        product = f.factored(form)[1]
+        own = [e for atom, e in product if atom.name != "exp"]
+        if plain:
+            exponents = own[:1] if len(own) == len(product) and len({*map(abs, own)}) == 1 else []
+            exponents = [e for e in {*own} if exponents and e != 1 and e == max(own)]
+        else:
+            listed = [f.constant(value) for value in _known(above) if value and not f.varying(value)]
+            exponents = list(dict.fromkeys([*listed, *own, *(-e for e in own), 1.0, 0.5]))
+        for exponent in exponents:
+            upper = self._solve(above, f.number(exponent), EXACT)
+            if upper and (lower := self._base(below, form, exponent, free)):
+                yield Step([lower, upper], lower.scale)
+        if not plain and (free & SCALE or form == ONE) and form and not product:
+            upper = self._solve(above, ZERO, EXACT)
+            if upper and (lower := self._filler(below)):
+                yield Step([lower, upper], 1 / f.constant(form))
+        if len(own) < len(product) and not plain:
+            yield from self._varying_power(way, form, free)
+
+    def _varying_power(self, way: Way, form: Form, free: int) -> Iterator[Step]:
+        """The logarithm of u^v is v times that of u, which is a number or has a factor of the whole."""
+        scale = 1 / f.factored(form)[0] if free & SCALE else 1.0
+        if not f.is_positive(form := f.scaled(form, scale)):
+            return
+        for other, _ in itertools.islice(_rounds(f.log(form)), 1, None):
+            product = f.factored(other)[1]
+            logs = [f.term(1.0, [(atom, 1.0)]) for atom, e in product if e >= 1 and atom.inside]
+            for part in [*(one for one in logs if "log" in f.needs(one)), ONE]:
+                rest = f.times(other, part, -1)
+                for left in (EXACT, SCALE):
+                    upper = self._solve(way.operands[1], rest, left)
+                    base = upper and f.exp(f.scaled(part, 1 / upper.scale))
+                    if upper and base and (lower := self._solve(way.operands[0], base, EXACT)):
+                        yield Step([lower, upper], scale)
+            for value in _known(way.operands[0]):
+                if f.is_positive(value) and value and (part := f.log(value)):
+                    lower = self._solve(way.operands[0], value, EXACT)
+                    if lower and (upper := self._solve(way.operands[1], f.times(other, part, -1), EXACT)):
+                        yield Step([lower, upper], scale)
+
+    def _exp(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        c, product = f.factored(form)
+        scale = 1 / c if free & SCALE else 1.0
+        suggested = bool(product) and all(atom.name == "exp" or e % 0.5 for atom, e in product)
+        if plain == suggested and c * scale > 0 and f.is_positive(((product, 1.0),)):
+            argument = f.log(f.scaled(form, scale))
+            if found := self._solve(way.operands[0], argument, SHIFT if free & SCALE else EXACT):
+                yield Step([found], scale * math.exp(found.shift))
+
+    def _log(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        logs = [c for product, c in form if len(product) == 1 and product[0][0].name == "log"]
+        if plain != (0 < len(logs) == len(f.varying(form))) or (f.varying(form) and not logs):
+            return
+        scales = [sign / c for c in logs for sign in (1, -1)] if free & SCALE else []
+        for scale in dict.fromkeys(scales or [1.0]):
+            found = self._solve(
+                way.operands[0], f.exp(f.scaled(form, scale)), SCALE if free & SHIFT else EXACT
+            )
+            if found and found.scale > 0:
+                yield Step([found], scale, math.log(found.scale))
+
+    def _function(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        """Try the arguments of the form's own functions, with either sign, and a wave's with every phase."""
+        wave = "sin" in f.offers(way.operator)
+        if not plain or len(form) > 1:
+            return
+        product, name = f.factored(form)[1], "sin" if wave else way.operator
+        insides = [atom.inside for atom, _ in product if atom.name == name] if product else [ZERO]
+        if way.operator == "abs":
+            insides = [f.term(f.factored(form)[0], [(_unwrapped(atom), e) for atom, e in product])] * bool(
+                insides
+            )
+        phases = [f.number(k * math.pi / 2) for k in ((0, -1, 1, -2) if wave else (0,))]
+        arguments = [f.scaled(f.add(u, phase), sign) for u in insides for sign in (1, -1) for phase in phases]
+        for argument in sorted(arguments, key=f.size):
+            for step in self._matches(f.apply(way.operator, argument), form, free & SCALE):
+                if found := self._solve(way.operands[0], argument, EXACT):
+                    yield step._replace(operands=[found])
+
+    def _repeated(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        """Try the parts of the form as a def's operands."""
+        assert way.definition
+        parts = list(dict.fromkeys([*_parts(form), ONE, ZERO])) if not plain else []
+        choices = [[part for part in parts if f.needs(part) <= slot.offers] for slot in way.operands]
+        for args in itertools.islice(itertools.product(*choices), _MOST_GUESSES):
+            self._work += 1
+            with suppress(ArithmeticError, ValueError):
+                bound = dict(zip(way.definition.parameters, args, strict=True))
+                value = f.form_of(way.definition.body, self._slots.positive, bound)
+                for step in self._matches(value, form, free):
+                    operands = [self._solve(*pair, EXACT) for pair in zip(way.operands, args, strict=True)]
+                    if all(operands):
+                        yield step._replace(operands=list(filter(None, operands)))
+
+
+_STEPS: dict[str, Callable[[Search, Way, Form, int, bool], Iterator[Step]]] = {
+    s.FIXED: Search._fixed,
+    s.CONST: Search._const,
+    s.LINEAR: Search._linear,
+    s.INLINED: Search._passed,
+    s.ARGUMENT: Search._passed,
+    s.REPEATED: Search._repeated,
+    "neg": Search._negation,
+    "^": Search._power,
+    "exp": Search._exp,
+    "log": Search._log,
+    **dict.fromkeys("+-", Search._sum),
+    **dict.fromkeys("*/", Search._product),
+    **dict.fromkeys(f.POWERS, Search._named_power),
+}
+
+
+def _rounds(form: Form) -> Iterator[tuple[Form, bool]]:
+    for other in itertools.chain([form], equal_forms(form)):
+        yield other, True
+        yield other, False
+
+
+def _unwrapped(atom: f.Atom) -> f.Atom:
+    return f.atom_of(f.BRACKET, atom.inside) if atom.name == "abs" else atom
+
+
+def _parts(form: Form) -> Iterator[Form]:
+    """What stands inside it, at any depth. A bracket's terms come as multiples of each of the others."""
+    for product, _ in form:
+        for atom, e in product:
+            if atom.name == "exp":
+                yield from (f.scaled(atom.inside, x) for x in (e, -e, 1))
+            else:
+                yield from (atom.inside or f.term(1.0, [(atom, 1.0)]), f.number(e))
+            for (_, lead), one in itertools.product(atom.inside, repeat=2):
+                yield f.scaled((one,), 1 / lead)
+            yield from _parts(atom.inside)
+    yield f.number(f.factored(form)[0])
+
+
+def _known(slot: Slot) -> list[Form]:
+    """All of its values if they are few, or else its literals if it has no CONST to stand for them."""
+    if slot.values is not None or any(way.operator == s.CONST for way in slot.ways):
+        return slot.values or []
+    return [way.value for way in slot.ways if way.operator == s.FIXED and not f.varying(way.value)]
+
+
+def _shares(
+    items: Sequence[_Item],
+    needs: Sequence[tuple[frozenset[str], ...]],
+    way: Way,
+    groups: Sequence[Sequence[bool]],
+) -> Iterator[tuple[tuple[_Item, ...], tuple[_Item, ...]]]:
+    """Ways to share items between two operands that can write them. The `groups` go to the left first."""
+    fits = [[own[i] <= way.operands[i].offers for i in (0, 1)] for own in needs]
+    if not all(map(any, fits)):
+        return
+    either = [k for k, fit in enumerate(fits) if all(fit)]
+    sizes = range(len(either) + 1)
+    sizes_tried = [n for n in (*sizes[1:], 0) if len(either) <= _ALL_SUBSETS or min(n, len(either) - n) < 2]
+    subsets = itertools.chain(
+        (tuple(k for k in either if group[k]) for group in groups),
+        (subset for n in sizes_tried for subset in itertools.combinations(either, n)),
+    )
+    seen = set()
+    for subset in subsets:
+        if subset not in seen:
+            seen.add(subset)
+            left = [k in subset or not fit[1] for k, fit in enumerate(fits)]
+            yield (
+                tuple(itertools.compress(items, left)),
+                tuple(itertools.compress(items, [not x for x in left])),
+            )
+
+
+def _addends(way: Way, form: Form, free: int, plain: bool) -> Iterator[tuple[int, Form]]:
+    """Which operand to derive first, and its part of the sum."""
+    needs = [(f.needs((one,)),) * 2 for one in form]
+    groups = [[c > 0 for _, c in form]] if way.operator == "-" else []
+    if plain:
+        for parts in _shares(form, needs, way, groups):
+            for i in ((0, 1) if f.varying(parts[0]) else (1, 0)) if all(parts) else ():
+                yield i, parts[i]
+        return
+    yield from ((i, part) for part in dict.fromkeys([ZERO, form]) for i in (1, 0))
+    for i, sign in enumerate(_SIGNS[way.operator]):
+        yield from ((i, f.scaled(value, sign)) for value in way.operands[i].values or () if f.varying(value))
+    if len(form) == 1 and not free & SCALE and form[0][1] % 1 == 0 and abs(form[0][1]) > 1:
+        yield 0, ((form[0][0], math.copysign(1, form[0][1])),)
+
+
+def _multipliers(way: Way, form: Form, free: int, plain: bool) -> Iterator[tuple[int, Form]]:
+    """Which operand to derive first, and what it is up to a factor."""
+    (c, product), sign = f.factored(form), _SIGNS[way.operator][1]
+    suggested = len(form) == 1 and (sign > 0 or any(e < 0 and atom.name != "exp" for atom, e in product))
+    weighted = not free & SCALE and not f.close(c, 1) and bool(product)
+    if plain and suggested and weighted and sign > 0:
+        yield 1, f.term(1.0, product)
+    if suggested or not plain:
+        needs = [tuple(f.needs(((((atom, e * x),), 1.0),)) for x in (1, sign)) for atom, e in product]
+        upper = [e > 0 or atom.name == "exp" for atom, e in product]
+        groups = [upper] if sign < 0 else [[atom.name != "exp" for atom, _ in product]]
+        for left, right in _shares(product, needs, way, groups):
+            if plain == (suggested and bool(right) and (bool(left) or sign < 0)):
+                yield 1, f.term(1.0, f.raised(right, sign))
+                if not free & SCALE:
+                    yield 0, f.term(1.0, left)
+    if plain:
+        return
+    known = [(i, value) for i in (0, 1) for value in _known(way.operands[i]) if value]
+    yield from sorted(known, key=lambda pair: f.size(f.times(form, pair[1], -(sign ** pair[0]))))
+    for atom, e in product:
+        if abs(e) > 1 and atom.name != "exp":
+            yield from ((i, f.term(1.0, [(atom, math.copysign(1, e) * sign**i)])) for i in (0, 1))
