@@ -53,7 +53,7 @@ class _Hole:
         self._slots: dict[object, Slots] = {}
 
     def readings(self, named: frozenset[str], positive: frozenset[str]) -> Iterator[Slots]:
-        """Features, and the consts that the law names, are first atoms and then written out. LINEAR is last."""
+        """Features, and the consts that the law names, are atoms and then written out. LINEAR is last."""
         tokens, definitions = self._hole.tokens, self._hole.definitions
         atoms = frozenset(
             token.name

@@ -83,8 +83,12 @@ def raised(product: Product, exponent: float) -> Product:
     return tuple([(atom, e * exponent) for atom, e in product])
 
 
+def product_of(factors: Iterable[tuple[Atom, float]]) -> Product:
+    return tuple([(atom, _tidy(e) if e % 1 else e) for atom, e in _merged(factors)])
+
+
 def term(coefficient: float, factors: Iterable[tuple[Atom, float]]) -> Form:
-    product = tuple([(atom, _tidy(e)) for atom, e in _merged(factors)])
+    product = product_of(factors)
     for i, (atom, e) in enumerate(product):
         if atom.name == BRACKET and e == 1 and len(product) == 1:
             return scaled(atom.inside, coefficient)
@@ -120,6 +124,8 @@ def factored(form: Form) -> tuple[float, Product]:
         if all(x == e or (x * e > 0 and (x - e) % 1 == 0 and atom.name != "exp") for x in exponents):
             shared.append((atom, min(exponents, key=abs)))
     inside = divided(form, tuple(shared)) if shared else form
+    if not inside:
+        return 0.0, ()
     lead = inside[0][1]
     return lead, (*shared, (atom_of(BRACKET, scaled(inside, 1 / lead)), 1.0))
 

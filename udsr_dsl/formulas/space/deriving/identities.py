@@ -84,16 +84,17 @@ def _degrees(form: Form, step: Product) -> dict[Product, dict[int, float]]:
     (atom, unit), found = step[0], defaultdict[Product, dict[int, float]](dict)
     for product, c in form:
         degree = math.floor(dict(product).get(atom, 0.0) / unit + f.ROUNDING)
-        ((rest, _),) = f.term(1.0, product + f.raised(step, -degree))
-        found[rest][degree] = c
+        found[f.product_of(product + f.raised(step, -degree))][degree] = c
     return found
 
 
 def _steps(form: Form) -> list[Product]:
     """The products that a sum may be a polynomial in."""
     atoms = [((atom, 1.0),) for product, _ in form for atom, e in product if e % 1 == 0]
-    ratios = [f.term(1.0, product + f.raised(form[0][0], -1))[0][0] for product, _ in form[1:]]
-    return list(dict.fromkeys(step for step in atoms + ratios if not any(_is_sum(a) for a, _ in step)))
+    ratios = [f.product_of(product + f.raised(form[0][0], -1)) for product, _ in form[1:]]
+    return list(
+        dict.fromkeys(step for step in atoms + ratios if step and not any(_is_sum(a) for a, _ in step))
+    )
 
 
 def _polynomial(coefficients: dict[int, float], step: Product) -> Form:
@@ -126,7 +127,7 @@ def _sparse(polynomial: np.ndarray | tuple[float, ...], step: Product) -> Form:
 
 def _factors(form: Form) -> Form:
     """A sum as a product, by the roots of a polynomial or by a polynomial that its groups of terms share."""
-    for step in _steps(form) if len(form) > 2 or f.size(form) > 1 else ():
+    for step in _steps(form):
         groups = _degrees(form, step)
         first = next(iter(groups.values()))
         lowest, total = min(first), f.ZERO
@@ -254,7 +255,9 @@ def _as_tanh(atom: Atom, e: float) -> Form | None:
 
 def _functions(form: Form) -> Iterator[Form]:
     """By the identities of sines and of tanh. Waves of one frequency add up to one with a phase."""
-    yield expanded(_replaced(form, _opened))
+    if (opened := _replaced(form, _opened)) != form:
+        yield expanded(opened)
+        yield from _together_and_split(opened)
     yield _replaced(form, _as_tanh)
     waves, others = defaultdict[tuple[Product, Form], complex](complex), []
     for product, c in expanded(form):
@@ -290,7 +293,7 @@ _IDENTITIES = (_multiplied_out, _anchored, _together_and_split, _completed, _apa
 def equal_forms(form: Form) -> Iterator[Form]:
     """The likeliest first, and none twice."""
     seen = {f.atom_of(BRACKET, form)}
-    for identity in _IDENTITIES if "+" in f.needs(form) or "exp" in f.needs(form) else ():
+    for identity in _IDENTITIES if f.needs(form) & {"+", "exp", "sin"} else ():
         for other in _found(identity, form):
             if (key := f.atom_of(BRACKET, other)) not in seen:
                 seen.add(key)
@@ -300,7 +303,7 @@ def equal_forms(form: Form) -> Iterator[Form]:
 @f.remembered
 def _found(identity: Callable[[Form], Iterator[Form]], form: Form) -> list[Form]:
     found = []
-    with suppress(ArithmeticError, ValueError):
+    with suppress(ArithmeticError, ValueError), np.errstate(all="ignore"):
         for other in identity(form):
-            found.append(other)  # noqa: PERF402 - those before a failure are kept
+            found.append(other)
     return found

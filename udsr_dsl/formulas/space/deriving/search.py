@@ -20,6 +20,7 @@ from udsr_dsl.formulas.space.deriving.slots import Slot, Slots, Way
 EXACT, SCALE, SHIFT = 0, 1, 2  # what a derivation is free to change
 
 _WORK = 2_500  # goals posed in one search, which then takes some 30 ms; most take a few dozen
+_FURTHER = 100  # of them after the first success
 _DETOURS = 2  # how often a nonterminal may come back, on one branch, with a form that is no smaller
 _DEEPEST = 40  # levels of a derivation, which Python's stack must hold
 _ALL_SUBSETS = 5  # up to so many terms or factors are shared out in every way
@@ -42,6 +43,10 @@ class Found(NamedTuple):
     @property
     def cost(self) -> tuple[int, int]:
         return len(self.tokens) + sum([len(one.tokens) for _, one in self.arguments]), len(self.numbers)
+
+    @property
+    def is_padded(self) -> bool:
+        return 0.0 in self.numbers
 
 
 class Step(NamedTuple):
@@ -71,19 +76,19 @@ class Search:
         self.came_near = False
 
     def derive(self, form: Form, accepts: Callable[[tuple[int, ...]], bool]) -> list[Found]:
-        """The accepted derivations of the first round that has any."""
+        """Once one is accepted, it looks a little further for a shorter one."""
         start, found = self._slots.start, list[Found]()
         self._open[start.nonterminal] = f.size(form) + 0.2
-        with suppress(_Spent):
+        with suppress(_Spent, ArithmeticError, ValueError):
             for self._detours in range(_DETOURS + 1) if f.needs(form) <= start.offers else ():
                 cuts = self._cuts
                 for other, plain in _rounds(form):
                     for way in start.ways:
                         options = (one for one in self._by(way, other, EXACT, plain) if accepts(one.tokens))
                         found += itertools.islice(options, 1)
-                    if found:
-                        return found
-                if cuts == self._cuts:
+                    if found and not plain:
+                        self._work = max(self._work, _WORK - _FURTHER)
+                if found or cuts == self._cuts:
                     break
         return found
 
@@ -116,8 +121,10 @@ class Search:
             return None
         self._failed[goal] = self._detours = detours
         self._open[slot.nonterminal], self._depth = size, self._depth + 1
-        found = self._best(slot, form, free)
-        self._open[slot.nonterminal], self._depth, self._detours = above, self._depth - 1, before
+        try:
+            found = self._best(slot, form, free)
+        finally:
+            self._open[slot.nonterminal], self._depth, self._detours = above, self._depth - 1, before
         if found:
             self._found[goal] = found
         elif cuts == self._cuts:
@@ -125,19 +132,18 @@ class Search:
         return found
 
     def _best(self, slot: Slot, form: Form, free: int) -> Found | None:
-        """Each production's first success competes, within the first round that has one."""
+        """Each production's first success competes, up to the first round that needs no padding."""
+        options = []
         for other, plain in _rounds(form):
             offset = f.constant(other) if free & SHIFT else 0.0
-            options = []
             for way in slot.ways:
                 if found := next(self._by(way, other[1:] if offset else other, free, plain), None):
-                    options.append(found)
+                    options.append(found._replace(shift=found.shift - found.scale * offset))
                     if not way.operands:
-                        break
-            if options:
-                best = min(options, key=lambda one: one.cost)
-                return best._replace(shift=best.shift - best.scale * offset) if offset else best
-        return None
+                        return options[-1]
+            if options and not (f.varying(form) and all(one.is_padded for one in options)):
+                break
+        return min(options, key=lambda one: one.cost, default=None)
 
     def _by(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Found]:
         """A `plain` step undoes the operator that the form itself suggests. The others pad or force it."""

@@ -24,7 +24,7 @@ _MOST_VALUES = 32  # of a slot that is matched against a list
 
 @dataclass(eq=False)
 class Slot:
-    """A nonterminal under some bans. `values` lists all that it derives, if they are few and hold no CONST."""
+    """A nonterminal under some bans. `values` lists all that it derives, if that is a few fixed forms."""
 
     nonterminal: object
     ways: list[Way] = field(default_factory=list)
