@@ -16,7 +16,7 @@ from udsr_dsl.formulas.properties.region import Region
 from udsr_dsl.language.bound import BoundSpec
 from udsr_dsl.language.properties import Property
 
-_REMEMBERED = 2_048  # checks; one formula is asked about again as it is admitted, tidied and listed
+_REMEMBERED = 2_048  # checks; one formula is asked about again as it is mended and listed
 
 
 class Shape:
@@ -41,14 +41,17 @@ class Shape:
         return self.requirements.region
 
     def holds(self, formula: Formula) -> bool:
-        return not self.broken(formula)
+        """The dense check, for the groups with the most extreme values."""
+        requirements = self._applying(formula)
+        return not requirements or all(
+            requirements.hold(partial(self._fill, formula, self._numbers(formula, group)))
+            for group in _extreme_groups(formula)
+        )
 
-    def broken(self, formula: Formula, prove: bool = False) -> list[Verdict]:
-        """The verdicts that fail. Unless it is to `prove`, only for the groups with extreme values."""
-        if prove:
-            return [verdict for verdict in self.verdicts(formula) if not verdict.holds]
-        groups = {int(pick(values)) for values in formula.groups.values() for pick in (np.argmin, np.argmax)}
-        found = (verdict for group in groups or {0} for verdict in self._verify(formula, group, False))
+    def broken(self, formula: Formula, prove: bool) -> list[Verdict]:
+        """The verdicts that fail: those of `verdicts` if it is to `prove`, or else those of `holds`."""
+        quick = (v for group in _extreme_groups(formula) for v in self._verify(formula, group, False))
+        found = self.verdicts(formula) if prove else quick
         return list({verdict.property: verdict for verdict in found if not verdict.holds}.values())
 
     def verdicts(self, formula: Formula) -> list[Verdict]:
@@ -63,13 +66,15 @@ class Shape:
         unused = {name: Number(value) for name, value in self._starts.items() if name not in own}
         return conditions_of(prop, partial(self._fill, formula, unused), self.region, own)
 
+    def _applying(self, formula: Formula) -> Requirements | None:
+        return self.requirements if formula.bodies else self._of_whole
+
     def _numbers(self, formula: Formula, group: int) -> dict[str, Expr]:
         values = {**self._starts, **formula.values, **{name: x[group] for name, x in formula.groups.items()}}
         return {name: Number(value) for name, value in values.items()}
 
     def _verify(self, formula: Formula, group: int, prove: bool) -> list[Verdict]:
-        requirements = self.requirements if formula.bodies else self._of_whole
-        if not requirements:
+        if not (requirements := self._applying(formula)):
             return []
         numbers = self._numbers(formula, group)
         key = (prove, formula.skeleton, *formula.bodies.items(), *numbers.items())
@@ -83,6 +88,10 @@ class Shape:
         return substitute(
             formula.with_holes_filled(substitute(expr, {self._target: formula.skeleton})), numbers
         )
+
+
+def _extreme_groups(formula: Formula) -> set[int]:
+    return {int(pick(values)) for values in formula.groups.values() for pick in (np.argmin, np.argmax)} or {0}
 
 
 def _names_a_hole(prop: Property) -> bool:

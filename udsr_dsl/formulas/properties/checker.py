@@ -80,6 +80,20 @@ class Requirements:
         with np.errstate(all="ignore"):
             return [_verdict(verifier, *pair) for pair in zip(self.properties, self._probes, strict=True)]
 
+    def hold(self, fill: Callable[[Expr], Expr]) -> bool:
+        """Whether `verify` without proofs passes all. It stops at the first failure."""
+        verifier = Verifier(self.region, fill, prove=False)
+        with np.errstate(all="ignore"):
+            values = {expr: values_at(verifier.fill(expr), self.points) for expr in self.expressions}
+            if self.violations(np.array([[*values.values()]]))[0] > 0:
+                return False
+            try:
+                for prop in self.properties:
+                    verifier.proves(prop)
+            except Violation:
+                return False
+        return True
+
 
 def _verdict(verifier: Verifier, prop: Property, probe: Probe) -> Verdict:
     try:

@@ -71,7 +71,7 @@ def enclose(
             ends if type(node) is Number else _hull(ends, False), False, bool(abs(value) < np.inf)
         )
 
-    result = fold(expr, leaf, _Arithmetic(outward).apply)
+    result = fold(expr, leaf, Arithmetic(outward).apply)
     if result.ends.shape[1] != (count := box_count(boxes)):
         result = result._replace(ends=np.repeat(result.ends, count, axis=1))
     return result
@@ -106,7 +106,7 @@ def _short(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float32) == values
 
 
-class _Arithmetic:
+class Arithmetic:
     def __init__(self, outward: bool) -> None:
         self.outward = outward
 

@@ -24,6 +24,7 @@ from udsr_dsl.formulas.properties.limit_checks import check_limit, pin
 from udsr_dsl.formulas.properties.proofs import Prover
 from udsr_dsl.formulas.properties.region import Region
 from udsr_dsl.formulas.properties.rounding_error import Points, point_at, values_and_errors, values_at
+from udsr_dsl.formulas.properties.trends import Outline, outline, sign_of
 from udsr_dsl.language.properties import (
     Curved,
     Depends,
@@ -80,6 +81,7 @@ class Verifier:
         self.rounds = _ROUNDS if prove else _QUICK_ROUNDS
         self._effort = _EFFORT
         self._filled: dict[Expr, Expr] = {}
+        self._outlines: dict[Expr, Outline] = {}
         self._gaps: dict[tuple[Expr, Region], Where | None] = {}
 
     def fill(self, expr: Expr) -> Expr:
@@ -92,6 +94,8 @@ class Verifier:
         subject = self.fill(prop.subject)
         if isinstance(prop, Limit):
             return self._limit(prop, subject)
+        if self._is_evident(prop, subject):
+            return self.prove
         self._need_defined(subject, self.region)
         match prop:
             case Within():
@@ -105,6 +109,20 @@ class Verifier:
             case Depends():
                 return self._depends(prop, subject)
         raise TypeError(f"no check for {type(prop).__name__}")
+
+    def _outline(self, expr: Expr) -> Outline:
+        if expr not in self._outlines:
+            self._outlines[expr] = outline(expr, self.region.whole(inputs_of(expr)), outward=self.prove)
+        return self._outlines[expr]
+
+    def _is_evident(self, prop: Property, subject: Expr) -> bool:
+        if isinstance(prop, Monotone):
+            bounds, trends = self._outline(subject)
+            return bool(np.all(bounds.defined)) and trends.get(prop.input, prop.sign) == prop.sign
+        if isinstance(prop, Within) and (margins := margins_of(prop, self.fill)):
+            every = (self._outline(margin).bounds for margin in margins)
+            return all(sign_of(bounds) > 0 and (not prop.strict or bounds.avoids_zero) for bounds in every)
+        return False
 
     def _need_defined(self, expr: Expr, region: Region) -> None:
         if (expr, region) not in self._gaps:
