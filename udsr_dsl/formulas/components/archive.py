@@ -5,19 +5,22 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from udsr_dsl.expression.tree import call
 from udsr_dsl.formulas.components.scored import Scored
 from udsr_dsl.formulas.fitting.admission import keeps_rules
 from udsr_dsl.formulas.fitting.description_length import NODE_BITS, description_length, residual_bits
-from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.fitting.mending import BRIEF, mended
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.scorer import Candidate, Misshapen, Scorer
 from udsr_dsl.formulas.fitting.snapping import likely_saving
 from udsr_dsl.formulas.fitting.spikes import has_spike
+from udsr_dsl.language.bound import UNBOUNDED
+from udsr_dsl.language.properties import Within
 
 _LARGEST = 400  # all larger sizes share the last bar
 _FEWER_TERMS = (1, 2, 3, 5)  # a LINEAR is also fitted with these many, for the small end of the front
@@ -216,14 +219,36 @@ class Archive:
         self.misshapen = min(self.misshapen, (2 * free.screened, free.tokens))
         if not self.turned_away or free.bits < self.turned_away.bits:
             self.turned_away = free
+        if (key := f"{free.size} {free.loss:.4g}") not in self._mended:
+            self._mended.add(key)
+            if not self._mend(free) and (lifted := self._with_offset(free)):
+                self._mend(lifted)
+
+    def _mend(self, free: Finalist) -> bool:
+        """False if it was worth mending, and could not be."""
         spare, trial = _WORTH_MENDING - self._lead_over(free.bits), self._problem.trial
-        if spare < 0 or (key := f"{free.size} {free.loss:.4g}") in self._mended:
-            return
-        self._mended.add(key)
+        if spare < 0:
+            return True
         ceiling = trial.likelihood.noise_level(free.loss) * 4 ** min(spare / trial.data.rows, _MOST_DOUBLINGS)
         fit, whole = trial.refit(free.formula, steps=0), integer_exponents(free.formula, trial)
         if kept := mended(fit, trial, self._problem.shape, BRIEF, whole, ceiling=ceiling):
             self.offer(Candidate(free.tokens, kept.formula, 0, kept.loss, free.size), kept.loss)
+        return bool(kept)
+
+    def _with_offset(self, free: Finalist) -> Finalist | None:
+        """A formula that touches a strict bound, as a square does, may have no number that can lift it."""
+        space, formula = self._scorer.space, free.formula
+        broken = self._problem.shape.broken(formula, prove=False)
+        touches = all(isinstance(v.property, Within) and v.property.strict for v in broken)
+        if not (touches and len(formula.bodies) == 1 and {"+", "CONST"} <= set(space.names)):
+            return None
+        tokens = (space.names.index("+"), *free.tokens, constant := space.names.index("CONST"))
+        if space.spec.tokens[constant].range != UNBOUNDED or len(tokens) > space.width or not space.admits_one(tokens):
+            return None
+        values = dict(formula.values)
+        bodies = {hole: call("+", body, new_number(values, 0.0)) for hole, body in formula.bodies.items()}
+        lifted = Candidate(tokens, replace(formula, values=values, bodies=bodies), 0, free.careful, free.size + 2)
+        return self._finalist(lifted, free.screened)
 
     def _admit(self, newcomer: Finalist) -> None:
         survivors = [f for f in self.front if f.size < newcomer.size or f.loss < newcomer.loss]

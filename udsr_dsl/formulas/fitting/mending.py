@@ -23,6 +23,7 @@ from udsr_dsl.formulas.properties.rounding_error import Points, values_and_error
 
 # Shares of the numbers' sizes. An inequality is kept by a margin, which grows each time it is not enough.
 _MARGIN, _MARGIN_GROWTH = 1e-9, 8
+_UNSEEN = 1e-3  # a number counts as no smaller than one that moves the fit by this share of the target
 _SETTLED = 1e-11  # a step that ends Newton's method, and a number that stands for 0
 _NEARLY_SHORT, _SHORT_DIGITS = 1e-7, 4  # a number this near to one of so few digits is tried as that
 _NEW_POINTS = 64  # of those that break one condition at one time, besides the worst of each group
@@ -112,6 +113,8 @@ class _Descent:
         self._loose = np.array([name not in fixed for name in free.names])
         known = [refitter.unknown(formula, name) for name in free.names]
         self._lower, self._upper = np.array([(unknown.lower, unknown.upper) for unknown in known]).T
+        unseen = np.nan_to_num(_UNSEEN / np.sqrt(np.diag(free.curvature)), posinf=0)
+        self._least_sizes = np.maximum(abs(free.numbers), unseen)
         self._margin, self._heeded = _MARGIN, list[Verdict]()
         self._equalities: list[Equality] = []
         self._inequalities: list[tuple[Inequality, set[tuple[int, int]]]] = []
@@ -127,10 +130,12 @@ class _Descent:
             self._equalities += [c for c in conditions if isinstance(c, Equality)]
             self._inequalities += [(c, set()) for c in conditions if isinstance(c, Inequality)]
         for near in (self._shape.region.around(verdict.where) for verdict in broken if verdict.where):
-            self._inequalities = [
-                (replace(c, points=join([c.points, near])) if c.points.keys() == near.keys() else c, watched)
-                for c, watched in self._inequalities
-            ]
+            for i, (condition, watched) in enumerate(self._inequalities):
+                if condition.points.keys() == near.keys():
+                    if condition.strict:  # a margin that only touches 0 is not seen to be negative
+                        first = len(next(iter(condition.points.values())))
+                        watched.update((group, first) for group in range(len(self._slots)))
+                    self._inequalities[i] = replace(condition, points=join([condition.points, near])), watched
         return True
 
     def run(self, start: Fit, ceiling: float) -> Fit | None:
@@ -170,7 +175,7 @@ class _Descent:
         return options + [fit.formula] * (fit.formula not in options)
 
     def _sizes(self, x: np.ndarray) -> np.ndarray:
-        return np.maximum(abs(x), abs(self._free.numbers))
+        return np.maximum(abs(x), self._least_sizes)
 
     def _restored(self, x: np.ndarray, model: Fit, damping: float) -> Fit | None:
         """Numbers near these that meet the conditions. Distance is measured by the `model`'s curvature."""

@@ -22,6 +22,7 @@ from udsr_dsl.formulas.properties.checker import Verdict
 from udsr_dsl.formulas.results.conversion import as_declared
 from udsr_dsl.formulas.results.pruning import for_print
 from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.language.properties import Within
 
 _ROUNDING_ROWS = 256
 _POLISHING_WORK = 300_000  # rows times steps, for the last fit of each formula that was searched for
@@ -86,14 +87,15 @@ class Finisher:
         steps = polish * max(10, min(300, _POLISHING_WORK // self._final.data.rows) if tokens else 300)
         shape, whole = self._problem.shape, integer_exponents(formula, self._trial)
         fit = shorten(self._final.refit(formula, steps, whole), self._final)
-        free = None
+        fit, free = self._without_traces(fit) if polish and shape.requirements else fit, None
         if polish and fit.loss < math.inf and (broken := shape.broken(fit.formula, prove=True)):
             start = formula if shape.holds(formula) else None
             kept = mended(fit, self._final, shape, FULL, whole, start, in_time=self.in_time)
             if start and not shape.broken(start, prove=True):
                 stayed = self._final.refit(start, steps=0)
                 kept = kept if kept and kept.loss <= stayed.loss else stayed
-            if kept and kept.loss > self._floor:
+            # An exact fit misses an equality by rounding alone.
+            if kept and (kept.loss > self._floor or any(isinstance(v.property, Within) for v in broken)):
                 loss = self._final.loss(fit.formula)
                 free = FreeFit(self._printed(fit), loss, self._bits(fit), tuple(broken), fit)
             fit = kept or fit
@@ -103,6 +105,14 @@ class Finisher:
         digits, verdicts = self._digits(fit.formula, bound=bool(free)), tuple(shape.verdicts(fit.formula))
         notes = tuple(_BINDS.format(verdict.property.text) for verdict in free.broken) if free else ()
         return Member(tokens, fit, self._printed(fit), loss, self._bits(fit), digits, verdicts, notes, free)
+
+    def _without_traces(self, fit: Fit) -> Fit:
+        """An exact fit may keep a property only by a number that the data take for 0. Then that binds."""
+        traces = abs(fit.numbers) * np.sqrt(np.diag(fit.curvature)) < math.sqrt(self._floor)
+        if fit.loss > self._floor or not traces.any():
+            return fit
+        bare = self._final.refit(fit.with_numbers(np.where(traces, 0, fit.numbers)), steps=0)
+        return bare if bare.loss <= self._floor and not self._problem.shape.holds(bare.formula) else fit
 
     def _printed(self, fit: Fit) -> Expr:
         return for_print(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
