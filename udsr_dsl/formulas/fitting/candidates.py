@@ -10,6 +10,7 @@ import numpy as np
 from udsr_dsl.expression import operators as op
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.fitting import tuning
+from udsr_dsl.formulas.fitting.allowances import terms_allowed
 from udsr_dsl.formulas.fitting.constants import minimise
 from udsr_dsl.formulas.fitting.interpreter import forward, loss
 from udsr_dsl.formulas.fitting.linear_terms import (
@@ -21,7 +22,7 @@ from udsr_dsl.formulas.fitting.linear_terms import (
     choose_terms,
     has_inverse,
 )
-from udsr_dsl.formulas.fitting.program import assemble
+from udsr_dsl.formulas.fitting.program import assemble, tokens_allowed
 from udsr_dsl.formulas.fitting.token_tables import NARROWS, SIZE, TokenTables
 from udsr_dsl.formulas.fitting.tuning import Effort
 from udsr_dsl.formulas.fitting.workspace import PARAMETER, TILE, Work, in_slot, operand
@@ -132,7 +133,7 @@ def _try_integer_exponents(work: Work, sample: np.ndarray, effort: Effort, best:
 
 @helper
 def _choose_all_terms(
-    work: Work, terms: np.ndarray, buffers: Buffers, effort: Effort, turn: int, alone: bool
+    work: Work, terms: np.ndarray, costs: np.ndarray, buffers: Buffers, effort: Effort, turn: int, alone: bool
 ) -> int:
     """Returns 1 if that was the whole fit, -1 if the fit has failed, and otherwise 0."""
     keep_apart()
@@ -140,14 +141,14 @@ def _choose_all_terms(
         way = JOINTLY if turn else BY_INVERSE if has_inverse(work, linear) else ALONE
         if way == ALONE and linear == 0:  # a first step from a poor level can jump across a pole
             minimise(work, buffers.sample, effort.steps // 2, tuning.LEVELLING_TOLERANCE, True)
-        chosen = choose_terms(work, terms, buffers, linear, effort.terms, effort.extra_terms, way)
+        chosen = choose_terms(work, terms, costs, buffers, linear, effort.terms, effort.extra_terms, way)
         if way == BY_INVERSE and alone:
             return 1 if chosen else -1
     return 0
 
 
 @helper
-def _fit(work: Work, terms: np.ndarray, buffers: Buffers, effort: Effort) -> float:
+def _fit(work: Work, terms: np.ndarray, costs: np.ndarray, buffers: Buffers, effort: Effort) -> float:
     """Fit the assembled program, leave its best parameters in the workspace, and return its loss."""
     keep_apart()
     numbers = False
@@ -173,12 +174,12 @@ def _fit(work: Work, terms: np.ndarray, buffers: Buffers, effort: Effort) -> flo
             return math.inf
         attempt, reached = attempt + 1, math.inf
         for turn in range(effort.rounds if work.linears else 1):
-            closed_form = _choose_all_terms(work, terms, buffers, effort, turn, alone)
+            closed_form = _choose_all_terms(work, terms, costs, buffers, effort, turn, alone)
             if closed_form < 0:
                 return math.inf
             steps = 0 if closed_form and solved else effort.steps
             value = minimise(work, buffers.sample, steps, effort.tolerance, project and not closed_form)
-            if value < best:
+            if value < best and terms_allowed(work, costs, buffers.ledger):
                 best = value
                 _keep(work)
             if closed_form:
@@ -199,6 +200,8 @@ def _fit_each_way(
 ) -> float:
     """Fit with each choice of dimensions for the LINEARs, and end on the best."""
     keep_apart()
+    if len(tables.allowances.tokens) and not tokens_allowed(work, tables, tokens, buffers.ledger):
+        return math.inf
     narrowed = False
     for token in tokens:
         narrowed |= tables.tokens[token, NARROWS] != 0
@@ -211,7 +214,7 @@ def _fit_each_way(
             continue
         work.stream[0] = key
         assembled = assemble(work, tables, tokens, buffers.equations[CHOSEN])
-        value = _fit(work, tables.terms, buffers, effort) if assembled else math.inf
+        value = _fit(work, tables.terms, tables.allowances.terms, buffers, effort) if assembled else math.inf
         if again or not narrowed:
             return value
         if value < best:

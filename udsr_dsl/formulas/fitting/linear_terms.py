@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from udsr_dsl.formulas.fitting.allowances import new_ledger, open_account, spend
 from udsr_dsl.formulas.fitting.interpreter import differentiate, forward, residuals
 from udsr_dsl.formulas.fitting.inversion import invert, is_invertible
 from udsr_dsl.formulas.fitting.sparse import SCRATCH_ROWS, Selection, add_direction, select_terms
@@ -53,12 +54,14 @@ class Buffers(NamedTuple):
     equations: np.ndarray
     rows: int
     floor: float
+    ledger: np.ndarray
 
 
 def new_buffers(sample: np.ndarray, terms: int, equations: np.ndarray, rows: int, floor: float) -> Buffers:
     width, height = sample.shape[1], _FIRST_TERM + terms
     design, scratch = aligned_zeros((height, width)), aligned_zeros((SCRATCH_ROWS, width))
-    return Buffers(sample, design, np.arange(height), scratch, np.zeros((2, height)), equations, rows, floor)
+    norms = np.zeros((2, height))
+    return Buffers(sample, design, np.arange(height), scratch, norms, equations, rows, floor, new_ledger())
 
 
 @helper
@@ -178,9 +181,19 @@ def has_inverse(work: Work, linear: int) -> bool:
 
 @helper
 def choose_terms(
-    work: Work, terms: np.ndarray, buffers: Buffers, linear: int, most: int, extra: int, way: int
+    work: Work,
+    terms: np.ndarray,
+    costs: np.ndarray,
+    buffers: Buffers,
+    linear: int,
+    most: int,
+    extra: int,
+    way: int,
 ) -> bool:
-    """`way` is BY_INVERSE, just after `has_inverse`, or ALONE or JOINTLY. False if none was chosen."""
+    """`way` is BY_INVERSE, just after `has_inverse`, or ALONE or JOINTLY. False if none was chosen.
+
+    The terms that fit best are kept if the rules afford them together, so a true rule costs nothing.
+    """
     keep_apart()
     first, last = work.linear_terms[linear, 0], work.linear_terms[linear, 1]
     if way == BY_INVERSE:
@@ -197,8 +210,21 @@ def choose_terms(
     room = min(MAX_TERMS, room, max(1, buffers.rows - 1 - partners))
     keep = min(work.linear_terms[linear, 2], most, room)
     sign = 1 if work.linear_range[linear, 0] >= 0 else -1 if work.linear_range[linear, 1] <= 0 else 0
-    limits = Selection(keep, min(keep + extra, room), buffers.rows, buffers.floor * 1e-3, partners, sign)
-    picked = select_terms(work, columns, rows, buffers.scratch, buffers.norms, limits)
+    tries, floor, own, ledger = (
+        min(keep + extra, room),
+        buffers.floor * 1e-3,
+        costs[first:last],
+        buffers.ledger,
+    )
+    picked = 0
+    for strict in range(2):
+        open_account(work, costs, ledger, linear)
+        limits = Selection(keep, tries, buffers.rows, floor, partners, sign, own, ledger, strict > 0)
+        picked, afforded = select_terms(work, columns, rows, buffers.scratch, buffers.norms, limits), True
+        for i in range(partners, picked if len(own) else 0):
+            afforded &= spend(ledger, own[work.picked_term[i] - partners])
+        if afforded:
+            break
     if picked:
         _replace_terms(work, linear, picked, partners)
     return picked > 0

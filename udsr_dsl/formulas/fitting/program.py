@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from udsr_dsl.formulas.fitting import token_tables as lib
+from udsr_dsl.formulas.fitting.allowances import enter_root, enter_token
 from udsr_dsl.formulas.fitting.token_tables import ARGUMENT, OPERAND, TokenTables
 from udsr_dsl.formulas.fitting.workspace import (
     CALL,
@@ -137,6 +138,25 @@ def _narrow_terms(work: Work, tables: TokenTables, tokens: np.ndarray, dimension
                 last -= 1
             work.linear_terms[linear, 0], work.linear_terms[linear, 1] = first, last
             narrowed += 1
+
+
+@helper
+def tokens_allowed(work: Work, tables: TokenTables, tokens: np.ndarray, ledger: np.ndarray) -> bool:
+    """Whether the tokens, written out, keep the user's rules. The ledger gets what they leave to LINEAR."""
+    keep_apart()
+    top = linear = 0
+    for token in tokens:
+        linear += tables.tokens[token, lib.IS_LINEAR]
+    for t in range(len(tokens)):
+        about = tables.tokens[tokens[t]]
+        if not top:
+            enter_root(work, tables.allowances, ledger, about[lib.HOLE], t == 0)
+        top, linear = max(0, top - 1), linear - about[lib.IS_LINEAR]
+        own = linear if about[lib.IS_LINEAR] and linear < MAX_LINEARS else -1
+        if not enter_token(work, tables.allowances, ledger, tokens[t], about[lib.ARITY], top, own):
+            return False
+        top += about[lib.ARITY]
+    return True
 
 
 @inlined

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from udsr_dsl.expression import operators as op
+from udsr_dsl.formulas.fitting.allowances import affords, spend
 from udsr_dsl.formulas.fitting.workspace import MAX_DIRECTIONS, TARGET, WEIGHT, Work
 from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, dot, fill
@@ -29,6 +30,8 @@ class Selection(NamedTuple):
     """Limits of one fit: terms kept, terms tried, rows that count, and the loss that is mere rounding.
 
     The first `forced` columns are always in, and do not count. Unless `sign` is 0, the others must have it.
+    If the rules put `costs` on those others, each must be one that the `ledger` affords: by itself, or if
+    `strict` along with all that were tried before it.
     """
 
     keep: int
@@ -37,18 +40,30 @@ class Selection(NamedTuple):
     floor: float
     forced: int
     sign: int
+    costs: np.ndarray
+    ledger: np.ndarray
+    strict: bool
 
 
 @helper
 def _best_column(
-    sample: np.ndarray, terms: np.ndarray, scratch: np.ndarray, norms: np.ndarray, fresh: bool, sign: int
+    sample: np.ndarray,
+    terms: np.ndarray,
+    scratch: np.ndarray,
+    norms: np.ndarray,
+    fresh: bool,
+    limits: Selection,
 ) -> int:
     """The term that removes most of the residual, after taking the latest direction out of each norm."""
     keep_apart()
     probe, latest = row_of(scratch, _PROBE, 0), row_of(scratch, _LATEST, 0)
-    best, best_gain = -1, -1.0
+    best, best_gain, sign = -1, -1.0, limits.sign
+    checked = limits.forced if len(limits.costs) and (fresh or limits.strict) else len(terms)
     for j in range(len(terms)):
         if not fresh and norms[_WHOLE, j] == 0.0:
+            continue
+        if j >= checked and not affords(limits.ledger, limits.costs[j - limits.forced]):
+            norms[_WHOLE, j] = 0.0
             continue
         column = row_of(sample, terms[j], 0)
         along, across = v.spread(0.0), v.spread(0.0)
@@ -172,7 +187,7 @@ def select_terms(
     patience = limits.tries if len(terms) - forced <= limits.tries else 2 + limits.tries // 16
     while m < forced + limits.tries and idle < patience and (m <= forced or squares > limits.floor):
         apply(op.MUL, residual, weight, probe, width)
-        j = _best_column(sample, terms, scratch, norms, fresh, limits.sign)
+        j = _best_column(sample, terms, scratch, norms, fresh, limits)
         j = m if m < forced else j
         if j < 0:
             break
@@ -181,6 +196,8 @@ def select_terms(
             fill(latest, 0.0, width)
             idle += 1
             continue
+        if limits.strict and m >= forced:
+            spend(limits.ledger, limits.costs[j - forced])
         direction, before = row_of(scratch, _DIRECTIONS + m, 0), squares
         work.chosen[m], work.projection[m] = j, dot(direction, residual, width)
         add_multiple(residual, -work.projection[m], direction, width)

@@ -13,6 +13,7 @@ import numpy as np
 
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, size, substitute, walk, write_out
+from udsr_dsl.formulas.fitting.allowances import Allowances, tabulate
 from udsr_dsl.formulas.fitting.formula import number_constants
 from udsr_dsl.formulas.fitting.snippets import Snippet
 from udsr_dsl.formulas.fitting.workspace import CALL, FIRST_LEAF, LINEAR, PARAMETER
@@ -47,6 +48,7 @@ class TokenTables(NamedTuple):
     term_facts: np.ndarray  # [term, (code of its dimension, nodes that it prints as)]
     ready: np.ndarray  # [token, row of a leaf]: the row that holds this function of that leaf, or 0
     units: UnitTables
+    allowances: Allowances
 
 
 class Translation:
@@ -73,6 +75,7 @@ class Translation:
         self._outputs = [self._template.add(substitute(output, target)) for output in outputs]
         self._snippets = [self._token_snippet(hole, token) for hole in spec.holes for token in hole.tokens]
         self.terms: list[Expr] = []
+        self._stated_terms: list[tuple[str, Expr]] = []  # not written out, and each with its hole
         self.tables = self._tabulate(root)
         self.columns = list(self._rows)
 
@@ -135,7 +138,7 @@ class Translation:
 
     def _term_tables(self) -> tuple[np.ndarray, ...]:
         """Within a choice, the terms of one dimension stand together."""
-        spec, choices, facts, owners = self.space.spec, [], [], []
+        spec, choices, facts = self.space.spec, [], []
         for choice in self.space.term_choices[1]:
             hole = next(
                 h for h, tokens in zip(spec.holes, self.space.holes, strict=True) if choice.token in tokens
@@ -147,9 +150,9 @@ class Translation:
             for code, i in sorted(coded):
                 self.terms.append(term := write_out(spec.tokens[choice.token].basis[i], hole.definitions))
                 facts.append((code, 2 if isinstance(term, Number) else size(term) + 3))
-                owners.append(hole.name)
+                self._stated_terms.append((hole.name, spec.tokens[choice.token].basis[i]))
         dynamic: dict[Expr, int] = {}
-        pairs = list(zip(self.terms, owners, strict=True))
+        pairs = [(term, hole) for term, (hole, _) in zip(self.terms, self._stated_terms, strict=True)]
         terms = [
             [self._term_operand(t, c, dynamic) if c.name == name else 0 for t, name in pairs]
             for c in self._calls
@@ -191,6 +194,7 @@ class Translation:
             term_facts,
             ready,
             space.rules.frames.units,
+            tabulate(space, self._stated_terms),
         )
 
 

@@ -13,12 +13,14 @@ from udsr_dsl.formulas.components.aif.subspec import obstacle
 from udsr_dsl.formulas.results.evidence import Evidence, Prior, Rows, Step, legend_of
 from udsr_dsl.formulas.results.result import Model
 from udsr_dsl.formulas.results.summary import METHODS
+from udsr_dsl.formulas.space.printed import demands_of
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Hole, Range
 from udsr_dsl.language.rules.kinds import ENFORCED
 from udsr_dsl.language.syntax.nodes import is_standing_linear
 from udsr_dsl.units.system import Conversion
 
 _MOST_ROWS = 2_000
+_IN_PRINT = "enforced on the tokens of every candidate, and checked on each formula as printed"
 _BOUNDED = "enforced as a bound of the fit"
 
 
@@ -107,12 +109,14 @@ def _of_a_hole(spec: BoundSpec, hole: Hole) -> Iterator[Prior]:
             text = f"{token.name}(terms = {token.max_terms}){of}"
             yield _prior(text, token.span or hole.library_span, "enforced whenever its terms are chosen")
     if hole.grammar:
-        yield _prior(f"the grammar{of}", hole.grammar.span, ENFORCED)
+        yield _prior(f"the grammar{of}", hole.grammar.span, _IN_PRINT)
     in_parts = ", or of each part of one that aif put together" * bool(
         spec.pipeline.aif and not obstacle(spec)
     )
     for rule in () if is_stated else hole.rules:
-        if rule.effect:
+        if any(demands_of(rule)):
+            yield _prior(rule.text + of, rule.span, _IN_PRINT)
+        elif rule.effect:
             yield _prior(
                 rule.text + of,
                 rule.span,

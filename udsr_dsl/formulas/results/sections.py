@@ -178,9 +178,10 @@ def _priors(model: Model, evidence: Evidence) -> Iterator[Block]:
         )
     if model.tokens:
         yield Paragraph(
-            "Tokens and rules bind the expression as the search found it, below in pre-order. Tidying and "
-            "the conversion of units may change its size and spelling; a tidier form that would break a rule "
-            "on nesting is not used."
+            "The search found the tokens below, in pre-order, and every rule binds them. A rule that is "
+            "checked as printed also binds the text of each formula here, with LINEAR's terms, defs and "
+            "features written out; a model's own form and conversions of units are not counted. The other "
+            "rules speak of tokens only, and tidying may change a formula's size and spelling."
         )
         yield Paragraph(Code(" ".join(model.tokens)))
 

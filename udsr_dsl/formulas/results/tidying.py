@@ -8,7 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from udsr_dsl.expression.printing import spelled_out
+from udsr_dsl.expression.spellings import Spelling, pruned
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, size, substitute, walk
+from udsr_dsl.formulas.fitting.admission import apart, broken_lines, keeps_rules
 from udsr_dsl.formulas.fitting.description_length import fractions
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
@@ -16,12 +18,15 @@ from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit
 from udsr_dsl.formulas.fitting.snapping import snap
 from udsr_dsl.formulas.results.finishing import Finisher, Member
-from udsr_dsl.formulas.results.pruning import pruned
+from udsr_dsl.formulas.results.keeping import kept_numbers, kept_term_notes, within_rules
 from udsr_dsl.formulas.results.rewriting import rewrites
 from udsr_dsl.formulas.space.signatures import carries_units
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import Hole, Kind, argument
 from udsr_dsl.language.rules.rule_set import Breach
+
+# Steps back towards the form that was found, for when the rules allow no tidier one.
+_PLAINER = Spelling(ones=True, signs=True), Spelling(decimals=True, ones=True, signs=True)
 
 
 class Tidier(Finisher):
@@ -36,7 +41,7 @@ class Tidier(Finisher):
         self._measured = problem.likelihood.absolute or with_units or unexplained
 
     def finish(self, tokens: tuple[int, ...], formula: Formula, thorough: bool) -> Member | None:
-        """The tidiest form that has every required property, or else the formula as found.
+        """The tidiest form that keeps the rules and has every required property, or else the one found.
 
         Unless `thorough`, SymPy only gathers the numbers.
         """
@@ -46,7 +51,7 @@ class Tidier(Finisher):
         # Writing out defs, features and LINEAR shows operators that the rules never saw as tokens.
         excused = self._breaches(replace(literal.formula, values=dict.fromkeys(formula.values, math.e)))
         for _ in range(2):  # merged numbers can snap where their parts could not
-            snapped = snap(best, self._trial, self._measured, self._problem.shape.holds, self.in_time)
+            snapped = self._snapped(best)
             tidy = self._tidiest(snapped, excused, thorough)
             if tidy is None or tidy.formula == best.formula:
                 break
@@ -57,6 +62,24 @@ class Tidier(Finisher):
         if member is None or not member.has_shape:
             member = self.measure(tokens, literal.formula, polish=False)
         return member
+
+    def measure(self, tokens: tuple[int, ...], formula: Formula, polish: bool = True) -> Member | None:
+        """None also if the formula, as fitted, cannot be printed within the rules."""
+        member = super().measure(tokens, formula, polish)
+        if not member or not (member := within_rules(self._space, member)):
+            return None
+        notes = kept_term_notes(self._space, member.fit, self._final)
+        return replace(member, notes=(*member.notes, *notes))
+
+    def _snapped(self, fit: Fit) -> Fit:
+        """A number that only a rule keeps stays a fitted one: the data support no simple value for it."""
+        kept = kept_numbers(self._space, fit, self._trial).keys()
+
+        def acceptable(formula: Formula) -> bool:
+            is_legal = kept <= formula.values.keys() and keeps_rules(self._space, (), formula)
+            return is_legal and self._problem.shape.holds(formula)
+
+        return snap(fit, self._trial, self._measured, acceptable, self.in_time)
 
     def _refit_on_trial(self, formula: Formula) -> Fit:
         return self._trial.refit(formula, 30, integer_exponents(formula, self._trial))
@@ -84,25 +107,32 @@ class Tidier(Finisher):
         return positive
 
     def _tidiest(self, fit: Fit, excused: set[tuple[str, Breach]], thorough: bool) -> Fit | None:
-        """The smallest form that fits as well, has no more fitted numbers, and breaks no nesting rule."""
+        """The smallest form that fits as well, has no more fitted numbers, and keeps the rules."""
         allowed, best = max(self._floor, fit.loss * (1 + 1e-6)), None
         for hole in fit.formula.bodies:
             formula = (best or fit).formula
-            forms = [
-                replace(formula, bodies={**formula.bodies, hole: pruned(formula.bodies[hole])}).trimmed()
-            ]
+            forms = [_with_body(formula, hole, pruned(formula.bodies[hole]))]
+            # Under `at least`, terms that cancel exactly have to merge into one that stays.
+            source = apart(forms[0]) if broken_lines(self._space, forms[0]) else forms[0]
             # Merging would print numbers that lie outside the stated ranges.
-            for form in () if formula.ranges else rewrites(forms[0], hole, self._positive(formula, hole)):
+            for form in () if formula.ranges else rewrites(source, hole, self._positive(formula, hole)):
                 forms.insert(-1, form)
                 if not (thorough and self.in_time()):
                     break
-            for form in sorted(forms, key=lambda form: (_bulk(form.expr), len(form.values))):
-                if len(form.values) <= len(formula.values):
+            forms.sort(key=lambda form: (_bulk(form.expr), len(form.values)))
+            if hole in self._space.printed:
+                forms += [_with_body(formula, hole, one.of(formula.bodies[hole])) for one in _PLAINER]
+            for form in forms:
+                if len(form.values) <= len(formula.values) and keeps_rules(self._space, (), form):
                     trial = self._trial.refit(form, steps=0)
                     if trial.loss <= allowed and self._breaches(form) <= excused:
                         best = trial
                         break
         return best
+
+
+def _with_body(formula: Formula, hole: str, body: Expr) -> Formula:
+    return replace(formula, bodies={**formula.bodies, hole: body}).trimmed()
 
 
 def _argument_names(hole: Hole) -> dict[str, Expr]:

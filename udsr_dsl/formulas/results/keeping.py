@@ -1,0 +1,69 @@
+"""Print a finished formula so that it keeps the user's rules, and say what stays only for their sake."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from udsr_dsl.errors import Span
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, walk
+from udsr_dsl.formulas.fitting.admission import apart, broken_lines, keeps_rules, params_in, spellings_of
+from udsr_dsl.formulas.fitting.description_length import residual_bits
+from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
+from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
+from udsr_dsl.formulas.results.conversion import as_declared
+from udsr_dsl.formulas.results.finishing import Member
+from udsr_dsl.formulas.space.space import Space
+
+_IDLE_BITS = 6.5  # what it costs the fit to move a number by three standard errors
+_REFIT_STEPS = 10  # the other numbers start near their optimum
+_ALL_DIGITS = 17
+
+
+def within_rules(space: Space, member: Member) -> Member | None:
+    """The member in a spelling that keeps the rules, or None if it has none."""
+    if not space.printed:
+        return member
+    for formula in (member.fit.formula, apart(member.fit.formula)):
+        whole, fitted = as_declared(formula.filled(), space.spec), set(formula.values.values())
+        if texts := [spelling.of(whole, fitted) for spelling in spellings_of(space, formula)]:
+            expr = min(dict.fromkeys(texts), key=lambda text: _seeming_breaches(space, text, formula))
+            shown = replace(
+                formula, values={n: _rounded(x, member.digits) for n, x in formula.values.items()}
+            )
+            same = next(spellings_of(space, shown), None) == next(spellings_of(space, formula))
+            digits = member.digits if same else _ALL_DIGITS
+            return replace(member, fit=replace(member.fit, formula=formula), expr=expr, digits=digits)
+    return None
+
+
+def _rounded(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _seeming_breaches(space: Space, text: Expr, formula: Formula) -> int:
+    """Conversions of units and the model's own form answer to no rule, but should not seem to break one."""
+    return sum(len(list(rules.broken(text, params_in(formula)))) for rules in space.printed.values())
+
+
+def kept_numbers(space: Space, fit: Fit, refitter: Refitter) -> dict[str, tuple[Span, ...]]:
+    """The numbers that the data would let vanish with their terms, and the lines that keep them."""
+    formula, kept = fit.formula, {}
+    bases = {node.args[0] for node in walk(formula.expr) if isinstance(node, Apply) and node.name == "^"}
+    allowed = residual_bits(fit.loss, refitter) + _IDLE_BITS
+    for name in filter(is_nameless, formula.values if space.printed else ()):
+        without = formula.with_number_fixed(name, Number(1 if Symbol(name) in bases else 0))
+        if keeps_rules(space, (), without):
+            continue
+        if residual_bits(refitter.refit(without, _REFIT_STEPS).loss, refitter) < allowed:
+            kept[name] = broken_lines(space, without)
+    return kept
+
+
+def kept_term_notes(space: Space, fit: Fit, refitter: Refitter) -> Iterator[str]:
+    for name, lines in kept_numbers(space, fit, refitter).items():
+        rules = " and ".join(space.restrictions[line] for line in lines)
+        yield (
+            f"The data do not need the term with the number {fit.formula.values[name]:.3g}. "
+            f"It stays because the formula would break {rules} without it."
+        )
