@@ -14,7 +14,7 @@ import numpy as np
 from udsr_dsl.expression.spellings import SPELLINGS, Spelling
 from udsr_dsl.expression.tree import Expr, Number, Symbol, call, write_out
 from udsr_dsl.formulas.fitting.workspace import MAX_LINEARS, Work
-from udsr_dsl.formulas.space.printed import Demand, PrintedRules, breaks, reach
+from udsr_dsl.formulas.space.printed import ANY_NUMBER, Demand, PrintedRules, breaks, reach
 from udsr_dsl.formulas.space.recognition import printed_token
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import Hole, Kind, Token
@@ -25,7 +25,6 @@ from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 _MOST_DEMANDS = 60  # each has a bit; any further ones are left to `admission`
 _ALWAYS = 1 << _MOST_DEMANDS  # a ban that is in force everywhere, for what breaks a rule wherever it stands
 _ANY_DEPTH = 1 << 20
-_FITTED = Number(0.37)  # stands for any fitted number
 _SPELLINGS = Spelling(ones=True, signs=True), SPELLINGS[-1]
 
 # Columns of a cost: its levels, and the bans that it breaks when alone and when in a sum. Then each demand
@@ -106,7 +105,7 @@ class _Entry:
         marks = [Symbol(f"@{i}") for i in range(token.arity)]
         named = call(token.name, *marks) if marks else printed_token(self._hole, token).body
         named = Symbol(token.name) if token.name in self._hole.definitions and not marks else named
-        trees = self._price(_FITTED if token.kind is Kind.CONST else named, cost)
+        trees = self._price(ANY_NUMBER if token.kind is Kind.CONST else named, cost)
         for mark, row in zip(marks, operands, strict=False):
             levels = [[n for node, n in _levels(tree) if mark.name in node.names] for tree in trees]
             row[_COPIES] = min(map(len, levels))
@@ -117,7 +116,7 @@ class _Entry:
                 row[_DOWN] = min(max(found, default=0) for found in levels)
 
     def term(self, term: Expr, cost: np.ndarray) -> None:
-        product = _FITTED if term == Number(1) else call("*", _FITTED, term)
+        product = ANY_NUMBER if term == Number(1) else call("*", ANY_NUMBER, term)
         self._price(product, cost)
         cost[self._pair] += np.array(["+" in side for side in self._sides] or 0)
         if isinstance(self._check, Ban):
@@ -125,7 +124,7 @@ class _Entry:
 
     def _trees(self, expr: Expr, written: bool = True) -> list[Tree]:
         expr = write_out(expr, self._hole.definitions) if written else expr
-        texts = dict.fromkeys(spelling.of(expr, [_FITTED.value]) for spelling in _SPELLINGS)
+        texts = dict.fromkeys(spelling.of(expr, [ANY_NUMBER.value]) for spelling in _SPELLINGS)
         return [self._rules.read(self._demand, text, {}) for text in texts]
 
     def _price(self, expr: Expr, cost: np.ndarray) -> list[Tree]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from udsr_dsl.errors import Span
+from udsr_dsl.expression.spellings import Spelling
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, walk
 from udsr_dsl.formulas.fitting.admission import apart, broken_lines, keeps_rules, params_in, spellings_of
 from udsr_dsl.formulas.fitting.description_length import residual_bits
@@ -14,6 +15,7 @@ from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.results.conversion import as_declared
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.language.bound import BoundSpec
 
 _IDLE_BITS = 6.5  # what it costs the fit to move a number by three standard errors
 _REFIT_STEPS = 10  # the other numbers start near their optimum
@@ -35,6 +37,11 @@ def within_rules(space: Space, member: Member) -> Member | None:
             digits = member.digits if same else _ALL_DIGITS
             return replace(member, fit=replace(member.fit, formula=formula), expr=expr, digits=digits)
     return None
+
+
+def spelling_for(spec: BoundSpec, formula: Formula) -> Spelling:
+    """The one in which the holes of a finished formula are shown by themselves."""
+    return next(spellings_of(Space(spec), formula), Spelling())
 
 
 def _rounded(value: float, digits: int) -> float:

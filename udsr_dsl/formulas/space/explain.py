@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.tree import Expr, evaluate
+from udsr_dsl.expression.spellings import SPELLINGS
+from udsr_dsl.expression.tree import Expr, Symbol, evaluate, substitute, walk, write_out
 from udsr_dsl.formulas.space.automaton import ROOT
 from udsr_dsl.formulas.space.matching import Filling, Matcher
+from udsr_dsl.formulas.space.printed import ANY_NUMBER
 from udsr_dsl.formulas.space.readings import Reader, Reading
 from udsr_dsl.formulas.space.signatures import is_consistent
 from udsr_dsl.formulas.space.space import Space
@@ -34,7 +36,9 @@ class Verdict:
 
 
 def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
-    """With `as_hole`, a formula that does not have the model's form is taken to be its only hole."""
+    """With `as_hole`, a formula that does not have the model's form is taken to be its only hole,
+    and the formula is also judged as it would be printed.
+    """
     spec = space.spec
     fillings = list(itertools.islice(_fillings(space, formula), _MOST_FILLINGS))
     if not fillings and as_hole and len(spec.holes) == 1:
@@ -63,7 +67,7 @@ def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
         return Verdict(tuple(_lacking(space, readers, within[0])))
     for reading, filling in options:
         if _obeys(space, reading) and not any(_out_of_range(space, reading)):
-            return Verdict((), reading, filling)
+            return Verdict(tuple(_when_printed(space, filling)) if as_hole else (), reading, filling)
     alone = [(label, line, space.under([line], MAX_LENGTH)) for line, label in space.restrictions.items()]
 
     def judge(reading: Reading, filling: Filling) -> Verdict:
@@ -83,6 +87,16 @@ def _fillings(space: Space, formula: Expr) -> Iterator[Filling]:
     return Matcher(leaves, {param.name for param in spec.params}).match(
         spec.equation.stated_model, formula, {}
     )
+
+
+def _when_printed(space: Space, filling: Filling) -> Iterator[Objection]:
+    """The reading has shown that the grammar derives it, perhaps in another order."""
+    for hole in (hole for hole in space.spec.holes if hole.name in space.printed):
+        expr = substitute(write_out(filling[hole.name], hole.definitions), {"CONST": ANY_NUMBER})
+        if Symbol("LINEAR") not in walk(expr):
+            ways = ([*space.printed[hole.name].broken_rules(one.of(expr), {})] for one in SPELLINGS)
+            for line in dict.fromkeys(min(ways, key=len)):
+                yield f"{space.restrictions[line]} forbids it as printed", line
 
 
 def _lacking(space: Space, readers: dict[str, Reader], filling: Filling) -> Iterator[Objection]:

@@ -38,6 +38,7 @@ from udsr_dsl.language.rules.primitives import MAX_LENGTH, Ban, Limit, Rivals
 from udsr_dsl.language.rules.trees import Names, Tree
 from udsr_dsl.language.syntax.parser import grammar_folder
 
+ANY_NUMBER = Number(0.37)  # stands for a fitted number: it is no literal, and no special exponent
 _OF_LINEAR = frozenset({"CONST", "+", "-", "*"})  # what it prints beside its terms
 
 
@@ -106,9 +107,12 @@ class PrintedRules:
 
     def broken(self, expr: Expr, values: Values) -> Iterator[Span]:
         """The lines that a formula breaks, once it is spelled out and its numbers are filled in."""
-        yield from (one.rule.span for one in self.demands if not self._holds(one, expr, values))
+        yield from self.broken_rules(expr, values)
         if self._grammar and not self._grammar[1].derives(expr, values):
             yield self._grammar[0]
+
+    def broken_rules(self, expr: Expr, values: Values) -> Iterator[Span]:
+        return (one.rule.span for one in self.demands if not self._holds(one, expr, values))
 
     def _holds(self, demand: Demand, expr: Expr, values: Values) -> bool:
         check, tree = demand.check, self.read(demand, expr, values)
