@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -18,6 +18,7 @@ from udsr_dsl.expression.tree import Expr, Number
 from udsr_dsl.family.record import reading
 from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.formulas.checkpoint import Checkpoint, from_record
+from udsr_dsl.formulas.components.archive import Finalist
 from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.epochs import Epochs
 from udsr_dsl.formulas.fitting.formula import Formula
@@ -25,24 +26,34 @@ from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, s
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.judging import failure
+from udsr_dsl.formulas.obstacles import turned_off
 from udsr_dsl.formulas.properties.checker import Verdict
+from udsr_dsl.formulas.rejection import Inquiry
 from udsr_dsl.formulas.results.conversion import conversion_notes
 from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.finishing import Finisher, Member
-from udsr_dsl.formulas.results.front import choose, finish_all
+from udsr_dsl.formulas.results.front import PlainTidier, choose, finish_all
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.reporting import model_of, params_of, unit_notes
 from udsr_dsl.formulas.results.result import Result
-from udsr_dsl.formulas.results.tidying import Tidier
 from udsr_dsl.formulas.search.remote import RemoteIslands
 from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.formulas.statements import Statements
 from udsr_dsl.language.bound import BoundSpec, Guess
-from udsr_dsl.language.settings import Stop
+from udsr_dsl.language.syntax.nodes import Program
 
 _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept for tidying: the lesser of these
 _UNEXPLAINED = (
     "The residuals show structure that no formula explained, so size counted for less in the choice."
 )
+_NO_MODEL = (
+    "A param's meaning is fixed only by a `model`. Without one it is a fitted number wherever the search "
+    "put it, and need not be the quantity that its name suggests."
+)
+_INQUIRY_SHARE, _INQUIRY_SECONDS = (
+    0.1,
+    1.0,
+)  # likewise, to see if the data reject a stated prior
 _MARGIN = 0.25  # of the time for tidying, which is kept for the report
 _GUESS_SHARE = 0.2  # of a time limit, for all guesses together
 
@@ -57,10 +68,11 @@ class _Outcome:
     decomposition: Decomposition | None = None
     notes: Sequence[str] = ()
     course: Sequence[Step] = ()
+    inquiry: Inquiry | None = None
 
 
-def run(space: Space, whole: Dataset, request: Request) -> Result:
-    rng, spec, stop = np.random.default_rng(request.seed), space.spec, request.stop
+def run(space: Space, whole: Dataset, request: Request, program: Program) -> Result:
+    rng, spec = np.random.default_rng(request.seed), space.spec
     data, held, is_held = split(whole, spec.holdout, request.seed)
     if not any(param.per_group for param in spec.params):  # then groups only serve `holdout`
         data = replace(data, groups=None, labels=())
@@ -72,8 +84,11 @@ def run(space: Space, whole: Dataset, request: Request) -> Result:
         request.say(note)
     problem = Problem(spec, data, rng, whole)
     problem.trial.refit(Formula(Number(1), {}))  # compiling this kernel is not search time
+    stated = Statements(program, space)
     outcome = (
-        _search(space, problem, request, rng, checkpoint) if spec.holes else _fit(space, problem, stop, rng)
+        _search(stated, problem, request, rng, checkpoint)
+        if spec.holes
+        else _fit(stated, problem, request, rng)
     )
     shapely = [member for member in outcome.members if member.has_shape]
     if not shapely:
@@ -81,20 +96,28 @@ def run(space: Space, whole: Dataset, request: Request) -> Result:
     choice = choose(shapely, problem.likelihood.floor)
     front = tuple(model_of(member, problem, space.names, held) for member in choice.front)
     best = next(model for model, member in zip(front, choice.front, strict=True) if member is choice.best)
+    params = params_of(best, spec)
+    unused = tuple(param.name for param in spec.params if param.name not in params)
+    skipped = [f"{what} was skipped: {why}." for what, why in turned_off(space, data.rows)]
     assert spec.equation.target is not None
     return Result(
         best=best,
         front=front,
         near_ties=tuple(model_of(member, problem, space.names, held) for member in choice.near_ties),
         guesses=tuple(model_of(member, problem, space.names, held) for _, member in outcome.guesses),
-        params=params_of(best, spec),
+        params=params,
+        unused_params=unused,
         notes=(
             *whole.notes,
             *spec.notes,
             *unit_notes(best, spec),
             *conversion_notes(choice.best.fit.formula.expr, spec),
             *_guess_notes(spec, outcome),
-            *outcome.notes,
+            *_param_notes(spec, unused),
+            *choice.best.notes,
+            *skipped,
+            *(note for note in outcome.notes if note not in skipped),
+            *(outcome.inquiry.notes(choice.best) if outcome.inquiry else ()),
         ),
         target=spec.equation.target.symbol,
         variables={column.symbol: column.header for column in spec.inputs},
@@ -128,21 +151,37 @@ def _fit_guesses(
     return found
 
 
-def _fit(space: Space, problem: Problem, stop: Stop, rng: np.random.Generator) -> _Outcome:
+def _fit(stated: Statements, problem: Problem, request: Request, rng: np.random.Generator) -> _Outcome:
+    space, stop = stated.space, request.stop
     start, seconds = time.perf_counter(), stop.seconds or math.inf
     guesses = _fit_guesses(space, problem, rng, seconds)
     starts = min(STARTS, stop.evaluations or STARTS)
     members, tried = _fit_stated(
         space.spec.equation.model, space, problem, rng, starts, start + seconds * (1 - _TIDY_SHARE)
     )
-    return _Outcome(members, guesses, tried, "fitted", start)
+    deadline = start + seconds - _MARGIN * min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
+    inquiry = Inquiry(stated, problem, request, deadline, None)
+    return _questioned(_Outcome(members, guesses, tried, "fitted", start), inquiry, problem, None)
+
+
+def _questioned(
+    outcome: _Outcome, inquiry: Inquiry, problem: Problem, turned_away: Finalist | None
+) -> _Outcome:
+    if not (shapely := [member for member in outcome.members if member.has_shape]):
+        return outcome
+    inquiry.examine(
+        choose(shapely, problem.likelihood.floor).best, turned_away.formula if turned_away else None
+    )
+    members, start = [*outcome.members, *inquiry.found], outcome.start + inquiry.paused
+    return replace(outcome, members=members, start=start, inquiry=inquiry)
 
 
 def _search(
-    space: Space, problem: Problem, request: Request, rng: np.random.Generator, checkpoint: Checkpoint
+    stated: Statements, problem: Problem, request: Request, rng: np.random.Generator, checkpoint: Checkpoint
 ) -> _Outcome:
-    seconds = request.stop.seconds or math.inf
-    tidying = min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
+    space, limit = stated.space, request.stop.seconds or math.inf
+    tidying = min(_TIDY_SHARE * limit, _TIDY_SECONDS)
+    seconds = limit - min(_INQUIRY_SHARE * limit, _INQUIRY_SECONDS) * bool(stated)
     checkpoint = replace(checkpoint, seconds=min(checkpoint.seconds, seconds - tidying))
     with ExitStack() as stack:
         remote = _remote_islands(space, problem, request, checkpoint, stack)
@@ -156,17 +195,21 @@ def _search(
         if stopped == INTERRUPTED:
             deadline = min(deadline, time.perf_counter() + _TIDY_SECONDS)
         unexplained = search.unexplained
-        finisher = Tidier(space, problem, deadline, unexplained)
+        finisher = PlainTidier(space, problem, deadline, unexplained)
         members, closest = finish_all(search.archive, finisher), search.archive.misshapen[1]
         if stopped == INTERRUPTED and not any(member.has_shape for member in members):
             raise KeyboardInterrupt
         if not members and closest and (candidate := search.scorer.fit(closest)):
             members = [member for member in [finisher.measure(closest, candidate.formula)] if member]
-    end = epochs.islands.state()
-    notes = [*end.notes, *[_UNEXPLAINED] * unexplained]
-    return _Outcome(
-        members, guesses, end.evaluations, stopped, epochs.start, end.decomposition, notes, epochs.course
-    )
+        end = epochs.islands.state()
+        notes = [*end.notes, *[_UNEXPLAINED] * unexplained]
+        outcome = _Outcome(
+            members, guesses, end.evaluations, stopped, epochs.start, end.decomposition, notes, epochs.course
+        )
+        if not stated or stopped == INTERRUPTED:
+            return outcome
+        inquiry = Inquiry(stated, problem, request, epochs.start + limit - _MARGIN * tidying, search.scorer)
+        return _questioned(outcome, inquiry, problem, search.archive.turned_away)
 
 
 def _remote_islands(
@@ -179,6 +222,14 @@ def _remote_islands(
     if space.census(thin=False).expressions:
         return None
     return RemoteIslands(cluster, problem, request.seed, request.stop.seconds is None, checkpoint.remote)
+
+
+def _param_notes(spec: BoundSpec, unused: Sequence[str]) -> Iterator[str]:
+    for name in unused:
+        if not any(note.startswith(f"The param `{name}` ") for note in spec.notes):
+            yield f"The param `{name}` is unused: the chosen formula does without it."
+    if spec.params and spec.equation.stated_model is None:
+        yield _NO_MODEL
 
 
 def _guess_notes(spec: BoundSpec, outcome: _Outcome) -> list[str]:

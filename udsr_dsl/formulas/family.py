@@ -25,7 +25,7 @@ def search(spec: CheckedSpec, source: Any, request: Request) -> Result:
 
     space, data = prepare(spec, source)
     assert data is not None
-    return run(space, data, request)
+    return run(space, data, request, spec.program)
 
 
 def restate(spec: CheckedSpec, source: Any) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,15 +42,15 @@ def failure(spec: BoundSpec, verdict: Verdict) -> str:
 
 
 def _shape_verdicts(spec: BoundSpec, data: Dataset | None, formula: Formula) -> list[Verdict] | str:
-    """The verdicts, or why there are none. Params and CONSTs are fitted to the data first."""
+    """The verdicts, or why there are none. Params and CONSTs are first fitted to the data, freely."""
     symbols = {node.name for node in walk(formula.expr) if isinstance(node, Symbol)}
     if "LINEAR" in symbols:
         return "write out the terms of LINEAR"
     if data:
-        problem = Problem(spec, data, rng := np.random.default_rng(0))
+        problem = Problem(replace(spec, properties=()), data, rng := np.random.default_rng(0))
         start = stated_formula(formula, spec, problem.trial)
         optima = fit_from_many_starts(start, problem, rng, STARTS // 4, math.inf)[0]
-        return problem.shape.verdicts(optima[0].formula if optima else start)
+        return Shape(spec, data, problem.starts).verdicts(optima[0].formula if optima else start)
     if spec.params or "CONST" in symbols:
         return "give a data file, to fit its numbers to"
     if not all(column.range for column in spec.inputs):

@@ -13,6 +13,7 @@ from udsr_dsl.errors import Span
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Symbol
 from udsr_dsl.family.document import outlined
+from udsr_dsl.formulas.obstacles import turned_off
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Hole, Kind, Param, Range
 from udsr_dsl.language.rules.primitives import DEFAULT_LENGTH
@@ -41,6 +42,9 @@ def restate(space: Space, data: Dataset | None) -> str:
         "Required": (f"{p.text}  ({_place(p.span)})" for p in spec.properties),
         "Held out": iter([f"{spec.holdout.text}  ({_place(spec.holdout.span)})"] if spec.holdout else []),
         "Search": _search(spec),
+        "Turned off": (
+            f"{what.rstrip(',')}: {why}" for what, why in turned_off(space, data.rows if data else None)
+        ),
     }
     if spec.holes:
         drawn = space.sample(_SAMPLES, np.random.default_rng(0))
@@ -164,7 +168,6 @@ def _rules(hole: Hole, rules: RuleSet) -> Iterator[str]:
 
 def _search(spec: BoundSpec) -> Iterator[str]:
     if not spec.holes:
-        yield "none: the model has no holes, and is fitted from many starts"
         return
     pipeline = spec.pipeline
     if not pipeline.dsr:

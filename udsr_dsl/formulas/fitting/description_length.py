@@ -32,6 +32,9 @@ LENIENT_NODE_BITS = 1.0  # where no formula is the law, and only prediction matt
 MANY_NUMBERS = 200  # from which on their overlaps would take long to work out, and are left out
 _REAL_BITS = 6.0  # for the sign and magnitude of a fitted number, before its digits
 _EXPONENT_BITS = 5.0  # more for one that is an exponent, since most laws have round ones
+_MADE_UP_BITS = (
+    20.0  # more for a function of literals, such as log(1 + 1), so that a fitted number is cheaper
+)
 
 # Snapping a number, in bits. It tries many candidates on each, so they cost more than the nodes that print.
 # A family is a root of a fraction times a power of pi, named by that power and the root's degree.
@@ -79,7 +82,25 @@ def structure_bits(expr: Expr, node_bits: float) -> float:
     whole = sum(math.log2(max(1, n)) for n in numbers if float(n).is_integer() and n < 1e6)
     powers = (node.args for node in walk(expr) if isinstance(node, Apply) and node.name == "^")
     fitted = sum(isinstance(exponent, Symbol) and is_nameless(exponent.name) for _, exponent in powers)
-    return node_bits * (size(expr) - fractions(expr)) + whole + _EXPONENT_BITS * fitted
+    made_up = _MADE_UP_BITS * sum(map(_is_made_up, walk(expr)))
+    return node_bits * (size(expr) - fractions(expr)) + whole + _EXPONENT_BITS * fitted + made_up
+
+
+def is_arithmetic(node: Expr) -> bool:
+    """Whether it is a leaf, or an operator that makes fractions from fractions."""
+    match node:
+        case Apply("^", (_, Number(exponent))):
+            return exponent % 1 == 0
+        case Apply(name, _):
+            return name in ("+", "-", "*", "/", "neg", "inv", "square", "cube")
+    return True
+
+
+def _is_made_up(node: Expr) -> bool:
+    """Roots are left to snapping."""
+    if not isinstance(node, Apply) or node.name == "sqrt" or is_arithmetic(node):
+        return False
+    return all(isinstance(x, Apply) or (isinstance(x, Number) and x.dimension is None) for x in walk(node))
 
 
 def fractions(expr: Expr) -> int:

@@ -5,18 +5,26 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from udsr_dsl.formulas.components.archive import Archive, Finalist
+from udsr_dsl.formulas.fitting.admission import keeps_rules
 from udsr_dsl.formulas.fitting.description_length import NODE_BITS
+from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.results.consistency import unit_equations
 from udsr_dsl.formulas.results.finishing import Member
+from udsr_dsl.formulas.results.plain_numbers import MadeUpNumbers
+from udsr_dsl.formulas.results.plain_params import SAME_LOSS, awkwardness, in_order, params_in, plainer_forms
 from udsr_dsl.formulas.results.tidying import Tidier
+from udsr_dsl.units.dimensions import Equations
 
 NEAR_TIE_BITS = 6.0
 _MOST_FINALISTS = 24
 _FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 6, 6, 5
 _HOPELESS = 200.0  # bits behind, from which on a finalist is only listed, and gets less tidying
 _TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
+_PLAINER_TRIED, _PLAINER_NODES = 4, 2  # places for a param that are tidied, and what a plainer one may add
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,65 @@ class Choice:
     near_ties: tuple[Member, ...]
 
 
-def finish_all(archive: Archive, finisher: Tidier) -> list[Member]:
+class PlainTidier(Tidier):
+    """Made-up numbers are fitted in earnest, and each param is moved to its plainest place."""
+
+    @cached_property
+    def _made_up(self) -> MadeUpNumbers:
+        return MadeUpNumbers(self._space.spec)
+
+    def finish(self, tokens: tuple[int, ...], formula: Formula, thorough: bool) -> Member | None:
+        member = super().finish(tokens, self._unmade(tokens, formula, roots=True), thorough)
+        if member and (fitted := self._unmade(tokens, member.fit.formula)) is not member.fit.formula:
+            member = self.measure(tokens, fitted) or member  # snapping made one, and would again
+        if not member or not (names := params_in(member.fit.formula)):
+            return member
+        for name in names:
+            member = self._with_plainer(member, name, thorough) or member
+        ordered = in_order(member.fit.formula)
+        if ordered.bodies == member.fit.formula.bodies or not keeps_rules(self._space, tokens, ordered):
+            return member
+        return self.measure(tokens, ordered) or member
+
+    def makes_up(self, member: Member) -> bool:
+        """Only an exact fit shows that such a number, which no CONST could replace, is the law's own."""
+        return member.loss > self._floor and self._made_up.spoil(member.fit.formula)
+
+    def _unmade(self, tokens: tuple[int, ...], formula: Formula, roots: bool = False) -> Formula:
+        fitted = self._made_up.fitted(formula, roots)
+        return fitted if fitted is not formula and keeps_rules(self._space, tokens, fitted) else formula
+
+    def _with_plainer(self, member: Member, name: str, thorough: bool) -> Member | None:
+        old, spec, tokens = member.fit.formula, self._space.spec, member.tokens
+        if name not in params_in(old) or not (thorough or self.in_time()):
+            return None
+        for form in islice(plainer_forms(old, name, self._trial), _PLAINER_TRIED):
+            if not (new := super().finish(tokens, form, thorough)):
+                continue
+            formula = new.fit.formula
+            if (
+                _is_plainer(new, member, self._floor)
+                and len(formula.values) <= len(old.values)
+                and new.has_shape >= member.has_shape
+                and Equations(unit_equations(formula, spec)).consistent
+                and keeps_rules(self._space, tokens, formula)
+            ):
+                return new
+        return None
+
+
+def _is_plainer(one: Member, other: Member, floor: float) -> bool:
+    """Whether it fits equally with the same params in plainer places, and is hardly longer."""
+    ours, theirs = one.fit.formula, other.fit.formula
+    return (
+        math.isclose(max(one.loss, floor), max(other.loss, floor), rel_tol=SAME_LOSS)
+        and one.complexity <= other.complexity + _PLAINER_NODES
+        and params_in(ours) == params_in(theirs)
+        and awkwardness(ours) < awkwardness(theirs)
+    )
+
+
+def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
     """The likeliest choices are finished first, then their rivals, then the rest while time lasts."""
 
     def bits(finalist: Finalist) -> float:
@@ -37,12 +103,13 @@ def finish_all(archive: Archive, finisher: Tidier) -> list[Member]:
     others = (f for f in archive.front if not any(f is contender for contender in archive.contenders))
     ranked = sorted([*archive.contenders, *others], key=bits)
     members: list[Member] = []
+    refused: list[Member] = []
 
     def finish(finalist: Finalist) -> None:
         wanted = finisher.in_time() or not any(member.has_shape for member in members)
         thorough = bits(finalist) < bits(ranked[0]) + _HOPELESS
         if wanted and (member := finisher.finish(finalist.tokens, finalist.formula, thorough)):
-            members.append(member)
+            (refused if finisher.makes_up(member) else members).append(member)
 
     for finalist in ranked[:_FIRST_FINALISTS]:
         finish(finalist)
@@ -55,15 +122,16 @@ def finish_all(archive: Archive, finisher: Tidier) -> list[Member]:
     rest, room = sorted(ranked[_FIRST_FINALISTS:], key=lambda f: f.size), _MOST_FINALISTS - _FIRST_FINALISTS
     for finalist in rest if len(rest) <= room else [rest[i * len(rest) // room] for i in range(room)]:
         finish(finalist)
-    return members
+    return members if any(member.has_shape for member in members) else members + refused
 
 
 def choose(members: Sequence[Member], floor: float) -> Choice:
     """One with fewer nodes and less error than the chosen formula pays in digits, and is left out.
 
-    So is one that fits worse than a constant, unless all do.
+    So is one that fits worse than a constant, unless all do, and one that another says more plainly.
     """
     members = [member for member in members if member.loss < 1] or members
+    members = [m for m in members if not any(_is_plainer(other, m, floor) for other in members)]
     best = min(members, key=lambda m: (m.bits, m.complexity))
 
     def loss(member: Member) -> float:

@@ -196,6 +196,7 @@ class Result:
     seed: int
     stopped: str
     decomposition: Decomposition | None = None
+    unused_params: Sequence[str] = ()
     _evidence: Evidence | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -223,6 +224,7 @@ class Result:
             "covariance": covariance,
             "variables": dict(self.variables),
             "params": self.params,
+            "unused_params": list(self.unused_params),
             "front": list(map(_entry, self.front)),
             "near_ties": list(map(_entry, self.near_ties)),
             "guesses": list(map(_entry, self.guesses)),

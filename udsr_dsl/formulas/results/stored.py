@@ -37,6 +37,7 @@ def to_record(result: Result) -> Record:
     stored |= {
         "best": next(i for i, model in enumerate(result.front) if model is result.best),
         "notes": result.notes,
+        "unused_params": result.unused_params,
         "decomposition": result.decomposition and asdict(result.decomposition),
         "rows": {"count": rows.count, "labels": rows.labels},
         "target_header": evidence.legend.header,
@@ -85,6 +86,7 @@ def from_record(record: Record) -> Result:
         near_ties=near_ties,
         guesses=guesses,
         notes=tuple(stored["notes"]),
+        unused_params=tuple(stored.get("unused_params", ())),
         decomposition=stored["decomposition"] and stored_decomposition(stored["decomposition"]),
         _evidence=Evidence(
             rows, legend, stored.get("noise", "gaussian"), stored.get("holdout"), priors, course

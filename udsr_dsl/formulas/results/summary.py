@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from udsr_dsl.family.document import Block, Listing, Paragraph
 from udsr_dsl.formulas.results.result import Model, Result
@@ -49,13 +49,14 @@ def failures(model: Model) -> str:
     return "".join(f"  (fails {check.property})" for check in model.checks if not check.holds)
 
 
-def constants(model: Model) -> Listing:
+def constants(model: Model, unused: Sequence[str] = ()) -> Listing:
     rows = []
     for constant in model.constants:
         name = constant.name if constant.group is None else f"{constant.name}[{constant.group}]"
         error = "-" if constant.error is None else f"{constant.error:.2g}"
         unit = constant.unit if constant.unit != "1" else None
         rows.append([name, f"{constant.value:.8g}", error, "; ".join(filter(None, (unit, constant.flag)))])
+    rows += [[name, "-", "-", "unused"] for name in unused]
     return Listing(["constant", "value", "error", ""], rows)
 
 
@@ -98,7 +99,7 @@ def remarks(result: Result) -> Iterator[str]:
 def summary(result: Result) -> list[Block]:
     tables = [
         formulas(result, lambda model: f"{model}{failures(model)}"),
-        *([constants(result.best)] if result.best.constants else []),
+        *[constants(result.best, result.unused_params)] * bool(result.best.constants or result.unused_params),
     ]
     closing = [*remarks(result), "Chosen by description length (bits):"]
     return [*tables, *map(Paragraph, closing), Paragraph(str(result), strong=True)]
