@@ -44,7 +44,7 @@ class _Hole:
 
     def __init__(self, space: Space, hole: int) -> None:
         self._hole, self._rules, self._names = space.spec.holes[hole], space.rule_sets[hole], space.names
-        allowed = (space.rules.first >= 0).any(axis=0)
+        allowed = space.rules.first.max(axis=0) >= 0
         self._usable = {t: position for t, position in enumerate(space.holes[hole]) if allowed[position]}
         self._longest = (self._rules.range("length") or (0, space.width))[1]
         self._counts = [one for one in self._rules.each(Limit) if not isinstance(one.of, str)]

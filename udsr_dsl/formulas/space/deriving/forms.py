@@ -202,7 +202,7 @@ def sin(form: Form) -> Form:
     sign = math.copysign(1, angle[0][1])
     turns, phase = divmod(sign * constant(form) / math.pi + ROUNDING, 1)
     phase = 0.0 if phase < 2 * ROUNDING else _tidy(phase - ROUNDING) * math.pi
-    return term(sign * (-1) ** turns, [(atom_of("sin", number(phase) + scaled(angle, sign)), 1.0)])
+    return term(-sign if turns % 2 else sign, [(atom_of("sin", number(phase) + scaled(angle, sign)), 1.0)])
 
 
 def apply(name: str, u: Form, v: Form = ZERO) -> Form:
@@ -249,7 +249,7 @@ def form_of(expr: Expr, positive: Collection[str], bound: dict[str, Form] | None
 
     def leaf(node: Number | Symbol) -> Form:
         if isinstance(node, Number) or node == PI:
-            return number(node.value if isinstance(node, Number) else math.pi)
+            return number(float(node.value) if isinstance(node, Number) else math.pi)
         if bound and node.name in bound:
             return bound[node.name]
         return term(1.0, [(Atom(node.name, (), node.name in positive), 1.0)])

@@ -13,6 +13,7 @@ import numpy as np
 from udsr_dsl.formulas.space.deriving import forms as f
 from udsr_dsl.formulas.space.deriving.forms import BRACKET, ONE, Atom, Form, Product
 
+IDENTITY_NEEDS = frozenset({"+", "exp", "sin"})  # a form that needs none of these has no other
 _MOST_TERMS = 24  # of a sum that is multiplied out; a longer one would not fit in a formula
 _MOST_DEGREE = 6  # of a polynomial that is factored; beyond it the roots are too uncertain
 _SAME_ROOT = 1e-4  # a double root splits by the square root of the rounding
@@ -259,7 +260,7 @@ def _functions(form: Form) -> Iterator[Form]:
         yield expanded(opened)
         yield from _together_and_split(opened)
     yield _replaced(form, _as_tanh)
-    waves, others = defaultdict[tuple[Product, Form], complex](complex), []
+    waves, others = defaultdict[tuple[Product, Form], complex](complex), list[Form]()
     for product, c in expanded(form):
         if sines := [atom for atom, e in product if atom.name == "sin" and e == 1]:
             rest = tuple([pair for pair in product if pair[0] != sines[0]])
@@ -287,13 +288,36 @@ def _together_and_split(form: Form) -> Iterator[Form]:
         yield from _anchored(together)
 
 
-_IDENTITIES = (_multiplied_out, _anchored, _together_and_split, _completed, _apart, _functions)
+@f.remembered
+def _smallest(form: Form) -> Form:
+    """From the inside out."""
+
+    def inner(atom: Atom, e: float) -> Form | None:
+        if (inside := _smallest(atom.inside)) == atom.inside:
+            return None
+        return f.power(inside if atom.name == BRACKET else f.apply(atom.name, inside), e)
+
+    form = _replaced(form, inner)
+    return (
+        min([form, expanded(form), *_together(form), _replaced(form, _as_tanh)], key=f.size) if form else form
+    )
+
+
+_IDENTITIES = (
+    lambda form: iter([_smallest(form)]),
+    _multiplied_out,
+    _anchored,
+    _together_and_split,
+    _completed,
+    _apart,
+    _functions,
+)
 
 
 def equal_forms(form: Form) -> Iterator[Form]:
     """The likeliest first, and none twice."""
     seen = {f.atom_of(BRACKET, form)}
-    for identity in _IDENTITIES if f.needs(form) & {"+", "exp", "sin"} else ():
+    for identity in _IDENTITIES:
         for other in _found(identity, form):
             if (key := f.atom_of(BRACKET, other)) not in seen:
                 seen.add(key)

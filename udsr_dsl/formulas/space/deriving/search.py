@@ -14,14 +14,16 @@ from typing import NamedTuple, TypeVar
 
 from udsr_dsl.formulas.space.deriving import forms as f, slots as s
 from udsr_dsl.formulas.space.deriving.forms import ONE, ZERO, Form
-from udsr_dsl.formulas.space.deriving.identities import equal_forms
+from udsr_dsl.formulas.space.deriving.identities import IDENTITY_NEEDS, equal_forms
 from udsr_dsl.formulas.space.deriving.slots import Slot, Slots, Way
 
 EXACT, SCALE, SHIFT = 0, 1, 2  # what a derivation is free to change
 
 _WORK = 2_500  # goals posed in one search, which then takes some 30 ms; most take a few dozen
+_IDENTITIES_WORK = 20  # the goals that take as long as finding the equals of one form
 _FURTHER = 100  # of them after the first success
-_DETOURS = 2  # how often a nonterminal may come back, on one branch, with a form that is no smaller
+# A detour uses an identity, makes a form larger, or returns to a nonterminal with one that is no smaller.
+_DETOURS = 4  # on one branch
 _DEEPEST = 40  # levels of a derivation, which Python's stack must hold
 _ALL_SUBSETS = 5  # up to so many terms or factors are shared out in every way
 _MOST_GUESSES = 64  # of the operands of a def that repeats one
@@ -73,6 +75,7 @@ class Search:
         self._failed: dict[tuple[Slot, Form, int], float] = {}  # with how many detours left
         self._open: dict[object, float] = {}  # for each nonterminal above, the size of its form
         self._work = self._cuts = self._detours = self._depth = 0
+        self._size = 0.0  # of the form that is being split
         self.came_near = False
 
     def derive(self, form: Form, accepts: Callable[[tuple[int, ...]], bool]) -> list[Found]:
@@ -80,17 +83,37 @@ class Search:
         start, found = self._slots.start, list[Found]()
         self._open[start.nonterminal] = f.size(form) + 0.2
         with suppress(_Spent, ArithmeticError, ValueError):
-            for self._detours in range(_DETOURS + 1) if f.needs(form) <= start.offers else ():
-                cuts = self._cuts
-                for other, plain in _rounds(form):
+            for detours in range(_DETOURS + 1) if f.needs(form) <= start.offers else ():
+                self._detours, cuts = detours, self._cuts
+                # With one more detour, a form may need no padding.
+                self._found = {
+                    k: one for k, one in self._found.items() if not (one.is_padded and f.varying(k[1]))
+                }
+                for other, plain in self._rounds(form):
                     for way in start.ways:
                         options = (one for one in self._by(way, other, EXACT, plain) if accepts(one.tokens))
                         found += itertools.islice(options, 1)
                     if found and not plain:
-                        self._work = max(self._work, _WORK - _FURTHER)
-                if found or cuts == self._cuts:
+                        further = _FURTHER * (5 if all(one.is_padded for one in found) else 1)
+                        self._work = max(self._work, _WORK - further)
+                if cuts == self._cuts:
                     break
         return found
+
+    def _rounds(self, form: Form) -> Iterator[tuple[Form, bool]]:
+        """The form as it is comes first. It gets its last detour only after its equals have had a turn."""
+        detours, has_equals = self._detours, bool(f.needs(form) & IDENTITY_NEEDS)
+        self._cuts += has_equals and not detours
+        self._size = f.size(form)
+        if has_equals and detours:
+            self._detours -= 1
+            yield from ((form, True), (form, False))
+            self._work += _IDENTITIES_WORK
+            for other in sorted(equal_forms(form), key=f.size):
+                self._size = f.size(other)
+                yield from ((other, True), (other, False))
+            self._detours, self._size = detours, f.size(form)
+        yield from ((form, True), (form, False))
 
     def _solve(self, slot: Slot, form: Form, free: int) -> Found | None:
         self._work += 1
@@ -115,7 +138,8 @@ class Search:
         if found := self._found.get(goal := (slot, form, free)):
             return found
         size, above = f.size(form) + 0.2 * (not free & SCALE), self._open.get(slot.nonterminal, math.inf)
-        before, cuts, detours = self._detours, self._cuts, self._detours - (size >= above)
+        before, cuts, parent = self._detours, self._cuts, self._size
+        detours = before - (size >= above or size > parent + 1)
         if detours <= (failed := self._failed.get(goal, -1)) or self._depth > _DEEPEST:
             self._cuts += failed < math.inf
             return None
@@ -124,7 +148,8 @@ class Search:
         try:
             found = self._best(slot, form, free)
         finally:
-            self._open[slot.nonterminal], self._depth, self._detours = above, self._depth - 1, before
+            self._open[slot.nonterminal], self._depth = above, self._depth - 1
+            self._detours, self._size = before, parent
         if found:
             self._found[goal] = found
         elif cuts == self._cuts:
@@ -134,7 +159,7 @@ class Search:
     def _best(self, slot: Slot, form: Form, free: int) -> Found | None:
         """Each production's first success competes, up to the first round that needs no padding."""
         options = []
-        for other, plain in _rounds(form):
+        for other, plain in self._rounds(form):
             offset = f.constant(other) if free & SHIFT else 0.0
             for way in slot.ways:
                 if found := next(self._by(way, other[1:] if offset else other, free, plain), None):
@@ -171,12 +196,14 @@ class Search:
             return found
         if self._failed.get(goal := (slot, ZERO, -1)):
             return self._found.get(goal)
-        self._failed[goal], options = True, []
+        self._failed[goal], options = True, list[Found]()
         for way in slot.ways:
             # An exponential of just anything could overflow.
             calm = way.operator == "exp" and self._solve(way.operands[0], ZERO, EXACT)
             operands = [calm] if calm else list(filter(None, map(self._filler, way.operands)))
-            if len(operands) == len(way.operands) and (found := self._joined(way, Step(operands))):
+            if way.operator == s.CONST:
+                options += self._by(way, ONE, SCALE, True)
+            elif len(operands) == len(way.operands) and (found := self._joined(way, Step(operands))):
                 options.append(found)
         if options:
             self._found[goal] = min(options, key=lambda one: one.cost)
@@ -311,7 +338,7 @@ class Search:
         scale = 1 / f.factored(form)[0] if free & SCALE else 1.0
         if not f.is_positive(form := f.scaled(form, scale)):
             return
-        for other, _ in itertools.islice(_rounds(f.log(form)), 1, None):
+        for other in [whole := f.log(form), *equal_forms(whole)]:
             product = f.factored(other)[1]
             logs = [f.term(1.0, [(atom, 1.0)]) for atom, e in product if e >= 1 and atom.inside]
             for part in [*(one for one in logs if "log" in f.needs(one)), ONE]:
@@ -365,6 +392,12 @@ class Search:
             for step in self._matches(f.apply(way.operator, argument), form, free & SCALE):
                 if found := self._solve(way.operands[0], argument, EXACT):
                     yield step._replace(operands=[found])
+        for argument in arguments[::4] if wave and product else ():  # the grammar may fix the phase
+            if found := self._solve(way.operands[0], argument, SHIFT):
+                value = f.apply(way.operator, f.add(argument, f.number(found.shift)))
+                yield from (
+                    step._replace(operands=[found]) for step in self._matches(value, form, free & SCALE)
+                )
 
     def _repeated(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
         """Try the parts of the form as a def's operands."""
@@ -399,10 +432,9 @@ _STEPS: dict[str, Callable[[Search, Way, Form, int, bool], Iterator[Step]]] = {
 }
 
 
-def _rounds(form: Form) -> Iterator[tuple[Form, bool]]:
-    for other in itertools.chain([form], equal_forms(form)):
-        yield other, True
-        yield other, False
+def _roots(form: Form) -> set[f.Atom]:
+    """The atoms that may be negative, and would then leave it undefined."""
+    return {atom for product, _ in form for atom, e in product if e % 1 and not atom.positive}
 
 
 def _unwrapped(atom: f.Atom) -> f.Atom:
@@ -424,10 +456,11 @@ def _parts(form: Form) -> Iterator[Form]:
 
 
 def _known(slot: Slot) -> list[Form]:
-    """All of its values if they are few, or else its literals if it has no CONST to stand for them."""
+    """All of its values if they are few, or without CONST its literals, or else one leaf, as in x / x."""
     if slot.values is not None or any(way.operator == s.CONST for way in slot.ways):
         return slot.values or []
-    return [way.value for way in slot.ways if way.operator == s.FIXED and not f.varying(way.value)]
+    leaves = [way.value for way in slot.ways if way.operator == s.FIXED]
+    return [value for value in leaves if not f.varying(value)] or leaves[:1]
 
 
 def _shares(
@@ -493,6 +526,7 @@ def _multipliers(way: Way, form: Form, free: int, plain: bool) -> Iterator[tuple
     if plain:
         return
     known = [(i, value) for i in (0, 1) for value in _known(way.operands[i]) if value]
+    known = [(i, value) for i, value in known if _roots(value) <= _roots(form)]
     yield from sorted(known, key=lambda pair: f.size(f.times(form, pair[1], -(sign ** pair[0]))))
     for atom, e in product:
         if abs(e) > 1 and atom.name != "exp":
