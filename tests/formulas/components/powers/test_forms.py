@@ -5,6 +5,7 @@ import pytest
 
 import udsr_dsl
 from udsr_dsl.expression.population import Population
+from udsr_dsl.formulas.components.holes import spelled
 from udsr_dsl.formulas.components.powers import form as f, reshaping, shapes
 from udsr_dsl.formulas.components.powers.descent import EVERYTHING, UNROUNDED
 from udsr_dsl.formulas.components.powers.fitter import Batch, Fitter
@@ -13,6 +14,7 @@ from udsr_dsl.formulas.components.powers.pieces import Pieces
 from udsr_dsl.formulas.components.powers.reading import form_of
 from udsr_dsl.formulas.components.powers.spelling import Speller
 from udsr_dsl.formulas.components.powers.variables import Variables
+from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.preparation import prepare
 
 ROWS = 150  # more than one tile, and not a whole number of vectors
@@ -128,12 +130,13 @@ def test_normalising_keeps_the_function():
 def test_a_spelled_form_is_the_same_function_in_legal_tokens(powers):
     space, data, variables = setting(f"+ - * / {powers} exp log sin cos tanh 1 CONST")
     for form in map(normalised, random_forms(5)):
-        tokens, formula = Speller(space, variables).spell(form)
+        formula = Formula(*Speller(space.names, variables).spell(form))
+        tokens, _ = spelled(space, 0, formula.expr, formula.values)
         assert space.admits(Population.of([tokens], len(tokens)))[0]
         np.testing.assert_allclose(formula.predict(data) / variables.scale, plain(form), 1e-8, 1e-10)
 
 
 def test_reading_undoes_spelling():
     for form in map(normalised, random_forms(6)):
-        again = form_of(Speller(SPACE, VARIABLES).spell(form)[1], VARIABLES)
+        again = form_of(Formula(*Speller(SPACE.names, VARIABLES).spell(form)), VARIABLES)
         np.testing.assert_allclose(plain(again), plain(form), 1e-7, 1e-9)

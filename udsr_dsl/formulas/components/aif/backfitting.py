@@ -16,21 +16,25 @@ from udsr_dsl.formulas.components.aif.recombination import Piece, Recombiner
 from udsr_dsl.formulas.components.aif.subproblem import SubProblem
 from udsr_dsl.formulas.components.aif.subspec import part_spec, symbols
 from udsr_dsl.formulas.components.budget import Budget
-from udsr_dsl.formulas.components.context import Context
+from udsr_dsl.formulas.components.context import StartSearch
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.formulas.fitting.scorer import Candidate
+from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.numerics.likelihoods import Gaussian
 
 
 class Backfitting:
     """`evaluations` counts those of every part, and each recombined formula."""
 
-    def __init__(self, plan: Plan, rows: Dataset, context: Context, rng: np.random.Generator) -> None:
+    def __init__(
+        self, plan: Plan, rows: Dataset, space: Space, start: StartSearch, rng: np.random.Generator
+    ) -> None:
         """`rows` are those of the plan, with the weights that the problem gives them."""
-        space, self._data = context.space, plan.data
+        self._data = plan.data
         self._plan, self._definitions = plan, space.spec.definitions
         self._recombiner = Recombiner(plan, space)
-        self._refitter = Refitter(rows, context.problem.likelihood, {})
+        self._refitter = Refitter(rows, Gaussian(rows), {})
         self._subproblems: list[SubProblem] = []
         inside: dict[str, set[str]] = {name: {name} for name in plan.data.inputs}
         for part in plan.parts:
@@ -40,7 +44,7 @@ class Backfitting:
             }
             inside[part.name] = set[str]().union(*members.values())
             spec = part_spec(space.spec, part.columns, members)
-            self._subproblems.append(SubProblem(part, spec, context.subsearch, rng))
+            self._subproblems.append(SubProblem(part, spec, start, rng))
         self._values = {part.name: part.values for part in plan.parts}
         self._inner: dict[str, Piece] = {}
         self._running: SubProblem | None = None

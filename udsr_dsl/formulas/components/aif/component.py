@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from udsr_dsl.formulas.components.aif import subspec, tuning
 from udsr_dsl.formulas.components.base import SearchComponent
 from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.decomposition import Decomposition
+from udsr_dsl.formulas.components.holes import has_variables, hole_problems
 from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.language.bound import BoundSpec
 from udsr_dsl.language.settings import AifSettings
@@ -31,7 +35,9 @@ class Aif(SearchComponent):
 
     @staticmethod
     def obstacle(spec: BoundSpec, rows: int | None) -> str | None:
-        inputs = len(spec.inputs)
+        if not any(map(has_variables, spec.holes)):
+            return "the model has no hole with arguments"
+        inputs = max(len(hole.arguments) for hole in spec.holes) or len(spec.inputs)
         if reason := subspec.obstacle(spec):
             return reason
         if inputs > tuning.MOST_INPUTS:
@@ -59,24 +65,35 @@ class Aif(SearchComponent):
 
         self._analysed, context, problem = True, self.context, self.context.problem
         rng, now = context.rng.spawn(1)[0], time.perf_counter()
-        rows = problem.data.subset(self._settings.rows, rng)
-        rows = replace(rows.take(rng.permutation(rows.rows)), groups=None, labels=())
-        planner = Planner(problem.spec, rng, now + self._settings.share * (context.budget.deadline - now))
-        plan = planner.plan(replace(rows, weights=problem.likelihood.weights(rows)))
+        hole = max(hole_problems(context), key=lambda one: len(one.space.spec.inputs))
+        present, groups = hole.present(), problem.trial.data.groups
+        rows = present and hole.rows(
+            present, None if groups is None else int(np.bincount(groups).argmax()), near=True
+        )
+        if not (present and rows and rows.rows >= tuning.FEWEST_ROWS):
+            self._notes.append(
+                f"`aif` was skipped: the form gives the value of {hole.hole.name} on too few rows."
+            )
+            return
+        rows = rows.subset(self._settings.rows, rng)
+        rows = rows.take(rng.permutation(rows.rows))
+        planner = Planner(hole.space.spec, rng, now + self._settings.share * (context.budget.deadline - now))
+        plan, self._into_form = planner.plan(rows), partial(hole.recombined, present)
         if planner.hurried:
             self._notes.append("The time limit cut short the analysis of `aif`.")
-        if plan and (parts := Backfitting(plan, rows, context, rng)).feasible:
+        if plan and (parts := Backfitting(plan, rows, hole.space, context.subsearch, rng)).feasible:
             self._parts, self._decomposition = parts, plan.tree
         elif plan:
             self._notes.append("`aif` found structure, but the rules allow no formula for one of its parts.")
-        elif len(problem.spec.inputs) > 1 and not planner.hurried:
+        elif len(rows.inputs) > 1 and not planner.hurried:
             self._notes.append("`aif` found no way to split the problem.")
 
     def take_turn(self) -> None:
         assert self._parts
         archive = self.context.archive
         misshapen = archive.misshapen  # it must stay an expression that the whole space can fit again
-        for candidate in self._parts.advance(replace(self.context.budget, evaluations=self.context.left)):
+        found = self._parts.advance(replace(self.context.budget, evaluations=self.context.left))
+        for candidate in filter(None, map(self._into_form, found)):
             archive.offer(candidate, candidate.loss)
         archive.misshapen, self.evaluations = misshapen, self._parts.evaluations
 

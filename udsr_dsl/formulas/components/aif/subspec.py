@@ -14,14 +14,15 @@ from udsr_dsl.units.system import Conversion
 
 def obstacle(spec: BoundSpec) -> str | None:
     """What a spec states that parts found separately could not be held to."""
-    if spec.equation.stated_model is not None:
-        return "a `model` already states how the formula is split"
-    if spec.holes[0].grammar:
-        return "a `grammar` describes whole formulas, not their parts"
-    if spec.params:
-        return "separate searches cannot share a `param`"
-    if spec.units and carries_units(spec.holes[0]):
-        return "with `constants carry units`, the dimensions of the parts are unknown"
+    params = {param.name for param in spec.params}
+    for hole in spec.holes:
+        bodies = (definition.body for definition in hole.definitions.values())
+        if any(token.kind is Kind.PARAM for token in hole.tokens) or params & set().union(
+            *map(symbols, bodies)
+        ):
+            return "separate searches cannot share a `param`"
+        if spec.units and carries_units(hole):
+            return "with `constants carry units`, the dimensions of the parts are unknown"
     return None
 
 

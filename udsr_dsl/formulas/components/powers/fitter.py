@@ -17,7 +17,13 @@ from udsr_dsl.formulas.components.powers.descent import (
     keep_sizes,
     scatter,
 )
-from udsr_dsl.formulas.components.powers.evaluation import MAX_FITTED, backward, forward, new_workspace
+from udsr_dsl.formulas.components.powers.evaluation import (
+    FIRST_LOG,
+    MAX_FITTED,
+    backward,
+    forward,
+    new_workspace,
+)
 from udsr_dsl.formulas.components.powers.exponents import round_boldly, round_exponents
 from udsr_dsl.formulas.components.powers.form import MAX_NODES, SUM, Node, factor, from_table, tabulate, term
 from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT
@@ -166,12 +172,6 @@ class Fitter:
         self._basis = self._span = aligned_zeros((MAX_FITTED + 1, sample.shape[1]))
         self._site = aligned_zeros((2, sample.shape[1]))
 
-    def load_kernels(self, variables: int) -> None:
-        form, loose = factor(SUM, 1.0, term(1.0, (0.0,) * variables)), np.zeros(variables, bool)
-        self.fit(Batch([], variables), loose, [(SIZES, 0, 0)])
-        self.linearise(form, loose)
-        self.gains(0, self.sample)
-
     def fit(self, batch: Batch, loose: np.ndarray, plan: Plan, tries: int = 1) -> None:
         self._handling += len(batch.losses)
         parts = batch.tables, batch.starts, batch.losses
@@ -200,3 +200,10 @@ class Fitter:
         whole, self._works[0]["passes"] = divmod(int(self._works[0]["passes"]), tuning.PASSES_PER_EVALUATION)
         spent, self._handling = whole + self._handling, 0
         return spent
+
+
+def load_kernels() -> None:
+    fitter, loose = Fitter(np.ones((FIRST_LOG + 2, LANES)), LANES, 0.0), np.zeros(1, bool)
+    fitter.fit(Batch([], 1), loose, [(SIZES, 0, 0)])
+    fitter.linearise(factor(SUM, 1.0, term(1.0, (0.0,))), loose)
+    fitter.gains(0, fitter.sample)

@@ -1,27 +1,21 @@
-"""Write a form in the tokens of a library, so that the spec's rules can judge it like any expression."""
+"""Write a form as a formula, with the operators of a library where it has them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, number_name, substitute, walk
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call
 from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, is_round
 from udsr_dsl.formulas.components.powers.variables import Variables
-from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
-from udsr_dsl.formulas.space.space import Space
-from udsr_dsl.language.bound import UNBOUNDED, Kind
+from udsr_dsl.formulas.fitting.formula import new_number
 
 _ONE = Number(1)
-
-
-class _Unwritable(Exception):
-    pass
 
 
 @dataclass
@@ -35,15 +29,14 @@ class _Product:
 
 
 class Speller:
-    def __init__(self, space: Space, variables: Variables) -> None:
-        (self._hole,), self._model, self._variables = space.spec.holes, space.spec.equation.model, variables
-        tokens = list(enumerate(self._hole.tokens))
-        self._positions = {token.name: t for t, token in tokens}
-        self._constants = [t for t, token in tokens if token.kind is Kind.CONST]
+    """`names` are those of the library's tokens."""
+
+    def __init__(self, names: Collection[str], variables: Variables) -> None:
+        self._names, self._variables = names, variables
         self._values: dict[str, float] = {}
 
-    def spell(self, form: Node) -> tuple[tuple[int, ...], Formula] | None:
-        """None if the library lacks an operator, or has no CONST whose range holds one of the numbers."""
+    def spell(self, form: Node) -> tuple[Expr, dict[str, float]] | None:
+        """The formula over the leaves' names, and its numbers. None if one of those overflows."""
         self._values = {}
         try:
             terms = [self._in_units(part) for part in form.children]
@@ -52,24 +45,9 @@ class Speller:
                 part.powers += self._variables.base
                 self._clear_fractions(part)
             expr = self._sum(terms)
-            tokens = tuple(map(self._token, walk(expr)))
-        except (_Unwritable, OverflowError, ZeroDivisionError):
+        except (OverflowError, ZeroDivisionError):
             return None
-        numbers = zip(walk(expr), (self._hole.tokens[t].range for t in tokens), strict=True)
-        ranges = {n.name: limits for n, limits in numbers if isinstance(n, Symbol) and limits != UNBOUNDED}
-        body = substitute(expr, {leaf.name: leaf.expr for leaf in self._variables.leaves})
-        return tokens, Formula(self._model, self._values, {self._hole.name: body}, ranges=ranges).trimmed()
-
-    def _token(self, node: Expr) -> int:
-        name = number_name(node.value) if isinstance(node, Number) else node.name
-        if is_nameless(name):
-            for t in self._constants:
-                low, high = self._hole.tokens[t].range
-                if low <= self._values[name] <= high and math.isfinite(self._values[name]):
-                    return t
-        if name not in self._positions:
-            raise _Unwritable
-        return self._positions[name]
+        return (expr, self._values) if all(map(math.isfinite, self._values.values())) else None
 
     def _in_units(self, node: Node) -> _Product:
         powers = np.array(node.powers)
@@ -106,13 +84,13 @@ class Speller:
                     inner.powers[i] -= shift
 
     def _number(self, value: float) -> Expr:
-        return _ONE if value == 1 and "1" in self._positions else new_number(self._values, float(value))
+        return _ONE if value == 1 and "1" in self._names else new_number(self._values, float(value))
 
     def _sum(self, terms: Sequence[_Product]) -> Expr:
         first, *rest = sorted(terms, key=lambda part: part.coefficient < 0)
         total = self._product(first, first.coefficient)
         for part in rest:
-            subtracted = part.coefficient < 0 and "-" in self._positions
+            subtracted = part.coefficient < 0 and "-" in self._names
             size = -part.coefficient if subtracted else part.coefficient
             total = call("-" if subtracted else "+", total, self._product(part, size))
         return total
@@ -127,7 +105,7 @@ class Speller:
         ]
         for kind, exponent, terms in product.factors:
             base = self._sum(terms) if kind == SUM else call(FUNCTIONS[kind], self._sum(terms))
-            if is_round(exponent) and (exponent % 1 == 0 or "sqrt" in self._positions):
+            if is_round(exponent) and (exponent % 1 == 0 or "sqrt" in self._names):
                 parts.append((base, exponent))
             else:
                 fitted.append(self._raised(base, exponent))
@@ -139,7 +117,7 @@ class Speller:
         above, below = list(first), list[Expr]()
         for name, degree in (("cbrt", 3), ("sqrt", 2)):
             rooted = [(base, round(x * degree, 9)) for base, x in parts if _needs_root(x, degree)]
-            if rooted and (name in self._positions or degree == 3):
+            if rooted and (name in self._names or degree == 3):
                 parts = [(base, x) for base, x in parts if not _needs_root(x, degree)]
                 sign = 1 if any(x > 0 for _, x in rooted) else -1
                 parts.append((call(name, self._quotient([(b, sign * x) for b, x in rooted], [])), sign))
@@ -152,16 +130,16 @@ class Speller:
         return call("/", top, reduce(_times, below)) if below else top
 
     def _repeated(self, base: Expr, count: int) -> Iterator[Expr]:
-        if count == 3 and "cube" in self._positions:
+        if count == 3 and "cube" in self._names:
             yield call("cube", base)
-        elif count > 1 and "square" in self._positions:
+        elif count > 1 and "square" in self._names:
             yield call("square", reduce(_times, self._repeated(base, count // 2)))
             yield from [base] * (count % 2)
         else:
             yield from [base] * count
 
     def _raised(self, base: Expr, exponent: float) -> Apply:
-        if "^" in self._positions:
+        if "^" in self._names:
             return call("^", base, self._number(exponent))
         return call("exp", call("*", self._number(exponent), call("log", base)))
 

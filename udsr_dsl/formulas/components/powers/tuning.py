@@ -26,6 +26,12 @@ BORROWED = 6  # finalists of other components that seed a round; each costs it a
 SIMPLIFYING_VISITS = 2  # to an exact form's neighbours, before the round ends early
 FLOOR = 1e-22  # the loss of an exact fit
 
+# Under a model
+AFRESH_EVERY = 3  # rounds of a hole, one takes the params at their starts, since the favourite's may mislead
+GROUP_ROWS, POOLED_EVERY = 20, 3  # a group with so many rows is searched alone, but for one round in so many
+IDLE_ROUND = 1_000  # evaluations, for a round in which the form cannot be inverted on any row
+MATCHED, MATCH_PARSIMONY = 2, 0.15  # forms of a free round that holes are taken from, and how they are ranked
+
 # Its review
 RIVALS = 6  # forms off the round's front, which more rows may prefer if there is noise
 MOST_ROUNDED = 16  # nodes, since rounding on many rows costs about the cube of a form's size

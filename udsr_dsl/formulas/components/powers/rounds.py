@@ -1,0 +1,161 @@
+"""Rounds of local search on one problem. Each has its own rows, weights and pieces."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from udsr_dsl.expression.tree import Apply, walk
+from udsr_dsl.formulas.components.context import Context
+from udsr_dsl.formulas.components.free_problem import FreeProblem
+from udsr_dsl.formulas.components.holes import HoleProblem, Present
+from udsr_dsl.formulas.components.powers import tuning
+from udsr_dsl.formulas.components.powers.explorer import REFIT, Explorer, careful
+from udsr_dsl.formulas.components.powers.fitter import Batch, Fitter
+from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, outline
+from udsr_dsl.formulas.components.powers.reading import form_of
+from udsr_dsl.formulas.components.powers.reshaping import normalised
+from udsr_dsl.formulas.components.powers.spelling import Speller
+from udsr_dsl.formulas.components.powers.variables import Variables
+from udsr_dsl.formulas.fitting.scorer import Candidate
+from udsr_dsl.language.bound import Kind
+
+
+class Rounds:
+    """The forms that a round ends with seed the next, although the problem's target may have changed."""
+
+    def __init__(self, context: Context, problem: HoleProblem | FreeProblem) -> None:
+        self._context, self._archive, self._rng, self.problem = context, context.archive, context.rng, problem
+        hole = problem.space.spec.holes[0]
+        bodies = (hole.definitions[token.name].body for token in hole.tokens if token.kind is Kind.DEF)
+        names = {
+            *problem.space.names,
+            *(node.name for body in bodies for node in walk(body) if isinstance(node, Apply)),
+        }
+        self._kinds = {SUM} | {kind for kind, name in FUNCTIONS.items() if name in names}
+        self._present: Present | None = None
+        self._seeds: list[Node] = []
+        self._reviewed: dict[object, float] = {}
+        self._seen: set[tuple[int, ...]] = set()
+        self._noisy, self.count = False, 0
+
+    def begin(self, number: int) -> Explorer | None:
+        """Start the round of this number in the whole search. None if the problem has no rows at present."""
+        rows, noise, self._noisy = tuning.ROWS, 0.0, False
+        if number and (best := self._archive.favourite):
+            poor = best.loss > tuning.POOR and number > 1 and number % 3 > 0
+            if poor or (
+                best.loss > 1e-9 and self._context.residuals.agreement(best.formula)[0] < tuning.MOSTLY_NOISE
+            ):
+                rows, noise, self._noisy = tuning.NOISY_ROWS[0 if poor else number % 2], best.loss, True
+        if not ((self._present and self.problem.settled) or self._pose()):
+            return None
+        fitter, seeds = self._fitter(rows, self._relative_weights(noise)), []
+        if rows == tuning.NOISY_ROWS[0] or self._rng.random() > tuning.RESTARTS:
+            seeds, self._seeds = self._seeds + self._borrowed(), []
+        self.count += 1
+        return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy)
+
+    def _pose(self) -> bool:
+        """Take the problem as it stands now."""
+        present = self.problem.present(afresh=self.count % tuning.AFRESH_EVERY == 0)
+        data = present and self.problem.rows(present, self._group(), near=self.count % 2 == 1)
+        if not (present and data and data.weights is not None):
+            return False
+        variables = Variables(
+            self.problem.space, data, data.weights / self._context.problem.likelihood.spread
+        )
+        if self._present:
+            alike = (
+                np.array_equal(variables.groups, self._variables.groups)
+                and variables.are_signed == self._variables.are_signed
+            )
+            self._seeds = [_moved(seed, self._variables, variables) for seed in self._seeds if alike]
+        self._present, self._variables, self._reviewed = present, variables, {}
+        self._judges = [
+            self._fitter(rows, variables.weights) for rows in (tuning.REVIEW_ROWS, tuning.NOISY_REVIEW_ROWS)
+        ]
+        return True
+
+    def _group(self) -> int | None:
+        """Within one group, inexact per-group params cannot spoil an exact fit. Noise needs all rows."""
+        groups = self._context.problem.trial.data.groups
+        if groups is None or self._noisy or self.count % tuning.POOLED_EVERY == tuning.POOLED_EVERY - 1:
+            return None
+        sizes = np.bincount(groups)
+        return int(sizes.argmax()) if sizes.max() >= tuning.GROUP_ROWS else None
+
+    def spent(self) -> int:
+        return self._judges[self._noisy].spent()
+
+    def _fitter(self, rows: int, weights: np.ndarray) -> Fitter:
+        drawn = self._rng.permutation(len(weights))[:rows]
+        rounding = 1e-27 * float(np.mean((self._variables.target * weights) ** 2))
+        return Fitter(self._variables.sample(drawn, weights), len(drawn), max(tuning.FLOOR, rounding))
+
+    def _relative_weights(self, noise: float) -> np.ndarray:
+        """Rows far above the usual size and the noise count less, so that a few do not decide the search."""
+        target, weights = self._variables.target, self._variables.weights
+        sizes = np.abs(target * weights)
+        level = max(float(np.quantile(sizes, self._rng.uniform(0.1, 0.9))), 10 * math.sqrt(noise), 1e-6)
+        weights = weights / np.hypot(sizes, level)
+        return weights / (np.std(target * weights) + 0.1)
+
+    def _borrowed(self) -> list[Node]:
+        """The best finalists that it has not yet seen."""
+        new = [finalist for finalist in self._archive.front if finalist.tokens not in self._seen]
+        self._seen.update(finalist.tokens for finalist in new)
+        best = sorted(new, key=lambda finalist: finalist.bits)[: tuning.BORROWED]
+        bodies = filter(None, (self.problem.body_of(finalist.formula) for finalist in best))
+        return [form for body in bodies if (form := form_of(body, self._variables))]
+
+    def review(self, explorer: Explorer, deadline: float) -> Iterator[Candidate]:
+        """Refit the round's best on more rows, under the true weights, and give those that are legal.
+
+        Large and late ones skip the rounding of their numbers.
+        """
+        front, new, judge = explorer.front(), [], self._judges[self._noisy]
+        # An exact form that goes on to another round has failed on other rows, or broken a rule.
+        self._seeds += [member.form for member in front if member.loss > explorer.fitter.floor]
+        for member in front + explorer.rivals(tuning.RIVALS * self._noisy):
+            key, share = (outline(member.form), self._noisy), member.loss / explorer.fitter.spread
+            if share < 0.5 * self._reviewed.get(key, math.inf):
+                self._reviewed[key] = share
+                new.append(member)
+        fitted = []
+        for member in sorted(new, key=lambda m: math.log(m.loss) + tuning.PARSIMONY * m.complexity):
+            batch = Batch([member.form], self._variables.count)
+            affordable = (
+                len(batch.tables) <= tuning.MOST_ROUNDED and time.perf_counter() < deadline + tuning.GRACE
+            )
+            judge.fit(
+                batch, ~self._variables.signed, careful(judge.rows) if self._noisy and affordable else REFIT
+            )
+            fitted.append((member.complexity, batch))
+        fitted = [pair for pair in fitted if pair[1].losses[0] < math.inf]
+        if isinstance(self.problem, FreeProblem):  # taking holes out of a form costs a hundred fits
+            fitted.sort(
+                key=lambda pair: math.log(pair[1].losses[0] + tuning.FLOOR) + tuning.MATCH_PARSIMONY * pair[0]
+            )
+            fitted = fitted[: tuning.MATCHED]
+        speller = Speller(self.problem.space.names, self._variables)
+        assert self._present
+        for _, batch in sorted(fitted, key=lambda pair: pair[0]):
+            form = normalised(batch.form(0), self._variables.are_signed)
+            law = form and speller.spell(form)
+            if law and (candidate := self.problem.filled(self._present, *law)):
+                self._seen.add(candidate.tokens)
+                yield candidate
+
+
+def _moved(node: Node, old: Variables, new: Variables, outermost: bool = True) -> Node:
+    """The same function, of variables and a target with other usual sizes."""
+    terms = []
+    for part in node.children:
+        growth = np.exp(np.dot(part.powers, new.centres - old.centres)) * (old.scale / new.scale) ** outermost
+        factors = tuple(_moved(inner, old, new, False) for inner in part.children)
+        terms.append(part._replace(number=float(part.number * growth), children=factors))
+    return node._replace(children=tuple(terms))
