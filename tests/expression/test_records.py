@@ -353,7 +353,7 @@ from udsr_dsl.numerics import arithmetic, cache
 for change in [{}, {"lanes": "atan(u) * 2.0"}, {"slope": "du"}, {"inverse": ("sin(y)",)}][: int(sys.argv[1])]:
     OPERATORS["atan"] = dataclasses.replace(OPERATORS["atan"], **change)
     importlib.reload(arithmetic)
-    reached = cache.reachable((arithmetic.apply, arithmetic.slope, arithmetic.undo), set())
+    reached = cache.reachable((arithmetic.apply, arithmetic.slope, arithmetic.undo))
     print(hashlib.sha256(repr([*reached]).encode()).hexdigest())
 """
 

@@ -114,6 +114,13 @@ def substitute(expr: Expr, values: Mapping[str, Expr]) -> Expr:
     return values.get(expr.name, expr) if isinstance(expr, Symbol) else expr
 
 
+def replaced(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+    """With other subtrees in the place of some."""
+    if expr in replacements or not isinstance(expr, Apply):
+        return replacements.get(expr, expr)
+    return call(expr.name, *(replaced(arg, replacements) for arg in expr.args))
+
+
 @cache
 def parsed(formula: str) -> Expr:
     """One of the formulas in an operator's record."""

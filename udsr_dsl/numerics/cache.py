@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
@@ -47,10 +47,10 @@ class KernelCache(NullCache):
     def _source(self) -> str:
         """Read at the first call, when the helpers that are defined after the kernel exist too."""
         compiler = [Path(__file__).with_name(name).read_bytes() for name in _COMPILER]
-        return repr([sys.version, compiler, *reachable(self._function, set())])
+        return repr([sys.version, compiler, *reachable(self._function)])
 
     def _file(self, arguments: Any, codegen: Any) -> IndexDataCacheFile:
-        kinds = [*map(str, arguments), *reachable(tuple(arguments), set())]
+        kinds = [*map(str, arguments), *reachable(tuple(arguments))]
         digest = hashlib.sha256(repr([self._source, kinds, codegen.magic_tuple()]).encode()).hexdigest()
         return IndexDataCacheFile(str(cache_folder()), f"{self._function.__name__}-{digest[:24]}", None)
 
@@ -64,36 +64,48 @@ class KernelCache(NullCache):
             self._file(arguments, compiled.codegen).save(None, compiled._reduce())
 
 
-def reachable(value: Any, seen: set[FunctionType]) -> Iterator[object]:
-    """Plain values that describe `value`, and all that it refers to within this package."""
-    parts: list[Any] = []
+def reachable(root: Any) -> list[object]:
+    """Plain values that describe `root`, and all that it refers to within this package."""
+    facts, pending, seen = list[object](), [root], dict[int, tuple[int, Any]]()
+    while pending:
+        value = pending.pop()
+        if value is None or isinstance(value, int | float | str):
+            facts.append(value)
+        elif id(value) in seen:
+            facts.append(seen[id(value)][:1])
+        else:
+            if callable(value):
+                seen[id(value)] = len(seen), value
+            fact, parts = _described(value, value is root)
+            facts.append((fact, len(parts)))
+            pending += parts
+    return facts
+
+
+def _described(value: Any, is_root: bool) -> tuple[object, list[Any]]:
+    """What sets a value apart, and the values that it holds."""
     if isinstance(value, FunctionType):
-        yield value.__module__, value.__qualname__
-        if value not in seen and (not seen or value.__module__.startswith(_PACKAGE)):
-            seen.add(value)
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            parts = [value.__code__, value.__defaults__, *cells, *_globals_named(value)]
-    elif isinstance(value, CodeType):
-        yield value.co_code, value.co_names
-        parts = [*value.co_consts]
-    elif isinstance(value, type):
-        yield value.__module__, value.__qualname__, getattr(value, "_fields", None)
-    elif isinstance(value, tuple | list | dict):
-        yield len(value)
-        parts = [*(value.items() if isinstance(value, dict) else value)]
-    elif isinstance(value, set | frozenset):
-        yield sorted(map(repr, value))
-    elif isinstance(value, np.ndarray):
-        yield value.dtype.str, value.shape, value.tobytes()
-    elif is_dataclass(value):
-        parts = [getattr(value, field.name) for field in fields(value)]
-    elif type(value).__module__.startswith("numba."):  # a compiled function, an intrinsic or a type
+        name = value.__module__, value.__qualname__
+        if not (is_root or value.__module__.startswith(_PACKAGE)):
+            return name, []
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        return name, [value.__code__, value.__defaults__, *cells, *_globals_named(value)]
+    if isinstance(value, CodeType):
+        return (value.co_code, value.co_names), [*value.co_consts]
+    if isinstance(value, type):
+        return (value.__module__, value.__qualname__, getattr(value, "_fields", None)), []
+    if isinstance(value, tuple | list | dict):
+        return None, [*(value.items() if isinstance(value, dict) else value)]
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value)), []
+    if isinstance(value, np.ndarray):
+        return (value.dtype.str, value.shape, value.tobytes()), []
+    if is_dataclass(value):
+        return None, [getattr(value, field.name) for field in fields(value)]
+    if type(value).__module__.startswith("numba."):  # a compiled function, an intrinsic or a type
         held = ("py_func", "targetoptions", "_defn", "name", "instance_class", "types")
-        parts = [getattr(value, name, None) for name in held]
-    else:
-        yield value.__name__ if isinstance(value, ModuleType) else repr(value).partition(" at 0x")[0]
-    for part in parts:
-        yield from reachable(part, seen)
+        return None, [getattr(value, name, None) for name in held]
+    return value.__name__ if isinstance(value, ModuleType) else repr(value).partition(" at 0x")[0], []
 
 
 def _globals_named(function: FunctionType) -> list[Any]:

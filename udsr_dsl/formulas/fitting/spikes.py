@@ -6,12 +6,12 @@ law, and between the rows it is wildly wrong. So the search keeps no formula tha
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Apply, Expr, Symbol, evaluate, walk
+from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, fold, leaf_value, replaced, walk
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.refitter import Refitter
 
@@ -28,38 +28,28 @@ def has_spike(formula: Formula, refitter: Refitter) -> bool:
     few = min(_FEW_ROWS, int(_FEW_SHARE * data.rows))
     if not few or not formula.bodies:
         return False
-    columns, values = formula.numbers_on(data), dict[Expr, Any]()
+    columns = formula.numbers_on(data)
+    varying: dict[Expr, np.ndarray] = {}
+
+    def noting(node: Apply, operands: list[Any]) -> Any:
+        if np.ndim(value := OPERATORS[node.name].apply(*operands)) and _is_concentrated(value, few):
+            varying[node] = value
+        return value
+
     with np.errstate(all="ignore"):
-        fitted = _evaluate(formula.expr, columns, values)
-        for part in _concentrated(values, few, _stated_parts(formula)):
-            without = _evaluate(formula.expr, columns, {part: np.median(values[part])})
+        fitted = fold(formula.expr, lambda leaf: leaf_value(leaf, columns), noting)
+        stated = set(walk(formula.skeleton)) if varying else ()  # that is not the search's doing
+        for part in (part for part in varying if part not in stated):
+            without = evaluate(replaced(formula.expr, {part: Number(np.median(varying[part]))}), columns)
             if _serves_few(data.target * weights, fitted * weights, without * weights, weights, few):
                 return True
     return False
 
 
-def _evaluate(expr: Expr, columns: Mapping[str, Any], known: dict[Expr, Any]) -> Any:
-    """The value, with that of every part added to `known`."""
-    if not isinstance(expr, Apply):
-        return evaluate(expr, columns)
-    if expr not in known:
-        operands = {str(i): _evaluate(arg, columns, known) for i, arg in enumerate(expr.args)}
-        known[expr] = evaluate(Apply(expr.name, tuple(map(Symbol, operands))), operands)
-    return known[expr]
-
-
-def _stated_parts(formula: Formula) -> set[Expr]:
-    """What the user's model says outside the holes is not the search's doing."""
-    return set(walk(formula.skeleton))
-
-
-def _concentrated(values: Mapping[Expr, Any], few: int, excused: set[Expr]) -> Iterator[Expr]:
-    for part, value in values.items():
-        if np.ndim(value) and part not in excused:
-            squares = (value - value.mean()) ** 2
-            least = _CONCENTRATED * squares.sum()
-            if few * squares.max() > least and np.partition(squares, -few)[-few:].sum() > least:
-                yield part
+def _is_concentrated(value: np.ndarray, few: int) -> bool:
+    deviations = value - value.mean()
+    least, largest = _CONCENTRATED * (deviations @ deviations), max(deviations.max(), -deviations.min())
+    return bool(few * largest**2 > least and np.partition(deviations**2, -few)[-few:].sum() > least)
 
 
 def _serves_few(target: Any, fitted: Any, without: Any, weights: np.ndarray, few: int) -> bool:
