@@ -118,8 +118,10 @@ def test_every_component_that_a_spec_can_name_has_an_implementation():
     ("spec", "obstacles"),
     [
         ("", {}),
-        ("model y = x * ?f(z)", {"powers": "`model`", "aif": "`model`"}),
-        ("grammar { E -> x | z | E * E }", {"powers": "`grammar`", "aif": "`grammar`"}),
+        ("model y = x * ?f(z)", {}),
+        ("grammar { E -> x | z | CONST | E * E }", {}),
+        ("model y = x * LINEAR([z, 1])", {"powers": "no hole", "aif": "no hole"}),
+        ("param k", {"aif": "`param`"}),
         ("library { + sin }", {"powers": "CONST"}),
     ],
 )

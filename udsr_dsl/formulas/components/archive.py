@@ -243,11 +243,17 @@ class Archive:
         if not (touches and len(formula.bodies) == 1 and {"+", "CONST"} <= set(space.names)):
             return None
         tokens = (space.names.index("+"), *free.tokens, constant := space.names.index("CONST"))
-        if space.spec.tokens[constant].range != UNBOUNDED or len(tokens) > space.width or not space.admits_one(tokens):
+        if (
+            space.spec.tokens[constant].range != UNBOUNDED
+            or len(tokens) > space.width
+            or not space.admits_one(tokens)
+        ):
             return None
         values = dict(formula.values)
         bodies = {hole: call("+", body, new_number(values, 0.0)) for hole, body in formula.bodies.items()}
-        lifted = Candidate(tokens, replace(formula, values=values, bodies=bodies), 0, free.careful, free.size + 2)
+        lifted = Candidate(
+            tokens, replace(formula, values=values, bodies=bodies), 0, free.careful, free.size + 2
+        )
         return self._finalist(lifted, free.screened)
 
     def _admit(self, newcomer: Finalist) -> None:

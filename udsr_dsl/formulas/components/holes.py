@@ -80,9 +80,10 @@ class HoleProblem:
         self.settled = self.is_invertible and not self.numbers
         self._positions = _usable_tokens(context.space, index)
         # For each input of `space`, what it is in the hole's body.
-        defined = {name: definition.body for name, definition in hole.definitions.items()}
+        defined = ((name, definition.body) for name, definition in hole.definitions.items())
+        arguments = arguments_of(self.call)
         self._leaves = {
-            name: body for name, body in defined.items() if body in map(Symbol, arguments_of(self.call))
+            name: body for name, body in defined if isinstance(body, Symbol) and body.name in arguments
         }
         params = [spec.tokens[t].name for t in self._positions if spec.tokens[t].kind is Kind.PARAM]
         inputs = [] if spec.equation.stated_model else [column.name for column in spec.inputs]

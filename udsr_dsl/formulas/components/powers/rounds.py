@@ -27,6 +27,8 @@ from udsr_dsl.language.bound import Kind
 class Rounds:
     """The forms that a round ends with seed the next, although the problem's target may have changed."""
 
+    _variables: Variables  # of the last round
+
     def __init__(self, context: Context, problem: HoleProblem | FreeProblem) -> None:
         self._context, self._archive, self._rng, self.problem = context, context.archive, context.rng, problem
         hole = problem.space.spec.holes[0]
