@@ -16,6 +16,7 @@ from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
 from udsr_dsl.expression.tree import PI, Expr, Number, Symbol, fold
 
 BRACKET = "("
+LEAF = "leaf "  # starts the need for a leaf, which may have the name of a function
 ROUNDING = 1e-8  # numbers this close are one number: a fit to exact data leaves about so much
 POWERS = {name: float(record.power) for name, record in OPERATORS.items() if record.power} | {"cbrt": 1 / 3}
 _FAMILIES = {"tanh": "exp", "cbrt": "root"}  # what it takes to write a function, if not its own name
@@ -280,7 +281,7 @@ def needs(form: Form) -> frozenset[str]:
     for atom, e in (pair for product, _ in form for pair in product):
         found |= needs(atom.inside)
         if atom.name != BRACKET:
-            found.add(_FAMILIES.get(atom.name, atom.name) if atom.inside else f"'{atom.name}")
+            found.add(_FAMILIES.get(atom.name, atom.name) if atom.inside else LEAF + atom.name)
         if atom.name != "exp":
             found.update(["/"] * (e < 0) + ["root"] * (e % 1 > 0))
     return frozenset(found)
@@ -288,6 +289,6 @@ def needs(form: Form) -> frozenset[str]:
 
 def offers(operator: str) -> frozenset[str]:
     """The needs that an operator helps to meet."""
-    several = {"-": "+", "inv": "/", "sqrt": "root abs", "^": "/ root exp log", "log": "log / root +"}
-    several |= {"exp": "exp", "tanh": "exp + /", "sin": "sin +", "cos": "sin +", "tan": "sin / +"}
+    several = {"-": "+", "inv": "/", "sqrt": "root abs", "^": "/ root abs", "log": "log / root +"}
+    several |= {"tanh": "exp + /", "sin": "sin +", "cos": "sin +", "tan": "sin / +"}
     return frozenset(several.get(operator, _FAMILIES.get(operator, operator)).split())

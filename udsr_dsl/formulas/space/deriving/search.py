@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
@@ -19,7 +19,7 @@ from udsr_dsl.formulas.space.deriving.slots import Slot, Slots, Way
 
 EXACT, SCALE, SHIFT = 0, 1, 2  # what a derivation is free to change
 
-_WORK = 2_500  # goals posed in one search, which then takes some 30 ms; most take a few dozen
+_WORK = 1_500  # goals posed in one search, which then takes some 30 ms; most take a few dozen
 _IDENTITIES_WORK = 20  # the goals that take as long as finding the equals of one form
 _FURTHER = 100  # of them after the first success
 # A detour uses an identity, makes a form larger, or returns to a nonterminal with one that is no smaller.
@@ -79,7 +79,7 @@ class Search:
         self.came_near = False
 
     def derive(self, form: Form, accepts: Callable[[tuple[int, ...]], bool]) -> list[Found]:
-        """Once one is accepted, it looks a little further for a shorter one."""
+        """After a success by a detour or with padding, it looks a little further for a shorter one."""
         start, found = self._slots.start, list[Found]()
         self._open[start.nonterminal] = f.size(form) + 0.2
         with suppress(_Spent, ArithmeticError, ValueError):
@@ -93,6 +93,8 @@ class Search:
                     for way in start.ways:
                         options = (one for one in self._by(way, other, EXACT, plain) if accepts(one.tokens))
                         found += itertools.islice(options, 1)
+                    if found and not detours and not all(one.is_padded for one in found):
+                        return found
                     if found and not plain:
                         further = _FURTHER * (5 if all(one.is_padded for one in found) else 1)
                         self._work = max(self._work, _WORK - further)
@@ -137,6 +139,8 @@ class Search:
     def _remembered(self, slot: Slot, form: Form, free: int) -> Found | None:
         if found := self._found.get(goal := (slot, form, free)):
             return found
+        if slot.numbers is not None and not f.varying(form):
+            return self._listed(slot.numbers, f.constant(form), free)
         size, above = f.size(form) + 0.2 * (not free & SCALE), self._open.get(slot.nonterminal, math.inf)
         before, cuts, parent = self._detours, self._cuts, self._size
         detours = before - (size >= above or size > parent + 1)
@@ -155,6 +159,15 @@ class Search:
         elif cuts == self._cuts:
             self._failed[goal] = math.inf
         return found
+
+    def _listed(self, numbers: Mapping[float, tuple[int, ...]], wanted: float, free: int) -> Found | None:
+        values = (
+            [x for x in numbers if x][:1] if free & SCALE else sorted(numbers, key=lambda x: abs(x - wanted))
+        )
+        for value in values[:1]:
+            for step in self._matches(f.number(value), f.number(wanted), free):
+                return Found(numbers[value], (), step.scale)
+        return None
 
     def _best(self, slot: Slot, form: Form, free: int) -> Found | None:
         """Each production's first success competes, up to the first round that needs no padding."""
@@ -456,11 +469,10 @@ def _parts(form: Form) -> Iterator[Form]:
 
 
 def _known(slot: Slot) -> list[Form]:
-    """All of its values if they are few, or without CONST its literals, or else one leaf, as in x / x."""
+    """All of its values if they are few, or else its literals if it has no CONST to stand for them."""
     if slot.values is not None or any(way.operator == s.CONST for way in slot.ways):
         return slot.values or []
-    leaves = [way.value for way in slot.ways if way.operator == s.FIXED]
-    return [value for value in leaves if not f.varying(value)] or leaves[:1]
+    return [way.value for way in slot.ways if way.operator == s.FIXED and not f.varying(way.value)]
 
 
 def _shares(
@@ -523,10 +535,10 @@ def _multipliers(way: Way, form: Form, free: int, plain: bool) -> Iterator[tuple
                 yield 1, f.term(1.0, f.raised(right, sign))
                 if not free & SCALE:
                     yield 0, f.term(1.0, left)
-    if plain:
+    if plain and not (suggested and len(product) == 1 and product[0][1] % 1 == 0):
         return
     known = [(i, value) for i in (0, 1) for value in _known(way.operands[i]) if value]
-    known = [(i, value) for i, value in known if _roots(value) <= _roots(form)]
+    known = [(i, value) for i, value in known if not plain and _roots(value) <= _roots(form)]
     yield from sorted(known, key=lambda pair: f.size(f.times(form, pair[1], -(sign ** pair[0]))))
     for atom, e in product:
         if abs(e) > 1 and atom.name != "exp":

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
+from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
 from udsr_dsl.expression.tree import Apply, Definition, Expr, Number, Symbol, walk, write_out
 from udsr_dsl.formulas.space.deriving import forms as f
 from udsr_dsl.formulas.space.deriving.forms import Form, Product
@@ -20,16 +24,22 @@ from udsr_dsl.language.rules.rule_set import RuleSet
 FIXED, CONST, LINEAR, INLINED, ARGUMENT, REPEATED = "fixed", "CONST", "LINEAR", "inlined", "argument", "def"
 
 _MOST_VALUES = 32  # of a slot that is matched against a list
+_NUMBER_LEVELS, _NUMBER_TOKENS = 3, 7  # of a number that is built from literals: enough for 1 / (1 + 1 + 1)
+_MOST_NUMBERS = 150  # of them in a slot, which takes some milliseconds to list
 
 
 @dataclass(eq=False)
 class Slot:
-    """A nonterminal under some bans. `values` lists all that it derives, if that is a few fixed forms."""
+    """A nonterminal under some bans. `values` lists all that it derives, if that is a few fixed forms.
+
+    Where nothing beneath is fitted, `numbers` has the tokens of each that it can make, the shortest first.
+    """
 
     nonterminal: object
     ways: list[Way] = field(default_factory=list)
     offers: frozenset[str] = frozenset()
     values: list[Form] | None = None
+    numbers: dict[float, tuple[int, ...]] | None = None
 
 
 class Way(NamedTuple):
@@ -82,6 +92,11 @@ class Slots:
                     slot.ways.append(self._way(production, bans))
             slot.ways.sort(key=lambda way: (len(way.operands), way.operator != FIXED))
         self._summarise()
+        fixed = [
+            slot for key, slot in self._slots.items() if isinstance(key, tuple) and CONST not in slot.offers
+        ]
+        for slot in fixed * _NUMBER_LEVELS:
+            slot.numbers = _numbers(slot)
 
     def form(self, expr: Expr) -> Form:
         return f.form_of(write_out(expr, self._definitions), self.positive)
@@ -138,21 +153,58 @@ class Slots:
             operators = [f.offers(node.name) for node in walk(way.definition.body) if isinstance(node, Apply)]
             return f.needs(f.form_of(way.definition.body, self.positive)).union(*operators)
         if way.operator == LINEAR:
-            return f.needs(tuple((product, 1.0) for product in way.basis)) | {"+"}
-        return f.needs(way.value) | f.offers(way.operator)
+            return f.needs(tuple((product, 1.0) for product in way.basis)) | {"+", CONST}
+        return f.needs(way.value) | f.offers(CONST if way.is_param else way.operator)
 
     def _summarise(self) -> None:
-        own = {id(way): way for slot in self._slots.values() for way in slot.ways}
-        offers = {key: self._own_offers(way) for key, way in own.items()}
+        distinct = {id(way): way for slot in self._slots.values() for way in slot.ways}
+        offers = {key: self._own_offers(way) for key, way in distinct.items()}
         changed = True
         while changed:
             changed = False
             for slot in self._slots.values():
                 before = slot.offers, slot.values
                 beneath = {operand.offers for way in slot.ways for operand in way.operands}
+                exponents = (way.operands[1].offers for way in slot.ways if way.operator == "^")
+                if any(need.startswith(f.LEAF) for exponent in exponents for need in exponent):
+                    beneath.add(frozenset({"exp", "log"}))
                 slot.offers = slot.offers.union(*beneath, *(offers[id(way)] for way in slot.ways))
                 slot.values = _values(slot) if slot.values is None else slot.values
                 changed |= before != (slot.offers, slot.values)
+
+
+def _numbers(slot: Slot) -> dict[float, tuple[int, ...]]:
+    """From those that its operands have so far. Of a function such as `sin`, only whole values are kept."""
+    found = [
+        (f.constant(w.value), w.tokens) for w in slot.ways if w.operator == FIXED and not f.varying(w.value)
+    ]
+    for way in (way for way in slot.ways if way.operator in OPERATORS):
+        if way.operator in ("-", "/"):  # x - x and x / x
+            left, right = (
+                {w.tokens for w in one.ways if w.operator == FIXED and w.value} for one in way.operands
+            )
+            found += [
+                (float(way.operator == "/"), way.tokens + 2 * leaf) for leaf in sorted(left & right)[:1]
+            ]
+        partial: list[tuple[tuple[float, ...], tuple[int, ...]]] = [((), way.tokens)]
+        for operand in way.operands:
+            partial = [
+                ((*args, x), tokens + more)
+                for args, tokens in partial
+                for x, more in (operand.numbers or {}).items()
+                if len(tokens) + len(more) <= _NUMBER_TOKENS
+            ]
+        with np.errstate(all="ignore"):
+            columns = np.reshape([args for args, _ in partial], (-1, len(way.operands))).T
+            values = OPERATORS[way.operator].apply(*columns).round(12).tolist()
+        is_arithmetic = way.operator in f.POWERS or way.operator not in FUNCTIONS
+        for x, (_, tokens) in zip(values, partial, strict=True):
+            found += [(x, tokens)] * (x % 1 == 0 or (is_arithmetic and math.isfinite(x)))
+    numbers: dict[float, tuple[int, ...]] = {}
+    for x, tokens in sorted(found, key=lambda pair: len(pair[1])):
+        if len(numbers) < _MOST_NUMBERS:
+            numbers.setdefault(x, tokens)
+    return numbers
 
 
 def _values(slot: Slot) -> list[Form] | None:
