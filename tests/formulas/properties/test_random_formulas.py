@@ -11,6 +11,7 @@ from udsr_dsl.formulas.properties.asymptotics import tendency
 from udsr_dsl.formulas.properties.canonical import simplified
 from udsr_dsl.formulas.properties.intervals import enclose
 from udsr_dsl.formulas.properties.rounding_error import values_and_errors, values_at
+from udsr_dsl.formulas.properties.trends import outline
 
 
 @pytest.fixture(autouse=True)
@@ -111,3 +112,15 @@ def test_what_passes_survives_a_much_denser_grid_and_has_no_penalty(low, high):
                 assert penalty(required, expr) == 0
                 proofs += verdict.method == "proved"
     assert proofs > 30
+
+
+def test_a_trend_that_the_structure_shows_is_seen_along_lines():
+    box, shown = {"x": np.array([[0.3], [2.5]]), "z": np.array([[-2.0], [-0.5]])}, 0
+    x, z = np.meshgrid(np.linspace(0.3, 2.5, 40), np.linspace(-2, -0.5, 5))
+    for expr in formulas(6, 400, ("x", "z")):
+        bounds, trends = outline(expr, box, outward=True)
+        if np.all(bounds.defined) and trends.get("x"):
+            values, errors = values_and_errors(expr, {"x": x, "z": z})
+            assert not (trends["x"] * np.diff(values) < -errors[:, 1:] - errors[:, :-1]).any(), to_text(expr)
+            shown += 1
+    assert shown > 40

@@ -87,3 +87,29 @@ def test_a_range_on_the_target_is_a_requirement():
 def test_a_plain_fit_takes_the_optimum_that_has_the_property():
     spec = "data { target y; input x in 0..2 }; param k = -1; model y = k^2 * x; require { y * k >= 0 }"
     assert audited(spec, table("4*x", x=(0, 2))).params["k"]["value"] == pytest.approx(2)
+
+
+def test_a_law_that_touches_a_strict_bound_is_lifted_off_it():
+    spec = """data { target y; input x in -1..2 }; library { + * CONST }; constraints { length 1..5 }
+        require { y > 0 }"""
+    best = audited(spec, table("x*x", x=(-1, 2)), 2_000).best
+    assert 0 < best.predict({"x": [0]})[0] < 1e-9
+    assert best.rmse < 1e-9
+
+
+def test_an_input_in_which_the_target_rises_is_taken_to_matter():
+    data = table("3*x", 30, noise=0.1, x=(1, 2), z=(1, 2))
+    spec = "data { target y; input x; input z }; param a; model y = a * x"
+    bits = [
+        audited(f"{spec}\n{line}", data).best.bits
+        for line in ("", "require { y increasing in x }", "require { y increasing in z }")
+    ]
+    assert bits == pytest.approx([bits[0], bits[0], bits[0] + 20])
+
+
+@pytest.mark.parametrize(("model", "declared", "extra"), [("+", "", 0), ("-", "", 8), ("-", "in 1..2", 0)])
+def test_a_property_that_fails_beyond_the_data_costs_bits_unless_a_range_is_declared(model, declared, extra):
+    spec = f"data {{ target y; input x {declared} }}; param a; model y = a * (x {model} 0.5)"
+    data = table(f"x {model} 0.5", 30, noise=0.05, x=(1, 2))
+    free, required = (audited(spec + line, data).best.bits for line in ("", "; require { y > 0 }"))
+    assert required == pytest.approx(free + extra)

@@ -187,7 +187,7 @@ class Archive:
         screened, careful = (max(part, min(loss, _NEARLY_EXACT)) for part in (screened, candidate.loss))
         if loss == math.inf:
             return None
-        bits = description_length(fit, self._problem.trial)
+        bits = description_length(fit, self._problem.trial) + self._problem.shape.doubt(fit.formula)
         if bits < min((rival.bits for rival in self.contenders), default=math.inf) + _WITHIN_REACH:
             bits -= likely_saving(fit, self._problem.trial)
         return Finalist(candidate.tokens, fit.formula, candidate.size, loss, careful, screened, bits)

@@ -12,6 +12,7 @@ from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, substitute, wa
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.properties.checker import Requirements, Verdict
 from udsr_dsl.formulas.properties.conditions import Equality, Inequality, conditions_of
+from udsr_dsl.formulas.properties.doubts import Doubts
 from udsr_dsl.formulas.properties.region import Region
 from udsr_dsl.language.bound import BoundSpec
 from udsr_dsl.language.properties import Property
@@ -32,6 +33,12 @@ class Shape:
         # A guess has no holes, so only the properties of the whole apply to it.
         of_whole = [prop for prop in spec.properties if not _names_a_hole(prop)]
         self._of_whole = Requirements(of_whole, ranges, columns) if of_whole else None
+        undeclared = [column.name for column in spec.inputs if not column.range]
+        self._doubts = {
+            each: Doubts(each.properties, each.region, undeclared)
+            for each in (self.requirements, self._of_whole)
+            if each
+        }
         self._target, self._starts = spec.equation.target.name if spec.equation.target else "", starts
         self._checked: dict[tuple[object, ...], list[Verdict]] = {}
 
@@ -59,6 +66,12 @@ class Shape:
         groups = range(len(next(iter(formula.groups.values()), (0,))))
         by_property = zip(*(self._verify(formula, group, True) for group in groups), strict=True)
         return [min(found, key=lambda v: (v.holds, v.method == "proved")) for found in by_property]
+
+    def doubt(self, formula: Formula) -> float:
+        """Bits that are added to a formula's description, by its first group."""
+        if not (requirements := self._applying(formula)):
+            return 0.0
+        return self._doubts[requirements].bits(partial(self._fill, formula, self._numbers(formula, 0)))
 
     def conditions(self, formula: Formula, prop: Property) -> list[Inequality | Equality]:
         """What a property asks of the formula's numbers."""

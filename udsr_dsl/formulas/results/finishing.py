@@ -118,7 +118,7 @@ class Finisher:
         return for_print(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
 
     def _bits(self, fit: Fit) -> float:
-        return description_length(fit, self._final, self.node_bits)
+        return description_length(fit, self._final, self.node_bits) + self._problem.shape.doubt(fit.formula)
 
     def _is_artefact(self, formula: Formula, loss: float) -> bool:
         """The last fit can narrow a broad peak to a spike."""
