@@ -45,7 +45,9 @@ class Care:
     prove: bool
 
 
-BRIEF, FULL = Care(3, 6, 8, 1e-3, prove=False), Care(10, 80, 30, 1e-11, prove=True)
+BRIEF = Care(3, 6, 8, 1e-3, prove=False)  # in a search
+SCOUTING = Care(4, 15, 10, 1e-4, prove=False)  # for other optima of a stated formula
+FULL = Care(10, 60, 30, 1e-11, prove=True)
 
 
 def mended(
@@ -69,7 +71,9 @@ def mended(
         broken = shape.broken(free.formula, care.prove)
         fit: Fit | None = refitter.refit(start, steps=0) if start else free
         for _ in range(care.rounds):
-            if not (fit and descent.heed(broken) and (fit := descent.run(fit, ceiling))):
+            if not (
+                fit and fit.loss < math.inf and descent.heed(broken) and (fit := descent.run(fit, ceiling))
+            ):
                 return None
             for formula in descent.tidied(fit):
                 if not (broken := shape.broken(formula, care.prove)):
@@ -87,8 +91,8 @@ def with_a_zero(
         if known.lower <= 0 <= known.upper and in_time():
             start = free.with_numbers(np.where([other == name for other in free.names], 0, free.numbers))
             fit: Fit | None = refitter.refit(start, fixed=[*fixed, name])
-            if fit and fit.loss < math.inf and shape.broken(fit.formula, prove=True):
-                fit = mended(fit, refitter, shape, FULL, [*fixed, name], in_time=in_time)
+            if fit and fit.loss < math.inf and not shape.holds(fit.formula):
+                fit = mended(fit, refitter, shape, SCOUTING, [*fixed, name], in_time=in_time)
             fits += [fit] if fit and fit.loss < math.inf else []
     return min(fits, key=lambda fit: fit.loss, default=None)
 
@@ -206,7 +210,11 @@ class _Descent:
             if not (pairs := pairs[:, values <= 0 if condition.strict else values < 0]).size:
                 continue
             values, errors = values_and_errors(condition.expr, self._at(x, condition.points, *pairs))
-            certain = np.flatnonzero((values < -errors) | (values == 0))
+            new = [pair not in watched for pair in zip(*pairs.tolist(), strict=True)]
+            certain = np.flatnonzero(((values < -errors) | (values == 0)) & new)
+            # Far out a condition is far from linear, and is usually met once it is met nearer by.
+            if (near := self._shape.region.near_the_data(condition.points)[pairs[1, certain]]).any():
+                certain = certain[near]
             pairs = pairs[:, certain[np.argsort(values[certain] / errors[certain])]]
             worst = np.unique(pairs[0], return_index=True)[1]
             taken = [*worst, *range(0, len(certain), 1 + len(certain) // _NEW_POINTS)]

@@ -13,7 +13,7 @@ import numpy as np
 from udsr_dsl.expression.derivatives import derivative
 from udsr_dsl.expression.tree import Apply, Symbol, inputs_of, walk
 from udsr_dsl.formulas.fitting.formula import Formula, number_constants
-from udsr_dsl.formulas.fitting.mending import FULL, mended, with_a_zero
+from udsr_dsl.formulas.fitting.mending import FULL, SCOUTING, mended, with_a_zero
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.unknowns import Unknown
@@ -21,8 +21,11 @@ from udsr_dsl.language.bound import BoundSpec
 
 STARTS, _STEPS = 160, 300  # there is only one formula, so it can afford far more than a search does
 _MOST_OPTIMA, _RIVAL_LOSS = 6, 2  # those that are kept, up to this multiple of the best loss
-_FEASIBLE_DRAWS, _FEASIBLE_STARTS = 24, 3  # starts that are checked for the properties, and then descended
-_SAME_OPTIMUM = 1e-6  # of the loss, under a property's margin
+_MENDING_DRAWS, _MENDING_STARTS = (
+    24,
+    4,
+)  # starts that are drawn and descended; those with the properties first
+_SAME_OPTIMUM = 1e-3  # of the loss, among fits that are not yet polished
 _SPREADS = (0.05, 0.3, 1.0, 3.0)  # of the logarithm of a random start, about the stated one
 _FROM_DATA, _CELL = 0.4, 0.6  # chances that a start takes sizes from the data, and then that a number does
 _FLIP = 0.2  # the chance of the other sign, in the wider spreads
@@ -84,6 +87,7 @@ def fit_from_many_starts(
         elif not found and len(broken) < _MOST_OPTIMA:
             broken.append(equals[0])
     if broken:
+        problem.shape.free_optima[formula.expr] = broken[0].formula
         found = sorted([*found, *_mended(broken, formula, problem, rng, deadline)], key=lambda fit: fit.loss)
         found = [fit for fit in found[:_MOST_OPTIMA] if fit.loss <= _RIVAL_LOSS * found[0].loss]
     return found or broken[:1], tried
@@ -107,11 +111,12 @@ def _mended(
     keep(mended(best, refitter, shape, FULL, whole, in_time=in_time))
     for free in others:
         if in_time() and all(free.loss < fit.loss for fit in found):
-            keep(mended(free, refitter, shape, FULL, whole, in_time=in_time))
+            keep(mended(free, refitter, shape, SCOUTING, whole, in_time=in_time))
     if not found or not _is_linear(stated):  # else the problem is convex, and has no other optimum
-        starts = (start for start, _ in itertools.islice(_starts(stated, refitter, rng), 1, _FEASIBLE_DRAWS))
-        for start in itertools.islice((s for s in starts if in_time() and shape.holds(s)), _FEASIBLE_STARTS):
-            keep(mended(best, refitter, shape, FULL, whole, start, in_time=in_time))
+        drawn = [start for start, _ in itertools.islice(_starts(stated, refitter, rng), 1, _MENDING_DRAWS)]
+        drawn[1:] = sorted(drawn[1:], key=lambda start: not (in_time() and shape.holds(start)))
+        for start in itertools.takewhile(lambda _: in_time(), drawn[:_MENDING_STARTS]):
+            keep(mended(best, refitter, shape, SCOUTING, whole, start, in_time=in_time))
         keep(with_a_zero(best, refitter, shape, whole, in_time))
     return found
 

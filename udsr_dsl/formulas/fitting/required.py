@@ -21,7 +21,10 @@ _REMEMBERED = 2_048  # checks; one formula is asked about again as it is mended 
 
 
 class Shape:
-    """`starts` gives a value to any param that a property names and a formula does not use."""
+    """`starts` gives a value to any param that a property names and a formula does not use.
+
+    `free_optima` has the best fit of each stated formula whose best fit breaks a property.
+    """
 
     def __init__(self, spec: BoundSpec, data: Dataset, starts: Mapping[str, float]) -> None:
         columns = {column.name: data.inputs[column.name] for column in spec.inputs}
@@ -40,6 +43,7 @@ class Shape:
             if each
         }
         self._target, self._starts = spec.equation.target.name if spec.equation.target else "", starts
+        self.free_optima: dict[Expr, Formula] = {}
         self._checked: dict[tuple[object, ...], list[Verdict]] = {}
 
     @property

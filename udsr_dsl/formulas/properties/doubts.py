@@ -18,6 +18,7 @@ from udsr_dsl.language.properties import Monotone, Property, Within
 
 _FLAT_BITS = 20.0  # about what it costs to bring an input into a formula with a round coefficient
 _LOCAL_BITS = 8.0  # two nodes; some laws do hold only in a regime, so the data must be able to overrule it
+_MOST_LOCAL = 3  # lines that are charged for, since one pole breaks them all
 _FAR = 1e3  # times beyond the data, for an input of one sign that has no declared range
 _INSIDE, _OUTSIDE = 8, 192  # points
 _NUDGE, _ROUNDING = 0.01, 1e-10  # shares of an input, and of a value
@@ -29,7 +30,9 @@ class Doubts:
     def __init__(self, properties: Sequence[Property], region: Region, undeclared: Collection[str]) -> None:
         self._bounds = [prop for prop in properties if isinstance(prop, Within)]
         self._trends = [p for p in properties if isinstance(p, Monotone) and region.varying([p.input])]
-        ends = {name: (region.axes[name].low, region.axes[name].high) for name in region.varying([*undeclared])}
+        ends = {
+            name: (region.axes[name].low, region.axes[name].high) for name in region.varying([*undeclared])
+        }
         wide = {name: (low / _FAR, high * _FAR) for name, (low, high) in ends.items() if low > 0}
         wide |= {name: (low * _FAR, high / _FAR) for name, (low, high) in ends.items() if high < 0}
         points = join([region.typical(_INSIDE), region.narrowed(wide).typical(_OUTSIDE)])
@@ -48,5 +51,7 @@ class Doubts:
                 flat += bool((abs(gains) <= rounding)[:_INSIDE].all())
                 local += bool((gains < -rounding).any())
             for bound in self._bounds:
-                local += any((values_at(margin, self._points) < 0).any() for margin in margins_of(bound, fill))
-        return _FLAT_BITS * flat + _LOCAL_BITS * local * self._widened
+                local += any(
+                    (values_at(margin, self._points) < 0).any() for margin in margins_of(bound, fill)
+                )
+        return _FLAT_BITS * flat + _LOCAL_BITS * min(local, _MOST_LOCAL) * self._widened

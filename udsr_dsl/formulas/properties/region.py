@@ -18,6 +18,7 @@ Range = tuple[float, float]
 # and sparse out to the limits of floats.
 _DECADES = np.concatenate((np.arange(0, 4, 0.1), np.arange(4, 16, 0.5), np.geomspace(16, 300, 16)))
 _NEAR_AN_END = 1e-7  # of the end's own size; a singularity this close counts as at the end
+_NEAR_THE_DATA = 10  # as a factor
 _REACH = 3  # how many times past the data an infinite range is covered evenly
 # The dense check. More points find narrower violations, and each check of a formula takes that much longer.
 _EVEN_STEPS = 128
@@ -184,6 +185,16 @@ class Region:
             values = axis.data[taken]
             inside &= np.isfinite(values) & (values >= axis.low) & (values <= axis.high)
         return {name: axis.data[taken[inside]] for name, axis in self.axes.items()}
+
+    def near_the_data(self, points: Points) -> np.ndarray:
+        """Which points have no input that is decades larger or smaller than the data's, other than 0."""
+        result = np.ones(next(iter(points.values())).shape, bool)
+        for name, axis in self.axes.items():
+            least, sizes = np.min(abs(axis.data[axis.data != 0]), initial=axis.scale), abs(points[name])
+            result &= (sizes == 0) | (
+                (sizes >= least / _NEAR_THE_DATA) & (sizes <= axis.scale * _NEAR_THE_DATA)
+            )
+        return result
 
     def at_an_end(self, points: Points, names: Sequence[str]) -> np.ndarray:
         """Which points have one of these inputs at an end of its range, or too near to tell."""

@@ -31,13 +31,16 @@ _BINDS = "`{}` binds: the best free fit breaks it, and this is the best fit that
 
 @dataclass(frozen=True)
 class FreeFit:
-    """What a formula's fit would be without the required properties, and those of them that it breaks."""
+    """What a formula's fit would be without the required properties, and those of them that it breaks.
+
+    Errors come from the `measured` fit: this one, unless the properties only chose another free optimum.
+    """
 
     expr: Expr
     loss: float
     bits: float
     broken: tuple[Verdict, ...]
-    fit: Fit
+    measured: Fit
 
 
 @dataclass(frozen=True)
@@ -86,25 +89,41 @@ class Finisher:
         """
         steps = polish * max(10, min(300, _POLISHING_WORK // self._final.data.rows) if tokens else 300)
         shape, whole = self._problem.shape, integer_exponents(formula, self._trial)
-        fit = shorten(self._final.refit(formula, steps, whole), self._final)
-        fit, free = self._without_traces(fit) if polish and shape.requirements else fit, None
-        if polish and fit.loss < math.inf and (broken := shape.broken(fit.formula, prove=True)):
-            start = formula if shape.holds(formula) else None
-            kept = mended(fit, self._final, shape, FULL, whole, start, in_time=self.in_time)
-            if start and not shape.broken(start, prove=True):
-                stayed = self._final.refit(start, steps=0)
-                kept = kept if kept and kept.loss <= stayed.loss else stayed
-            # An exact fit misses an equality by rounding alone.
-            if kept and (kept.loss > self._floor or any(isinstance(v.property, Within) for v in broken)):
-                loss = self._final.loss(fit.formula)
-                free = FreeFit(self._printed(fit), loss, self._bits(fit), tuple(broken), fit)
-            fit = kept or fit
+        fit, free = shorten(self._final.refit(formula, steps, whole), self._final), None
+        if polish and shape.requirements and fit.loss < math.inf:
+            nearest = best = self._without_traces(fit)
+            fit = (
+                self._kept(nearest, formula, whole) if shape.broken(nearest.formula, prove=True) else nearest
+            )
+            if not tokens and (optimum := shape.free_optima.get(formula.expr)):
+                best = self._final.refit(optimum, steps, whole)
+            free = self._free_fit(best, fit, is_held=fit is not nearest)
         loss = self._final.loss(fit.formula)
         if loss == math.inf or (tokens and self._is_artefact(fit.formula, loss)):
             return None
         digits, verdicts = self._digits(fit.formula, bound=bool(free)), tuple(shape.verdicts(fit.formula))
         notes = tuple(_BINDS.format(verdict.property.text) for verdict in free.broken) if free else ()
         return Member(tokens, fit, self._printed(fit), loss, self._bits(fit), digits, verdicts, notes, free)
+
+    def _kept(self, free: Fit, given: Formula, whole: list[str]) -> Fit:
+        """The best fit with the properties, from the `given` numbers if they had them, or else `free`."""
+        shape = self._problem.shape
+        start = given if shape.holds(given) else None
+        fits = [mended(free, self._final, shape, FULL, whole, start, in_time=self.in_time)]
+        if start and not shape.broken(start, prove=True):
+            fits.append(self._final.refit(start, steps=0))
+        return min(filter(None, fits), key=lambda fit: fit.loss, default=free)
+
+    def _free_fit(self, free: Fit, kept: Fit, is_held: bool) -> FreeFit | None:
+        """None unless a property binds. An exact fit misses an equality by rounding alone."""
+        shape = self._problem.shape
+        broken = [] if shape.broken(kept.formula, prove=True) else shape.broken(free.formula, prove=True)
+        if kept.loss <= self._floor:
+            broken = [verdict for verdict in broken if isinstance(verdict.property, Within)]
+        if not broken:
+            return None
+        loss, measured = self._final.loss(free.formula), free if is_held else kept
+        return FreeFit(self._printed(free), loss, self._bits(free), tuple(broken), measured)
 
     def _without_traces(self, fit: Fit) -> Fit:
         """An exact fit may keep a property only by a number that the data take for 0. Then that binds."""

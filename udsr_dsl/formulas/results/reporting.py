@@ -95,7 +95,7 @@ def _constants(member: Member, problem: Problem) -> tuple[tuple[Constant, ...], 
     fit, spec = member.fit, problem.spec
     params, units = {param.name: param for param in spec.params}, _units(fit.formula, spec)
     names, numbers, final = fit.names, fit.numbers.tolist(), problem.final
-    found = under_requirements(fit, member.free.fit, final) if member.free else uncertainty(fit, final)
+    found = under_requirements(fit, member.free.measured, final) if member.free else uncertainty(fit, final)
     places = {name: (2 * param.per_group, i) for i, (name, param) in enumerate(params.items())}
     order = sorted(range(len(names)), key=lambda k: places.get(names[k], (1, k)))
     taken = {*params, *(column.symbol for column in spec.inputs)}

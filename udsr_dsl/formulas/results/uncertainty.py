@@ -29,24 +29,21 @@ def under_requirements(kept: Fit, free: Fit, refitter: Refitter) -> Uncertainty:
     """The free fit's errors, since a requirement measures nothing. A number that it moved far has none."""
     found = uncertainty(free, refitter)
     near = abs(kept.numbers - free.numbers) <= _MOVED * np.sqrt(np.diag(found.covariance))
-    for i, bound in enumerate(_bounds_reached(kept, refitter)):
-        if bound or not near[i]:
-            found.flags[i] = bound or (UNIDENTIFIABLE if found.flags[i] == UNIDENTIFIABLE else REQUIRED)
+    for i, flag in enumerate(uncertainty(kept, refitter).flags):
+        if flag or not near[i]:
+            found.flags[i] = flag or REQUIRED
             found.covariance[i], found.covariance[:, i] = np.nan, np.nan
     return found
 
 
-def _bounds_reached(fit: Fit, refitter: Refitter) -> list[str]:
-    known = [refitter.unknown(fit.formula, name) for name in fit.names]
-    return [
-        AT_LOWER if x <= u.lower else AT_UPPER if x >= u.upper else ""
-        for x, u in zip(fit.numbers, known, strict=True)
-    ]
-
-
 def uncertainty(fit: Fit, refitter: Refitter) -> Uncertainty:
     """Numbers at a bound are held there. Without stated errors, the residuals give the noise."""
-    numbers, likelihood, flags = fit.numbers, refitter.likelihood, _bounds_reached(fit, refitter)
+    numbers, likelihood = fit.numbers, refitter.likelihood
+    known = [refitter.unknown(fit.formula, name) for name in fit.names]
+    flags = [
+        AT_LOWER if x <= u.lower else AT_UPPER if x >= u.upper else ""
+        for x, u in zip(numbers, known, strict=True)
+    ]
     free = np.flatnonzero([not flag for flag in flags])
     curvature = np.nan_to_num(fit.curvature[np.ix_(free, free)], posinf=0, neginf=0)
     lengths = np.sqrt(np.diag(curvature))
