@@ -74,15 +74,22 @@ def walk(expr: Expr) -> Iterator[Expr]:
 
 def fold(expr: Expr, leaf: Callable[[Number | Symbol], T], combine: Callable[[Apply, list[T]], T]) -> T:
     """One pass from the leaves up. Derivatives share subtrees, and each is visited once."""
-    seen: dict[int, T] = {}
+    return _folded(expr, leaf, combine, {})
 
-    def visit(node: Expr) -> T:
-        key = id(node)
-        if key not in seen:
-            seen[key] = combine(node, [*map(visit, node.args)]) if isinstance(node, Apply) else leaf(node)
-        return seen[key]
 
-    return visit(expr)
+def _folded(
+    node: Expr,
+    leaf: Callable[[Number | Symbol], T],
+    combine: Callable[[Apply, list[T]], T],
+    seen: dict[int, T],
+) -> T:
+    """A closure that called itself would be a cycle, and keep every value until the next collection."""
+    if id(node) not in seen:
+        if isinstance(node, Apply):
+            seen[id(node)] = combine(node, [_folded(arg, leaf, combine, seen) for arg in node.args])
+        else:
+            seen[id(node)] = leaf(node)
+    return seen[id(node)]
 
 
 def nodes(expr: Expr) -> list[Expr]:

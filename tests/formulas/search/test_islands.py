@@ -37,7 +37,8 @@ def screening(meddle=lambda screened: screened):
     counts, screen = Counter(), Scorer.screen
 
     def counted(scorer, population):
-        counts[threading.current_thread()] += population.size
+        if scorer.space.spec.pipeline.gp:  # not the free search that puts the priors to the test
+            counts[threading.current_thread()] += population.size
         return meddle(screen(scorer, population))
 
     before = set(threading.enumerate())

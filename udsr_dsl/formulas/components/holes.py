@@ -22,9 +22,9 @@ from udsr_dsl.expression.tree import (
     Symbol,
     call,
     evaluate,
-    fold,
     inputs_of,
     number_name,
+    replaced,
     substitute,
     walk,
 )
@@ -71,7 +71,7 @@ class HoleProblem:
         self.hole = hole = spec.holes[index]
         self._skeleton, self._model_numbers = number_constants(spec.equation.model)
         self.call = next(n for n in walk(self._skeleton) if isinstance(n, Apply) and n.name == hole.name)
-        outside = fold(self._skeleton, lambda leaf: leaf, self._with_unknown)
+        outside = replaced(self._skeleton, {self.call: UNKNOWN})
         self._outside = substitute(outside, {UNKNOWN.name: self._wrapped(UNKNOWN)})
         self._others = any(isinstance(n, Apply) and n.name.startswith("?") for n in walk(outside))
         self.is_invertible = not self._others and Form(self._outside).unique
@@ -95,9 +95,6 @@ class HoleProblem:
         self.space = context.space if is_plain and not (hole.grammar or spec.params) else Space(self._spec())
         self.faithful = not hole.grammar and (spec.units is None) == (self.space.spec.units is None)
         self._refitter: Refitter | None = None
-
-    def _with_unknown(self, node: Apply, args: list[Expr]) -> Expr:
-        return UNKNOWN if node == self.call else call(node.name, *args)
 
     def _wrapped(self, body: Expr) -> Expr:
         return call(self._around[0], Symbol(self._around[1]), body) if self._around else body
@@ -242,23 +239,23 @@ class HoleProblem:
         if any(space.spec.tokens[t].basis for t in tree):
             return self._context.scorer.fit(tokens)
         values, ranges = dict(present.formula.values), dict(present.formula.ranges)
-        pending, numbers = (space.spec.tokens[t] for t in tree), iter(constants)
-
-        def subtree() -> Expr:
-            if (token := next(pending)).kind is not Kind.CONST:
-                return written_token(self.hole, token, [subtree() for _ in range(token.arity)])
-            symbol = new_number(values, float(np.clip(next(numbers), *token.range)))
-            ranges.pop(symbol.name, None)
-            if token.range != UNBOUNDED:
+        numbers, stack = iter(reversed(constants)), list[Expr]()
+        for token in (space.spec.tokens[t] for t in reversed(tree)):
+            if token.kind is Kind.CONST:
+                stack.append(symbol := new_number(values, float(np.clip(next(numbers), *token.range))))
                 ranges[symbol.name] = token.range
-            return symbol
-
-        body = subtree()
+            else:
+                stack.append(written_token(self.hole, token, [stack.pop() for _ in range(token.arity)]))
+        (body,) = stack
         return self._fitted_whole(tokens, replace(present.formula, values=values, ranges=ranges), body)
 
     def _fitted_whole(self, tokens: tuple[int, ...], formula: Formula, body: Expr) -> Candidate | None:
         formula = replace(formula, bodies={**formula.bodies, self.hole.name: body}).trimmed()
-        ranges = {name: ends for name, ends in formula.ranges.items() if name in formula.values}
+        ranges = {
+            name: ends
+            for name, ends in formula.ranges.items()
+            if name in formula.values and ends != UNBOUNDED
+        }
         problem = self._context.problem
         if not self._refitter:
             few = problem.trial.data.subset(_QUICK_ROWS, np.random.default_rng(0))

@@ -148,16 +148,15 @@ def test_recombined_formulas_keep_their_units(truth):
     ("spec", "rows", "reason"),
     [
         ("", 20, "needs at least 50 rows, and there are 20"),
-        ("model y = a * ?f(b)", 60, "`model`"),
-        ("grammar { E -> a | b | E * E }", 60, "`grammar`"),
+        ("model y = a * LINEAR([b, 1])", 60, "no hole"),
         ("param k", 60, "`param`"),
     ],
 )
 def test_a_skipped_analysis_is_noted(spec, rows, reason):
     result = search(f"{SMALL}; {spec}", table("sin(a) * b", rows=rows, **AB), 300)
-    (note,) = result.notes
+    (note,) = (note for note in result.notes if note.startswith("`aif` was skipped"))
     assert result.decomposition is None
-    assert note.startswith("`aif` was skipped") and reason in note
+    assert reason in note
 
 
 def test_the_command_shows_the_tree(tmp_path):
