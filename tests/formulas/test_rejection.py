@@ -64,6 +64,13 @@ WRONG = {
         "+- 0.01`",
         2,
     ),
+    "a const beside a hole": (
+        "const c = 2\nmodel y = ?f(z)*exp(-x/c)",
+        "9*z*exp(-x)",
+        TWO,
+        "`const c = 2`",
+        1,
+    ),
     "a const": ("param h\nconst g = 9\nmodel y = h + g*x^2/2", "1 + 4.9*x**2", ONE, "`const g = 9`", 2),
 }
 

@@ -173,7 +173,8 @@ def _questioned(
         choose(shapely, problem.likelihood.floor).best, turned_away.formula if turned_away else None
     )
     members, start = [*outcome.members, *inquiry.found], outcome.start + inquiry.paused
-    return replace(outcome, members=members, start=start, inquiry=inquiry)
+    notes = [note for note in outcome.notes if note != _UNEXPLAINED or not inquiry.explains]
+    return replace(outcome, members=members, start=start, notes=notes, inquiry=inquiry)
 
 
 def _search(

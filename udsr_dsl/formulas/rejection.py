@@ -89,6 +89,11 @@ class Inquiry:
         if base is not ours and (base.leaves_noise or not self._spec.holes):
             self._blame_lifts(base, ours)
 
+    @property
+    def explains(self) -> bool:
+        """Whether a formula that it found leaves only noise."""
+        return any(self._attempt(member.fit.formula, self._spec).leaves_noise for member in self.found)
+
     def notes(self, best: Member) -> Iterator[str]:
         """`best` is the final choice."""
         assert self._spec.equation.target is not None
@@ -199,7 +204,7 @@ class Inquiry:
             one = self._refitted(some, loose.formula)
             return one if one and one.misfit < loose.misfit + LIFTED_BITS + len(lifts) - len(some) else None
 
-        if suffices([]):
+        if not lifts or suffices([]):
             return
         groups = [([lift], one) for lift in lifts if (one := suffices([lift]))]
         if not groups:
@@ -246,7 +251,7 @@ class Inquiry:
 
     def _within(self, rival: Attempt, base: Attempt) -> Attempt | None:
         """The rival in the stated form with every lift, or None once what keeps it out is blamed."""
-        spec, start = self._spec, base.formula
+        spec, start = self._spec, self._with_named_consts(base.formula)
         holes = tuple(replace(with_free_tokens(hole), rules=(), grammar=None) for hole in spec.holes)
         loose = replace(self._without(self._lifts(start), start)[0], holes=holes, units=None, properties=())
         inside = self._attempt(start, loose)

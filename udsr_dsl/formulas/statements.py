@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from udsr_dsl.errors import Span
+from udsr_dsl.expression.spellings import SPELLINGS
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, substitute, walk
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.problem import Problem
@@ -163,7 +164,13 @@ def _is_the_users(span: Span) -> bool:
 
 
 def _written(space: Space, law: Expr, positive: Collection[str]) -> Written | None:
-    if not (verdict := explain(space, law)).objections:
+    if not (verdict := explain(space, law, as_hole=True)).objections:
         numbers = (step.numbers for step in verdict.reading if space.names[step.token] == "CONST")
         return tuple(step.token for step in verdict.reading), tuple(x[0] if x else 1.0 for x in numbers)
-    return next(derivations(space, 0, law, positive), None)
+    # A LINEAR is one token, but prints as the law does.
+    keeps = all(
+        any(not any(rules.broken_rules(one.of(law), {})) for one in SPELLINGS)
+        for rules in space.printed.values()
+    )
+    found = derivations(space, 0, law, positive)
+    return next((one for one in found if keeps or all(space.names[t] != "LINEAR" for t in one[0])), None)
