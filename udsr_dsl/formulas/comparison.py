@@ -110,11 +110,10 @@ class Attempt:
         counted[np.argsort(gains)[-(1 + rows // _ROWS_PER_OUTLIER) :]] = False
         size = np.abs(np.broadcast_to(self.formula.predict(self.problem.trial.data), rows))
         size = np.hypot(size / (np.median(size) or 1.0), _LEAST_SIZE)
-        theirs, ours = (
-            min(one._robust_bits(size**power, counted) for power in _NOISE_POWERS) for one in (other, self)
-        )
+        theirs = min(other._robust_bits(size**power, counted) for power in _NOISE_POWERS)
         # With few rows to a number, the residuals understate the noise. Half the price is for luck.
-        return (theirs - ours) * (1 - self.numbers / rows) > needed + extra / 2
+        margins = (theirs - self._robust_bits(size**power, counted) for power in _NOISE_POWERS)
+        return any(margin * (1 - self.numbers / rows) > needed + extra / 2 for margin in margins)
 
     def _robust_bits(self, noise: np.ndarray, counted: np.ndarray) -> float:
         """The misfit after a refit under Student's t, with a width in proportion to `noise`."""

@@ -34,7 +34,8 @@ from udsr_dsl.language.bound import UNBOUNDED, BoundSpec
 from udsr_dsl.language.rules.primitives import MAX_LENGTH
 
 _EVALUATIONS = 16_000  # of the free search: the opening of `powers`, and part of a round that knows the noise
-_SEARCHING = 0.6  # of the time that there is; the rest is for finding the statement
+_SEARCHING = 0.5  # of the time that there is; the rest is for finding the statement
+_STARTING = 0.2  # likewise, for other starts of a model whose bounds are lifted
 _STREAM = 3  # keeps these random numbers apart from the others of the same seed
 _DIGITS = 4
 
@@ -71,6 +72,8 @@ class Inquiry:
 
     def examine(self, best: Member, turned_away: Formula | None) -> None:
         """`turned_away` is the search's best formula that broke a required property."""
+        if not self._in_time():
+            return
         ours = base = Attempt(best.fit.formula, self._space, self._problem)
         is_fine, starts = ours.is_fine, [ours.formula, *filter(None, [turned_away])]
         loose = [one for formula in starts if (one := self._loosened(formula, thorough=not is_fine))]
@@ -79,6 +82,8 @@ class Inquiry:
             base = lifted if lifted.beats(ours, lifted.numbers if is_own else None) else ours
         if not (is_fine if base is ours else base.is_fine) and self._statements.on_form:
             rival = self._rival()
+            if not self._in_time():
+                return
             if rival and rival.beats(base):
                 if not (inside := self._within(rival, base)):
                     return
@@ -190,7 +195,7 @@ class Inquiry:
             return None
         spec, formula = self._without(lifts, formula)
         start = self._attempt(formula, spec)
-        refitter, soon = start.problem.trial, self._after(1 - _SEARCHING)
+        refitter, soon = start.problem.trial, self._after(_STARTING)
         fits = [refitter.refit(formula, fixed=integer_exponents(formula, refitter))]
         if thorough and not spec.holes:
             fits += fit_from_many_starts(formula, start.problem, self._rng, STARTS // 4, soon)[0]
@@ -231,13 +236,17 @@ class Inquiry:
                 said.append(f"{lift.const} is {formula.values[lift.const] / stated:.4g} times as large")
         return f", where {' and '.join(said)}" * bool(said)
 
+    def _in_time(self) -> bool:
+        return time.perf_counter() < self._deadline
+
     def _after(self, share: float) -> float:
         now = time.perf_counter()
         return now + share * (self._deadline - now)
 
     def _rival(self) -> Attempt | None:
-        if (before := time.perf_counter()) >= self._deadline or not self._spec.inputs:
+        if not (self._in_time() and self._spec.inputs):
             return None
+        before = time.perf_counter()
         search = free_search(self._problem, self._rng)
         try:
             search.load_kernels()
@@ -262,7 +271,7 @@ class Inquiry:
         ):
             formula = member.fit.formula
         inside = replace(inside, formula=formula)
-        if (model := self._statements.model) and rival.beats(inside):
+        if (model := self._statements.model) and (inside.misfit > base.misfit - 1 or rival.beats(inside)):
             self._blamed.append(([model], rival, ""))
             return None
         strict = self._without([], formula)[1]
