@@ -20,7 +20,8 @@ import udsr_dsl
 
 ARMS = ("free", "with the grammar")
 
-RATIONAL = "R -> P / (1 + inputs * P); P -> CONST | CONST + inputs * P"
+RATIONAL = "R -> P / (1 + Q); P -> CONST | Q | CONST + Q; Q -> M | M + Q; M -> CONST * inputs | M * inputs"
+HORNER = "R -> P / (1 + inputs * P); P -> CONST | CONST + inputs * P"
 EXPONENTIALS = "S -> T | T + S; T -> CONST | CONST * exp(CONST * inputs)"
 POWER_LAWS = "P -> CONST | P * inputs^CONST"
 SUMS_OF_POWER_LAWS = f"S -> P | P + S; {POWER_LAWS}"
@@ -43,7 +44,7 @@ TUNED_ON = {
     "competitive inhibition": law(
         "biochemistry", "9*s/(1.4*(1 + i/0.6) + s)", RATIONAL, s=(0.1, 20), i=(0.05, 5)
     ),
-    "type III response": law("ecology", "0.8*n**2/(1 + 0.12*n**2)", RATIONAL, n=(0.2, 20)),
+    "type III response": law("ecology", "0.8*n**2/(1 + 0.12*n**2)", HORNER, n=(0.2, 20)),
     "two compartments": law("pharmacology", "14*exp(-1.7*t) + 3.5*exp(-0.21*t)", EXPONENTIALS, t=(0.05, 12)),
     "fish length": law("ecology", "62 - 55*exp(-0.27*t)", EXPONENTIALS, t=(0.3, 14)),
     "pipe heat transfer": law(

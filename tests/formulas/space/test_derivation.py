@@ -111,6 +111,10 @@ CASES = {
     grammar("S -> T | T + S", "T -> CONST * (1 - exp(CONST * x))"): ["5 - 2*exp(-x) - 3*exp(-4*x)"],
     grammar("R -> 1 / S", "S -> T | T + S", "T -> CONST | CONST / inputs"): ["2*x*z/(x + 3*z + x*z)"],
     grammar("R -> CONST(range = 0..inf) * x - CONST(range = 0..inf) * z"): ["-2*(z - 3*x)"],
+    grammar("S -> CONST * abs(CONST * s + CONST) | cbrt(s) * tan(x)"): [
+        "sqrt(3)*abs(1 - s)",
+        "cbrt(s)*sin(x)/cos(x)",
+    ],
     "library { + * exp log CONST }": ["x/z", "2*sqrt(x) - s**2", "1/(1 + x)"],
     "library { + - * / sqrt 1 }": ["2*x**1.5", "x/2 - 1/z**2"],
     "library { * / sin 2 pi }": ["2*pi*x", "sin(x/2)**2", "x/(4*pi*z)"],
@@ -130,7 +134,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("spec", "law"), [(spec, law) for spec, laws in CASES.items() for law in laws])
+@pytest.mark.parametrize(
+    ("spec", "law"), [pytest.param(spec, law, id=law) for spec, laws in CASES.items() for law in laws]
+)
 def test_a_law_is_derived(spec, law):
     assert checked(space_of(spec), parsed(law))
 

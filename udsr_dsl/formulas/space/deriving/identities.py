@@ -58,16 +58,28 @@ def _fraction(form: Form) -> tuple[Form, Product]:
     return above, below + more
 
 
-def _together(form: Form) -> Iterator[Form]:
+def _each_bracket(form: Form, new: Callable[[Form], Form]) -> Form:
+    """Rewrite the sums that it is a product of."""
+
+    def rewritten(atom: Atom, e: float) -> Form | None:
+        return f.power(new(atom.inside), e) if _is_sum(atom) and e % 1 == 0 else None
+
     c, product = f.factored(form)
-    total = f.number(c)
-    for atom, e in product:
-        if _is_sum(atom) and e % 1 == 0:
-            above, below = _fraction(atom.inside)
-            total = f.times(total, f.times(above, f.term(1.0, below)), e)
-        else:
-            total = f.times(total, f.term(1.0, [(atom, e)]))
-    yield total
+    return _replaced(((product, c),), rewritten)
+
+
+def _together(form: Form) -> Form:
+    def quotient(inside: Form) -> Form:
+        above, below = _fraction(inside)
+        return f.times(above, f.term(1.0, below))
+
+    return _each_bracket(form, quotient)
+
+
+def _as_one_term(form: Form) -> Iterator[Form]:
+    yield (together := _together(form))
+    yield from _anchored(together)
+    yield _each_bracket(together, lambda inside: _factors(expanded(inside)))
 
 
 def _anchored(form: Form) -> Iterator[Form]:
@@ -151,16 +163,6 @@ def _factors(form: Form) -> Form:
     return form
 
 
-def _split(form: Form) -> Iterator[Form]:
-    c, product = f.factored(form)
-    total = f.number(c)
-    for atom, e in product:
-        whole = _is_sum(atom) and e % 1 == 0
-        inside = f.power(_factors(expanded(atom.inside)), e) if whole else f.term(1.0, [(atom, e)])
-        total = f.times(total, inside)
-    yield total
-
-
 def _apart(form: Form) -> Iterator[Form]:
     """Partial fractions in one product x: those of the form like 1 / (x + c), then those like x / (x + c)."""
     above, below = _fraction(form)
@@ -223,7 +225,8 @@ def _replaced(form: Form, new: Callable[[Atom, float], Form | None]) -> Form:
     for product, c in form:
         total = f.number(c)
         for atom, e in product:
-            total = f.times(total, new(atom, e) or f.term(1.0, [(atom, e)]))
+            other = new(atom, e)
+            total = f.times(total, f.term(1.0, [(atom, e)]) if other is None else other)
         parts.append(total)
     return f.add(*parts)
 
@@ -237,12 +240,9 @@ def _opened(atom: Atom, e: float) -> Form | None:
         return f.add(f.number(0.5), f.scaled(f.apply("cos", f.scaled(atom.inside, 2)), -0.5))
     if atom.name == "sin":
         angle, phase = f.varying(atom.inside), f.number(f.constant(atom.inside))
-        parts = [f.times(f.apply(one, angle), f.apply(other, phase)) for one, other in _SINE_OF_A_SUM]
+        parts = [f.times(f.sin(u), f.apply("cos", v)) for u, v in ((angle, phase), (phase, angle))]
         return f.power(f.add(*parts), e)
     return None
-
-
-_SINE_OF_A_SUM = (("sin", "cos"), ("cos", "sin"))
 
 
 def _as_tanh(atom: Atom, e: float) -> Form | None:
@@ -258,7 +258,7 @@ def _functions(form: Form) -> Iterator[Form]:
     """By the identities of sines and of tanh. Waves of one frequency add up to one with a phase."""
     if (opened := _replaced(form, _opened)) != form:
         yield expanded(opened)
-        yield from _together_and_split(opened)
+        yield from _as_one_term(opened)
     yield _replaced(form, _as_tanh)
     waves, others = defaultdict[tuple[Product, Form], complex](complex), list[Form]()
     for product, c in expanded(form):
@@ -281,53 +281,29 @@ def _multiplied_out(form: Form) -> Iterator[Form]:
             yield f.divided(f.scaled(atom.inside, c), f.raised(rest, -1))
 
 
-def _together_and_split(form: Form) -> Iterator[Form]:
-    for together in _together(form):
-        yield together
-        yield from _split(together)
-        yield from _anchored(together)
-
-
 @f.remembered
 def _smallest(form: Form) -> Form:
     """From the inside out."""
 
     def inner(atom: Atom, e: float) -> Form | None:
-        if (inside := _smallest(atom.inside)) == atom.inside:
+        if not atom.inside or (inside := _smallest(atom.inside)) == atom.inside:
             return None
         return f.power(inside if atom.name == BRACKET else f.apply(atom.name, inside), e)
 
     form = _replaced(form, inner)
-    return (
-        min([form, expanded(form), *_together(form), _replaced(form, _as_tanh)], key=f.size) if form else form
-    )
+    return min([form, expanded(form), _together(form), _replaced(form, _as_tanh)], key=f.size)
 
 
-_IDENTITIES = (
-    lambda form: iter([_smallest(form)]),
-    _multiplied_out,
-    _anchored,
-    _together_and_split,
-    _completed,
-    _apart,
-    _functions,
-)
-
-
-def equal_forms(form: Form) -> Iterator[Form]:
-    """The likeliest first, and none twice."""
-    seen = {f.atom_of(BRACKET, form)}
-    for identity in _IDENTITIES:
-        for other in _found(identity, form):
-            if (key := f.atom_of(BRACKET, other)) not in seen:
-                seen.add(key)
-                yield other
+def _simplified(form: Form) -> Iterator[Form]:
+    yield _smallest(form)
 
 
 @f.remembered
-def _found(identity: Callable[[Form], Iterator[Form]], form: Form) -> list[Form]:
-    found = []
-    with suppress(ArithmeticError, ValueError), np.errstate(all="ignore"):
-        for other in identity(form):
-            found.append(other)
-    return found
+def equal_forms(form: Form) -> list[Form]:
+    """The smallest first."""
+    found = {f.atom_of(BRACKET, form): form}
+    for identity in (_simplified, _multiplied_out, _anchored, _as_one_term, _completed, _apart, _functions):
+        with suppress(ArithmeticError, ValueError), np.errstate(all="ignore"):
+            for other in identity(form):
+                found.setdefault(f.atom_of(BRACKET, other), other)
+    return sorted([*found.values()][1:], key=f.size)

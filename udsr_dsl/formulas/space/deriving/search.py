@@ -10,12 +10,13 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from udsr_dsl.formulas.space.deriving import forms as f, slots as s
 from udsr_dsl.formulas.space.deriving.forms import ONE, ZERO, Form
 from udsr_dsl.formulas.space.deriving.identities import IDENTITY_NEEDS, equal_forms
 from udsr_dsl.formulas.space.deriving.slots import Slot, Slots, Way
+from udsr_dsl.formulas.space.deriving.splits import SIGNS, addends, known, multipliers, parts_of
 
 EXACT, SCALE, SHIFT = 0, 1, 2  # what a derivation is free to change
 
@@ -25,12 +26,8 @@ _FURTHER = 100  # of them after the first success
 # A detour uses an identity, makes a form larger, or returns to a nonterminal with one that is no smaller.
 _DETOURS = 4  # on one branch
 _DEEPEST = 40  # levels of a derivation, which Python's stack must hold
-_ALL_SUBSETS = 5  # up to so many terms or factors are shared out in every way
 _MOST_GUESSES = 64  # of the operands of a def that repeats one
-NEAR = 0.1  # a fitted number this close to one that the grammar fixes may be that number, under noise
-_SIGNS = {"+": (1, 1), "-": (1, -1), "*": (1, 1), "/": (1, -1)}
-
-_Item = TypeVar("_Item")
+_NEAR = 0.1  # a fitted number this close to one that the grammar fixes may be that number, under noise
 
 
 class Found(NamedTuple):
@@ -111,7 +108,7 @@ class Search:
             self._detours -= 1
             yield from ((form, True), (form, False))
             self._work += _IDENTITIES_WORK
-            for other in sorted(equal_forms(form), key=f.size):
+            for other in equal_forms(form):
                 self._size = f.size(other)
                 yield from ((other, True), (other, False))
             self._detours, self._size = detours, f.size(form)
@@ -230,8 +227,8 @@ class Search:
             return
         scale = mine[0][1] / theirs[0][1] if mine and free & SCALE else 1.0
         gap = max([abs(scale * d / c - 1) for (_, c), (_, d) in zip(mine, theirs, strict=True)], default=0.0)
-        self.came_near |= f.ROUNDING < gap <= NEAR
-        if gap <= (NEAR if self._lenient else f.ROUNDING):
+        self.came_near |= f.ROUNDING < gap <= _NEAR
+        if gap <= (_NEAR if self._lenient else f.ROUNDING):
             yield Step((), scale, f.constant(value) - scale * f.constant(form) if free & SHIFT else 0.0)
 
     def _fixed(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
@@ -269,8 +266,8 @@ class Search:
     def _sum(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
         if plain and len(form) < 2:
             return
-        signs = _SIGNS[way.operator]
-        for i, part in _addends(way, form, free, plain):
+        signs = SIGNS[way.operator]
+        for i, part in addends(way, form, not free & SCALE, plain):
             shifts = SHIFT if free & SHIFT or not f.constant(part) else EXACT
             first = self._solve(way.operands[i], f.scaled(part, signs[i]), free & SCALE | shifts)
             if not first:
@@ -283,12 +280,12 @@ class Search:
                 yield Step([second, first] if i else [first, second], scale * second.scale, shift)
 
     def _product(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
-        signs = _SIGNS[way.operator]
+        signs = SIGNS[way.operator]
         for i in (0, 1) if not form and plain else ():
             zero = signs[i] > 0 and self._solve(way.operands[i], ZERO, EXACT)
             if zero and (other := self._filler(way.operands[1 - i])):
                 yield Step([other, zero] if i else [zero, other])
-        for i, part in _multipliers(way, form, free, plain) if form else ():
+        for i, part in multipliers(way, form, not free & SCALE, plain) if form else ():
             rest = f.power(f.times(form, part, -signs[i]), signs[1 - i])
             shifts = free & SHIFT if signs[i] > 0 and not f.varying(rest) else EXACT
             if not (first := self._solve(way.operands[i], part, SCALE | shifts)):
@@ -330,10 +327,10 @@ class Search:
         product = f.factored(form)[1]
         own = [e for atom, e in product if atom.name != "exp"]
         if plain:
-            exponents = own[:1] if len(own) == len(product) and len({*map(abs, own)}) == 1 else []
-            exponents = [e for e in {*own} if exponents and e != 1 and e == max(own)]
+            alike = len(own) == len(product) and len({*map(abs, own)}) == 1
+            exponents = [max(own)] if alike and max(own) != 1 else []
         else:
-            listed = [f.constant(value) for value in _known(above) if value and not f.varying(value)]
+            listed = [f.constant(value) for value in known(above) if value and not f.varying(value)]
             exponents = list(dict.fromkeys([*listed, *own, *(-e for e in own), 1.0, 0.5]))
         for exponent in exponents:
             upper = self._solve(above, f.number(exponent), EXACT)
@@ -361,7 +358,7 @@ class Search:
                     base = upper and f.exp(f.scaled(part, 1 / upper.scale))
                     if upper and base and (lower := self._solve(way.operands[0], base, EXACT)):
                         yield Step([lower, upper], scale)
-            for value in _known(way.operands[0]):
+            for value in known(way.operands[0]):
                 if f.is_positive(value) and value and (part := f.log(value)):
                     lower = self._solve(way.operands[0], value, EXACT)
                     if lower and (upper := self._solve(way.operands[1], f.times(other, part, -1), EXACT)):
@@ -395,10 +392,11 @@ class Search:
             return
         product, name = f.factored(form)[1], "sin" if wave else way.operator
         insides = [atom.inside for atom, _ in product if atom.name == name] if product else [ZERO]
-        if way.operator == "abs":
-            insides = [f.term(f.factored(form)[0], [(_unwrapped(atom), e) for atom, e in product])] * bool(
-                insides
-            )
+        if way.operator == "abs" and insides:
+            bare = [
+                (f.atom_of(f.BRACKET, atom.inside) if atom.name == name else atom, e) for atom, e in product
+            ]
+            insides = [f.term(f.factored(form)[0], bare)]
         phases = [f.number(k * math.pi / 2) for k in ((0, -1, 1, -2) if wave else (0,))]
         arguments = [f.scaled(f.add(u, phase), sign) for u in insides for sign in (1, -1) for phase in phases]
         for argument in sorted(arguments, key=f.size):
@@ -408,14 +406,13 @@ class Search:
         for argument in arguments[::4] if wave and product else ():  # the grammar may fix the phase
             if found := self._solve(way.operands[0], argument, SHIFT):
                 value = f.apply(way.operator, f.add(argument, f.number(found.shift)))
-                yield from (
-                    step._replace(operands=[found]) for step in self._matches(value, form, free & SCALE)
-                )
+                for step in self._matches(value, form, free & SCALE):
+                    yield step._replace(operands=[found])
 
     def _repeated(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
         """Try the parts of the form as a def's operands."""
         assert way.definition
-        parts = list(dict.fromkeys([*_parts(form), ONE, ZERO])) if not plain else []
+        parts = list(dict.fromkeys([*parts_of(form), ONE, ZERO])) if not plain else []
         choices = [[part for part in parts if f.needs(part) <= slot.offers] for slot in way.operands]
         for args in itertools.islice(itertools.product(*choices), _MOST_GUESSES):
             self._work += 1
@@ -443,103 +440,3 @@ _STEPS: dict[str, Callable[[Search, Way, Form, int, bool], Iterator[Step]]] = {
     **dict.fromkeys("*/", Search._product),
     **dict.fromkeys(f.POWERS, Search._named_power),
 }
-
-
-def _roots(form: Form) -> set[f.Atom]:
-    """The atoms that may be negative, and would then leave it undefined."""
-    return {atom for product, _ in form for atom, e in product if e % 1 and not atom.positive}
-
-
-def _unwrapped(atom: f.Atom) -> f.Atom:
-    return f.atom_of(f.BRACKET, atom.inside) if atom.name == "abs" else atom
-
-
-def _parts(form: Form) -> Iterator[Form]:
-    """What stands inside it, at any depth. A bracket's terms come as multiples of each of the others."""
-    for product, _ in form:
-        for atom, e in product:
-            if atom.name == "exp":
-                yield from (f.scaled(atom.inside, x) for x in (e, -e, 1))
-            else:
-                yield from (atom.inside or f.term(1.0, [(atom, 1.0)]), f.number(e))
-            for (_, lead), one in itertools.product(atom.inside, repeat=2):
-                yield f.scaled((one,), 1 / lead)
-            yield from _parts(atom.inside)
-    yield f.number(f.factored(form)[0])
-
-
-def _known(slot: Slot) -> list[Form]:
-    """All of its values if they are few, or else its literals if it has no CONST to stand for them."""
-    if slot.values is not None or any(way.operator == s.CONST for way in slot.ways):
-        return slot.values or []
-    return [way.value for way in slot.ways if way.operator == s.FIXED and not f.varying(way.value)]
-
-
-def _shares(
-    items: Sequence[_Item],
-    needs: Sequence[tuple[frozenset[str], ...]],
-    way: Way,
-    groups: Sequence[Sequence[bool]],
-) -> Iterator[tuple[tuple[_Item, ...], tuple[_Item, ...]]]:
-    """Ways to share items between two operands that can write them. The `groups` go to the left first."""
-    fits = [[own[i] <= way.operands[i].offers for i in (0, 1)] for own in needs]
-    if not all(map(any, fits)):
-        return
-    either = [k for k, fit in enumerate(fits) if all(fit)]
-    sizes = range(len(either) + 1)
-    sizes_tried = [n for n in (*sizes[1:], 0) if len(either) <= _ALL_SUBSETS or min(n, len(either) - n) < 2]
-    subsets = itertools.chain(
-        (tuple(k for k in either if group[k]) for group in groups),
-        (subset for n in sizes_tried for subset in itertools.combinations(either, n)),
-    )
-    seen = set()
-    for subset in subsets:
-        if subset not in seen:
-            seen.add(subset)
-            left = [k in subset or not fit[1] for k, fit in enumerate(fits)]
-            yield (
-                tuple(itertools.compress(items, left)),
-                tuple(itertools.compress(items, [not x for x in left])),
-            )
-
-
-def _addends(way: Way, form: Form, free: int, plain: bool) -> Iterator[tuple[int, Form]]:
-    """Which operand to derive first, and its part of the sum."""
-    needs = [(f.needs((one,)),) * 2 for one in form]
-    groups = [[c > 0 for _, c in form]] if way.operator == "-" else []
-    if plain:
-        for parts in _shares(form, needs, way, groups):
-            for i in ((0, 1) if f.varying(parts[0]) else (1, 0)) if all(parts) else ():
-                yield i, parts[i]
-        return
-    yield from ((i, part) for part in dict.fromkeys([ZERO, form]) for i in (1, 0))
-    for i, sign in enumerate(_SIGNS[way.operator]):
-        yield from ((i, f.scaled(value, sign)) for value in way.operands[i].values or () if f.varying(value))
-    if len(form) == 1 and not free & SCALE and form[0][1] % 1 == 0 and abs(form[0][1]) > 1:
-        yield 0, ((form[0][0], math.copysign(1, form[0][1])),)
-
-
-def _multipliers(way: Way, form: Form, free: int, plain: bool) -> Iterator[tuple[int, Form]]:
-    """Which operand to derive first, and what it is up to a factor."""
-    (c, product), sign = f.factored(form), _SIGNS[way.operator][1]
-    suggested = len(form) == 1 and (sign > 0 or any(e < 0 and atom.name != "exp" for atom, e in product))
-    weighted = not free & SCALE and not f.close(c, 1) and bool(product)
-    if plain and suggested and weighted and sign > 0:
-        yield 1, f.term(1.0, product)
-    if suggested or not plain:
-        needs = [tuple(f.needs(((((atom, e * x),), 1.0),)) for x in (1, sign)) for atom, e in product]
-        upper = [e > 0 or atom.name == "exp" for atom, e in product]
-        groups = [upper] if sign < 0 else [[atom.name != "exp" for atom, _ in product]]
-        for left, right in _shares(product, needs, way, groups):
-            if plain == (suggested and bool(right) and (bool(left) or sign < 0)):
-                yield 1, f.term(1.0, f.raised(right, sign))
-                if not free & SCALE:
-                    yield 0, f.term(1.0, left)
-    if plain and not (suggested and len(product) == 1 and product[0][1] % 1 == 0):
-        return
-    known = [(i, value) for i in (0, 1) for value in _known(way.operands[i]) if value]
-    known = [(i, value) for i, value in known if not plain and _roots(value) <= _roots(form)]
-    yield from sorted(known, key=lambda pair: f.size(f.times(form, pair[1], -(sign ** pair[0]))))
-    for atom, e in product:
-        if abs(e) > 1 and atom.name != "exp":
-            yield from ((i, f.term(1.0, [(atom, math.copysign(1, e) * sign**i)])) for i in (0, 1))

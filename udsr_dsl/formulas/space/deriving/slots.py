@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
-from udsr_dsl.expression.tree import Apply, Definition, Expr, Number, Symbol, walk, write_out
+from udsr_dsl.expression.tree import Apply, Definition, Expr, Number, Symbol, inputs_of, walk, write_out
 from udsr_dsl.formulas.space.deriving import forms as f
 from udsr_dsl.formulas.space.deriving.forms import Form, Product
 from udsr_dsl.language.bound import UNBOUNDED, Hole, Kind, Production, Range
@@ -24,6 +24,7 @@ from udsr_dsl.language.rules.rule_set import RuleSet
 FIXED, CONST, LINEAR, INLINED, ARGUMENT, REPEATED = "fixed", "CONST", "LINEAR", "inlined", "argument", "def"
 
 _MOST_VALUES = 32  # of a slot that is matched against a list
+_MOST_TERMS = 1_000  # of a basis, the simplest, which take a twentieth of a second to read
 _NUMBER_LEVELS, _NUMBER_TOKENS = 3, 7  # of a number that is built from literals: enough for 1 / (1 + 1 + 1)
 _MOST_NUMBERS = 150  # of them in a slot, which takes some milliseconds to list
 
@@ -73,29 +74,25 @@ class Slots:
         positive: Collection[str],
     ) -> None:
         self._hole, self._rules, self._usable = hole, rules, usable
+        self._in_defs: list[Slot] = []
         self._definitions, self.positive = definitions, positive
         free = [Production(0, t, (0,) * token.arity) for t, token in enumerate(hole.tokens)]
-        self._productions = [
-            p for p in (hole.grammar.productions if hole.grammar else free) if p.token in usable
-        ]
+        productions = [p for p in (hole.grammar.productions if hole.grammar else free) if p.token in usable]
         self._lapsing = sum(1 << i for i, ban in enumerate(rules.bans) if ban.while_after is not None)
-        self._slots: dict[object, Slot] = {}
+        self._slots: dict[tuple[int, int], Slot] = {}
         self._leaves: dict[int, Way] = {}
         self._pending: list[tuple[Slot, int, int]] = []
         self.start = self._slot(0, rules.at_root)
         while self._pending:
             slot, left, bans = self._pending.pop()
-            for production in self._productions:
-                if production.left == left and not bans & rules.against(
-                    (hole.tokens[production.token].name,)
-                ):
-                    slot.ways.append(self._way(production, bans))
+            for production in productions:
+                name = hole.tokens[production.token].name
+                if production.left == left and not bans & rules.against((name,)):
+                    with suppress(ArithmeticError, ValueError):  # a definition that has no normal form
+                        slot.ways.append(self._way(production, bans))
             slot.ways.sort(key=lambda way: (len(way.operands), way.operator != FIXED))
         self._summarise()
-        fixed = [
-            slot for key, slot in self._slots.items() if isinstance(key, tuple) and CONST not in slot.offers
-        ]
-        for slot in fixed * _NUMBER_LEVELS:
+        for slot in [slot for slot in self._slots.values() if CONST not in slot.offers] * _NUMBER_LEVELS:
             slot.numbers = _numbers(slot)
 
     def form(self, expr: Expr) -> Form:
@@ -132,7 +129,7 @@ class Slots:
         if token.kind is Kind.CONST:
             return Way(CONST, range=token.range)
         if token.kind is Kind.LINEAR:
-            basis = frozenset(product for term in token.basis for product, _ in self.form(term))
+            basis = frozenset(product for term in token.basis[:_MOST_TERMS] for product, _ in self.form(term))
             return Way(LINEAR, range=token.range, basis=basis, most_terms=token.max_terms or len(basis))
         literal = token.kind is Kind.KNOWN and token.name not in self._hole.definitions
         value = self.form(Number(token.value) if literal else Symbol(token.name))
@@ -146,23 +143,26 @@ class Slots:
             way = Way(part.name, (), tuple(self._inlined(arg, definition, operands) for arg in part.args))
         else:
             way = Way(FIXED, value=f.form_of(part, self.positive))
-        return self._slots.setdefault(object(), Slot(id(part), [way]))
+        self._in_defs.append(Slot(id(part), [way]))
+        return self._in_defs[-1]
 
     def _own_offers(self, way: Way) -> frozenset[str]:
         if way.definition:
-            operators = [f.offers(node.name) for node in walk(way.definition.body) if isinstance(node, Apply)]
-            return f.needs(f.form_of(way.definition.body, self.positive)).union(*operators)
+            body = way.definition.body
+            operators = [f.offers(node.name) for node in walk(body) if isinstance(node, Apply)]
+            return frozenset([f.LEAF + name for name in inputs_of(body)] + ["exp", "log"]).union(*operators)
         if way.operator == LINEAR:
             return f.needs(tuple((product, 1.0) for product in way.basis)) | {"+", CONST}
         return f.needs(way.value) | f.offers(CONST if way.is_param else way.operator)
 
     def _summarise(self) -> None:
-        distinct = {id(way): way for slot in self._slots.values() for way in slot.ways}
+        slots = [*self._in_defs, *self._slots.values()]
+        distinct = {id(way): way for slot in slots for way in slot.ways}
         offers = {key: self._own_offers(way) for key, way in distinct.items()}
         changed = True
         while changed:
             changed = False
-            for slot in self._slots.values():
+            for slot in slots:
                 before = slot.offers, slot.values
                 beneath = {operand.offers for way in slot.ways for operand in way.operands}
                 exponents = (way.operands[1].offers for way in slot.ways if way.operator == "^")
