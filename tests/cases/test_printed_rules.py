@@ -66,7 +66,7 @@ def test_a_term_that_only_a_rule_needs_stays_with_its_error_and_a_note(spec, tru
     assert all("z" in map(str, model.expression.free_symbols) for model in listed(result))
     idle = min(result.best.constants, key=lambda constant: abs(constant.value))
     assert abs(idle.value) < max(1e-9, 4 * idle.error)
-    assert line
+    assert any(line in note and "do not need" in note for note in result.notes)
 
 
 def test_a_grammar_keeps_its_ones_and_signs():
@@ -87,6 +87,7 @@ def test_a_conversion_of_units_avoids_a_forbidden_sign():
         ("at most 0 z", "q", 1),
         ("at most 0 z", "2.5*x + 1.5", 0),
         ("at least 1 z", "x + z - z", 1),
+        ("at least 1 z", "x + cbrt(z) - cbrt(z)", 1),
         ("at least 1 q", "x + q", 0),
         ("only inputs under log", "log(q)", 0),
         ("no exp under log", "log(x + q)", 1),
@@ -94,5 +95,6 @@ def test_a_conversion_of_units_avoids_a_forbidden_sign():
 )
 def test_explain_judges_the_printed_form_too(rule, formula, status, tmp_path):
     text = f"data {{ target y; input x, z }}; feature q = x * exp(z); constraints {{ {rule} }}"
+    text += "; library += { cbrt }"
     (spec := tmp_path / "spec.sr").write_text(text)
     assert udsr("explain", spec, "--formula", formula).exit_code == status

@@ -82,8 +82,8 @@ def _negated(expr: Expr) -> Expr | None:
 
 def _in_decimals(expr: Expr, fitted: Collection[float]) -> Expr:
     def is_known(part: Expr) -> bool:
-        numbers = (node.value for node in walk(part) if isinstance(node, Number))
-        return is_numeric(part) and all(x not in fitted for x in numbers) and abs(evaluate(part, {})) < 1e300
+        is_plain = not any(isinstance(n, Number) and (n.dimension or n.value in fitted) for n in walk(part))
+        return is_plain and is_numeric(part) and abs(evaluate(part, {})) < 1e300
 
     if not isinstance(expr, Number) and is_known(expr):
         return Number(float(evaluate(expr, {})))

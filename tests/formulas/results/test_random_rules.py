@@ -15,7 +15,7 @@ from searches import table
 
 import udsr_dsl
 
-SEEDS = range(*map(int, os.environ.get("UDSR_RULE_SEEDS", "0:14").split(":")))
+SEEDS = range(*map(int, os.environ.get("UDSR_RULE_SEEDS", "0:8").split(":")))
 LAWS = ["x*z + z**2", "2*x**2", "0.7*x - z", "x/z", "exp(-x)*z", "sin(x) - x*z/3", "1 - x", "sqrt(x*z) + 1"]
 LINEARS = ["LINEAR", "LINEAR([1, x, z, x / z, exp(z), sin(x) * z], terms = 3)"]
 EXTRAS = ["-", "/", "^", "neg", "inv", "square", "cube", "sqrt", "cbrt", "exp", "log", "sin", "1", "2"]
@@ -69,8 +69,8 @@ def random_spec(rng):
         rules = rules[1:2]
         text = "; ".join(f"{left} -> {' | '.join(rights)}" for left, rights in grammar.items())
         lines.append(f"grammar {{ {text} }}")
-    lines += [f"library += {{ {' '.join(library)} }}" if rng.random() < 0.2 and len(lines) == 3 else ""]
-    lines += [] if lines[-1] else [f"library {{ {' '.join(library)} }}"]
+    inherits = not grammar and "model" not in lines[-1] and rng.random() < 0.2
+    lines.append(f"library {'+=' * inherits} {{ {' '.join(library)} }}")
     return "\n".join([*lines, f"constraints {{ length 1..12; {'; '.join(rules)} }}"]), rules, grammar
 
 

@@ -11,7 +11,7 @@ from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, walk
 from udsr_dsl.formulas.fitting.admission import apart, broken_lines, keeps_rules, params_in, spellings_of
 from udsr_dsl.formulas.fitting.description_length import residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
-from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
+from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.formulas.results.conversion import as_declared
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.space.space import Space
@@ -53,24 +53,29 @@ def _seeming_breaches(space: Space, text: Expr, formula: Formula) -> int:
     return sum(len(list(rules.broken(text, params_in(formula)))) for rules in space.printed.values())
 
 
-def kept_numbers(space: Space, fit: Fit, refitter: Refitter) -> dict[str, tuple[Span, ...]]:
-    """The numbers that the data would let vanish with their terms, and the lines that keep them."""
-    formula, kept = fit.formula, {}
+def kept_numbers(space: Space, formula: Formula, *refitters: Refitter) -> dict[str, tuple[Span, ...]]:
+    """The numbers that the data would let vanish with their terms, and the lines that keep them.
+
+    The refitters are asked in turn, so the one with fewest rows should come first.
+    """
+
+    def is_idle(without: Formula, refitter: Refitter) -> bool:
+        before, after = refitter.loss(formula), refitter.refit(without, _REFIT_STEPS).loss
+        return residual_bits(after, refitter) < residual_bits(before, refitter) + _IDLE_BITS
+
     bases = {node.args[0] for node in walk(formula.expr) if isinstance(node, Apply) and node.name == "^"}
-    allowed = residual_bits(fit.loss, refitter) + _IDLE_BITS
+    kept = {}
     for name in filter(is_nameless, formula.values if space.printed else ()):
         without = formula.with_number_fixed(name, Number(1 if Symbol(name) in bases else 0))
-        if keeps_rules(space, (), without):
-            continue
-        if residual_bits(refitter.refit(without, _REFIT_STEPS).loss, refitter) < allowed:
+        if all(is_idle(without, refitter) for refitter in refitters) and not keeps_rules(space, (), without):
             kept[name] = broken_lines(space, without)
     return kept
 
 
-def kept_term_notes(space: Space, fit: Fit, refitter: Refitter) -> Iterator[str]:
-    for name, lines in kept_numbers(space, fit, refitter).items():
+def kept_term_notes(space: Space, formula: Formula, *refitters: Refitter) -> Iterator[str]:
+    for name, lines in kept_numbers(space, formula, *refitters).items():
         rules = " and ".join(space.restrictions[line] for line in lines)
         yield (
-            f"The data do not need the term with the number {fit.formula.values[name]:.3g}. "
+            f"The data do not need the term with the number {formula.values[name]:.3g}. "
             f"It stays because the formula would break {rules} without it."
         )

@@ -68,12 +68,12 @@ class Tidier(Finisher):
         member = super().measure(tokens, formula, polish)
         if not member or not (member := within_rules(self._space, member)):
             return None
-        notes = kept_term_notes(self._space, member.fit, self._final)
+        notes = kept_term_notes(self._space, member.fit.formula, self._trial, self._final)
         return replace(member, notes=(*member.notes, *notes))
 
     def _snapped(self, fit: Fit) -> Fit:
         """A number that only a rule keeps stays a fitted one: the data support no simple value for it."""
-        kept = kept_numbers(self._space, fit, self._trial).keys()
+        kept = kept_numbers(self._space, fit.formula, self._trial).keys()
 
         def acceptable(formula: Formula) -> bool:
             is_legal = kept <= formula.values.keys() and keeps_rules(self._space, (), formula)

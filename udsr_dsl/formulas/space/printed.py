@@ -6,7 +6,6 @@ for only by a rule that mentions it. docs/language.md has the table.
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -121,27 +120,25 @@ class PrintedRules:
         if not check.holds(tree, growing=False):
             return False
         if isinstance(check, Limit) and demand.wanted:
-            return check.measure(tree) - self._cancelled(demand.wanted, expr, values) >= check.low
+            surviving = self._surviving(demand.wanted, expr, values)
+            return tree.tokens_among(demand.wanted.difference(surviving)) + surviving.total() >= check.low
         return True
 
     def _folded(self, names: Names, expr: Expr, values: Values) -> Expr:
         return folded(expr, {name: one for name, one in self._definitions.items() if name in names}, values)
 
-    def _cancelled(self, names: Names, expr: Expr, values: Values) -> float:
-        """How many of these leaves and functions SymPy drops or merges as it reads the text."""
+    def _surviving(self, names: Names, expr: Expr, values: Values) -> Counter[str]:
+        """Of each leaf and function among these names, how many are left once SymPy has read the text."""
         defs = {name: one for name, one in self._definitions.items() if one.parameters}
         expr = write_out(self._folded(names, expr, values), defs)
         shown = Counter(
             node.name
             for node in walk(expr)
-            if isinstance(node, Symbol) or (isinstance(node, Apply) and node.name in FUNCTIONS)
+            if (isinstance(node, Symbol) or (isinstance(node, Apply) and node.name in FUNCTIONS))
+            and self._names.get(node.name, node.name) in names
         )
-        shown = Counter({name: n for name, n in shown.items() if self._names.get(name, name) in names})
-        if not shown:
-            return 0
-        if not all(abs(evaluate(node, {})) < 1e300 for node in walk(expr) if is_numeric(node)):
-            return math.inf  # SymPy would compute such a number to its last digit
-        return (shown - _surviving(expr)).total()
+        left = _counted_by_sympy(expr) if shown else shown
+        return Counter({self._names.get(name, name): min(n, left[name]) for name, n in shown.items()})
 
     def read(self, demand: Demand, expr: Expr, values: Values) -> Tree:
         """The text as this demand sees it. An operand's placeholder, such as `@0`, counts as no token."""
@@ -178,12 +175,14 @@ def _named_power(exponent: Expr) -> str:
 
 
 @lru_cache(maxsize=64)
-def _surviving(expr: Expr) -> Counter[str]:
+def _counted_by_sympy(expr: Expr) -> Counter[str]:
     import sympy as sp
 
     from udsr_dsl.expression.symbolic import to_sympy
 
     found = Counter[str]()
+    if not all(abs(evaluate(node, {})) < 1e300 for node in walk(expr) if is_numeric(node)):
+        return found  # SymPy would compute such a number to its last digit
     for node in sp.preorder_traversal(to_sympy(expr)):
         if node.is_Pow and node.exp.is_Rational:
             found[{2: "sqrt", 3: "cbrt"}.get(node.exp.q, "")] += 1
