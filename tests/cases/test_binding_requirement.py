@@ -16,6 +16,7 @@ def test_the_result_is_the_best_line_that_stays_positive():
     assert result.best.predict({"x": np.linspace(0, 10, 101)}).min() > 0
     assert [(check.holds, check.method) for check in result.best.checks] == [(True, "proved")]
     assert flags(result.best) == ["moved by a requirement"] * 2
+    assert any("`y > 0` binds" in note for note in result.notes)
 
 
 def test_a_search_finds_a_law_whose_free_fit_misses_a_stated_value():

@@ -126,7 +126,8 @@ def test_a_number_keeps_its_free_error_if_it_hardly_moved_and_has_none_otherwise
 
 
 def test_a_guess_is_mended_too():
-    spec = "data { target y; input x in 0..10 }; guess y = CONST*x + CONST; require { y > 0 }"
+    spec = """data { target y; input x in 0..10 }; param a; model y = a
+        guess y = CONST*x + CONST; require { y > 0 }"""
     (guess,) = audited(spec, table("3 - 0.5*x", 30, noise=0.1, x=(0.2, 5))).guesses
     assert guess.checks[0].holds
     assert guess.predict({"x": [10]}) == pytest.approx(0, abs=1e-6)
@@ -135,4 +136,4 @@ def test_a_guess_is_mended_too():
 def test_the_optimum_under_several_properties_need_not_lie_near_the_free_one():
     data = table("x**1.3 + 0.2", 30, noise=0.05, x=(0.2, 5))
     result = fitted("a*x^b + c", "y concave in x; y = 0 at x = 0; y >= 0", data, params="a b c")
-    assert values(result.best) == pytest.approx([*least_squares([data["x"]], data["y"])[0], 1, 0], abs=1e-4)
+    assert values(result.best) == pytest.approx([*least_squares([data["x"]], data["y"])[0], 1, 0], abs=1e-6)

@@ -6,6 +6,7 @@ method restores those. Each counterexample of the dense check adds points.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -72,7 +73,10 @@ def mended(
         fit: Fit | None = refitter.refit(start, steps=0) if start else free
         for _ in range(care.rounds):
             if not (
-                fit and fit.loss < math.inf and descent.heed(broken) and (fit := descent.run(fit, ceiling))
+                fit
+                and fit.loss < math.inf
+                and descent.heed(broken, fit.numbers)
+                and (fit := descent.run(fit, ceiling))
             ):
                 return None
             for formula in descent.tidied(fit):
@@ -123,7 +127,7 @@ class _Descent:
         self._equalities: list[Equality] = []
         self._inequalities: list[tuple[Inequality, set[tuple[int, int]]]] = []
 
-    def heed(self, broken: Sequence[Verdict]) -> bool:
+    def heed(self, broken: Sequence[Verdict], x: np.ndarray) -> bool:
         """Take on these properties' conditions and counterexamples. False if that cannot help."""
         again = [v for v in broken if any(v.property == old.property for old in self._heeded)]
         self._margin *= _MARGIN_GROWTH if again else 1
@@ -133,18 +137,20 @@ class _Descent:
                 return False
             self._equalities += [c for c in conditions if isinstance(c, Equality)]
             self._inequalities += [(c, set()) for c in conditions if isinstance(c, Inequality)]
-        for near in (self._shape.region.around(verdict.where) for verdict in broken if verdict.where):
-            for i, (condition, watched) in enumerate(self._inequalities):
-                if condition.points.keys() == near.keys():
-                    if condition.strict:  # a margin that only touches 0 is not seen to be negative
-                        first = len(next(iter(condition.points.values())))
-                        watched.update((group, first) for group in range(len(self._slots)))
-                    self._inequalities[i] = replace(condition, points=join([condition.points, near])), watched
+        nears = [self._shape.region.around(verdict.where) for verdict in broken if verdict.where]
+        counterexamples = []
+        for near, i in itertools.product(nears, range(len(self._inequalities))):
+            condition, watched = self._inequalities[i]
+            if condition.points.keys() == near.keys():
+                counterexamples += [(watched, len(next(iter(condition.points.values()))))] * condition.strict
+                self._inequalities[i] = replace(condition, points=join([condition.points, near])), watched
+        # A margin that only touches 0 is not seen to be negative.
+        for watched, point in () if self._watch(x) else counterexamples:
+            watched.update((group, point) for group in range(len(self._slots)))
         return True
 
     def run(self, start: Fit, ceiling: float) -> Fit | None:
         if ceiling < math.inf:
-            self._watch(start.numbers)
             step = self._step(start.numbers, start, _FIRST_DAMPING, descend=True)
             if step is None or start.loss - start.promise(step) > ceiling:
                 return None
@@ -219,6 +225,8 @@ class _Descent:
             worst = np.unique(pairs[0], return_index=True)[1]
             taken = [*worst, *range(0, len(certain), 1 + len(certain) // _NEW_POINTS)]
             watched.update(zip(*pairs[:, taken].tolist(), strict=True))
+            if condition.of_domain and taken:
+                return True  # beyond a pole the other conditions point the wrong way
         return sum(len(watched) for _, watched in self._inequalities) > before
 
     def _rows(self, groups: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> Rows:

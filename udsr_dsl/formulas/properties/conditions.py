@@ -38,6 +38,7 @@ from udsr_dsl.language.properties import Curved, Limit, Monotone, Parity, Proper
 
 _EQUAL_POINTS, _LIMIT_POINTS = 24, 6  # an equality can fix no more numbers than it has points
 _FAR = np.array([30.0])  # decades on the way to a limit that leading terms do not decide
+_KINK_STEPS, _INSET = 256, 1e-4  # the points of a line keep off the ends, and off round numbers
 _NUDGE = 1e-6  # of a number, to find a limit's slope
 _NEXT = "#next"  # the input's value at the next point of a line
 _partial = cache(partial)
@@ -45,11 +46,12 @@ _partial = cache(partial)
 
 @dataclass(frozen=True)
 class Inequality:
-    """`expr` is not negative at the points, nor 0 if `strict`."""
+    """`expr` is not negative at the points, nor 0 if `strict`. One `of_domain` keeps the formula defined."""
 
     expr: Expr
     points: Points
     strict: bool = False
+    of_domain: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,10 +116,10 @@ def _domain(subject: Expr, region: Region, numbers: Mapping[str, float]) -> Iter
     middle = [(name, float(np.median(axis.data))) for name, axis in region.axes.items()]
     for operand, nonzero in domain_of(subject, Region(region.axes | axes)):
         if not nonzero:
-            yield Inequality(operand, region.cloud)
+            yield Inequality(operand, region.cloud, of_domain=True)
         for factor in factors_of(operand) if nonzero else ():
             if region.axes.keys() & inputs_of(factor):
-                yield Inequality(call("/", factor, pin(factor, middle)), region.cloud)
+                yield Inequality(call("/", factor, pin(factor, middle)), region.cloud, of_domain=True)
 
 
 def _stated(
@@ -146,9 +148,10 @@ def _stated(
         case Curved():
             slope, lines = derivative(signed(subject, prop.sign), prop.input), region.lines(prop.input)
             yield Inequality(derivative(slope, prop.input), join([region.cloud, lines]))
-            # Only the slopes on either side show a kink. Midway between the points they miss its very place.
-            between = {name: column[:, 1:] / 2 + column[:, :-1] / 2 for name, column in lines.items()}
-            pairs = select(between, np.s_[:, :-1]) | {_NEXT: between[prop.input][:, 1:]}
+            # Only the slopes on either side show a kink. Those of close neighbours differ by rounding.
+            steps = region.axes[prop.input].across(np.linspace(_INSET, 1 - _INSET, _KINK_STEPS))
+            along = sweep(select(lines, np.s_[:, 0]), prop.input, steps)
+            pairs = select(along, np.s_[:, :-1]) | {_NEXT: along[prop.input][:, 1:]}
             yield Inequality(minus(substitute(slope, {prop.input: Symbol(_NEXT)}), slope), join([pairs]))
         case Symmetric() | Parity():
             for image in images_of(prop, subject):
