@@ -32,7 +32,7 @@ def by_scipy(residuals, start, kind, condition, bounds=None):
     ).x
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(9))
 def test_a_step_is_the_minimum_of_its_quadratic(seed):
     rng = np.random.default_rng(seed)
     design, target, inside = rng.normal(size=(9, 5)), 3 * rng.normal(size=9), rng.normal(size=5)

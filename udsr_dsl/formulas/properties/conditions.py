@@ -84,7 +84,7 @@ class Equality:
 
 def values_and_slopes(expr: Expr, points: Points, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The values, and their derivatives by these columns, as `[point, name]`."""
-    seeds = dict(zip(map(Symbol, names), np.eye(len(names))[:, :, None], strict=True))
+    seeds: dict[Expr, np.ndarray] = dict(zip(map(Symbol, names), np.eye(len(names))[:, :, None], strict=True))
 
     def step(node: Apply, args: list[tuple[Any, Any]]) -> tuple[Any, Any]:
         operands = [value for value, _ in args]
@@ -96,7 +96,7 @@ def values_and_slopes(expr: Expr, points: Points, names: Sequence[str]) -> tuple
         ]
         return letters["y"], sum(terms) if terms else None
 
-    values, slopes = fold(expr, lambda leaf: (leaf_value(leaf, points), seeds.get(leaf)), step)  # type: ignore[call-overload]
+    values, slopes = fold(expr, lambda leaf: (leaf_value(leaf, points), seeds.get(leaf)), step)
     zeros = np.zeros((len(names), len(points[names[0]])))
     return values + zeros[0], (zeros if slopes is None else slopes + zeros).T
 
@@ -143,8 +143,8 @@ def _stated(
         case Within():
             yield from (Inequality(margin, region.cloud, prop.strict) for margin in margins_of(prop, fill))
         case Monotone():
-            points = join([region.cloud, region.lines(prop.input)])
-            yield Inequality(derivative(signed(subject, prop.sign), prop.input), points)
+            slope = derivative(signed(subject, prop.sign), prop.input)
+            yield Inequality(slope, join([region.cloud, region.lines(prop.input)]))
         case Curved():
             slope, lines = derivative(signed(subject, prop.sign), prop.input), region.lines(prop.input)
             yield Inequality(derivative(slope, prop.input), join([region.cloud, lines]))
