@@ -1,8 +1,8 @@
 """Whether a grammar that can derive a law finds it as often as the free search does.
 
 Each law is searched for under `use standard` alone, and under a grammar for its family, with the same rows,
-seed and limit, on one thread. Recovery is judged as in `priors.py`. The laws in HELD_OUT were written after
-the code that derives laws, which was never tuned on them.
+seed and limit, on one thread. Recovery is judged as in `priors.py`. The code that derives laws was never
+tuned on those in HELD_OUT.
 
 Run: python tests/benchmarks/grammars.py
 """
@@ -86,7 +86,64 @@ TUNED_ON = {
         t=(0.3, 8),
     ),
 }
-HELD_OUT = {}
+HELD_OUT = {
+    "multilayer adsorption": law("chemistry", "2.1*45*p/((1 - p)*(1 + 44*p))", HORNER, p=(0.02, 0.6)),
+    "ping-pong kinetics": law(
+        "biochemistry",
+        "12*a*b/(0.7*b + 2.3*a + a*b)",
+        "R -> CONST * M / D; D -> T | T + D; T -> CONST | M | CONST * M; M -> inputs | inputs * M",
+        a=(0.1, 10),
+        b=(0.2, 20),
+    ),
+    "surface reaction": law(
+        "chemistry",
+        "5.5*a*b/(1 + 0.8*a + 2.2*b)**2",
+        "R -> CONST * M / D | CONST * M / D^2; M -> inputs | inputs * M;"
+        "D -> 1 + K; K -> T | T + K; T -> CONST * inputs | CONST * sqrt(inputs)",
+        a=(0.1, 8),
+        b=(0.1, 5),
+    ),
+    "consecutive reactions": law("chemistry", "3.4*(exp(-0.3*t) - exp(-1.9*t))", EXPONENTIALS, t=(0.1, 9)),
+    "creep compliance": law(
+        "engineering",
+        "0.4 + 1.1*(1 - exp(-t/2.5)) + 0.03*t",
+        "J -> CONST | J + Element; Element -> CONST * t | CONST * (1 - exp(-t / CONST))",
+        t=(0.2, 20),
+    ),
+    "tool life": law(
+        "engineering", "5e7*v**-2.9*f**-1.15*d**-0.45", POWER_LAWS, v=(60, 300), f=(0.1, 0.6), d=(0.5, 4)
+    ),
+    "sphere drag": law("engineering", "24/re*(1 + 0.15*re**0.687)", SUMS_OF_POWER_LAWS, re=(0.3, 700)),
+    "plate height": law("chemistry", "0.012 + 0.05/u + 0.004*u", SUMS_OF_POWER_LAWS, u=(0.4, 25)),
+    "power-law creep": law(
+        "engineering",
+        "0.02*s**4.5*exp(-14000/t)",
+        "R -> CONST | R * F; F -> inputs^CONST | exp(CONST * inputs) | exp(CONST / inputs)",
+        s=(20, 150),
+        t=(750, 1100),
+    ),
+    "stock and recruits": law(
+        "ecology",
+        "4.2*s*exp(-0.013*s)",
+        "R -> CONST * s * D; D -> exp(-CONST * X) | 1 / (1 + CONST * X) | D * D; X -> s | s^CONST",
+        s=(5, 250),
+    ),
+    "thermal optimum": law(
+        "ecology",
+        "1.8*exp(-((t - 24)/7)**2)",
+        "G -> CONST * exp(P); P -> CONST * t | t * (CONST + P)",
+        t=(10, 38),
+    ),
+    "shear thinning": law(
+        "engineering",
+        "85/(1 + (0.6*g)**2)**0.32",
+        "V -> CONST * B^CONST | CONST + CONST * B^CONST;"
+        "B -> 1 + X; X -> CONST * g | (CONST * g)^2 | (CONST * g)^CONST",
+        g=(0.1, 200),
+    ),
+    "electrode loss": law("chemistry", "1.05 - 0.06*log(j) - 0.22*j", GENERAL, j=(0.01, 1.5)),
+    "wind profile": law("engineering", "2.5*u*log(z/0.03)", GENERAL, u=(0.1, 1.2), z=(0.5, 60)),
+}
 LAWS = TUNED_ON | HELD_OUT
 
 
