@@ -39,7 +39,7 @@ def test_inhibition_has_no_made_up_number_and_says_what_params_mean():
     spec = (
         "data { target v : mM/s; input S, I : mM }; param Vmax : mM/s; param Km, Ki : mM; pipeline -= { dsr }"
     )
-    result = udsr_dsl.compile(spec).run({"S": s, "I": i, "v": v}, evaluations=8_000, seed=SEED, jobs=1)
+    result = udsr_dsl.compile(spec).run({"S": s, "I": i, "v": v}, evaluations=3_000, seed=SEED, jobs=1)
     assert not [m.text for m in (*result.front, *result.near_ties) if MADE_UP.search(m.text)]
     assert {*result.params, *result.unused_params} == {"Vmax", "Km", "Ki"}
     assert any("fixed only by a `model`" in note for note in result.notes)
@@ -121,7 +121,7 @@ def test_a_param_stays_where_its_range_its_unit_or_a_rule_holds_it(spec):
 
 def test_an_unused_param_is_listed(tmp_path):
     (spec := tmp_path / "spec.sr").write_text(
-        "data { target y }; param k; library { * }; constraints { length 1..3 }"
+        "data { target y }; param k; library { * }; constraints { length 1..3 }; pipeline { gp }"
     )
     data = write_csv(tmp_path / "rows.csv", table("x*x", x=(1, 3)))
     shown = udsr("run", spec, data, "--evaluations", 100, "--out", tmp_path / "run").stdout

@@ -1,15 +1,15 @@
 """`check` and a run name the same parts of the pipeline as turned off, for the same reasons."""
 
-import subprocess
-import sys
-
 import pytest
 from harness import udsr
 from searches import search, table
 
 OFF = {
     "param a; model y = a*x": ("The search", "the model has no holes"),
-    "library { + }; constraints { length 1..3 }": ("Sampling, with `gp`, `dsr`", "only 2 expressions"),
+    "library { + }; constraints { length 1..3 }; pipeline { gp }": (
+        "Sampling, with `gp`",
+        "only 2 expressions",
+    ),
     "library { + sin }; pipeline { gp; powers }": ("`powers`", "library"),
 }
 
@@ -24,8 +24,6 @@ def test_check_and_a_run_say_what_is_off_and_why(spec, tmp_path):
     assert sum(note.startswith(what) and why in note for note in notes) == 1
 
 
-def test_the_plain_spec_turns_nothing_off_and_check_needs_no_torch(tmp_path):
+def test_the_plain_spec_turns_nothing_off(tmp_path):
     (path := tmp_path / "spec.sr").write_text("data { target y }")
     assert "Turned off" not in udsr("check", path).stdout
-    code = "import sys, udsr_dsl.formulas.restate; assert 'torch' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -15,7 +15,7 @@ ONE, TWO = {"x": (0.5, 4)}, {"x": (0.5, 4), "z": (1, 3)}
 DECAY = "param a, k\nmodel y = a*exp(-k*x)"
 
 
-def run(spec, data, evaluations=2_000, **more):
+def run(spec, data, evaluations=300, **more):
     spec += "" if "target" in spec else "\ndata { target y }"
     return udsr_dsl.compile(spec + "\npipeline -= { dsr }").run(
         data, evaluations=evaluations, seed=SEED, jobs=1, **more

@@ -24,7 +24,7 @@ from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.results.conversion import as_declared
 from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.front import PlainTidier
-from udsr_dsl.formulas.results.plain_numbers import replaced
+from udsr_dsl.formulas.results.plain_numbers import exchanged
 from udsr_dsl.formulas.results.pruning import for_print
 from udsr_dsl.formulas.results.tidying import Tidier
 from udsr_dsl.formulas.rivals import best_of, derived, free_search, in_the_model, with_free_tokens
@@ -157,9 +157,9 @@ class Inquiry:
                     return Symbol(name)
             return None
 
-        holes = {name: replaced(body, named) for name, body in formula.bodies.items()}
+        holes = {name: exchanged(body, named) for name, body in formula.bodies.items()}
         return replace(
-            formula, skeleton=replaced(formula.skeleton, named), bodies=holes, values=values
+            formula, skeleton=exchanged(formula.skeleton, named), bodies=holes, values=values
         ).trimmed()
 
     def _without(self, lifts: Collection[Lift], formula: Formula) -> tuple[BoundSpec, Formula]:

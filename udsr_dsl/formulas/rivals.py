@@ -32,7 +32,7 @@ from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.front import PlainTidier
-from udsr_dsl.formulas.results.plain_numbers import replaced
+from udsr_dsl.formulas.results.plain_numbers import exchanged
 from udsr_dsl.formulas.search.loop import Search
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import UNBOUNDED, WHOLE, BoundSpec, Hole, Kind, Token, argument
@@ -142,7 +142,7 @@ def _sliced(hole: Hole, rival: Formula, formula: Formula, problem: Problem, row:
         columns = {theirs[n].name: x for n, x in rival.numbers_on(data).items() if n in theirs}
         columns = {**problem.starts, **formula.numbers_on(data), **columns}
         left = formula.with_holes_filled(
-            replaced(formula.skeleton, lambda n: _VALUE if n == calls[0] else None)
+            exchanged(formula.skeleton, lambda n: _VALUE if n == calls[0] else None)
         )
         body = solve_for(_VALUE.name, left, substitute(rival.expr, theirs), hole.library_span)[0]
         body = _in_arguments(body, calls[0], hole, problem.spec)
@@ -172,4 +172,4 @@ def _held(expr: Expr, point: Mapping[str, float], values: dict[str, float]) -> E
             return node
         return new_number(values, float(evaluate(node, point))) if {*inputs_of(node)} <= {*point} else None
 
-    return replaced(expr, number)
+    return exchanged(expr, number)

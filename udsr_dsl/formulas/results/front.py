@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -14,7 +14,7 @@ from udsr_dsl.formulas.fitting.description_length import NODE_BITS
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.results.consistency import unit_equations
 from udsr_dsl.formulas.results.finishing import Member
-from udsr_dsl.formulas.results.plain_numbers import MadeUpNumbers
+from udsr_dsl.formulas.results.plain_numbers import MadeUpNumbers, worked_out
 from udsr_dsl.formulas.results.plain_params import SAME_LOSS, awkwardness, in_order, params_in, plainer_forms
 from udsr_dsl.formulas.results.tidying import Tidier
 from udsr_dsl.units.dimensions import Equations
@@ -52,9 +52,11 @@ class PlainTidier(Tidier):
         for name in names:
             member = self._with_plainer(member, name, thorough) or member
         ordered = in_order(member.fit.formula)
-        if ordered.bodies == member.fit.formula.bodies or not keeps_rules(self._space, tokens, ordered):
-            return member
-        return self.measure(tokens, ordered) or member
+        if ordered.bodies != member.fit.formula.bodies and keeps_rules(self._space, tokens, ordered):
+            member = self.measure(tokens, ordered) or member
+        values = [value for name, value in member.fit.formula.values.items() if name in names]
+        # A rule may ask to see the param or the function.
+        return member if self._space.printed else replace(member, expr=worked_out(member.expr, values))
 
     def makes_up(self, member: Member) -> bool:
         """Only an exact fit shows that such a number, which no CONST could replace, is the law's own."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, is_numeric, walk
@@ -13,11 +13,26 @@ from udsr_dsl.formulas.fitting.token_tables import written_token
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Hole, Kind
 
 
-def replaced(expr: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
+def exchanged(expr: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
     """With the outermost parts exchanged for which `change` has something."""
     if (new := change(expr)) is not None or not isinstance(expr, Apply):
         return new or expr
-    return Apply(expr.name, tuple(replaced(arg, change) for arg in expr.args), expr.span)
+    return Apply(expr.name, tuple(exchanged(arg, change) for arg in expr.args), expr.span)
+
+
+def worked_out(printed: Expr, params: Collection[float]) -> Expr:
+    """A function of params alone, once their values are in, would pass for a made-up number too."""
+
+    def number(node: Expr) -> Expr | None:
+        has_param = any(isinstance(leaf, Number) and abs(leaf.value) in sizes for leaf in walk(node))
+        return (
+            Number(float(evaluate(node, {})))
+            if not is_arithmetic(node) and is_numeric(node) and has_param
+            else None
+        )
+
+    sizes = set(map(abs, params))
+    return exchanged(printed, number)
 
 
 class MadeUpNumbers:
@@ -59,7 +74,7 @@ class MadeUpNumbers:
             return None
 
         def body(name: str) -> Expr:
-            return replaced(formula.bodies[name], lambda node: number(node, self._holes[name]))
+            return exchanged(formula.bodies[name], lambda node: number(node, self._holes[name]))
 
         bodies = {name: body(name) for name in formula.bodies}
         if bodies == formula.bodies:
