@@ -95,10 +95,10 @@ def test_a_pole_is_kept_out_of_the_range():
 
 
 def test_the_range_of_a_param_holds_beside_the_property():
-    data = table("3 - 0.8*x", 30, noise=0.1, x=(0.2, 5))
-    result = fitted("a*x + b", "y >= 0", data, params="a, b in 0..2")
-    assert values(result.best) == pytest.approx([-0.2, 2])
-    assert flags(result.best)[1] == "at its upper bound"
+    data = table("3 - 0.5*x", 30, noise=0.1, x=(0.2, 5))
+    result = fitted("a*x + b", "y >= 0", data, params="a, b in 2.8..9")
+    assert values(result.best) == pytest.approx([-0.28, 2.8])
+    assert flags(result.best) == [MOVED, "at its lower bound"]
 
 
 def test_each_group_keeps_the_property_and_shares_the_cost():
