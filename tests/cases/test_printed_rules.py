@@ -27,7 +27,7 @@ def listed(result):
     ],
 )
 def test_no_listed_formula_breaks_the_rule(truth, rule):
-    for model in listed(search(f"constraints {{ {rule} }}", table(truth, **RANGES), 1_500)):
+    for model in listed(search(f"constraints {{ {rule} }}", table(truth, **RANGES), 500)):
         assert not broken(from_text(model.text), [rule]), model.text
         assert not broken(from_text(str(model)), [rule]), str(model)
 

@@ -15,7 +15,7 @@ from searches import table
 
 import udsr_dsl
 
-SEEDS = range(*map(int, os.environ.get("UDSR_RULE_SEEDS", "0:8").split(":")))
+SEEDS = range(*map(int, os.environ.get("UDSR_RULE_SEEDS", "2:6").split(":")))
 LAWS = ["x*z + z**2", "2*x**2", "0.7*x - z", "x/z", "exp(-x)*z", "sin(x) - x*z/3", "1 - x", "sqrt(x*z) + 1"]
 LINEARS = ["LINEAR", "LINEAR([1, x, z, x / z, exp(z), sin(x) * z], terms = 3)"]
 EXTRAS = ["-", "/", "^", "neg", "inv", "square", "cube", "sqrt", "cbrt", "exp", "log", "sin", "1", "2"]

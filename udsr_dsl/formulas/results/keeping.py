@@ -27,16 +27,28 @@ def within_rules(space: Space, member: Member) -> Member | None:
     if not space.printed:
         return member
     for formula in (member.fit.formula, apart(member.fit.formula)):
-        whole, fitted = as_declared(formula.filled(), space.spec), set(formula.values.values())
-        if texts := [spelling.of(whole, fitted) for spelling in spellings_of(space, formula)]:
-            expr = min(dict.fromkeys(texts), key=lambda text: _seeming_breaches(space, text, formula))
+        if (usual := next(spellings_of(space, formula), None)) is not None:
             shown = replace(
                 formula, values={n: _rounded(x, member.digits) for n, x in formula.values.items()}
             )
-            same = next(spellings_of(space, shown), None) == next(spellings_of(space, formula))
-            digits = member.digits if same else _ALL_DIGITS
-            return replace(member, fit=replace(member.fit, formula=formula), expr=expr, digits=digits)
+            digits = member.digits if next(spellings_of(space, shown), None) == usual else _ALL_DIGITS
+            fit = replace(member.fit, formula=formula)
+            return replace(member, fit=fit, expr=_whole_text(space, formula), digits=digits)
     return None
+
+
+def _whole_text(space: Space, formula: Formula) -> Expr:
+    """Conversions of units and the model's own form answer to no rule, but should not seem to break one."""
+    whole, seeming = as_declared(formula.filled(), space.spec), dict[Expr, int]()
+    for spelling in spellings_of(space, formula):
+        if (text := spelling.of(whole, set(formula.values.values()))) not in seeming:
+            broken = (
+                line for rules in space.printed.values() for line in rules.broken(text, params_in(formula))
+            )
+            seeming[text] = len(list(broken))
+        if not seeming[text]:
+            break
+    return min(seeming, key=seeming.__getitem__)
 
 
 def spelling_for(spec: BoundSpec, formula: Formula) -> Spelling:
@@ -46,11 +58,6 @@ def spelling_for(spec: BoundSpec, formula: Formula) -> Spelling:
 
 def _rounded(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}")
-
-
-def _seeming_breaches(space: Space, text: Expr, formula: Formula) -> int:
-    """Conversions of units and the model's own form answer to no rule, but should not seem to break one."""
-    return sum(len(list(rules.broken(text, params_in(formula)))) for rules in space.printed.values())
 
 
 def kept_numbers(space: Space, formula: Formula, *refitters: Refitter) -> dict[str, tuple[Span, ...]]:

@@ -95,7 +95,8 @@ def _when_printed(space: Space, filling: Filling) -> Iterator[Objection]:
         expr = substitute(write_out(filling[hole.name], hole.definitions), {"CONST": ANY_NUMBER})
         if Symbol("LINEAR") not in walk(expr):
             ways = ([*space.printed[hole.name].broken_rules(one.of(expr), {})] for one in SPELLINGS)
-            for line in dict.fromkeys(min(ways, key=len)):
+            fewest = min(ways, key=len)
+            for line in dict.fromkeys(fewest):
                 yield f"{space.restrictions[line]} forbids it as printed", line
 
 
