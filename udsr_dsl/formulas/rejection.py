@@ -9,6 +9,7 @@ from __future__ import annotations
 import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -103,7 +104,9 @@ class Inquiry:
         """`best` is the final choice."""
         assert self._spec.equation.target is not None
         for statements, rival, values in self._blamed:
-            listed = " and ".join(f"{one.text} ({one.span.file}:{one.span.line})" for one in statements)
+            listed = " and ".join(
+                f"{one.text} ({Path(one.span.file).name}:{one.span.line})" for one in statements
+            )
             expr = for_print(spelled_out(as_declared(rival.formula.filled(), self._spec)))
             theirs, ours = (self._rmse(one) for one in (rival.formula, best.fit.formula))
             it = "it" if len(statements) == 1 else "them"
