@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,7 @@ from udsr_dsl.formulas.epochs import Epochs
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
 from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.required import Shape
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.judging import failure
 from udsr_dsl.formulas.obstacles import turned_off
@@ -143,11 +145,13 @@ def _fit_stated(
 def _fit_guesses(
     space: Space, problem: Problem, rng: np.random.Generator, seconds: float
 ) -> list[tuple[Guess, Member]]:
-    guesses, found = space.spec.guesses, []
+    """A guess is fitted without regard to `require`, and is then listed with whatever it fails."""
+    guesses, found, free = space.spec.guesses, [], copy.copy(problem)
+    free.shape = Shape(replace(space.spec, properties=()), problem.whole, problem.starts)
     for guess in guesses:
         deadline = time.perf_counter() + _GUESS_SHARE * seconds / len(guesses)
-        members = _fit_stated(guess.expr, space, problem, rng, STARTS // 4, deadline)[0]
-        found += [(guess, member) for member in members[:1]]
+        for member in _fit_stated(guess.expr, space, free, rng, STARTS // 4, deadline)[0][:1]:
+            found.append((guess, replace(member, verdicts=tuple(problem.shape.verdicts(member.fit.formula)))))
     return found
 
 
