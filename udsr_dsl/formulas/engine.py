@@ -21,9 +21,10 @@ from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.formulas.checkpoint import Checkpoint, from_record
 from udsr_dsl.formulas.components.archive import Finalist
 from udsr_dsl.formulas.components.decomposition import Decomposition
-from udsr_dsl.formulas.epochs import Epochs
+from udsr_dsl.formulas.epochs import RELATIVE, Epochs
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
+from udsr_dsl.formulas.fitting.noise_choice import rows_under, under, weighted_by
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.required import Shape
 from udsr_dsl.formulas.fitting.scorer import Scorer
@@ -43,10 +44,15 @@ from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.formulas.statements import Statements
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.syntax.nodes import Program
+from udsr_dsl.numerics.likelihoods import Relative
 
 _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept for tidying: the lesser of these
 _UNEXPLAINED = (
     "The residuals show structure that no formula explained, so size counted for less in the choice."
+)
+_RELATIVE = (
+    "The scatter grows in proportion to the target, so the fit assumes relative noise, and R² and the RMSE "
+    "are weighted by it. `noise gaussian` would weight all rows alike."
 )
 _NO_MODEL = (
     "A param's meaning is fixed only by a `model`. Without one it is a fitted number wherever the search "
@@ -56,12 +62,14 @@ _INQUIRY_SHARE, _INQUIRY_SECONDS = (
     0.1,
     1.0,
 )  # likewise, to see if the data reject a stated prior
+_REWEIGHTINGS = 2  # of a plain fit under relative noise; the first leaves a bias of the fourth order
 _MARGIN = 0.25  # of the time for tidying, which is kept for the report
 _GUESS_SHARE = 0.2  # of a time limit, for all guesses together
 
 
 @dataclass(frozen=True)
 class _Outcome:
+    problem: Problem
     members: Sequence[Member]
     guesses: Sequence[tuple[Guess, Member]]
     evaluations: int
@@ -85,6 +93,8 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
     for note in whole.notes:
         request.say(note)
     problem = Problem(spec, data, rng, whole)
+    if checkpoint.state.counters.get(RELATIVE):
+        problem = under(Relative.name, problem)
     problem.trial.refit(Formula(Number(1), {}))  # compiling this kernel is not search time
     stated = Statements(program, space)
     outcome = (
@@ -92,9 +102,12 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
         if spec.holes
         else _fit(stated, problem, request, rng)
     )
+    problem, spec = outcome.problem, outcome.problem.spec
+    if held and spec.equation.chooses_noise:
+        held = rows_under(spec.equation.noise, held)
     shapely = [member for member in outcome.members if member.has_shape]
     if not shapely:
-        raise SearchError(*_failure(spec, outcome))
+        raise SearchError(*_failure(space, outcome))
     choice = choose(shapely, problem.likelihood.floor)
     front = tuple(model_of(member, problem, space.names, held) for member in choice.front)
     best = next(model for model, member in zip(front, choice.front, strict=True) if member is choice.best)
@@ -114,11 +127,12 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
             *spec.notes,
             *unit_notes(best, spec),
             *conversion_notes(choice.best.fit.formula.expr, spec),
+            *[_RELATIVE] * (spec.equation.chooses_noise and spec.equation.noise == Relative.name),
             *_guess_notes(spec, outcome),
             *_param_notes(spec, unused),
             *choice.best.notes,
             *skipped,
-            *(note for note in outcome.notes if note not in skipped),
+            *outcome.notes,
             *(outcome.inquiry.notes(choice.best) if outcome.inquiry else ()),
         ),
         target=spec.equation.target.symbol,
@@ -146,17 +160,35 @@ def _fit_guesses(
     space: Space, problem: Problem, rng: np.random.Generator, seconds: float
 ) -> list[tuple[Guess, Member]]:
     """A guess is fitted without regard to `require`, and is then listed with whatever it fails."""
-    guesses, found, free = space.spec.guesses, [], copy.copy(problem)
-    free.shape = Shape(replace(space.spec, properties=()), problem.whole, problem.starts)
+    guesses, found, free = space.spec.guesses, [], _without_properties(problem)
     for guess in guesses:
         deadline = time.perf_counter() + _GUESS_SHARE * seconds / len(guesses)
         for member in _fit_stated(guess.expr, space, free, rng, STARTS // 4, deadline)[0][:1]:
-            found.append((guess, replace(member, verdicts=tuple(problem.shape.verdicts(member.fit.formula)))))
+            found.append((guess, _judged(member, problem)))
     return found
 
 
+def _without_properties(problem: Problem) -> Problem:
+    free = copy.copy(problem)
+    free.shape = Shape(replace(problem.spec, properties=()), problem.whole, problem.starts)
+    return free
+
+
+def _judged(member: Member, problem: Problem) -> Member:
+    return replace(member, verdicts=tuple(problem.shape.verdicts(member.fit.formula)))
+
+
+def _refitted(
+    guesses: Sequence[tuple[Guess, Member]], space: Space, problem: Problem
+) -> list[tuple[Guess, Member]]:
+    """Under other weights, so that their bits compare with those of the front."""
+    finisher = Finisher(space, _without_properties(problem), math.inf)
+    members = ((guess, finisher.measure((), member.fit.formula)) for guess, member in guesses)
+    return [(guess, _judged(member, problem)) for guess, member in members if member]
+
+
 def _fit(stated: Statements, problem: Problem, request: Request, rng: np.random.Generator) -> _Outcome:
-    space, stop = stated.space, request.stop
+    space, stop, measured = stated.space, request.stop, problem
     start, seconds = time.perf_counter(), stop.seconds or math.inf
     guesses = _fit_guesses(space, problem, rng, seconds)
     starts = min(STARTS, stop.evaluations or STARTS)
@@ -164,8 +196,15 @@ def _fit(stated: Statements, problem: Problem, request: Request, rng: np.random.
         space.spec.equation.model, space, problem, rng, starts, start + seconds * (1 - _TIDY_SHARE)
     )
     deadline = start + seconds - _MARGIN * min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
+    for _ in range(_REWEIGHTINGS if space.spec.equation.noise == Relative.name else 0):
+        if members and (best := min(members, key=lambda one: one.loss)).loss > problem.likelihood.floor:
+            weighted = weighted_by(best.fit.formula, measured)
+            weighted.shape = problem.shape
+            problem, finisher = weighted, Finisher(space, weighted, deadline)
+            members = list(filter(None, (finisher.measure((), one.fit.formula) for one in members)))
+    guesses = _refitted(guesses, space, problem) if problem is not measured else guesses
     inquiry = Inquiry(stated, problem, request, deadline, None)
-    return _questioned(_Outcome(members, guesses, tried, "fitted", start), inquiry, problem, None)
+    return _questioned(_Outcome(problem, members, guesses, tried, "fitted", start), inquiry, problem, None)
 
 
 def _questioned(
@@ -196,6 +235,8 @@ def _search(
         guesses = _fit_guesses(space, problem, np.random.default_rng(request.seed), seconds)
         starts = [(guess.written, member.fit.formula) for guess, member in guesses]
         stopped, search = epochs.run(starts, seconds - tidying), epochs.islands.home
+        if epochs.problem is not problem:
+            problem, guesses = epochs.problem, _refitted(guesses, space, epochs.problem)
         deadline = epochs.start + seconds - _MARGIN * tidying
         if stopped == INTERRUPTED:
             deadline = min(deadline, time.perf_counter() + _TIDY_SECONDS)
@@ -209,7 +250,15 @@ def _search(
         end = epochs.islands.state()
         notes = [*end.notes, *[_UNEXPLAINED] * unexplained]
         outcome = _Outcome(
-            members, guesses, end.evaluations, stopped, epochs.start, end.decomposition, notes, epochs.course
+            problem,
+            members,
+            guesses,
+            end.evaluations,
+            stopped,
+            epochs.start,
+            end.decomposition,
+            notes,
+            epochs.course,
         )
         if not stated or stopped == INTERRUPTED:
             return outcome
@@ -243,12 +292,14 @@ def _guess_notes(spec: BoundSpec, outcome: _Outcome) -> list[str]:
     return [f"{subject} undefined on some rows from every start, and not listed."] * bool(missing)
 
 
-def _failure(spec: BoundSpec, outcome: _Outcome) -> list[Diagnostic]:
+def _failure(space: Space, outcome: _Outcome) -> list[Diagnostic]:
+    spec = space.spec
     if outcome.members:
         closest = min(outcome.members, key=lambda member: member.loss)
         return [_broken(spec, verdict, closest) for verdict in closest.verdicts if not verdict.holds]
     if spec.holes:
         message = f"none of the {outcome.evaluations:,} formulas tried is defined on every row"
+        message += " and can be printed within the rules" * bool(space.printed)
         hint = (
             "operators are not protected: allow a longer search, or check the rules against the data's range"
         )

@@ -11,6 +11,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -19,18 +20,28 @@ from udsr_dsl.family.request import INTERRUPTED, Progress, Request
 from udsr_dsl.formulas.checkpoint import Checkpoint, from_record, to_record
 from udsr_dsl.formulas.components.budget import Budget, Reason
 from udsr_dsl.formulas.components.context import Seed
-from udsr_dsl.formulas.fitting.scorer import Scorer
+from udsr_dsl.formulas.components.state import SearchState
+from udsr_dsl.formulas.fitting.multistart import integer_exponents
+from udsr_dsl.formulas.fitting.noise_choice import lead_of_relative, under, weighted_by
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.scorer import Candidate, Scorer
 from udsr_dsl.formulas.results.conversion import as_declared
 from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.summary import r2_text
 from udsr_dsl.formulas.search.islands import MOST_ISLANDS, Islands
 from udsr_dsl.formulas.search.registry import kinds_in
 from udsr_dsl.formulas.search.remote import RemoteIslands
+from udsr_dsl.numerics.likelihoods import Gaussian, Relative
 
 # Evaluations of each island in an epoch. Epochs grow with the work done, since a new one forgets its tries.
 SHORTEST_EPOCH, LONGEST_EPOCH = 100_000, 1_000_000
 SHORTEST_REMOTE_EPOCH = 50_000  # remote islands share their finalists only between epochs
 _LAST_EPOCH = 1.5  # times the usual length at most, so that no short one is left over
+# Bits by which relative noise must lead. Early on the misfit is not yet all noise, and a mistake costs more.
+_EARLY_LEAD, _FINAL_LEAD = 6.0, 2.0
+_WITNESSES = 3  # contenders whose residuals are asked, since the favourite may owe its place to the weights
+_RUNNERS_UP, _RESCORING_STEPS = 6, 15  # that other weights may favour, and steps from the old optimum
+RELATIVE = "relative_noise"  # the flag in a checkpoint whose losses are those of chosen relative noise
 _STREAM = 2  # keeps the epochs' random numbers apart from the others of the same seed
 
 
@@ -74,15 +85,19 @@ class Epochs:
                 reason = self._run_remotely(remote, guesses, budget) if remote else self._run_here(budget)
                 spent = self.islands.evaluations
                 self._report()
+                if reason is None:
+                    self._take_as_relative()
+                    continue
                 # An exact fit that was found as the epoch ended has not had its look for a simpler one.
                 goes_on = spent < left and (
                     reason == "evaluations" or (reason == "exact" and spent >= allowed)
                 )
                 if request.interrupt.is_set() or not goes_on:
                     break
-                self._next_epoch()
+                self._next_epoch(self.islands.state())
             if not self._counted:
                 self._save()
+        self._settle_noise()
         return INTERRUPTED if request.interrupt.is_set() else reason
 
     def _length(self, left: float) -> float:
@@ -95,9 +110,12 @@ class Epochs:
         length = int(min(max(islands * shortest * factor, done), islands * LONGEST_EPOCH))
         return length if left >= _LAST_EPOCH * length else left
 
-    def _run_here(self, budget: Budget) -> Reason:
+    def _run_here(self, budget: Budget) -> Reason | None:
+        """None if the opening shows the noise to be relative, and the search should go on under that."""
         if reason := self.islands.open(budget, self._report):
             return reason
+        if not self._checkpoint.epoch and self._lead_of_relative() > _EARLY_LEAD:
+            return None
         paused = time.perf_counter()
         self.islands.load_libraries()
         self.start += (pause := time.perf_counter() - paused)  # importing torch is start-up
@@ -112,9 +130,61 @@ class Epochs:
             return "time" if budget.out_of_time else "evaluations"
         return reason
 
-    def _next_epoch(self) -> None:
+    def _lead_of_relative(self) -> float:
+        """Residuals that are plainly no noise say nothing of the noise, and leave it as it is."""
+        search, equation = self.islands.home, self._scorer.problem.spec.equation
+        formulas = [finalist.formula for finalist in search.archive.contenders[:_WITNESSES]]
+        if (
+            not (equation.chooses_noise and formulas)
+            or search.archive.exact
+            or search.context.residuals.are_structured(formulas[0])
+        ):
+            return math.inf if equation.noise == Relative.name else -math.inf
+        return lead_of_relative(search.scorer.problem, formulas)
+
+    def _take_as_relative(self) -> None:
+        self._rescore(under(Relative.name, self._scorer.problem))
+        state = replace(self.islands.state(), bits=math.inf).with_counters(**{RELATIVE: True})
+        self._next_epoch(state)
+
+    def _settle_noise(self) -> None:
+        """Choose it for good, and weight the rows by the favourite if it is relative."""
+        problem, best = self._scorer.problem, self.islands.home.archive.favourite
+        noise = problem.spec.equation.noise
+        if problem.spec.equation.chooses_noise:
+            noise = Relative.name if self._lead_of_relative() > _FINAL_LEAD else Gaussian.name
+        settled = problem if noise == problem.spec.equation.noise else under(noise, problem)
+        if best and noise == Relative.name and not self.islands.home.archive.exact:
+            settled = weighted_by(best.formula, settled)
+        if settled is not problem:
+            self._rescore(settled)
+
+    def _rescore(self, problem: Problem) -> None:
+        """Go over to other weights. The finalists are fitted again, and compete anew."""
+        old, state = self.islands.home.archive, self.islands.state()
+        rivals = [*old.front, *old.contenders, *filter(None, [old.turned_away])]
+        rivals += islice(old.runners_up(old.favourite), _RUNNERS_UP) if old.favourite else ()
+        self.close()
+        rng = np.random.default_rng([self._request.seed, _STREAM])
+        self._scorer = Scorer(self._space, problem, rng, self._request.jobs)
+        self._checkpoint = replace(self._checkpoint, state=replace(state, front=(), contenders=()))
+        self.islands = Islands(self._scorer, rng, self._request.jobs, self._checkpoint.state)
+        for one in sorted({id(one): one for one in rivals}.values(), key=lambda one: one.size):
+            fit = problem.trial.refit(
+                one.formula, _RESCORING_STEPS, integer_exponents(one.formula, problem.trial)
+            )
+            self.islands.home.archive.offer(
+                Candidate(one.tokens, fit.formula, 0, fit.loss, one.size), fit.loss
+            )
+
+    @property
+    def problem(self) -> Problem:
+        """With the noise and the weights that the search has come to."""
+        return self._scorer.problem
+
+    def _next_epoch(self, state: SearchState) -> None:
         """Through the record, so that an unbroken run knows no more than a resumed one."""
-        record = to_record(self._snapshot(), self._space.names)
+        record = to_record(replace(self._snapshot(), state=state), self._space.names)
         self._request.journal.save(record)
         self._checkpoint = from_record(record, self._space.names)
         self.islands.close()

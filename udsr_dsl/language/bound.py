@@ -176,6 +176,7 @@ class Equation:
     sigma: Column | None = None
     weight: Column | None = None
     noise: str = "gaussian"
+    chooses_noise: bool = False  # whether a search may find the noise to be relative instead
 
 
 @dataclass(frozen=True)

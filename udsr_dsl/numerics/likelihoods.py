@@ -209,4 +209,8 @@ class Poisson(Likelihood):
         return super().weights(data) / np.sqrt(np.maximum(data.target, 1))
 
 
+AUTO = "auto"  # in a `noise` line, it leaves the choice between `Gaussian` and `Relative` to the run
 LIKELIHOODS: dict[str, type[Likelihood]] = {kind.name: kind for kind in (Gaussian, Relative, Poisson)}
+
+
+NOISES = (*LIKELIHOODS, AUTO)

@@ -22,7 +22,6 @@ class SearchComponent:
     # A search is split into islands unless a component loses by it (False) and none gains (True).
     gains_from_islands: ClassVar[bool | None] = None
     epoch_factor: ClassVar[float] = 1  # how much longer an epoch should be, if a new one costs it much
-    notes_obstacle: ClassVar[bool] = False  # whether the result says that it was skipped
     # It searches derived problems: it counts its own `evaluations`, and goes on when the space is exhausted.
     has_subsearches: ClassVar[bool] = False
     evaluations = 0

@@ -18,7 +18,7 @@ from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.holes import HoleProblem, Present, cost
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
 from udsr_dsl.formulas.fitting.scorer import Candidate
-from udsr_dsl.formulas.space.matching import _joined as joined, parts_of
+from udsr_dsl.formulas.space.matching import joined, parts_of
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import WHOLE, BoundSpec, Equation, Hole, Kind, Token
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from udsr_dsl.expression.printing import spelled_out
+from udsr_dsl.expression.spellings import for_print
 from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, size
 from udsr_dsl.formulas.fitting.description_length import LENIENT_NODE_BITS, NODE_BITS, description_length
 from udsr_dsl.formulas.fitting.formula import Formula
@@ -20,7 +21,6 @@ from udsr_dsl.formulas.fitting.snapping import shorten
 from udsr_dsl.formulas.fitting.spikes import has_spike
 from udsr_dsl.formulas.properties.checker import Verdict
 from udsr_dsl.formulas.results.conversion import as_declared
-from udsr_dsl.formulas.results.pruning import for_print
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.properties import Within
 

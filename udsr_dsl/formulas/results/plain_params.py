@@ -11,11 +11,11 @@ from functools import partial, reduce
 
 import numpy as np
 
+from udsr_dsl.expression.spellings import pruned
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, inputs_of, size, substitute
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.refitter import Refitter
-from udsr_dsl.formulas.results.pruning import pruned
 from udsr_dsl.formulas.space.matching import parts_of
 
 SAME_LOSS = 1e-6  # the relative difference up to which two formulas fit equally

@@ -18,7 +18,7 @@ from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
 from udsr_dsl.formulas.results.evidence import legend_of
 from udsr_dsl.formulas.results.finishing import Member
-from udsr_dsl.formulas.results.pruning import for_print
+from udsr_dsl.formulas.results.keeping import spelling_for
 from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe
 from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty, under_requirements
 from udsr_dsl.formulas.results.validation import held_out_error
@@ -152,12 +152,15 @@ def _holes(formula: Formula, spec: BoundSpec) -> dict[str, str]:
     if spec.equation.stated_model is None:
         return {}
     numbers: dict[str, Expr] = {name: Number(x) for name, x in formula.values.items() if is_nameless(name)}
+    spelling = spelling_for(spec, formula)
     calls = {
         node.name: node
         for node in reversed(list(walk(spec.equation.stated_model)))
         if isinstance(node, Apply)
     }
     return {
-        name[1:]: to_text(for_print(substitute(body, {**numbers, **arguments_of(calls[name])})))
+        name[1:]: to_text(
+            spelling.of(substitute(body, {**numbers, **arguments_of(calls[name])}), formula.values.values())
+        )
         for name, body in formula.bodies.items()
     }

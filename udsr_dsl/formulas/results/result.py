@@ -229,6 +229,7 @@ class Result:
             "near_ties": list(map(_entry, self.near_ties)),
             "guesses": list(map(_entry, self.guesses)),
             "decomposition": self.decomposition and _tree(self.decomposition),
+            "noise": {"kind": self._evidence and self._evidence.noise, "scatter": None, "outliers": []},
             "notes": list(self.notes),
             "evaluations": self.evaluations,
             "seconds": self.seconds,

@@ -38,16 +38,13 @@ class Search:
         self.context = context = Context(scorer, rng, before or SearchState(), Search.of)
         self.scorer, self.archive = scorer, context.archive
         self.components: list[SearchComponent] = []
-        self._skipped: list[str] = []
         kinds = kinds_in(context.pipeline)
         for name, kind in kinds.items():
             extended = any(other is not kind and issubclass(other, kind) for other in kinds.values())
             if extended or not (first or kind.on_every_island):  # what extends a component takes its place
                 continue
-            if not (obstacle := kind.obstacle(context.space.spec, context.problem.data.rows)):
+            if not kind.obstacle(context.space.spec, context.problem.data.rows):
                 self.components.append(kind(context, getattr(context.pipeline, name)))
-            elif kind.notes_obstacle:
-                self._skipped.append(f"`{name}` was skipped: {obstacle}.")
         self.listed: Population | None = None  # the whole space, if it is small
         self._begun = False
 
@@ -101,7 +98,6 @@ class Search:
             evaluations=context.before.evaluations + self.evaluations,
             bits=context.bits,
             improved_at=context.improved_at,
-            notes=tuple(self._skipped) or context.before.notes,
         )
         for component in self.components:
             state = component.save(state)

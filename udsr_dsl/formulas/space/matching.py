@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import reduce
 
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, is_numeric
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, is_numeric, replaced
 
 Filling = Mapping[str, Expr]  # for each hole, and each param that a number stands for
 _Part = tuple[bool, Expr]  # a term or factor, and whether it is subtracted or divided by
@@ -33,7 +33,7 @@ class Matcher:
             elif isinstance(pattern, Symbol) and pattern.name in self._params and is_numeric(expr):
                 yield from [{**filling, pattern.name: expr}] * (filling.get(pattern.name, expr) == expr)
         elif pattern.name in self._leaves:
-            body = _replaced(
+            body = replaced(
                 expr, dict(zip(pattern.args, map(Symbol, self._leaves[pattern.name]), strict=False))
             )
             if filling.get(pattern.name, body) == body:
@@ -69,7 +69,7 @@ class Matcher:
             masks = [2 ** len(parts) - 1] if len(wanted) == 1 else range(1, min(2 ** len(parts), _MOST_STEPS))
             choices = [[i for i in every if mask >> i & 1] for mask in masks]
         for chosen in choices:
-            taken = _joined([(parts[i][0] != inverted, parts[i][1]) for i in chosen], chain)
+            taken = joined([(parts[i][0] != inverted, parts[i][1]) for i in chosen], chain)
             for found in self.match(pattern, taken, filling):
                 yield from self._match_parts(
                     wanted[1:], [parts[i] for i in every if i not in chosen], chain, found
@@ -85,14 +85,8 @@ def parts_of(expr: Expr, chain: tuple[str, str], inverted: bool = False) -> Iter
         yield inverted, expr
 
 
-def _joined(parts: Sequence[_Part], chain: tuple[str, str]) -> Expr:
+def joined(parts: Sequence[_Part], chain: tuple[str, str]) -> Expr:
     first = next((i for i, (inverted, _) in enumerate(parts) if not inverted), None)
     start = Number(float(chain[0] == "*")) if first is None else parts[first][1]
     rest = [part for i, part in enumerate(parts) if i != first]
     return reduce(lambda total, part: call(chain[part[0]], total, part[1]), rest, start)
-
-
-def _replaced(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
-    if expr in replacements or not isinstance(expr, Apply):
-        return replacements.get(expr, expr)
-    return call(expr.name, *(_replaced(arg, replacements) for arg in expr.args))

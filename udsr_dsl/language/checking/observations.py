@@ -7,7 +7,7 @@ from udsr_dsl.language.bound import Column
 from udsr_dsl.language.checking.definitions import Definitions
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.syntax.nodes import ColumnLine, NoiseLine, Program
-from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Gaussian
+from udsr_dsl.numerics.likelihoods import AUTO, LIKELIHOODS, Gaussian
 from udsr_dsl.units.system import Conversion, in_words
 
 
@@ -42,7 +42,7 @@ def _sigma_unit(line: ColumnLine, own: Conversion, target: Conversion) -> Conver
 def resolve_noise(program: Program, target: Column | None, faults: Faults) -> tuple[str, list[str]]:
     """The last `noise` line's choice, and what a result must say about it."""
     lines = program.each(NoiseLine)
-    if not lines:
+    if not lines or lines[-1].name.text == AUTO:
         return Gaussian.name, []
     (noise, span), unit = lines[-1].name, target.unit if target else Conversion()
     kind = LIKELIHOODS[noise]
@@ -53,3 +53,10 @@ def resolve_noise(program: Program, target: Column | None, faults: Faults) -> tu
     for message, hint in kind.unit_faults(unit):
         faults.add(fault("bad-noise", message, span, hint))
     return noise, kind.unit_notes(unit)
+
+
+def leaves_noise_open(program: Program) -> bool:
+    """With `noise auto`, or under `standard` with no `noise` line. Stated errors or weights settle it."""
+    lines = program.each(NoiseLine)
+    is_auto = lines[-1].name.text == AUTO if lines else "<standard>" in program.texts
+    return is_auto and not any(line.role in ("sigma", "weight") for line in program.columns)

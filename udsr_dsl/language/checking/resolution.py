@@ -14,7 +14,7 @@ from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.checking.holdout import resolve_holdout
 from udsr_dsl.language.checking.holes import check_hole_names, check_shared_blocks, model_holes, whole_formula
 from udsr_dsl.language.checking.model import Model, model_line, resolve_guess, resolve_model
-from udsr_dsl.language.checking.observations import measured_columns, resolve_noise
+from udsr_dsl.language.checking.observations import leaves_noise_open, measured_columns, resolve_noise
 from udsr_dsl.language.checking.params import idle_notes, resolve_params
 from udsr_dsl.language.checking.pipeline import merge_pipeline
 from udsr_dsl.language.checking.reach import check_reach
@@ -65,7 +65,15 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
     if model:
         equation = Equation(target, model.value, model.line.right, model.line.left, model.line.span)
     spec = BoundSpec(
-        equations=(replace(equation, sigma=sigma, weight=weight, noise=noise),),
+        equations=(
+            replace(
+                equation,
+                sigma=sigma,
+                weight=weight,
+                noise=noise,
+                chooses_noise=bool(holes) and leaves_noise_open(program),
+            ),
+        ),
         inputs=tuple(replace(column, symbol=symbols[column.name]) for column in inputs),
         holes=tuple(holes),
         definitions=declared.definitions.written,

@@ -19,14 +19,14 @@ from udsr_dsl.language.syntax.scanner import (
     touching,
     unclosed_brackets,
 )
-from udsr_dsl.numerics.likelihoods import LIKELIHOODS
+from udsr_dsl.numerics.likelihoods import NOISES
 
 _STATEMENT_EXAMPLES = {
     "use": 'write `use standard`, or `use "base.sr"` for a file of your own',
     "const": "a const reads like `const g = 9.81`, or `const g = 9.81 : m/s^2`",
     "param": "a param reads like `param k`, or in full `param k = 2 +- 0.5 : 1/s in 0..10 per group`",
     "unit": "a unit reads like `unit furlong = 201.168 m`",
-    "noise": "write " + " or ".join(", ".join(f"`noise {name}`" for name in LIKELIHOODS).rsplit(", ", 1)),
+    "noise": "write " + " or ".join(", ".join(f"`noise {name}`" for name in NOISES).rsplit(", ", 1)),
     "holdout": 'write `holdout 20%`, `holdout 20% by group`, `holdout group "B"` or `holdout x in 5..inf`',
     "model": "a model reads like `model y = k * x + ?f(z)`",
     "guess": "a guess reads like `guess y = k * x^2`",

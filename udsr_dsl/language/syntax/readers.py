@@ -37,7 +37,7 @@ from udsr_dsl.language.syntax.nodes import (
 )
 from udsr_dsl.language.syntax.parser import Node
 from udsr_dsl.language.syntax.scanner import NAME, NUMBER, SIGN, STRING, touching
-from udsr_dsl.numerics.likelihoods import LIKELIHOODS
+from udsr_dsl.numerics.likelihoods import NOISES
 
 _CLAUSES = {"start": "a start", "unit": "a unit", "interval": "a range", "per_group": "`per group`"}
 _SIGNS = {"≤": "<=", "≥": ">="}
@@ -253,8 +253,8 @@ def _columns(node: Node) -> list[ColumnLine]:
 
 def _noise(node: Node) -> list[NoiseLine]:
     name = notation.word(node.children[0])
-    if name.text not in LIKELIHOODS:
-        hint = suggest(name.text, LIKELIHOODS, f"the choices are: {listing(LIKELIHOODS)}")
+    if name.text not in NOISES:
+        hint = suggest(name.text, NOISES, f"the choices are: {listing(NOISES)}")
         raise fault("unknown-name", f"unknown noise `{name.text}`", name.span, hint)
     return [NoiseLine(name)]
 

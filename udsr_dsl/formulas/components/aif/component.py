@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Aif(SearchComponent):
-    notes_obstacle = has_subsearches = True
+    has_subsearches = True
     epoch_factor = tuning.EPOCH_FACTOR
 
     def __init__(self, context: Context, settings: AifSettings) -> None:
