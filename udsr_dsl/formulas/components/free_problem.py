@@ -6,8 +6,10 @@ param that is not yet known.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -25,6 +27,7 @@ from udsr_dsl.language.bound import WHOLE, BoundSpec, Equation, Hole, Kind, Toke
 _ARITHMETIC = ("+", "-", "*", "/", "square", "sqrt", "exp", "log")
 _MOST_PIECES = 16  # the largest, since each costs several fits
 _FACTORS = (1.0, -1.0, 2.0, 0.5)  # identities such as that of sin(u)^2 change an argument by these
+_GRACE = 0.1  # seconds past the deadline, which come out of those for tidying
 _SWEEPS = 2  # over several holes, of which the first is chosen beside wrong neighbours
 
 
@@ -63,12 +66,15 @@ class FreeProblem:
         for hole in list(self._holes) * (_SWEEPS if len(self._holes) > 1 else 1):
             tries = (
                 hole.filled(present, *scaled)
-                for piece in _pieces(law, hole)
+                for piece in self._in_time(_pieces(law, hole))
                 for scaled in _scaled(piece, values)
             )
             if best := min(filter(None, (best, *tries)), key=cost, default=None):
                 present = hole.completed(space.trees(best.tokens), best.formula)
         return best
+
+    def _in_time(self, pieces: Sequence[Expr]) -> Iterator[Expr]:
+        return takewhile(lambda _: time.perf_counter() < self._context.budget.deadline + _GRACE, pieces)
 
 
 def _scaled(piece: Expr, values: Mapping[str, float]) -> Iterator[tuple[Expr, Mapping[str, float]]]:
