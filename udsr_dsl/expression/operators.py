@@ -177,8 +177,8 @@ OPERATORS = table(
         spellings=Spellings("erf(u)", "scipy.special.erf(u)", "torch.erf(u)", "erf(u)", "erf"),
     ),
     Function(
-        "cot", 22, lambda u: 1 / np.tan(u), lanes="any_cos(u) / any_sin(u)", trigonometric=True, pole="sin(u)",
-        slope="-((1 + square(y)) * du)", inverse=(), unit_powers=None, zeros=("y",),
+        "cot", 22, lambda u: 1 / np.tan(u), lanes="any_cos(u) / any_sin(u)", trigonometric=True,
+        slope="-((1 + square(y)) * du)", inverse=(), unit_powers=None, zeros=("y",), pole="sin(u)",
         domain=REALS, image=REALS, trend=_periodic(math.pi, 0, 0, math.inf), parity=-1, exact={},
         expansion="cos(u) / sin(u)", singular=True,
         spellings=Spellings("cot(u)", "(1 / np.tan(u))", "(1 / torch.tan(u))", "(1 / tan(u))", "cot"),

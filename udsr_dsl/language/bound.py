@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Any
@@ -143,6 +143,7 @@ class Guess:
     expr: Expr
     text: str
     span: Span
+    name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -177,6 +178,8 @@ class Equation:
     weight: Column | None = None
     noise: str = "gaussian"
     chooses_noise: bool = False  # whether a search may find the noise to be relative instead
+    with_scatter: bool = False
+    with_outliers: bool = False
 
 
 @dataclass(frozen=True)
@@ -202,6 +205,7 @@ class BoundSpec:
     notes: tuple[str, ...] = ()
     model_carries_units: bool = False  # whether a CONST in the model or a guess may have a unit
     holdout: Holdout | None = None
+    input_sigmas: Mapping[str, Column] = field(default_factory=dict)  # by the input's name
 
     @property
     def equation(self) -> Equation:

@@ -14,6 +14,8 @@ from udsr_dsl.language.syntax.nodes import Block
 # Benchmark records and trained weights store digests. Those hold the name of each class of node and the order
 # of its fields, so a class that is renamed keeps its stored name here.
 _STORED_NAMES = {"EquationLine": "Equation"}
+# The fields of a node beyond so many count only where a spec uses them.
+_STORED_FIELDS = {"EquationLine": 6, "ColumnLine": 6, "NoiseLine": 1}
 
 
 def digest(spec: CheckedSpec) -> str:
@@ -46,5 +48,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(repr(_plain(member)) for member in value)
     if isinstance(value, tuple | list):
-        return [_STORED_NAMES.get(name, name), *map(_plain, value)]
+        stored = _STORED_FIELDS.get(name, len(value))
+        return [_STORED_NAMES.get(name, name), *map(_plain, [*value[:stored], *filter(None, value[stored:])])]
     return value

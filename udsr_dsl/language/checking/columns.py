@@ -22,7 +22,7 @@ _UNSAFE_SYMBOLS = frozenset(
 )
 _ONLY_ONE = {
     "target": "fit each target in a run of its own, and `ignore` the others",
-    "sigma": "`sigma` is the standard deviation of the target; `ignore` the others",
+    "sigma": "a column has one `sigma`; write `sigma name of x` for the errors of another, or `ignore` it",
     "weight": "multiply them into one column",
     "group": "join the labels into one column",
 }
@@ -44,11 +44,25 @@ def check_columns(program: Program, faults: Faults) -> None:
             faults.add(
                 fault("duplicate", f"{what} is declared twice", line.span, "keep one of them", related)
             )
-        elif line.role in _ONLY_ONE and single.setdefault(line.role, line) is not line:
-            related = (f"the first {line.role}", single[line.role].span)
+        elif line.role in _ONLY_ONE and (first := single.setdefault(_place(line, program), line)) is not line:
+            related = (f"the first {line.role}", first.span)
             faults.add(
                 fault("duplicate", f"a spec has one {line.role}", line.span, _ONLY_ONE[line.role], related)
             )
+
+
+def _place(line: ColumnLine, program: Program) -> str:
+    """What only one column may fill."""
+    return (
+        f"sigma of {subject}"
+        if line.role == "sigma" and (subject := sigma_subject(line, program))
+        else line.role
+    )
+
+
+def sigma_subject(line: ColumnLine, program: Program) -> str:
+    """The name of the column whose errors a `sigma` holds: the target, unless it says otherwise."""
+    return line.of.text if line.of else next((one.name.text for one in program.column_lines("target")), "")
 
 
 def declared_columns(program: Program, role: str) -> list[Column]:

@@ -51,7 +51,8 @@ def resolve_guess(line: EquationLine, declared: Declared, analysis: Analysis) ->
     left = write_out(line.left, declared.definitions.written)
     written, _ = solve_for(declared.scope.named(Role.TARGET)[0], left, line.right, line.left_span)
     analysis.notes += own.notes
-    return Guess(written, value, " ".join(line.span.text.split()[1:]), line.span)
+    stated = line.span.text.partition(":")[2] if line.name else line.span.text.removeprefix("guess")
+    return Guess(written, value, " ".join(stated.split()), line.span, line.name and line.name.text)
 
 
 def _value(line: EquationLine, declared: Declared, analysis: Analysis, calls: Mapping[str, Apply]) -> Expr:

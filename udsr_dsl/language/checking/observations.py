@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from udsr_dsl.errors import fault
 from udsr_dsl.language.bound import Column
+from udsr_dsl.language.checking.columns import sigma_subject
 from udsr_dsl.language.checking.definitions import Definitions
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.syntax.nodes import ColumnLine, NoiseLine, Program
@@ -13,14 +16,13 @@ from udsr_dsl.units.system import Conversion, in_words
 
 def measured_columns(program: Program, definitions: Definitions, faults: Faults) -> dict[str, Column]:
     """Each declared column by its name, unless it is ignored or has a fault."""
-    target = next((line.name.text for line in program.columns if line.role == "target"), "")
     columns = {}
     for line in (line for line in program.columns if line.role != "ignore"):
         name = line.name.text
         with faults.gathering():
             unit = definitions.measures.conversion(name)
             if line.role == "sigma":
-                unit = _sigma_unit(line, unit, definitions.measures.conversion(target))
+                unit = _sigma_unit(line, unit, definitions.measures.conversion(sigma_subject(line, program)))
             unit = unit if line.role in ("target", "input") else unit.without_offset()
             bounds = definitions.interval(line.range, unit) if line.range else None
             columns[name] = Column(name, line.header, name, line.span, unit, bounds)
@@ -53,6 +55,16 @@ def resolve_noise(program: Program, target: Column | None, faults: Faults) -> tu
     for message, hint in kind.unit_faults(unit):
         faults.add(fault("bad-noise", message, span, hint))
     return noise, kind.unit_notes(unit)
+
+
+def noise_extras(program: Program) -> set[str]:
+    return {extra.text for line in program.each(NoiseLine)[-1:] for extra in line.extras}
+
+
+def sigma_columns(program: Program, measured: Mapping[str, Column]) -> dict[str, Column]:
+    """By the name of the target or input whose errors they hold."""
+    lines = (line for line in program.column_lines("sigma") if line.name.text in measured)
+    return {sigma_subject(line, program): measured[line.name.text] for line in lines}
 
 
 def leaves_noise_open(program: Program) -> bool:

@@ -14,7 +14,13 @@ from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.checking.holdout import resolve_holdout
 from udsr_dsl.language.checking.holes import check_hole_names, check_shared_blocks, model_holes, whole_formula
 from udsr_dsl.language.checking.model import Model, model_line, resolve_guess, resolve_model
-from udsr_dsl.language.checking.observations import leaves_noise_open, measured_columns, resolve_noise
+from udsr_dsl.language.checking.observations import (
+    leaves_noise_open,
+    measured_columns,
+    noise_extras,
+    resolve_noise,
+    sigma_columns,
+)
 from udsr_dsl.language.checking.params import idle_notes, resolve_params
 from udsr_dsl.language.checking.pipeline import merge_pipeline
 from udsr_dsl.language.checking.reach import check_reach
@@ -42,6 +48,8 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
     measured = measured_columns(program, declared.definitions, faults)
     inputs = [measured.get(column.name, column) for column in inputs]
     by_role = {line.role: measured.get(line.name.text) for line in program.columns}
+    sigmas, extras = sigma_columns(program, measured), noise_extras(program)
+    by_role["sigma"] = sigmas.get(next((line.name.text for line in program.column_lines("target")), ""))
     target, sigma, weight, group = others = [
         by_role.get(role) for role in ("target", "sigma", "weight", "group")
     ]
@@ -72,6 +80,8 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
                 weight=weight,
                 noise=noise,
                 chooses_noise=bool(holes) and leaves_noise_open(program),
+                with_scatter="scatter" in extras,
+                with_outliers="outliers" in extras,
             ),
         ),
         inputs=tuple(replace(column, symbol=symbols[column.name]) for column in inputs),
@@ -86,6 +96,7 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
         properties=tuple(dict.fromkeys([*range_of_target(program, target), *properties])),
         guesses=tuple(guesses),
         holdout=holdout,
+        input_sigmas={column.name: sigmas[column.name] for column in inputs if column.name in sigmas},
         notes=tuple(dict.fromkeys([*analysis.notes, *noise_notes])),
     )
     check_parities(spec)

@@ -101,12 +101,15 @@ class Use(NamedTuple):
 
 
 class ColumnLine(NamedTuple):
+    """`of` is the column whose errors a `sigma` holds, if the line names one."""
+
     role: str
     name: Word
     header: str
     span: Span
     unit: UnitText | None = None
     range: Interval | None = None
+    of: Word | None = None
 
     @property
     def keyword(self) -> str:
@@ -144,7 +147,10 @@ class UnitLine(NamedTuple):
 
 
 class NoiseLine(NamedTuple):
+    """`extras` are the words after `with`."""
+
     name: Word
+    extras: tuple[Word, ...] = ()
 
 
 class HoldoutLine(NamedTuple):
@@ -201,6 +207,7 @@ class EquationLine(NamedTuple):
     linears: Mapping[str, Linear]
     left_span: Span
     span: Span
+    name: Word | None = None
 
 
 class Alternative(NamedTuple):

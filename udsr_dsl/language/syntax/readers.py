@@ -41,6 +41,7 @@ from udsr_dsl.numerics.likelihoods import NOISES
 
 _CLAUSES = {"start": "a start", "unit": "a unit", "interval": "a range", "per_group": "`per group`"}
 _SIGNS = {"≤": "<=", "≥": ">="}
+_NOISE_EXTRAS = ("scatter", "outliers")
 LIMIT_EXAMPLES = {"time": "`time 30 s`", "evaluations": "`evaluations 100000`"}
 _SECONDS = {"s": 1, "min": 60, "h": 3600}
 _SPELLINGS = {"sec": "s", "seconds": "s", "min": "min", "minutes": "min", "hr": "h", "hours": "h"}
@@ -130,9 +131,11 @@ def _equation(node: Node) -> list[EquationLine]:
             raise fault("bad-model", f"CONST takes no settings in a {node.kind}", part.span, hint)
         return Symbol("CONST", part.span)
 
-    left, right = node.children
+    *names, left, right = node.children
+    for name in (name for name in names if name.kind != NAME):
+        raise fault("syntax", "a guess's name is one word", name.span, "write `guess name: y = ...`")
     sides = notation.formula(left), notation.formula(right, fitted)
-    return [EquationLine(node.kind, *sides, linears, left.span, node.span)]
+    return [EquationLine(node.kind, *sides, linears, left.span, node.span, *map(notation.word, names))]
 
 
 def _holdout(node: Node) -> list[HoldoutLine]:
@@ -232,7 +235,11 @@ def _columns(node: Node) -> list[ColumnLine]:
     """A name that stands alone shares the unit and range of the next one on the line."""
     role = node.kind.removesuffix("_column")
     lines: list[ColumnLine] = []
+    of = None
     for column in reversed(node.children):
+        if column.kind == "of":
+            of = notation.word(column.children[0])
+            continue
         name, *rest = column.children
         given = {child.kind: child for child in rest}
         header = notation.unquoted(given["STRING"]) if "STRING" in given else name.text
@@ -244,19 +251,21 @@ def _columns(node: Node) -> list[ColumnLine]:
         if unit and unit.expr is None:
             hint = "state the column's unit; `1` is a pure number"
             raise fault("bad-unit", "only a param can have the unit `?`", unit.span, hint)
-        if lines and not clause:
+        if lines and not clause and not (of or lines[-1].of):
             unit, interval = lines[-1].unit, lines[-1].range
         span = notation.through(name, given.get("STRING", name))
-        lines.append(ColumnLine(role, notation.word(name), header, span, unit, interval))
+        lines.append(ColumnLine(role, notation.word(name), header, span, unit, interval, of))
+        of = None
     return lines[::-1]
 
 
 def _noise(node: Node) -> list[NoiseLine]:
-    name = notation.word(node.children[0])
-    if name.text not in NOISES:
-        hint = suggest(name.text, NOISES, f"the choices are: {listing(NOISES)}")
-        raise fault("unknown-name", f"unknown noise `{name.text}`", name.span, hint)
-    return [NoiseLine(name)]
+    name, *extras = map(notation.word, node.children)
+    for word, known in (name, NOISES), *((extra, _NOISE_EXTRAS) for extra in extras):
+        if word.text not in known:
+            hint = suggest(word.text, known, f"the choices are: {listing(known)}")
+            raise fault("unknown-name", f"unknown noise `{word.text}`", word.span, hint)
+    return [NoiseLine(name, tuple(extras))]
 
 
 def _component(line: Node) -> list[ComponentLine]:
