@@ -6,12 +6,12 @@ from dataclasses import fields
 import pytest
 
 from udsr_dsl.errors import SpecError
-from udsr_dsl.expression.operators import TRIG
 from udsr_dsl.language.rules import kinds as rules
 from udsr_dsl.language.rules.primitives import MAX_LENGTH
 from udsr_dsl.language.settings import COMPONENTS, GpSettings, Pipeline, Stop
 from udsr_dsl.language.spec import bind, load_spec, read_spec
 
+TRIG = frozenset({"sin", "cos", "tan", "asin", "acos", "atan"})  # `cot` joins only where a spec names it
 BASE = """
 library { + * sin exp CONST LINEAR([x]) }
 constraints { length 1..9; no nested trig; at most 2 CONST; exclusive LINEAR, CONST; no sin beside exp }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from udsr_dsl.expression.operators import FUNCTIONS
@@ -19,10 +19,10 @@ _WIDTH = 96  # of a line of exported code
 class Dialect:
     """`function` picks a function's spelling, and `number` spells a magnitude.
 
-    Both learn whether the operator, or the one that the number stands under, has only numbers beneath it.
+    One learns which operands are made of numbers alone, and the other whether all beside the number are.
     """
 
-    function: Callable[[Spellings, bool], str]
+    function: Callable[[Spellings, Sequence[bool]], str]
     number: Callable[[float, bool], str]
     pi: str
     power: str | None = None  # the spelling of a power, if it is not `**`
@@ -42,9 +42,8 @@ def code(expr: Expr, names: Mapping[str, str], dialect: Dialect) -> str:
         numeric = is_numeric(node)
         args = (translated(arg, numeric, (node.name, i) == ("^", 1)) for i, arg in enumerate(node.args))
         if node.name in FUNCTIONS:
-            return Symbol(
-                spelled(dialect.function(FUNCTIONS[node.name].spellings, numeric), *map(to_text, args))
-            )
+            spelling = dialect.function(FUNCTIONS[node.name].spellings, [*map(is_numeric, node.args)])
+            return Symbol(spelled(spelling, *map(to_text, args)))
         if node.name == "^" and dialect.power:
             return Symbol(spelled(dialect.power, *map(to_text, args)))
         return call(node.name, *args)

@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 
 from udsr_dsl.expression.operators import FUNCTIONS
-from udsr_dsl.expression.records import Spellings
+from udsr_dsl.expression.records import OPERANDS, Spellings, spelled
 from udsr_dsl.expression.tree import number_name
 from udsr_dsl.formulas.results.exports.code import Dialect, code, wrapped
 from udsr_dsl.formulas.results.exports.signature import Signature
@@ -17,6 +17,7 @@ from udsr_dsl.language.checking.columns import distinct_names
 
 _TITLE = "A formula exported by udsr."
 _RESERVED = frozenset({*keyword.kwlist, "__debug__", "GROUPS", "_by_group", "_cbrt"})
+_AS_TENSOR = "torch.as_tensor({}, dtype=torch.float64)"
 _ONE_LINE = 72  # the longest value that still fits after its indent and `return`
 
 _BY_GROUP = '''\
@@ -55,22 +56,24 @@ def to_numpy(signature: Signature) -> str:
 
 
 def to_torch(signature: Signature) -> str:
-    """torch's functions take only tensors, so those of plain numbers come from `math`."""
-    dialect = Dialect(
-        lambda spellings, of_numbers: f"math.{spellings.c}" if of_numbers else spellings.torch,
-        lambda value, _: _number(value, "math"),
-        "math.pi",
-    )
+    dialect = Dialect(_torch_function, lambda value, _: _number(value, "math"), "math.pi")
     names = _names(signature, {"torch", "math", "group"})
     value = code(signature.expr, names, dialect)
     lines = []
     if signature.inputs:
         first = names[signature.inputs[0].symbol]
         lines = [f"    {names[p.symbol]} = {names[p.symbol]}.to({first}.device)" for p in signature.params]
-    as_tensor = "torch.as_tensor({}, dtype=torch.float64)"
-    lines.append(_statement("return", value if names else as_tensor.format(value), "    "))
+    lines.append(_statement("return", value if names else _AS_TENSOR.format(value), "    "))
     preamble = ["import math\n\n" * ("math." in value) + "import torch", *[_TORCH_CBRT] * ("_cbrt(" in value)]
-    return _module(signature, names, preamble, as_tensor, "\n".join(lines))
+    return _module(signature, names, preamble, _AS_TENSOR, "\n".join(lines))
+
+
+def _torch_function(spellings: Spellings, numeric: Sequence[bool]) -> str:
+    """torch's functions take only tensors, so those of plain numbers come from `math` if it has them."""
+    if all(numeric) and hasattr(math, spellings.c.removesuffix("(u)")):
+        return f"math.{spellings.c}"
+    operands = (_AS_TENSOR.format(x) if plain else x for x, plain in zip(OPERANDS, numeric, strict=False))
+    return spelled(spellings.torch, *operands)
 
 
 def to_sympy(signature: Signature) -> str:
@@ -89,7 +92,7 @@ def to_sympy(signature: Signature) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _sympy_function(spellings: Spellings, _: bool) -> str:
+def _sympy_function(spellings: Spellings, _: Sequence[bool]) -> str:
     return "_cbrt(u)" if spellings is FUNCTIONS["cbrt"].spellings else f"sp.{spellings.sympy}"
 
 
