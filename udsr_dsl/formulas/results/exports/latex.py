@@ -15,7 +15,8 @@ _LINE = 64  # in the characters of `boxes.width`
 _SIGNS = {b.EQUALS: "=", b.PLUS: "+", b.MINUS: "-", b.DOT: r"\cdot", b.TIMES: r"\times"}
 # The functions that LaTeX has a command for.
 _COMMANDS = frozenset(
-    {"exp", "ln", "sin", "cos", "tan", "sinh", "cosh", "tanh", "arcsin", "arccos", "arctan"}
+    {"exp", "ln", "sin", "cos", "tan", "cot", "sinh", "cosh", "tanh", "arcsin", "arccos", "arctan"}
+    | {"log", "min", "max"}
 )
 _IN_TEXT = {c: rf"\{c}" for c in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
