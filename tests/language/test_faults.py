@@ -26,7 +26,6 @@ INVALID = [
     ("data { input «x» }", "declared twice"),
     ("data { ignore «x» }", "declared twice"),
     ('data { input «z = "x"» }', 'the column "x" is declared twice'),
-    ("data { target «z» }", "one target"),
     ("library «{» +", "never closed"),
     ("«}»", "closes no block"),
     ("const k = «(»1 + 2\nconst j = 1", "never closed"),

@@ -5,6 +5,7 @@ MAX_FILES = 20
 MAX_DECLARATIONS = 500
 MAX_ARITY = 4
 MAX_HOLES = 32
+MAX_TARGETS = 32
 
 # Of one formula, with its defs, features and consts written out. The depth keeps recursive
 # walks of a tree well inside Python's stack.

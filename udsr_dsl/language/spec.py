@@ -15,13 +15,18 @@ from udsr_dsl.language.binding import kernels, matrices
 from udsr_dsl.language.binding.assumed_inputs import inputs_without_table
 from udsr_dsl.language.binding.columns import automatic_inputs, check_table
 from udsr_dsl.language.bound import BoundSpec
-from udsr_dsl.language.checking import resolution
+from udsr_dsl.language.checking import resolution, targets
 from udsr_dsl.language.checking.columns import declared_columns
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.syntax.nodes import Program
 from udsr_dsl.language.syntax.sources import read_program, read_text
 
-_CHECKS = {"formulas": resolution.check, "kernels": kernels.check, "matrices": matrices.check}
+_CHECKS = {
+    "formulas": resolution.check,
+    "kernels": kernels.check,
+    "matrices": matrices.check,
+    targets.FAMILY: targets.check,
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ def load_spec(path: Path) -> CheckedSpec:
 def read_spec(text: str, path: Path | None = None, saved: Mapping[str, str] | None = None) -> CheckedSpec:
     """`path` names the file in diagnostics, and its folder is where `use "file"` starts."""
     faults = Faults()
-    program = read_program(text, path, faults, saved)
+    program = targets.with_its_family(read_program(text, path, faults, saved))
     _CHECKS[program.family](program, faults)
     faults.raise_any()
     return CheckedSpec(program, path)

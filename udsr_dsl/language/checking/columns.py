@@ -53,6 +53,8 @@ def check_columns(program: Program, faults: Faults) -> None:
 
 def _place(line: ColumnLine, program: Program) -> str:
     """What only one column may fill."""
+    if line.role == "target" and program.family not in ("kernels", "matrices"):
+        return f"target {line.name.text}"
     return (
         f"sigma of {subject}"
         if line.role == "sigma" and (subject := sigma_subject(line, program))

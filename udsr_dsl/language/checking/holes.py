@@ -44,9 +44,11 @@ def check_hole_names(program: Program, names: Collection[str], faults: Faults) -
             faults.add(fault("unknown-name", f"there is no hole `{name}`", span, hint))
 
 
-def model_holes(model: Model, declared: Declared, shared_rules: Sequence[Rule]) -> list[Hole]:
+def model_holes(models: Collection[Model], declared: Declared, shared_rules: Sequence[Rule]) -> list[Hole]:
+    linears = {name: linear for model in models for name, linear in model.line.linears.items()}
+
     def hole_of(call: Apply) -> Hole:
-        if linear := model.line.linears.get(call.name):
+        if linear := linears.get(call.name):
             library = Library(Frame(declared))
             library.check(linear)
             carry = [rule for rule in shared_rules if isinstance(rule, ConstantsCarryUnits)]
@@ -56,7 +58,7 @@ def model_holes(model: Model, declared: Declared, shared_rules: Sequence[Rule]) 
             )
         return _hole(call.name, Frame(declared, {text_of(arg): arg for arg in call.args}))
 
-    holes = declared.faults.each(hole_of, model.calls.values())
+    holes = declared.faults.each(hole_of, (call for model in models for call in model.calls.values()))
     elsewhere = {*Frame(declared).leaves, *(token.name for hole in holes for token in hole.tokens)}
     return [_with_relevant_rules(hole, declared.program, elsewhere) for hole in holes]
 

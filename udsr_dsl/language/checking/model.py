@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import NamedTuple
 
 from udsr_dsl.errors import fault
@@ -22,26 +21,36 @@ _CONST = Symbol("CONST")
 
 
 class Model(NamedTuple):
-    """`value` is written out. `calls` holds the first call of each hole, as the user wrote it."""
+    """`value` is written out. `calls` holds the first call of each hole that no earlier model calls."""
 
     line: EquationLine
     value: Expr
     calls: Mapping[str, Apply]
 
 
-def model_line(program: Program, faults: Faults) -> EquationLine | None:
-    """A file's model replaces one that it inherits."""
-    lines = program.equation_lines("model")
-    for first, line in pairwise(lines):
-        if first.span.file == line.span.file:
-            hint = "keep one; a formula to compare against is a `guess`"
-            faults.add(fault("duplicate", "a spec has one model", line.span, hint, ("the first", first.span)))
-    return lines[-1] if lines else None
+def model_lines(program: Program, scope: Scope, faults: Faults) -> dict[str | None, EquationLine]:
+    """By their targets. A file's model replaces one that it inherits."""
+    lines: dict[str | None, EquationLine] = {}
+    for line in program.equation_lines("model"):
+        target = _target_of(line, scope)
+        if (first := lines.get(target)) and first.span.file == line.span.file:
+            message, hint = "a target has one model", "keep one; a formula to compare against is a `guess`"
+            faults.add(fault("duplicate", message, line.span, hint, ("the first", first.span)))
+        lines[target] = line
+    return lines
 
 
-def resolve_model(line: EquationLine, declared: Declared, analysis: Analysis) -> Model:
-    calls = _first_calls(line.right, declared.scope)
-    return Model(line, _value(line, declared, analysis, calls), calls)
+def _target_of(line: EquationLine, scope: Scope) -> str | None:
+    targets = scope.named(Role.TARGET)
+    return next((node.name for node in named_nodes(line.left) if node.name in targets), scope.target)
+
+
+def resolve_model(
+    line: EquationLine, declared: Declared, analysis: Analysis, earlier: Mapping[str, Apply]
+) -> Model:
+    calls = _first_calls(line.right, declared.scope, dict(earlier))
+    own = {name: called for name, called in calls.items() if name not in earlier}
+    return Model(line, _value(line, declared, analysis, calls), own)
 
 
 def resolve_guess(line: EquationLine, declared: Declared, analysis: Analysis) -> Guess:
@@ -57,7 +66,7 @@ def resolve_guess(line: EquationLine, declared: Declared, analysis: Analysis) ->
 
 def _value(line: EquationLine, declared: Declared, analysis: Analysis, calls: Mapping[str, Apply]) -> Expr:
     scope, definitions = declared.scope, declared.definitions
-    if (target := scope.target) is None:
+    if (target := _target_of(line, scope)) is None:
         hint = "add a line such as `data { target y }`"
         missing = fault("no-target", "the spec does not say which column to predict", line.left_span, hint)
         raise AlreadyReported() if "target" in scope.unread else missing
@@ -82,9 +91,7 @@ def _value(line: EquationLine, declared: Declared, analysis: Analysis, calls: Ma
     return value
 
 
-def _first_calls(right: Expr, scope: Scope) -> dict[str, Apply]:
-    calls: dict[str, Apply] = {}
-
+def _first_calls(right: Expr, scope: Scope, calls: dict[str, Apply]) -> dict[str, Apply]:
     def visit(node: Symbol | Apply) -> None:
         if isinstance(node, Symbol):
             hint = f"list what it may depend on, as in `{node.name}(a, b)`"

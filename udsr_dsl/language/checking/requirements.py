@@ -30,9 +30,9 @@ _SHAPES: dict[str, tuple[Callable[..., p.Property], int]] = {
 _FLIPPED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-def range_of_target(program: Program, target: Column | None) -> list[p.Property]:
-    line = next(iter(program.column_lines("target")), None)
-    if not (target and target.range and line and line.range):
+def range_of_target(program: Program, target: Column) -> list[p.Property]:
+    line = next(line for line in program.column_lines("target") if line.name.text == target.name)
+    if not (target.range and line.range):
         return []
     low, high = (
         None if math.isinf(end) else Number(end, None, target.unit.dimension) for end in target.range

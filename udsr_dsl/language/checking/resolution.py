@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from udsr_dsl.expression.tree import Symbol
+from udsr_dsl.expression.tree import Apply, Symbol
 from udsr_dsl.language.bound import WHOLE, BoundSpec, Column, Equation, Hole, Param
 from udsr_dsl.language.checking.columns import assume_inputs, check_columns, declared_columns, symbols_for
 from udsr_dsl.language.checking.consistency import Analysis
@@ -13,7 +13,7 @@ from udsr_dsl.language.checking.constraints import merge_rules
 from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.checking.holdout import resolve_holdout
 from udsr_dsl.language.checking.holes import check_hole_names, check_shared_blocks, model_holes, whole_formula
-from udsr_dsl.language.checking.model import Model, model_line, resolve_guess, resolve_model
+from udsr_dsl.language.checking.model import Model, model_lines, resolve_guess, resolve_model
 from udsr_dsl.language.checking.observations import (
     leaves_noise_open,
     measured_columns,
@@ -25,6 +25,7 @@ from udsr_dsl.language.checking.params import idle_notes, resolve_params
 from udsr_dsl.language.checking.pipeline import merge_pipeline
 from udsr_dsl.language.checking.reach import check_reach
 from udsr_dsl.language.checking.requirements import check_parities, merge_properties, range_of_target
+from udsr_dsl.language.checking.scope import Role
 from udsr_dsl.language.checking.stop import merge_stop
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.rules.kinds import ConstantsCarryUnits
@@ -49,92 +50,102 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
     inputs = [measured.get(column.name, column) for column in inputs]
     by_role = {line.role: measured.get(line.name.text) for line in program.columns}
     sigmas, extras = sigma_columns(program, measured), noise_extras(program)
-    by_role["sigma"] = sigmas.get(next((line.name.text for line in program.column_lines("target")), ""))
-    target, sigma, weight, group = others = [
-        by_role.get(role) for role in ("target", "sigma", "weight", "group")
-    ]
-    noise, noise_notes = resolve_noise(program, target, faults)
+    weight, group = by_role.get("weight"), by_role.get("group")
+    targets = [measured[name] for name in declared.scope.named(Role.TARGET) if name in measured]
+    subjects: list[Column | None] = [*targets] or [None]
+    noises = [resolve_noise(program, target, faults) for target in subjects]
     params = resolve_params(declared)
-    model, holes, analysis = _form(declared)
-    properties = merge_properties(declared, model.calls if model else {}, analysis)
+    models, holes, analysis = _form(declared)
+    calls = {name: call for model in models.values() for name, call in model.calls.items()}
+    properties = merge_properties(declared, calls, analysis)
     guesses = faults.each(
         lambda line: resolve_guess(line, declared, analysis), program.equation_lines("guess")
     )
     pipeline = merge_pipeline(program, faults)
     stop = merge_stop(program, faults)
-    by_name = {column.name: column for column in (*inputs, target) if column}
+    by_name = {column.name: column for column in (*inputs, *targets)}
     holdout = resolve_holdout(program, by_name, declared.definitions, faults)
     faults.raise_any()
 
-    holes, units = _with_dimensions(holes, model, analysis, faults)
+    holes, units = _with_dimensions(holes, calls, analysis, faults)
+    others = [*targets, *(sigmas.get(target.name) for target in targets), weight, group]
     symbols = symbols_for([column.name for column in (*inputs, *others) if column] + [p.name for p in params])
-    target, sigma, weight, group = (one and replace(one, symbol=symbols[one.name]) for one in others)
-    equation = Equation(target)
-    if model:
-        equation = Equation(target, model.value, model.line.right, model.line.left, model.line.span)
+
+    def printed(column: Column | None) -> Column | None:
+        return column and replace(column, symbol=symbols[column.name])
+
+    def equation_of(target: Column | None) -> Equation:
+        equation, name = Equation(printed(target)), target.name if target else ""
+        if model := models.get(name):
+            line = model.line
+            equation = Equation(equation.target, model.value, line.right, line.left, line.span)
+        return replace(
+            equation,
+            sigma=printed(sigmas.get(name)),
+            weight=printed(weight),
+            noise=noises[0][0],
+            chooses_noise=bool(holes) and leaves_noise_open(program),
+            with_scatter="scatter" in extras,
+            with_outliers="outliers" in extras,
+        )
+
+    ranges = [found for target in targets for found in range_of_target(program, target)]
     spec = BoundSpec(
-        equations=(
-            replace(
-                equation,
-                sigma=sigma,
-                weight=weight,
-                noise=noise,
-                chooses_noise=bool(holes) and leaves_noise_open(program),
-                with_scatter="scatter" in extras,
-                with_outliers="outliers" in extras,
-            ),
-        ),
+        equations=tuple(map(equation_of, subjects)),
         inputs=tuple(replace(column, symbol=symbols[column.name]) for column in inputs),
         holes=tuple(holes),
         definitions=declared.definitions.written,
         pipeline=pipeline,
         stop=stop,
         params=tuple(_settled(param, symbols[param.name], analysis) for param in params),
-        group=group,
+        group=printed(group),
         model_carries_units=analysis.carries_units,
         units=units,
-        properties=tuple(dict.fromkeys([*range_of_target(program, target), *properties])),
+        properties=tuple(dict.fromkeys([*ranges, *properties])),
         guesses=tuple(guesses),
         holdout=holdout,
         input_sigmas={column.name: sigmas[column.name] for column in inputs if column.name in sigmas},
-        notes=tuple(dict.fromkeys([*analysis.notes, *noise_notes])),
+        notes=tuple(dict.fromkeys([*analysis.notes, *(note for _, notes in noises for note in notes)])),
     )
     check_parities(spec)
-    return replace(spec, notes=(*spec.notes, *idle_notes(spec))) if model and params else spec
+    return replace(spec, notes=(*spec.notes, *idle_notes(spec))) if models and params else spec
 
 
-def _form(declared: Declared) -> tuple[Model | None, list[Hole], Analysis]:
-    """The model, the trees to search for, and what they imply about dimensions."""
+def _form(declared: Declared) -> tuple[dict[str | None, Model], list[Hole], Analysis]:
+    """The model of each target, the trees to search for, and what they imply about dimensions."""
     program, scope, faults = declared.program, declared.scope, declared.faults
     rules = merge_rules(program.blocks("constraints"), scope, faults)
     analysis = Analysis(
         declared.measures, scope, any(isinstance(rule, ConstantsCarryUnits) for rule in rules)
     )
-    line = model_line(program, faults)
-    called = {node.name: None for node in named_nodes(line.right) if is_hole(node.name)} if line else {}
+    lines = model_lines(program, scope, faults)
+    called = {n.name: None for line in lines.values() for n in named_nodes(line.right) if is_hole(n.name)}
     check_hole_names(program, [name for name in called if not is_standing_linear(name)], faults)
-    if line is None:
+    if not lines:
         if span := declared.measures.span:
             analysis.equal(
                 Symbol(scope.target) if scope.target else WHOLE, WHOLE, span, ("the target", "the formula")
             )
-        return None, [whole_formula(declared)], analysis
+        return {}, [whole_formula(declared)], analysis
     check_shared_blocks(declared)
     with faults.gathering():
-        model = resolve_model(line, declared, analysis)
-        return model, model_holes(model, declared, rules), analysis
+        models, calls = {}, dict[str, Apply]()
+        for target, line in lines.items():
+            models[target] = resolve_model(line, declared, analysis, calls)
+            calls |= models[target].calls
+        return models, model_holes(models.values(), declared, rules), analysis
     scope.excused.update(called)
-    return None, [], analysis
+    return {}, [], analysis
 
 
 def _with_dimensions(
-    holes: list[Hole], model: Model | None, analysis: Analysis, faults: Faults
+    holes: list[Hole], calls: Mapping[str, Apply], analysis: Analysis, faults: Faults
 ) -> tuple[list[Hole], Units | None]:
     measures = analysis.measures
     if measures.span is None:
         return holes, None
     holes = [replace(hole, arguments=analysis.arguments(hole.name)) for hole in holes]
-    spans = [(model and model.calls[hole.name].span) or measures.span for hole in holes]
+    spans = [(calls and calls[hole.name].span) or measures.span for hole in holes]
     check_reach(holes, spans, analysis, faults)
     faults.raise_any()
     return holes, Units(analysis.relations, measures.system.chosen, measures.span, measures.system.coherent)

@@ -90,6 +90,12 @@ def operators_named(program: Program, for_certain: bool = False) -> set[str]:
     return names.intersection(OPERATORS) - _nonterminals(program)
 
 
+def names_within(node: object) -> set[str]:
+    """Every name in a statement or a part of one, or in a tuple of them."""
+    named = (one for one in _descendants(node) if isinstance(one, Word | Symbol | Apply))
+    return {one.text if isinstance(one, Word) else one.name for one in named}
+
+
 def _with_members(names: set[str], program: Program) -> set[str]:
     sets = {line.name.text: line.members for line in program.each(SetLine)}
     found = list(names)

@@ -49,12 +49,13 @@ def read_program(
 
 
 def _implied_target(program: Program) -> list[ColumnLine]:
-    """Without a `target` line, the name on the left of the model is the target."""
+    """Without a `target` line, the names on the left of the last file's models are the targets."""
     models = program.equation_lines("model")
     if not models or "target" in program.unread or program.column_lines("target"):
         return []
-    left, span = models[-1].left, models[-1].left_span
-    return [ColumnLine("target", Word(left.name, span), left.name, span)] if isinstance(left, Symbol) else []
+    last = (line for line in models if line.span.file == models[-1].span.file)
+    spans = {line.left.name: line.left_span for line in last if isinstance(line.left, Symbol)}
+    return [ColumnLine("target", Word(name, span), name, span) for name, span in spans.items()]
 
 
 def _file_name(path: Path | None) -> str:
