@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -36,6 +37,10 @@ _SECONDS_PER_ENTRY = 1.5e-7  # of a posterior's covariance, on a slow processor
 
 def predictions(result: KernelResult, source: Any) -> Columns:
     return result._forecast(read_table(source))
+
+
+def intervals(result: KernelResult, source: Any, coverage: float, _: Callable[[str], None]) -> Columns:
+    return result._forecast(read_table(source), coverage)
 
 
 def search(checked: CheckedSpec, source: Any, request: Request) -> KernelResult:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from udsr_dsl.data.table import Table, read_table
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.family.abilities import COVERAGE, require_coverage
 from udsr_dsl.family.record import Record
 from udsr_dsl.kernels.base_kernels import CHANGES, KINDS, PERIOD
 from udsr_dsl.kernels.description import describe_change, place
@@ -22,7 +22,6 @@ from udsr_dsl.kernels.observations import EXACT_ROWS, Axis, Observations, Rows
 from udsr_dsl.kernels.posterior import Posterior
 
 FORMAT = 1
-COVERAGE = 0.95
 _EFFORT = ("evaluations", "seconds", "seed", "stopped")
 _READING = ("sigma_header", "sigma_scale", "searched")
 _TOLD = ("structure", "sentence", "size")
@@ -90,8 +89,7 @@ class KernelResult:
 
     def interval(self, data: Any, coverage: float = COVERAGE) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends within which a new observation falls with this probability."""
-        if not 0 < coverage < 1:
-            raise SpecError(Diagnostic("bad-option", f"coverage must lie between 0 and 1, not {coverage!r}"))
+        require_coverage(coverage)
         columns = self._forecast(read_table(data), coverage)
         return columns["lower"], columns["upper"]
 

@@ -1,0 +1,58 @@
+"""How far a measurement scatters about the law."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from udsr_dsl.formulas.results.evidence import Evidence
+from udsr_dsl.formulas.results.forecasting.linearised import Linearised
+from udsr_dsl.formulas.results.forecasting.points import Points, fitted_rows
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Poisson
+
+_NEIGHBOURS = 9  # fitted rows of the nearest predictions, whose errors stand in for one that is not stated
+_LEAST_SHARE = 1 / 3  # of a fitted row's own value, below which its prediction does not set its noise
+
+
+class Noise:
+    """The errors of rows under the chosen formula. Unless they are `absolute`, the fit finds a factor."""
+
+    def __init__(self, evidence: Evidence, chosen: Linearised) -> None:
+        self._kind, self._chosen = LIKELIHOODS[evidence.noise], chosen
+        self._target, self._zero = evidence.legend.target, evidence.conditions.zero
+        self.points, self.observed = fitted_rows(evidence)
+        self.sampled = len(evidence.rows.observed) / evidence.rows.count
+        self.absolute = self._kind.absolute or self._target in self.points.sigmas
+        self.counts = self._kind is Poisson
+        self._predicted = chosen.values(self.points)
+        own = self._of_values(self.observed)
+        self.least = _LEAST_SHARE * np.min(own[own > 0])
+        self.of_fitted_rows = self.errors(self.points, np.maximum(_LEAST_SHARE * own, self.least))
+
+    def _of_values(self, values: np.ndarray) -> np.ndarray:
+        if self.counts:
+            return np.sqrt(np.maximum(values, 0))
+        errors = self._kind.row_errors(values - self._zero)
+        return np.ones(len(values)) if errors is None else errors
+
+    def errors(self, points: Points, least: np.ndarray | float = 0.0) -> np.ndarray:
+        values = self._chosen.values(points)
+        variance = np.maximum(self._of_values(values), least) ** 2
+        if (weights := self.points.weights) is not None:
+            variance *= self._filled(
+                None if points.weights is None else 1 / points.weights, 1 / weights, values
+            )
+        for symbol, known in self.points.sigmas.items():
+            stated = points.sigmas[symbol] ** 2 if symbol in points.sigmas else None
+            squares = self._filled(stated, known**2, values)
+            if symbol == self._target:
+                variance *= squares
+        return np.sqrt(variance)
+
+    def _filled(self, stated: np.ndarray | None, known: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Variances as they are stated, or else the mean of those `known` for rows of a like prediction."""
+        order, count = np.argsort(self._predicted), 1 + min(_NEIGHBOURS, len(known) // 4) // 2 * 2
+        padded = np.pad(known[order], count // 2, "edge")
+        usual = np.interp(
+            values, self._predicted[order], np.convolve(padded, np.ones(count) / count, "valid")
+        )
+        return usual if stated is None else np.where(np.isnan(stated), usual, stated)
