@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from udsr_dsl.data.table import read_table
 from udsr_dsl.family.protocol import Columns, Drawn, Judgement
 from udsr_dsl.family.request import Request
+from udsr_dsl.formulas.results.forecasting.new_rows import bands_for
 from udsr_dsl.formulas.results.result import Result
 from udsr_dsl.formulas.results.sections import sections as sections
 from udsr_dsl.formulas.results.stored import from_record as from_record, to_record as to_record
@@ -61,3 +63,15 @@ def tables(result: Result) -> Mapping[str, Columns]:
 
 def predictions(result: Result, source: Any) -> Columns:
     return {"prediction": result.predict(source)}
+
+
+def intervals(result: Result, source: Any, coverage: float, say: Callable[[str], None]) -> Columns:
+    columns, bands = (
+        predictions(result, source),
+        bands_for(result._forecast, read_table(source), coverage, say),
+    )
+    return {**columns, **vars(bands), "extrapolated": bands.extrapolated.astype(int)}
+
+
+def suggestions(result: Result, count: int) -> Columns:
+    return result.suggest(count)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from udsr_dsl.formulas.results.conditions import Conditions
 from udsr_dsl.language.bound import BoundSpec
 
 
@@ -41,6 +42,7 @@ class Rows:
     sigma: np.ndarray | None
     groups: np.ndarray | None
     labels: tuple[str, ...]
+    weights: np.ndarray | None = None  # those of a `weight` column
 
 
 @dataclass(frozen=True)
@@ -72,3 +74,4 @@ class Evidence:
     holdout: str | None
     priors: tuple[Prior, ...]
     course: tuple[Step, ...]
+    conditions: Conditions = field(default_factory=Conditions)

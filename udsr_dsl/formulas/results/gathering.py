@@ -10,6 +10,7 @@ import numpy as np
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.errors import Span
 from udsr_dsl.formulas.components.aif.subspec import obstacle
+from udsr_dsl.formulas.results.conditions import conditions_of, stated_weights
 from udsr_dsl.formulas.results.evidence import Evidence, Prior, Rows, Step, legend_of
 from udsr_dsl.formulas.results.result import Model
 from udsr_dsl.formulas.results.summary import METHODS
@@ -30,9 +31,8 @@ def evidence_of(
     priors = (*_form(spec), *_properties(spec, best), *_params(spec, best))
     priors += tuple(prior for hole in spec.holes for prior in _of_a_hole(spec, hole))
     holdout = spec.holdout.text if spec.holdout else None
-    return Evidence(
-        _rows(spec, data, held), legend_of(spec), spec.equation.noise, holdout, priors, tuple(course)
-    )
+    rows, conditions = _rows(spec, data, held), conditions_of(spec, data, held)
+    return Evidence(rows, legend_of(spec), spec.equation.noise, holdout, priors, tuple(course), conditions)
 
 
 def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray) -> Rows:
@@ -52,6 +52,7 @@ def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray) -> Rows:
         else None,
         groups=None if data.groups is None else data.groups[shown],
         labels=data.labels,
+        weights=weights[shown] if (weights := stated_weights(spec, data)) is not None else None,
     )
 
 

@@ -5,19 +5,25 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from udsr_dsl.data.table import Table, read_table
-from udsr_dsl.errors import DataError, Diagnostic, closest
+from udsr_dsl.data.table import read_table
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
+from udsr_dsl.family.abilities import COVERAGE, SUGGESTED, require_coverage
 from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.results.evidence import Evidence, Legend
 from udsr_dsl.formulas.results.exports import targets
 from udsr_dsl.formulas.results.exports.latex import for_notebook
 from udsr_dsl.formulas.results.exports.signature import Quantity, Signature
+from udsr_dsl.formulas.results.forecasting.forecast import Bands, Forecast
+from udsr_dsl.formulas.results.forecasting.linearised import Contender
+from udsr_dsl.formulas.results.forecasting.new_rows import bands_for
+from udsr_dsl.formulas.results.forecasting.suggesting import suggestions
+from udsr_dsl.formulas.results.groups import by_row
 
 FORMAT = 1
 
@@ -112,7 +118,7 @@ class Model:
         table = read_table(data)
         columns = dict(zip(used, table.select([recipe.headers[x] for x in used], missing=True), strict=True))
         for symbol, values in recipe.groups.items():
-            columns[symbol] = _by_row(values, table, recipe.group_header or "")
+            columns[symbol] = by_row(values, table, recipe.group_header or "")
         predictions = np.broadcast_to(evaluate(recipe.expr, columns), table.rows).copy()
         for column in columns.values():
             predictions[np.isnan(column)] = np.nan  # NaN to the power 0 is 1
@@ -144,35 +150,26 @@ class Model:
             groups={label: tuple(table[label] for table in tables) for label in next(iter(tables), ())},
         )
 
+    @property
+    def _contender(self) -> Contender:
+        recipe, shared = self._recipe, [one.value for one in self.constants if one.group is None]
+        return Contender(
+            expr=recipe.expr,
+            headers=recipe.headers,
+            constants=shared,
+            group_header=recipe.group_header,
+            groups=recipe.groups,
+            covariance=self.covariance,
+            bits=self.bits,
+            was_searched=bool(self.tokens),
+        )
+
     def _repr_latex_(self) -> str:
         return for_notebook(self._signature)
 
     def __str__(self) -> str:
         """The formula with its numbers rounded as far as leaves its error nearly unchanged."""
         return to_text(self._recipe.expr, self._recipe.digits)
-
-
-def _by_row(values: Mapping[str, float], table: Table, header: str) -> np.ndarray:
-    """A file's `1.0` is the same group as an array's 1."""
-
-    def number(label: str) -> float:
-        return float(label) if label.lstrip("-").replace(".", "", 1).isdecimal() else math.nan
-
-    labels, rows = table.labels(header, missing=True)
-    found = []
-    for i, label in enumerate(labels):
-        matches = (
-            [label] if label in values else [known for known in values if number(known) == number(label)]
-        )
-        if len(matches) != 1:
-            message = (
-                f"column {header!r}, row {np.argmax(rows == i) + 1}: the group {label!r} was not in the fit"
-            )
-            guess = closest(label, values)
-            hint = f"did you mean {guess!r}?" if guess else "a new group needs a new fit, for its own params"
-            raise DataError(Diagnostic("unknown-group", message, hint=hint))
-        found.append(values[matches[0]])
-    return np.array([*found, math.nan])[rows]  # a blank has the position -1
 
 
 @dataclass(frozen=True)
@@ -207,6 +204,26 @@ class Result:
     def predict(self, data: Any) -> np.ndarray:
         """The chosen formula's value on each row. Columns are found by header, in any order."""
         return self.best.predict(data)
+
+    def interval(self, data: Any, coverage: float = COVERAGE) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and upper ends within which a new measurement falls with this probability."""
+        bands = self.bands(data, coverage)
+        return bands.lower, bands.upper
+
+    def bands(self, data: Any, coverage: float = COVERAGE) -> Bands:
+        """That interval, the one for the law itself, and which rows lie outside the range of the data."""
+        require_coverage(coverage)
+        return bands_for(self._forecast, read_table(data), coverage)
+
+    def suggest(self, count: int = SUGGESTED) -> dict[str, np.ndarray]:
+        """The inputs to measure next, by header, with the most telling row first."""
+        return suggestions(self._forecast, count)
+
+    @cached_property
+    def _forecast(self) -> Forecast:
+        assert self._evidence is not None
+        listed = (self.best, *self.front, *self.near_ties, *self.guesses)
+        return Forecast([m._contender for m in listed if all(c.holds for c in m.checks)], self._evidence)
 
     def export(self, to: str, *, digits: int | None = None) -> str:
         """The chosen formula for "latex", "sympy", "numpy", "torch" or "c"."""

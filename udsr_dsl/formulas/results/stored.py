@@ -13,13 +13,14 @@ from udsr_dsl.expression.stored import flattened, rebuilt
 from udsr_dsl.expression.tree import Apply, Symbol, walk
 from udsr_dsl.family.record import Record
 from udsr_dsl.formulas.components.decomposition import Decomposition
+from udsr_dsl.formulas.results.conditions import Conditions
 from udsr_dsl.formulas.results.evidence import Evidence, Legend, Prior, Rows, Step
 from udsr_dsl.formulas.results.result import Check, Constant, HeldOut, Model, Recipe, Result
 
 _LISTS = ("front", "near_ties", "guesses")
 _OF_A_RESULT = ("params", "target", "variables", "evaluations", "seconds", "seed", "stopped")
 _OF_A_MODEL = ("text", "complexity", "r2", "rmse", "bits", "chi2", "dof", "holes")
-_COLUMNS = ("observed", "sigma", "held", "groups")
+_COLUMNS = ("observed", "sigma", "held", "groups", "weights")
 
 
 def to_record(result: Result) -> Record:
@@ -46,6 +47,7 @@ def to_record(result: Result) -> Record:
         "holdout": evidence.holdout,
         "priors": list(map(asdict, evidence.priors)),
         "course": list(map(asdict, evidence.course)),
+        "conditions": asdict(evidence.conditions),
     }
     return Record(stored, arrays)
 
@@ -78,8 +80,10 @@ def from_record(record: Record) -> Result:
         sigma=arrays.get("rows.sigma"),
         groups=arrays.get("rows.groups"),
         labels=tuple(stored["rows"]["labels"]),
+        weights=arrays.get("rows.weights"),
     )
     priors, course = tuple(Prior(**p) for p in stored["priors"]), tuple(Step(**s) for s in stored["course"])
+    conditions = Conditions(**stored.get("conditions", {}))
     return Result(
         best=front[stored["best"]],
         front=front,
@@ -89,7 +93,7 @@ def from_record(record: Record) -> Result:
         unused_params=tuple(stored.get("unused_params", ())),
         decomposition=stored["decomposition"] and stored_decomposition(stored["decomposition"]),
         _evidence=Evidence(
-            rows, legend, stored.get("noise", "gaussian"), stored.get("holdout"), priors, course
+            rows, legend, stored.get("noise", "gaussian"), stored.get("holdout"), priors, course, conditions
         ),
         **{name: stored[name] for name in _OF_A_RESULT},
     )
