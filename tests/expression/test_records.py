@@ -16,10 +16,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import sympy as sp
+from scipy.special import psi
 
 from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.derivatives import derivative
-from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
+from udsr_dsl.expression.operators import CHOICES, FUNCTIONS, JUMPS, OPERATORS
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.records import Operator, table
 from udsr_dsl.expression.stored import flattened, rebuilt
@@ -52,6 +53,12 @@ MEANINGS = {
     "cube": lambda u: u**3,
     "cbrt": lambda u: sp.Piecewise((sp.cbrt(u), u >= 0), (-sp.cbrt(-u), True)),
     "abs": sp.Abs,
+    "log10": lambda u: sp.log(u, 10),
+    "j0": lambda u: sp.besselj(0, u),
+    "j1": lambda u: sp.besselj(1, u),
+    "step": lambda u: sp.Heaviside(u, 1),
+    "min": sp.Min,
+    "max": sp.Max,
 }
 POINTS = {
     "u": np.concatenate([np.linspace(-3.9, 4.1, 32), np.linspace(-0.97, 0.99, 16)]),
@@ -80,8 +87,9 @@ def theirs(name, u=U, v=V):
 @cache
 def numeric(expression):
     """By NumPy and SciPy, with NaN outside the domain."""
-    function = sp.lambdify([U, V], expression, ["scipy", "numpy"])
-    return lambda u, v: function(u, v) + 0 * u
+    smooth = expression.replace(sp.DiracDelta, lambda *_: 0)
+    function = sp.lambdify([U, V], smooth, [{"polygamma": lambda _, u: psi(u)}, "scipy", "numpy"])
+    return lambda u, v: function(u, v + 0 * u) + 0 * u
 
 
 def assert_close(found, expected, where=True):
@@ -192,14 +200,16 @@ def test_limits(name, exact):
     expr = substitute(ours(name), {"v": Number(3)})
     for to, side, path in ((math.inf, -1, T), (-math.inf, 1, -T), (0, 1, 1 / T), (0, -1, -1 / T)):
         found = tendency(expr, "u", to, side, {}, exact)
-        if not theirs(name, path, 3).subs(T, 7).is_real or isinstance(
-            expected := limit(name, path), sp.AccumBounds
-        ):
+        is_real = np.isfinite(numeric(theirs(name))(float(path.subs(T, 7)), 3.0))
+        outgrows = name == "gamma" and math.isinf(to)  # every order that a series has
+        if outgrows or not is_real or isinstance(expected := limit(name, path), sp.AccumBounds):
             assert found is None
         else:
             assert found.value == pytest.approx(float(expected))
     # What is left of it after its value and slope at 1/2 tends to the next term of its series.
-    terms = [float(theirs(name, T, 3).diff(T, k).subs(T, sp.S.Half)) for k in range(3)]
+    smooth = theirs(name, U, 3)
+    smooth = smooth.rewrite(sp.Piecewise) if name in {*CHOICES, *JUMPS} else smooth
+    terms = [float(smooth.diff(U, k).subs(U, sp.S.Half)) for k in range(3)]
     rest = substitute(parsed("(y - a - b * (u - 0.5)) / (u - 0.5) ** 2"), {"y": expr})
     found = tendency(rest, "u", 0.5, 1, {"a": terms[0], "b": terms[1]}, exact)
     assert found.value == pytest.approx(terms[2] / 2)
@@ -207,7 +217,35 @@ def test_limits(name, exact):
 
 @cache
 def limit(name, path):
+    if name in CHOICES:
+        return theirs(name, sp.limit(path, T, sp.oo), 3)
     return sp.limit(theirs(name, path, 3), T, sp.oo)
+
+
+@pytest.mark.parametrize("name", [name for name, record in FUNCTIONS.items() if record.near_zero])
+def test_the_series_about_zero_errs_by_about_what_it_leaves_out(name):
+    def at(left_out):
+        return evaluate(parsed(FUNCTIONS[name].near_zero.replace("O(", f"{left_out} * (")), {"u": 0.02})
+
+    assert abs(float(theirs(name, sp.Rational(1, 50))) - at(0)) <= abs(at(1) - at(0))
+
+
+@pytest.mark.parametrize("name", ["j0", "j1", "gamma"])
+def test_special_functions_far_from_zero(name):
+    u = np.array([-700.3, -160.5, -31.2, -29.9, -12.4, 14.1, 29.9, 30.1, 150.2, 600.7, 1e5])
+    u = u[abs(u) < 170] if name == "gamma" else u
+    value, slope = numeric(theirs(name))(u, 0), numeric(theirs(name).diff(U))(u, 0)
+    found = [
+        exported(signature(name), "torch")["predict"](u),
+        evaluate(derivative(ours(name), "u"), {"u": u}),
+    ]
+    np.testing.assert_allclose(found, [value, slope], rtol=1e-10)
+    with np.errstate(all="ignore"):
+        for width in (0.2, 5, np.inf):
+            values = numeric(theirs(name))(u + np.linspace(0, min(width, 50), 999)[:, None], 0)
+            low, high = enclose(ours(name), {"u": np.array([u, u + width])}).ends
+            slack = 1e-10 * abs(values)
+            assert not ((values < low - slack) | (values > high + slack)).any()
 
 
 @pytest.mark.parametrize("name", [name for name, record in FUNCTIONS.items() if record.expansion])
@@ -250,16 +288,34 @@ def test_export_to_python(name, to):
     assert_close(np.asarray(predict()), value(0.6, 3))
 
 
-def test_export_to_c(name, tmp_path):
+def exported_to_c(name, tmp_path):
     if not (compiler := shutil.which("gcc") or shutil.which("cc")):
         pytest.skip("no C compiler is on the path")
     (tmp_path / "f.c").write_text(export(signature(name), "c", None))
-    flags = ["-Wall", "-Werror", "-std=c99", "-D_DEFAULT_SOURCE", "-shared", "-fPIC"]
+    flags = ["-Wall", "-Werror", "-std=c99", "-shared", "-fPIC"]
     subprocess.run([compiler, *flags, "f.c", "-o", "f.so", "-lm"], cwd=tmp_path, check=True)
     predict = ctypes.CDLL(str(tmp_path / "f.so")).predict
     predict.restype = ctypes.c_double
-    rows = zip(*(map(ctypes.c_double, POINTS[x]) for x in operands(name)), strict=True)
-    assert_close([predict(*row) for row in rows], numeric(theirs(name))(**POINTS))
+    return lambda *columns: [predict(*map(ctypes.c_double, row)) for row in zip(*columns, strict=True)]
+
+
+def test_export_to_c(name, tmp_path):
+    found = exported_to_c(name, tmp_path)(*(POINTS[x] for x in operands(name)))
+    assert_close(found, numeric(theirs(name))(**POINTS))
+
+
+@pytest.mark.parametrize("name", sorted({*JUMPS, *CHOICES}))
+def test_a_switch_is_the_same_everywhere_at_its_edge_and_hides_no_nan(name, tmp_path, monkeypatch):
+    edges = [np.nan, -np.inf, -1, -0.0, 0, 1e-320, np.inf]
+    u, v = (np.resize(x, 64) for x in np.meshgrid(edges, edges))
+    columns = [u, v][: OPERATORS[name].arity]
+    expected = evaluate(ours(name), {"u": u, "v": v})
+    assert (np.isnan(expected) == np.isnan(columns).any(axis=0)).all()
+    monkeypatch.setitem(POINTS, "u", u)
+    monkeypatch.setitem(POINTS, "v", v)
+    ways = [exported(signature(name), to)["predict"] for to in ("numpy", "torch")]
+    for way in (*ways, exported_to_c(name, tmp_path), lambda *_: compiled(name, 0)[0]):
+        np.testing.assert_array_equal(way(*columns), expected)
 
 
 def test_text_sympy_and_saved_form(name):
@@ -283,12 +339,13 @@ def test_typesetting(name):
         latex = re.sub(r"\\operatorname\{a(sin|cos|tan)\}", r"\\arc\1", latex.replace(r"\log", r"\ln"))
         return re.sub(r"\\left|\\right|\\mathrm|[\s{}()]", "", latex)
 
-    expected = sp.latex(sp.cbrt(U) if name == "cbrt" else theirs(name))
+    own = {"cbrt": r"\sqrt[3]{u}", "log10": "log_{10}(u)", "step": r"\operatorname{step}(u)"}
+    expected = own.get(name) or sp.latex(theirs(name))
     assert bare(export(signature(name), "latex", None).splitlines()[-1]) == f"y={bare(expected)}"
     page = ElementTree.fromstring(
         f"<p>{mathml(Typesetter(signature(name)).terms()).replace('<wbr>', '')}</p>"
     )
-    words = set(re.findall("[a-z]{2,}", bare(expected).replace("u", " ").replace("operatorname", " ")))
+    words = set(re.findall("[a-z]{2,}", re.sub("u|operatorname|Gamma", " ", bare(expected))))
     assert {*operands(name), *words - {"frac", "sqrt"}} <= set(page.itertext())
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.operators import CHOICES, OPERATORS
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, is_numeric
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension, as_exponent
 
@@ -20,7 +20,9 @@ def dimension_of(expr: Expr, named: Callable[[Symbol | Apply], Dimension], equat
         return DIMENSIONLESS if expr == PI else named(expr)
     args = [dimension_of(arg, named, equate) for arg in expr.args]
     powers = OPERATORS[expr.name].unit_powers
-    if expr.name in ("+", "-"):
+    if expr.name in CHOICES and (zeros := [i for i, arg in enumerate(expr.args) if _is_plain_zero(arg)]):
+        return args[1 - zeros[0]]
+    if OPERATORS[expr.name].alike:
         equate(expr, args[0], args[1])
     elif expr.name == "^" and is_numeric(expr.args[1]):
         exponent = as_exponent(float(evaluate(expr.args[1], {})))
@@ -31,3 +33,8 @@ def dimension_of(expr: Expr, named: Callable[[Symbol | Apply], Dimension], equat
             equate(expr, arg, DIMENSIONLESS)
         return DIMENSIONLESS
     return sum((arg * power for arg, power in zip(args, powers, strict=True)), DIMENSIONLESS)
+
+
+def _is_plain_zero(expr: Expr) -> bool:
+    """It is 0 in every unit, as in `max(x - x0, 0)`."""
+    return isinstance(expr, Number) and expr.value == 0 and not expr.dimension

@@ -60,6 +60,4 @@ def _tidy(name: str, *args: Expr) -> Expr:
         return a
     if (name == "+" and a == ZERO) or (name == "*" and a == ONE):
         return b
-    if name == "sign":
-        return call("/", a, call("abs", a))
     return call("neg", b) if name == "-" and a == ZERO else Apply(name, args)

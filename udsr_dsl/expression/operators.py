@@ -6,12 +6,11 @@ To add one, add its record at the end of the table. `records` explains the parts
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
+from udsr_dsl.expression import special
 from udsr_dsl.expression.records import REALS, Extremes, Function, Operator, Spellings, table
 
 # The codes that compiled kernels name.
@@ -34,25 +33,19 @@ def _periodic(period: float, trough: float, crest: float, height: float) -> Extr
     return extremes
 
 
-def _special(name: str) -> Callable[[Any], Any]:
-    """A function of `scipy.special`, which is loaded at the first call."""
-
-    def apply(u: Any) -> Any:
-        from scipy import special
-
-        return getattr(special, name)(np.asarray(u, float))
-
-    return apply
+def _trough(depth: float) -> Extremes:
+    """For a function whose only turning point is its least value, at 0."""
+    return lambda ends: np.where((ends[0] < 0) & (ends[1] > 0), [[depth], [np.nan]], np.nan)
 
 
 # fmt: off
 OPERATORS = table(
     Operator(
-        "+", ADD, np.add, arity=2, lanes="u + v",
+        "+", ADD, np.add, arity=2, lanes="u + v", alike=True,
         slope="du + dv", inverse=("y - v", "y - u"), unit_powers=(1, 0), zeros=("y",),
     ),
     Operator(
-        "-", SUB, np.subtract, arity=2, lanes="u - v",
+        "-", SUB, np.subtract, arity=2, lanes="u - v", alike=True,
         slope="du - dv", inverse=("y + v", "u - y"), unit_powers=(1, 0), zeros=("y",),
     ),
     Operator(
@@ -163,14 +156,13 @@ OPERATORS = table(
     ),
     Function(
         "abs", ABS, np.abs, lanes="fabs(u)", rounds=False,
-        slope="sign(u) * du", inverse=(), unit_powers=(1,), zeros=("u",),
-        domain=REALS, image=_POSITIVE, parity=1, exact={0: 0},
-        trend=lambda ends: np.where((ends[0] < 0) & (ends[1] > 0), [[0.0], [np.nan]], np.nan),
+        slope="u / abs(u) * du", inverse=(), unit_powers=(1,), zeros=("u",),
+        domain=REALS, image=_POSITIVE, trend=_trough(0.0), parity=1, exact={0: 0},
         expansion="u", singular=True, modulus=lambda e: e,
         spellings=Spellings("Abs(u)", "np.abs(u)", "torch.abs(u)", "fabs(u)", "abs"),
     ),
     Function(
-        "erf", 21, _special("erf"),
+        "erf", 21, special.named("erf"),
         slope="2 / sqrt(pi) * exp(-square(u)) * du", inverse=(), unit_powers=None, zeros=("u",),
         domain=REALS, image=_UNIT, trend=1, parity=-1, exact={0: 0},
         expansion="1 - exp(-square(u)) / (sqrt(pi) * u) * (1 - 0.5 / u**2 + 0.75 / u**4 + O(1 / u**6))",
@@ -183,10 +175,88 @@ OPERATORS = table(
         expansion="cos(u) / sin(u)", singular=True,
         spellings=Spellings("cot(u)", "(1 / np.tan(u))", "(1 / torch.tan(u))", "(1 / tan(u))", "cot"),
     ),
+    Function(
+        "erfc", 23, special.named("erfc"),
+        slope="-(2 / sqrt(pi) * exp(-square(u)) * du)", inverse=(), unit_powers=None, zeros=(),
+        domain=REALS, image=(0, 2), trend=-1, parity=0, exact={0: 1},
+        expansion="1 - erf(u)", singular=True,
+        spellings=Spellings("erfc(u)", "scipy.special.erfc(u)", "torch.erfc(u)", "erfc(u)", "erfc"),
+    ),
+    Function(
+        "sinh", 24, np.sinh,
+        slope="cosh(u) * du", inverse=(), unit_powers=None, zeros=("u",),
+        domain=REALS, image=REALS, trend=1, parity=-1, exact={0: 0},
+        expansion="(exp(u) - exp(-u)) / 2",
+        spellings=Spellings("sinh(u)", "np.sinh(u)", "torch.sinh(u)", "sinh(u)", "sinh"),
+    ),
+    Function(
+        "cosh", 25, np.cosh,
+        slope="sinh(u) * du", inverse=(), unit_powers=None, zeros=(),
+        domain=REALS, image=(1, math.inf), trend=_trough(1.0), parity=1, exact={0: 1},
+        expansion="(exp(u) + exp(-u)) / 2",
+        spellings=Spellings("cosh(u)", "np.cosh(u)", "torch.cosh(u)", "cosh(u)", "cosh"),
+    ),
+    Function(
+        "log10", 26, np.log10, pole="u", lanes_inverse="exp(y * log(10))",
+        slope="du / (u * log(10))", inverse=("10 ** y",), unit_powers=None, zeros=("u - 1",),
+        domain=_POSITIVE, image=REALS, trend=1, parity=0, exact={1: 0, 10: 1, 100: 2, 1000: 3},
+        expansion="log(u) / log(10)", singular=True,
+        spellings=Spellings("log(u, 10)", "np.log10(u)", "torch.log10(u)", "log10(u)", "log_10"),
+    ),
+    Function(
+        "gamma", 27, special.named("gamma"), pole="sin(pi * min(u, 0.5))",
+        slope=f"y * ({special.DIGAMMA}) * du", inverse=(), unit_powers=None, zeros=(),
+        domain=REALS, image=REALS, trend=special.gamma_extremes, parity=0, exact={1: 1, 2: 1},
+        expansion="sqrt(2 * pi / u) * exp(u * log(u) - u) * (1 + 1 / (12 * u) + O(1 / u**2))",
+        near_zero=f"1 / u - {np.euler_gamma} + {np.euler_gamma**2 / 2 + math.pi**2 / 12} * u + O(u**2)",
+        spellings=Spellings("gamma(u)", "scipy.special.gamma(u)", "_gamma(u)", "tgamma(u)", "Γ"),
+    ),
+    Function(
+        "j0", 28, special.named("j0"), modulus=lambda e: e,
+        slope="-(j1(u) * du)", inverse=(), unit_powers=None, zeros=("y",),
+        domain=REALS, image=_UNIT, trend=special.bessel_extremes(0), parity=1, exact={0: 1},
+        expansion="O(u ** -0.5)", near_zero="1 - u**2 / 4 + u**4 / 64 + O(u**6)",
+        spellings=Spellings("besselj(0, u)", "scipy.special.j0(u)", "_bessel(0, u)", "j0(u)", "J_0"),
+    ),
+    Function(
+        "j1", 29, special.named("j1"), modulus=lambda e: e, lone_zero=3.8,
+        slope="(j0(u) - y / u) * du", inverse=(), unit_powers=None, zeros=("y",),
+        domain=REALS, image=_UNIT, trend=special.bessel_extremes(1), parity=-1, exact={0: 0},
+        expansion="O(u ** -0.5)", near_zero="u / 2 - u**3 / 16 + u**5 / 384 + O(u**7)",
+        spellings=Spellings("besselj(1, u)", "scipy.special.j1(u)", "_bessel(1, u)", "j1(u)", "J_1"),
+    ),
+    Function(
+        "sign", 30, np.sign, lanes="where(u < 0.0, -1.0, where(u > 0.0, 1.0, fabs(u)))", rounds=False,
+        slope="0 * du", inverse=(), unit_powers=(0,), zeros=("u",),
+        domain=REALS, image=_UNIT, trend=1, parity=-1, exact={0: 0},
+        expansion=None, jumps=True,
+        spellings=Spellings("sign(u)", "np.sign(u)", "_sign(u)", "sign(u)", "sign"),
+    ),
+    Function(
+        "step", 31, lambda u: np.heaviside(u, 1.0), lanes="where(u < 0.0, 0.0, where(u == u, 1.0, u))",
+        slope="0 * du", inverse=(), unit_powers=(0,), zeros=("y",),
+        domain=REALS, image=(0, 1), trend=1, parity=0, exact={0: 1},
+        expansion=None, jumps=True, rounds=False,
+        spellings=Spellings("Heaviside(u, 1)", "np.heaviside(u, 1.0)", "_step(u)", "step(u)", "step"),
+    ),
+    Function(
+        "min", 32, np.minimum, arity=2, lanes="where(u < v, u, where(u == u, v, u))", alike=True,
+        slope="step(v - u) * du + (1 - step(v - u)) * dv", inverse=(), unit_powers=(1, 0), zeros=("y",),
+        domain=REALS, image=REALS, trend=1, parity=0, exact={}, expansion=None, rounds=False,
+        spellings=Spellings("Min(u, v)", "np.minimum(u, v)", "torch.minimum(u, v)", "minimum(u, v)", "min"),
+    ),
+    Function(
+        "max", 33, np.maximum, arity=2, lanes="where(u > v, u, where(u == u, v, u))", alike=True,
+        slope="step(u - v) * du + (1 - step(u - v)) * dv", inverse=(), unit_powers=(1, 0), zeros=("y",),
+        domain=REALS, image=REALS, trend=1, parity=0, exact={}, expansion=None, rounds=False,
+        spellings=Spellings("Max(u, v)", "np.maximum(u, v)", "torch.maximum(u, v)", "maximum(u, v)", "max"),
+    ),
 )
 # fmt: on
 
 FUNCTIONS = {name: record for name, record in OPERATORS.items() if isinstance(record, Function)}
 TRIG = frozenset(name for name, record in FUNCTIONS.items() if record.trigonometric)
+JUMPS = frozenset(name for name, record in FUNCTIONS.items() if record.jumps)
+CHOICES = frozenset(name for name, record in FUNCTIONS.items() if record.arity == 2)
 # The operator that each power can be written as.
 NAMED_POWERS = {float(record.power): name for name, record in OPERATORS.items() if record.power}

@@ -44,7 +44,7 @@ class Operator:
     name: str
     code: int
     apply: Callable[..., Any]
-    # The derivative of `y`. `sign(u)` is undefined at 0 in a proof, and takes one side there in a fit.
+    # The derivative of `y`. `u / abs(u)` is undefined at 0 in a proof, and takes one side there in a fit.
     slope: str
     # Each operand, from `y` and the other. It names `y` once, since a CONST that stood twice would be two
     # numbers. Empty if the result does not settle the operand, or if no formula gives it.
@@ -57,6 +57,7 @@ class Operator:
     lanes: str | None = None
     lanes_inverse: str | None = None  # where compiled code has a more accurate form of `inverse`
     arity: int = 1
+    alike: bool = False  # its operands have one unit
     pole: str | None = None  # it has no value where this is 0
     undoes: str | None = None  # the other of a pair such as `exp` and `log`, or `sin` and `asin`
     power: Fraction | int | None = None  # it is `u` to this power
@@ -67,7 +68,7 @@ class Operator:
 
 
 class Spellings(NamedTuple):
-    """Code for a call of it. `sympy` is also how a formula is printed, and `typeset` is its upright name."""
+    """Code for a call of it. `sympy` is also how a formula is printed. `typeset` may have a `_subscript`."""
 
     sympy: str
     numpy: str
@@ -78,7 +79,10 @@ class Spellings(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Function(Operator):
-    """An operator beyond arithmetic, of which the rest of the package knows only what is said here."""
+    """An operator beyond arithmetic, of which the rest of the package knows only what is said here.
+
+    One of two operands gives one of them, by the sign of their difference, and takes them in either order.
+    """
 
     domain: tuple[float, float]
     image: tuple[float, float]
@@ -91,6 +95,8 @@ class Function(Operator):
     expansion: str | None
     spellings: Spellings
     singular: bool = False
+    near_zero: str | None = None  # its series about 0, where `slope` has no value there
+    jumps: bool = False  # it is constant on either side of 0
     # The most that an error `e` in `u` can move it, for one whose slope is not always bounded or defined.
     modulus: Callable[[Any], Any] | None = None
     rounds: bool = True
@@ -118,7 +124,7 @@ def _faulty_part(record: Operator, names: set[str]) -> str | None:
 
     sound = {
         "apply": callable(record.apply),
-        "slope": reads(record.slope, "du", "dv", "sign") and all(f"d{x}" in record.slope for x in operands),
+        "slope": reads(record.slope, "du", "dv") and all(f"d{x}" in record.slope for x in operands),
         "inverse": len(record.inverse) in (0, record.arity) and all(map(reads, record.inverse)),
         "unit_powers": record.unit_powers is None or len(record.unit_powers) == record.arity,
         "zeros": all(map(reads, record.zeros)),
@@ -127,7 +133,9 @@ def _faulty_part(record: Operator, names: set[str]) -> str | None:
     }
     if isinstance(record, Function):
         sound["trend"] = callable(record.trend) or record.trend in (1, -1)
-        sound["expansion"] = math.isfinite(record.domain[1]) or reads(record.expansion, "O")
+        is_plain = math.isfinite(record.domain[1]) or record.jumps or record.arity == 2
+        sound["expansion"] = is_plain or reads(record.expansion, "O")
+        sound["near_zero"] = record.near_zero is None or reads(record.near_zero, "O")
         sound["spellings"] = all(record.spellings)
     else:
         sound["`Function` record"] = record.name in ARITHMETIC

@@ -9,10 +9,16 @@ from typing import NamedTuple
 
 from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.printing import spelled_out
-from udsr_dsl.expression.tree import Apply, Expr, Number, call, evaluate, is_numeric, walk
+from udsr_dsl.expression.records import ARITHMETIC
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, is_numeric, parsed, walk
 
 _AT_ZERO = dict.fromkeys(("neg", "square", "cube"), 0)
 _AT_ZERO |= {name: record.exact[0] for name, record in FUNCTIONS.items() if 0 in record.exact}
+_PRINTED = {
+    name: printed
+    for name, record in FUNCTIONS.items()
+    if isinstance(printed := parsed(record.spellings.sympy), Apply) and printed.name not in ARITHMETIC
+}
 _MOST_FACTORS = 6  # of a power that can still be read when written as a product
 
 
@@ -32,6 +38,16 @@ class Spelling(NamedTuple):
 
 
 SPELLINGS = sorted(itertools.starmap(Spelling, itertools.product((False, True), repeat=4)), key=sum)
+
+
+def as_operator(called: Apply) -> Apply:
+    """A call in SymPy's spelling, such as `Heaviside(x, 1)`, as the operator that prints so."""
+    for name, printed in _PRINTED.items():
+        if (called.name, len(called.args)) == (printed.name, len(printed.args)):
+            pairs = list(zip(printed.args, called.args, strict=True))
+            if all(isinstance(part, Symbol) or part == arg for part, arg in pairs):
+                return Apply(name, tuple(arg for part, arg in pairs if isinstance(part, Symbol)), called.span)
+    return called
 
 
 def pruned(expr: Expr, ones: bool = False) -> Expr:

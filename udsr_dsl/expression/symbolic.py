@@ -8,18 +8,11 @@ from typing import Any
 
 import sympy as sp
 
-from udsr_dsl.expression.operators import FUNCTIONS
+from udsr_dsl.expression.operators import CHOICES, FUNCTIONS, JUMPS
 from udsr_dsl.expression.printing import spelled_out
 from udsr_dsl.expression.records import ARITHMETIC, OPERANDS
+from udsr_dsl.expression.spellings import as_operator
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, fold, parsed
-
-# The SymPy functions that are one of ours, operand for operand.
-_NAMES = {
-    getattr(sp, top.name): name
-    for name, record in FUNCTIONS.items()
-    if isinstance(top := parsed(record.spellings.sympy), Apply)
-    and top.args == tuple(map(Symbol, OPERANDS[: record.arity]))
-}
 
 
 class NotAFormula(Exception):
@@ -33,9 +26,13 @@ def plain_leaf(leaf: Number | Symbol) -> Any:
     return sp.Integer(int(leaf.value)) if whole else sp.Float(leaf.value, 17)
 
 
-def _applied(name: str, args: Sequence[Any]) -> Any:
+def _applied(name: str, args: Sequence[Any], intact: bool) -> Any:
     if name in ARITHMETIC:
         return ARITHMETIC[name](*args)
+    if intact and name == "log10":
+        return sp.Function(name, real=True)(*args)
+    if name in JUMPS | CHOICES and any(arg is sp.nan or arg.is_extended_real is False for arg in args):
+        return sp.nan  # SymPy refuses to compare it
     return fold(
         parsed(FUNCTIONS[name].spellings.sympy),
         lambda leaf: args[OPERANDS.index(leaf.name)] if isinstance(leaf, Symbol) else plain_leaf(leaf),
@@ -43,10 +40,12 @@ def _applied(name: str, args: Sequence[Any]) -> Any:
     )
 
 
-def to_sympy(expr: Expr, leaf: Callable[[Number | Symbol], Any] = plain_leaf) -> Any:
+def to_sympy(expr: Expr, leaf: Callable[[Number | Symbol], Any] = plain_leaf, intact: bool = False) -> Any:
+    """SymPy takes `log10` for a quotient of logarithms. If `intact`, it is a function unknown there."""
+
     def build(node: Expr) -> Any:
         if isinstance(node, Apply):
-            return _applied(node.name, [*map(build, node.args)])
+            return _applied(node.name, [*map(build, node.args)], intact)
         return sp.pi if node == PI else leaf(node)
 
     return build(spelled_out(expr))
@@ -72,8 +71,12 @@ def from_sympy(expr: Any, leaf: Callable[[Any], Expr]) -> Expr:
     if expr.is_Pow:
         base = from_sympy(expr.base, leaf)
         return call("sqrt", base) if expr.exp is sp.S.Half else call("^", base, from_sympy(expr.exp, leaf))
-    if expr.func in _NAMES:
-        return call(_NAMES[expr.func], *(from_sympy(arg, leaf) for arg in expr.args))
+    name, args = expr.func.__name__, [from_sympy(arg, leaf) for arg in expr.args]
+    if isinstance(expr, sp.Min | sp.Max):  # which take any number of operands; a plain number reads best last
+        args.sort(key=lambda arg: isinstance(arg, Number))
+        return reduce(lambda a, b: as_operator(call(name, a, b)), args)
+    if (called := as_operator(call(name, *args))).name in FUNCTIONS:
+        return called
     raise NotAFormula
 
 

@@ -179,7 +179,15 @@ class _Expansion:
                 return self.log(a)
             case "O":
                 return Series((), a.order)
-        return self.function(FUNCTIONS[node.name], a)
+        record = FUNCTIONS[node.name]
+        return self.choice(record, a, b) if record.arity == 2 else self.function(record, a)
+
+    def choice(self, record: Function, a: Series, b: Series) -> Series:
+        """Where no term tells them apart, either will do."""
+        gap = self.add(a, self.scale(b, -1))
+        if not gap.terms:
+            return self.add(a, gap)
+        return a if record.apply(1.0 if gap.terms[0][1] > 0 else -1.0, 0.0) else b
 
     def taylor(self, small: Series, coefficients: tuple[Any, ...]) -> Series:
         """A function of a vanishing argument, from its first four Taylor coefficients."""
@@ -237,9 +245,17 @@ class _Expansion:
         return self.multiply(leading, self.taylor(small, (1, 1, one / 2, one / 6)))
 
     def function(self, record: Function, a: Series) -> Series:
+        if record.jumps:
+            if a.rest is not None and not a.terms:
+                return Series((), _UNIT)
+            return _constant(self.number(float(record.apply(float(a.terms[0][1]) if a.terms else 0.0))))
+        if record.near_zero and a.order is not None and a.order < _UNIT:
+            return self.written(record.near_zero, a)
         if not record.singular:
             if a.order is None or (a.order <= _UNIT and a.rest != _UNIT):
                 u, small = _split(a)
+                if small.order is None:
+                    return _constant(self.at(call(record.name, Symbol("u")), u))
                 return self.taylor(small, tuple(self.at(term, u) for term in _taylor_terms(record.name)))
             if not a.terms and record.domain == REALS and math.isfinite(record.image[1] - record.image[0]):
                 return Series((), _UNIT)  # a bounded function of an argument that keeps moving
@@ -249,8 +265,12 @@ class _Expansion:
             raise _Undecided
         if record.parity and a.terms and a.terms[0][1] < 0:
             return self.scale(self.function(record, self.scale(a, -1)), record.parity)
+        return self.written(record.expansion, a)
+
+    def written(self, formula: str, a: Series) -> Series:
+        """A formula in `u`, with the series in its place."""
         return fold(
-            parsed(record.expansion),
+            parsed(formula),
             lambda leaf: a if leaf == Symbol("u") else _constant(self.at(leaf, 0)),
             self.apply,
         )
@@ -267,6 +287,8 @@ class _Expansion:
         if node.name in ARITHMETIC:
             return ARITHMETIC[node.name](*args)
         record, u = FUNCTIONS[node.name], args[0]
+        if not record.rounds:
+            return self.number(float(record.apply(*map(float, args))))
         if u in record.exact:
             return self.number(record.exact[u])
         if not math.isfinite(y := float(record.apply(float(u)))):

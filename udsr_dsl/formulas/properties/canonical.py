@@ -10,7 +10,7 @@ import math
 from fractions import Fraction
 from functools import reduce
 
-from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
+from udsr_dsl.expression.operators import CHOICES, FUNCTIONS, OPERATORS
 from udsr_dsl.expression.records import Function
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, fold
 from udsr_dsl.formulas.properties.intervals import Rounded
@@ -104,6 +104,8 @@ class _Algebra:
             case "^":
                 exponent = _constant(b)
                 return self.atom("^", a, b) if exponent is None else self.power(a, _exact(exponent))
+        if node.name in CHOICES:
+            return a if a == b else self.atom(node.name, *sorted(args, key=lambda form: sorted(form.items())))
         power = OPERATORS[node.name].power
         return self.power(a, power) if power else self.function(FUNCTIONS[node.name], a)
 

@@ -29,7 +29,7 @@ from udsr_dsl.expression.tree import (
     substitute,
 )
 from udsr_dsl.formulas.properties.asymptotics import tendency
-from udsr_dsl.formulas.properties.counterexamples import domain_of, factors_of
+from udsr_dsl.formulas.properties.counterexamples import across_jumps, domain_of, factors_of
 from udsr_dsl.formulas.properties.limit_checks import approach, pin, sides
 from udsr_dsl.formulas.properties.region import Axis, Region, join, sweep
 from udsr_dsl.formulas.properties.rounding_error import Points, point_at, select, values_at
@@ -144,7 +144,11 @@ def _stated(
             yield from (Inequality(margin, region.cloud, prop.strict) for margin in margins_of(prop, fill))
         case Monotone():
             slope = derivative(signed(subject, prop.sign), prop.input)
-            yield Inequality(slope, join([region.cloud, region.lines(prop.input)]))
+            lines = region.lines(prop.input)
+            yield Inequality(slope, join([region.cloud, lines]))
+            rise = signed(minus(substitute(subject, {prop.input: Symbol(_NEXT)}), subject), prop.sign)
+            for short in across_jumps(pin(subject, list(numbers.items())), prop.input, lines):
+                yield Inequality(rise, select(short, np.s_[:, 1]) | {_NEXT: short[prop.input][:, 2]})
         case Curved():
             slope, lines = derivative(signed(subject, prop.sign), prop.input), region.lines(prop.input)
             yield Inequality(derivative(slope, prop.input), join([region.cloud, lines]))

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from udsr_dsl.expression.derivatives import minus
-from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
+from udsr_dsl.expression.operators import FUNCTIONS, JUMPS, OPERATORS
 from udsr_dsl.expression.tree import Apply, Expr, Number, call, inputs_of, nodes, parsed, parts_of, substitute
 from udsr_dsl.formulas.properties.intervals import TINY, Interval, enclose, enclose_at
 from udsr_dsl.formulas.properties.region import CHILDREN, Region, sweep
@@ -25,6 +25,8 @@ _ROOT_ROUNDS = 10  # for each input; each cuts a box in 32, so these come close 
 _CLEAR = 1e4  # times its rounding error, which a value must exceed beside a zero for that zero to be real
 _CROSSING_STEPS, _CROSSING_ROUNDS = 256, 6  # together they place a change of sign to 48 bits
 _BULGE_STEPS, _BULGE_ROUNDS = 64, 3  # closer looks at a line; more would find slighter kinks, more slowly
+_JUMP_HALVINGS = 24  # of a line's step; the points on either side must stay clear of rounding
+_ASTRIDE = np.array([-2.0, -1, 2, 3])  # in the width of what is left, from its start
 _DIP = 0.999  # a bend that is at least this share of its neighbours' earns no closer look
 
 
@@ -181,9 +183,27 @@ def _crossing(factor: Expr, below: Where, above: Where) -> Where:
     return above
 
 
-def find_fall(expr: Expr, name: str, region: Region) -> Where | None:
+def across_jumps(expr: Expr, name: str, lines: Points) -> Iterator[Points]:
+    """For each `step` or `sign`, very short lines across the places where it jumps on these."""
+    for node in nodes(expr):
+        if not (isinstance(node, Apply) and node.name in JUMPS and name in inputs_of(node)):
+            continue
+        line, at = np.nonzero(abs(np.diff(values_at(node, lines))) > 0)
+        if not len(line):
+            continue
+        points, high = select(lines, (line, at)), lines[name][line, at + 1]
+        low, before = points[name], values_at(node, points)
+        for _ in range(_JUMP_HALVINGS):
+            middle = (low + high) / 2
+            is_before = values_at(node, {**points, name: middle}) == before
+            low, high = np.where(is_before, middle, low), np.where(is_before, high, middle)
+        steps = low[:, None] + (high - low)[:, None] * _ASTRIDE
+        steps = np.clip(steps, lines[name][line, :1], lines[name][line, -1:])
+        yield {other: x[:, None] + 0 * steps for other, x in points.items()} | {name: steps}
+
+
+def find_fall(expr: Expr, name: str, lines: Points) -> Where | None:
     """A point whose value is below an earlier one on its line."""
-    lines = region.lines(name)
     values = values_at(expr, lines)
     if not (suspect := (values < np.fmax.accumulate(values, axis=1)).any(axis=1)).any():
         return None
@@ -193,9 +213,8 @@ def find_fall(expr: Expr, name: str, region: Region) -> Where | None:
     return point_at(lines, _first(fallen)) if fallen.any() else None
 
 
-def find_bulge(expr: Expr, name: str, region: Region) -> Where | None:
+def find_bulge(expr: Expr, name: str, lines: Points) -> Where | None:
     """A point at which the slope is below an earlier one on its line. Unlike a derivative, it sees kinks."""
-    lines = region.lines(name)
     for _ in range(_BULGE_ROUNDS):
         values, errors = values_and_errors(expr, lines)
         steps = np.diff(lines[name])

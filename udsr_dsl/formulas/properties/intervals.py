@@ -55,9 +55,13 @@ class Interval(NamedTuple):
 
 
 def enclose(
-    expr: Expr, boxes: Boxes, open_at_zero: frozenset[str] = frozenset(), outward: bool = True
+    expr: Expr,
+    boxes: Boxes,
+    open_at_zero: frozenset[str] = frozenset(),
+    outward: bool = True,
+    continuous: bool = False,
 ) -> Interval:
-    """The inputs in `open_at_zero` are never exactly 0.
+    """The inputs in `open_at_zero` are never exactly 0. For a `continuous` one, a jump is not `defined`.
 
     Without `outward` it is about three times as fast, and right only to rounding: enough to guide a search.
     """
@@ -71,7 +75,7 @@ def enclose(
             ends if type(node) is Number else _hull(ends, False), False, bool(abs(value) < np.inf)
         )
 
-    result = fold(expr, leaf, Arithmetic(outward).apply)
+    result = fold(expr, leaf, Arithmetic(outward, continuous).apply)
     if result.ends.shape[1] != (count := box_count(boxes)):
         result = result._replace(ends=np.repeat(result.ends, count, axis=1))
     return result
@@ -107,8 +111,8 @@ def _short(values: np.ndarray) -> np.ndarray:
 
 
 class Arithmetic:
-    def __init__(self, outward: bool) -> None:
-        self.outward = outward
+    def __init__(self, outward: bool, continuous: bool = False) -> None:
+        self.outward, self.continuous = outward, continuous
 
     def apply(self, node: Apply, args: list[Interval]) -> Interval:
         a, b = args[0], args[-1]
@@ -132,7 +136,12 @@ class Arithmetic:
                 return self.square(a)
             case "cube":
                 return self.whole_power(a, 3)
-        return self.function(FUNCTIONS[node.name], a)
+        record = FUNCTIONS[node.name]
+        if record.arity == 2:
+            return Interval(
+                record.apply(a.ends, b.ends), a.avoids_zero & b.avoids_zero, a.defined & b.defined
+            )
+        return self.function(record, a)
 
     def span(self, corners: np.ndarray, exact: Callable[[], np.ndarray]) -> np.ndarray:
         """From the results at the four pairs of ends. `exact` is asked only when rounding outward."""
@@ -208,6 +217,8 @@ class Arithmetic:
             defined = defined & a.avoids_zero
         ends = record.apply(given)
         ends = _rounded(record, given, ends) if self.outward and record.rounds else _span(ends)
+        if record.jumps and self.continuous:
+            defined = defined & (ends[0] == ends[1])
         if callable(record.trend):
             extremes = record.trend(given)
             ends = np.array((np.fmin(ends[0], extremes[0]), np.fmax(ends[1], extremes[1])))

@@ -28,10 +28,12 @@ class Prover:
         self.effort = effort
         self.counterexample: Where | None = None
 
-    def defined(self, expr: Expr) -> bool:
-        """The formula has a value, and so is continuous, everywhere but perhaps where a range ends at 0."""
+    def defined(self, expr: Expr, continuous: bool = False) -> bool:
+        """The formula has a value everywhere but perhaps where a range ends at 0."""
         inner = self.region.open_at_zero
-        return self._cover(inputs_of(expr), lambda boxes: self._enclose(expr, boxes, inner).defined)
+        return self._cover(
+            inputs_of(expr), lambda boxes: self._enclose(expr, boxes, inner, continuous).defined
+        )
 
     def vanishes(self, expr: Expr) -> bool:
         return simplified(expr) == ZERO and self.defined(expr)
@@ -65,7 +67,7 @@ class Prover:
                     return done
             if self._refuted(expr, self.region.middles(boxes)) or not slopes:
                 return done
-            smooth = self._enclose(forms[0], boxes).defined
+            smooth = self._enclose(forms[0], boxes, continuous=True).defined
             return done | (smooth & signs(forms[0], self._lowest_faces(slopes, boxes)))
 
         return self._cover(names, settled, whole_first=simple is not None and not slopes)
@@ -91,14 +93,16 @@ class Prover:
             self.counterexample, self.effort = point_at(points, negative.argmax()), 0
         return self.counterexample is not None
 
-    def _enclose(self, expr: Expr, boxes: Boxes, inner: frozenset[str] = frozenset()) -> Interval:
+    def _enclose(
+        self, expr: Expr, boxes: Boxes, inner: frozenset[str] = frozenset(), continuous: bool = False
+    ) -> Interval:
         """Once the effort is spent, an interval that settles nothing."""
         count = box_count(boxes)
         if self.effort > 0:
             self.effort -= (count + _OVERHEAD) * sum(isinstance(node, Apply) for node in nodes(expr))
         if self.effort <= 0:
             return Interval(np.full((2, count), np.nan), False, False)
-        return enclose(expr, boxes, inner)
+        return enclose(expr, boxes, inner, continuous=continuous)
 
     def _cover(
         self, names: list[str], settled: Callable[[Boxes], np.ndarray], whole_first: bool = True

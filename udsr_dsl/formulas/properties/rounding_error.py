@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.expression.derivatives import chain_rule
-from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
+from udsr_dsl.expression.operators import CHOICES, FUNCTIONS, JUMPS, OPERATORS
 from udsr_dsl.expression.records import Function
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, fold, leaf_value
 from udsr_dsl.formulas.properties.intervals import TINY, enclose
@@ -22,7 +22,7 @@ Points = Mapping[str, np.ndarray]
 ROUNDING = 2.0**-48  # allowed for each number and each step: 16 units in the last place
 
 # How far each function moves while its operand `u` moves by `du`.
-_MOVES = {name: chain_rule(call(name, Symbol("u")), [Symbol("du")]) for name in FUNCTIONS}
+_MOVES = {name: chain_rule(call(name, Symbol("u")), [Symbol("du")]) for name in FUNCTIONS.keys() - CHOICES}
 
 
 def values_at(expr: Expr, points: Points) -> np.ndarray:
@@ -73,6 +73,10 @@ def _step(node: Apply, args: list[tuple[Any, Any]]) -> tuple[Any, Any]:
             size = abs(u)
             inherited = abs((size + e) ** v - np.maximum(size - e, 0) ** v)
             inherited = inherited + abs(y) * np.expm1(f * abs(np.log(size + TINY)))
+        case name if name in CHOICES:
+            inherited = np.maximum(e, f)
+        case name if name in JUMPS:
+            return y, FUNCTIONS[name].apply(u + e) - FUNCTIONS[name].apply(u - e)
         case _:
             inherited = _inherited(FUNCTIONS[node.name], u, e)
     return y, inherited + (ROUNDING * abs(y) + TINY)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.expression.derivatives import partial
+from udsr_dsl.expression.derivatives import ONE, partial
+from udsr_dsl.expression.operators import JUMPS
 from udsr_dsl.expression.records import OPERANDS
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, fold
 from udsr_dsl.formulas.properties.intervals import Arithmetic, Boxes, Interval, enclose
@@ -43,7 +44,8 @@ def outline(expr: Expr, box: Boxes, outward: bool) -> Outline:
 
         trends: dict[str, int] = {}
         for side, arg in enumerate(args):
-            sign = sign_of(fold(_partial(node.name, side), letter, arithmetic.apply)) if arg.trends else 0
+            slope = ONE if node.name in JUMPS else _partial(node.name, side)  # every jump is upward
+            sign = sign_of(fold(slope, letter, arithmetic.apply)) if arg.trends else 0
             for name, trend in arg.trends.items():
                 trends[name] = sign * trend if trends.get(name, sign * trend) == sign * trend else 0
         return Outline(letters["y"], trends)

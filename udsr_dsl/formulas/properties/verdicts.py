@@ -12,6 +12,7 @@ from udsr_dsl.expression.derivatives import derivative, minus, signed
 from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate, inputs_of, is_numeric, substitute
 from udsr_dsl.formulas.properties.counterexamples import (
     Where,
+    across_jumps,
     find_bulge,
     find_change,
     find_fall,
@@ -170,12 +171,18 @@ class Verifier:
         if name not in self.region.varying(inputs_of(subject)):
             return self._proof(lambda prover: prover.defined(subject))
         curved = isinstance(prop, Curved)
-        _refuse((find_bulge if curved else find_fall)(subject, name, self.region))
+        lines = self.region.lines(name)
+        for part in (lines, *across_jumps(subject, name, lines)):
+            _refuse((find_bulge if curved else find_fall)(subject, name, part))
         slope = derivative(subject, name)
         margin = derivative(slope, name) if curved else slope
         _refuse(find_negative(margin, self.region, self.rounds - curved))
         smooth = [subject, slope] if curved else [subject]
-        return self._proof(lambda prover: all(map(prover.defined, smooth)) and prover.positive(margin))
+        return self._proof(
+            lambda prover: (
+                all(prover.defined(one, continuous=True) for one in smooth) and prover.positive(margin)
+            )
+        )
 
     def _same(self, subject: Expr, image: Expr) -> bool:
         self._need_defined(image, self.region)

@@ -13,8 +13,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from udsr_dsl.errors import Span
-from udsr_dsl.expression.operators import FUNCTIONS, NAMED_POWERS
+from udsr_dsl.expression.operators import CHOICES, FUNCTIONS, NAMED_POWERS
 from udsr_dsl.expression.printing import spelled_out, to_text
+from udsr_dsl.expression.spellings import as_operator
 from udsr_dsl.expression.tree import (
     Apply,
     Definition,
@@ -183,9 +184,13 @@ def _counted_by_sympy(expr: Expr) -> Counter[str]:
     found = Counter[str]()
     if not all(abs(evaluate(node, {})) < 1e300 for node in walk(expr) if is_numeric(node)):
         return found  # SymPy would compute such a number to its last digit
-    for node in sp.preorder_traversal(to_sympy(expr)):
+    for node in sp.preorder_traversal(to_sympy(expr, intact=True)):
         if node.is_Pow and node.exp.is_Rational:
             found[{2: "sqrt", 3: "cbrt"}.get(node.exp.q, "")] += 1
-        else:
-            found[str(node) if node.is_Atom else node.func.__name__.lower()] += 1
+        elif node.is_Atom:
+            found[str(node)] += 1
+        else:  # one `Max` may stand for several
+            operands = [Number(int(arg)) if arg.is_Integer else ANY_NUMBER for arg in node.args[:2]]
+            name = as_operator(call(node.func.__name__, *operands)).name
+            found[name] += len(node.args) - 1 if name in CHOICES else 1
     return found

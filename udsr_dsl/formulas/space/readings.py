@@ -95,7 +95,7 @@ class Reader:
         match expr:
             case Apply("^", (base, exponent)) if is_numeric(exponent):
                 yield from _powers(base, float(evaluate(exponent, {})))
-            case Apply("+" | "*" as name, (left, right)) if self._commute:
+            case Apply("+" | "*" | "min" | "max" as name, (left, right)) if self._commute:
                 yield call(name, right, left)
             case Apply("/", (Number(1), base)):
                 yield call("inv", base)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from udsr_dsl.errors import fault
+from udsr_dsl.expression.spellings import as_operator
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, is_numeric, walk
 from udsr_dsl.language.bound import BoundSpec, Column, Param
 from udsr_dsl.language.checking.definitions import Definitions
@@ -31,10 +32,10 @@ def read_formula(text: str, bound: BoundSpec) -> Expr:
     named: list[Column | Param] = [*bound.inputs, *bound.params]
     roles = _roles(bound)
     by_symbol = {one.symbol: one.name for one in named if one.symbol not in roles}
-    functions = {} if roles.get("Abs") is Role.DEF else {"Abs": "abs"}
+    defs = [name for name, role in roles.items() if role is Role.DEF]
     if left:
-        _check_left(left[0], _respelt(notation.formula(left[0]), by_symbol, functions), bound)
-    formula = _respelt(notation.formula(right), by_symbol, functions)
+        _check_left(left[0], _respelt(notation.formula(left[0]), by_symbol, defs), bound)
+    formula = _respelt(notation.formula(right), by_symbol, defs)
     arities = {name: len(one.parameters) for name, one in bound.definitions.items() if one.parameters}
     scope = Scope.of(roles, arities, [node.name for node in walk(formula) if isinstance(node, Apply)])
     scope.check(formula, local=("CONST", "LINEAR"))
@@ -65,8 +66,9 @@ def _roles(bound: BoundSpec) -> dict[str, Role]:
     return roles | {column.name: role for role, column in others if column}
 
 
-def _respelt(expr: Expr, leaves: Mapping[str, str], functions: Mapping[str, str]) -> Expr:
+def _respelt(expr: Expr, leaves: Mapping[str, str], defs: Collection[str]) -> Expr:
+    """A printed formula has the columns' symbols, and SymPy's spellings of the operators."""
     if isinstance(expr, Apply):
-        args = tuple(_respelt(arg, leaves, functions) for arg in expr.args)
-        return Apply(functions.get(expr.name, expr.name), args, expr.span)
+        called = Apply(expr.name, tuple(_respelt(arg, leaves, defs) for arg in expr.args), expr.span)
+        return called if expr.name in defs else as_operator(called)
     return Symbol(leaves.get(expr.name, expr.name), expr.span) if isinstance(expr, Symbol) else expr

@@ -7,6 +7,7 @@ from itertools import count
 
 from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.expression.analysis import dimension_of
+from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Apply, Definition, Expr, Number, Symbol, walk
 from udsr_dsl.language.checking.measures import Measures
 from udsr_dsl.language.checking.scope import Role, Scope
@@ -105,7 +106,7 @@ class Analysis:
         if is_hole(node.name):
             message = f"an argument of `{node.name}` is {one} in its first call, but {other} here"
             hint = "a repeated name is one function; give this hole a name of its own"
-        elif node.name in ("+", "-"):
+        elif OPERATORS[node.name].alike:
             message = f"`{node.name}` has {one} on its left, but {other} on its right"
             hint = f"a number or a param without a unit is a pure number. Use {_WAY_OUT}"
         else:

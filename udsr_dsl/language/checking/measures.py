@@ -65,7 +65,7 @@ class Measures:
         if written.name not in OPERATORS:
             return PLAIN
         args = [self.unit_of(arg) for arg in written.args]
-        if written.name in ("+", "-"):
+        if OPERATORS[written.name].alike:
             return (args[0] if args[0].factors else args[1]) ** 1  # which has no offset
         powers = OPERATORS[written.name].unit_powers or ()
         if written.name == "^" and is_numeric(written.args[1]):

@@ -79,7 +79,14 @@ _KEYWORD_ROLES = {
     "feature": Role.FEATURE,
     "def": Role.DEF,
 }
-_OTHER_SPELLINGS = {"ln": "log", "pow": "^", "π": "pi"}
+_OTHER_SPELLINGS = {
+    "ln": "log",
+    "pow": "^",
+    "π": "pi",
+    "heaviside": "step",
+    "Heaviside": "step",
+    "sgn": "sign",
+}
 _PRODUCT_HINT = "for a product write `*`, as in `a * (b + 1)`"
 _MISUSE_HINTS = {
     Role.TARGET: "a formula predicts the target from the inputs, so it cannot contain it",

@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 
-from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
 from udsr_dsl.family.symbols import in_ascii
 from udsr_dsl.formulas.results.exports.code import Dialect, code, wrapped
 from udsr_dsl.formulas.results.exports.signature import Signature
@@ -23,10 +22,16 @@ _MACROS = """
     I INFINITY MAXFLOAT NAN NULL DOMAIN OVERFLOW UNDERFLOW PLOSS SING TLOSS X_TLOSS complex errno i386 linux
     math_errhandling unix
 """
-_CALLED = re.findall(r"\w+(?=\()", " ".join(record.spellings.c for record in FUNCTIONS.values()))
-_RESERVED = frozenset(
-    {*_KEYWORDS.split(), *_MACROS.split(), *OPERATORS, *_CALLED, "pow", "strcmp", "group", "groups", "row"}
-)
+_RESERVED = frozenset({*_KEYWORDS.split(), *_MACROS.split(), "strcmp", "group", "groups", "row"})
+# What C99 lacks. Its `fmin` and `fmax` would hide a NaN. The Bessel functions are POSIX's.
+_HELPERS = {
+    "j0": "double j0(double);",
+    "j1": "double j1(double);",
+    "sign": "static double sign(double u) { return u < 0 ? -1 : u > 0 ? 1 : fabs(u); }",
+    "step": "static double step(double u) { return u < 0 ? 0 : u >= 0 ? 1 : u; }",
+    "minimum": "static double minimum(double u, double v) { return u < v || isnan(u) ? u : v; }",
+    "maximum": "static double maximum(double u, double v) { return u > v || isnan(u) ? u : v; }",
+}
 _MACRO_FAMILIES = re.compile(r"FP_|HUGE|MATH_|SNAN|M_(E|PI|LN|LOG|SQRT|[12]_[PS])")
 # The places at which text would end a comment, seem to start one, or make a trigraph.
 _SEAMS = re.compile(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)")
@@ -42,7 +47,9 @@ _DIALECT = Dialect(
 
 
 def to_c(signature: Signature) -> str:
-    names = dict(zip(signature.symbols, distinct_names(signature.symbols, _name, _RESERVED, ()), strict=True))
+    called = re.findall(r"\w+(?=\()", code(signature.expr, dict.fromkeys(signature.symbols, "x"), _DIALECT))
+    spelt = distinct_names(signature.symbols, _name, _RESERVED.union(called), ())
+    names = dict(zip(signature.symbols, spelt, strict=True))
     arguments = [f"double {names[quantity.symbol]}" for quantity in signature.inputs]
     words = ["A formula exported by udsr.", "", *signature.arguments(names, "group")]
     parts, lookup = ["#include <math.h>"], []
@@ -51,6 +58,7 @@ def to_c(signature: Signature) -> str:
         words.append("Returns NaN for a label that was not in the fit. Labels are in UTF-8.")
         parts = ["#include <math.h>\n#include <string.h>", _table(signature, names)]
         lookup = _lookup(signature, names)
+    parts += [helper for name, helper in _HELPERS.items() if name in called]
     value = wrapped(f"return\0{code(signature.expr, names, _DIALECT)};", " " * 8).lstrip()
     function = [f"double predict({', '.join(arguments) or 'void'})", "{", *lookup, f"    {value}", "}"]
     return "\n\n".join([*parts, "\n".join([_comment(words), *function])]) + "\n"

@@ -32,10 +32,37 @@ def _by_group(param, group):
         raise ValueError(f"the group {{group!r}} was not in the fit")
     return GROUPS[label][param]'''
 
-_TORCH_CBRT = '''\
+# What torch lacks, or has without a gradient, without NaN, or to only a few digits.
+_TORCH_HELPERS = {
+    "_cbrt": '''\
 def _cbrt(u):
     """The real cube root."""
-    return torch.sign(u) * torch.abs(u) ** (1 / 3)'''
+    return torch.sign(u) * torch.abs(u) ** (1 / 3)''',
+    "_sign": """\
+def _sign(u):
+    return torch.where(torch.isnan(u), u, torch.sign(u))""",
+    "_step": """\
+def _step(u):
+    return torch.where(torch.isnan(u), u, (u >= 0).to(u.dtype))""",
+    "_gamma": """\
+def _gamma(u):
+    value = torch.exp(torch.lgamma(u))
+    value = torch.where((u < 0) & (torch.floor(u) % 2 == 1), -value, value)
+    return torch.where((u < 0) & (u == torch.floor(u)), torch.nan, value)""",
+    "_bessel": '''\
+def _bessel(n, u):
+    """J_n by Bessel's integral near 0, and by Hankel's series beyond."""
+    angles = (torch.arange(48, dtype=u.dtype, device=u.device) + 0.5) * (torch.pi / 48)
+    phases = u[..., None] * torch.sin(angles)
+    near = (torch.sin(angles) * torch.sin(phases) if n else torch.cos(phases)).mean(-1)
+    x = torch.abs(u).clamp(min=30)
+    total = term = torch.ones_like(x) + 0j
+    for k in range(1, 18):
+        term = term * 1j * (4 * n**2 - (2 * k - 1) ** 2) / (8 * k * x)
+        total = total + term
+    far = (total * torch.exp(1j * x) * (1 - 1j) * (-1j) ** n).real / torch.sqrt(torch.pi * x)
+    return torch.where(torch.abs(u) < 30, near, far * torch.sign(u) ** n)''',
+}
 _SYMPY_CBRT = '''
 def _cbrt(u):
     """The real cube root. SymPy's own is complex for a negative number."""
@@ -57,14 +84,15 @@ def to_numpy(signature: Signature) -> str:
 
 def to_torch(signature: Signature) -> str:
     dialect = Dialect(_torch_function, lambda value, _: _number(value, "math"), "math.pi")
-    names = _names(signature, {"torch", "math", "group"})
+    names = _names(signature, {"torch", "math", "group", *_TORCH_HELPERS})
     value = code(signature.expr, names, dialect)
     lines = []
     if signature.inputs:
         first = names[signature.inputs[0].symbol]
         lines = [f"    {names[p.symbol]} = {names[p.symbol]}.to({first}.device)" for p in signature.params]
     lines.append(_statement("return", value if names else _AS_TENSOR.format(value), "    "))
-    preamble = ["import math\n\n" * ("math." in value) + "import torch", *[_TORCH_CBRT] * ("_cbrt(" in value)]
+    helpers = [helper for name, helper in _TORCH_HELPERS.items() if f"{name}(" in value]
+    preamble = ["import math\n\n" * ("math." in value) + "import torch", *helpers]
     return _module(signature, names, preamble, _AS_TENSOR, "\n".join(lines))
 
 

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
+from udsr_dsl.expression.operators import CHOICES, FUNCTIONS, OPERATORS
 from udsr_dsl.expression.tree import PI, Expr, Number, Symbol, fold
 
 BRACKET = "("
@@ -105,7 +105,9 @@ def is_positive(form: Form) -> bool:
 
 
 def atom_of(name: str, inside: Form) -> Atom:
-    positive = name in ("exp", "abs") or (name in (BRACKET, "tanh", "atan", "erf") and is_positive(inside))
+    positive = name in ("exp", "abs", "erfc", "cosh") or (
+        name in (BRACKET, "tanh", "atan", "erf", "sinh") and is_positive(inside)
+    )
     return Atom(name, tuple([(product, _tidy(c)) for product, c in inside]), positive)
 
 
@@ -218,6 +220,8 @@ def apply(name: str, u: Form, v: Form = ZERO) -> Form:
         return power(u, POWERS[name])
     if name in _UNARY:
         return _UNARY[name](u)
+    if name in CHOICES:
+        return _choice(name, u, v)
     if not varying(u):
         if not math.isfinite(value := float(FUNCTIONS[name].apply(constant(u)))):
             raise ValueError("outside the domain")
@@ -229,6 +233,14 @@ def apply(name: str, u: Form, v: Form = ZERO) -> Form:
         return times(term(abs(c), [pair for pair in product if pair[0].positive]), sized)
     sign = math.copysign(1, varying(u)[0][1]) if FUNCTIONS[name].parity == -1 else 1.0
     return term(sign, [(atom_of(name, scaled(u, sign)), 1.0)])
+
+
+def _choice(name: str, u: Form, v: Form) -> Form:
+    """Inside the atom stand two brackets, one for each operand."""
+    if not (varying(u) or varying(v)):
+        return number(float(FUNCTIONS[name].apply(constant(u), constant(v))))
+    brackets = tuple([(atom_of(BRACKET, operand), 1.0) for operand in sorted((u, v))])
+    return term(1.0, [(Atom(name, ((brackets, 1.0),)), 1.0)])
 
 
 def _cos(form: Form) -> Form:

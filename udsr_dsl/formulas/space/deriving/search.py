@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from udsr_dsl.expression.operators import CHOICES
 from udsr_dsl.formulas.space.deriving import forms as f, slots as s
 from udsr_dsl.formulas.space.deriving.forms import ONE, ZERO, Form
 from udsr_dsl.formulas.space.deriving.identities import IDENTITY_NEEDS, equal_forms
@@ -409,6 +410,17 @@ class Search:
                 for step in self._matches(value, form, free & SCALE):
                     yield step._replace(operands=[found])
 
+    def _choice(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
+        """Try the operands of the form's own `min` or `max`, in either order."""
+        atoms = [atom for atom, _ in f.factored(form)[1] if atom.name == way.operator] if plain else []
+        for atom in atoms:
+            u, v = (bracket.inside for bracket, _ in atom.inside[0][0])
+            for step in self._matches(f.apply(way.operator, u, v), form, free & SCALE):
+                for args in ((u, v), (v, u)):
+                    operands = [self._solve(*pair, EXACT) for pair in zip(way.operands, args, strict=True)]
+                    if all(operands):
+                        yield step._replace(operands=list(filter(None, operands)))
+
     def _repeated(self, way: Way, form: Form, free: int, plain: bool) -> Iterator[Step]:
         """Try the parts of the form as a def's operands."""
         assert way.definition
@@ -438,5 +450,6 @@ _STEPS: dict[str, Callable[[Search, Way, Form, int, bool], Iterator[Step]]] = {
     "log": Search._log,
     **dict.fromkeys("+-", Search._sum),
     **dict.fromkeys("*/", Search._product),
+    **dict.fromkeys(CHOICES, Search._choice),
     **dict.fromkeys(f.POWERS, Search._named_power),
 }
