@@ -68,7 +68,7 @@ def _factored(expr: Expr, quantities: Mapping[str, Quantity]) -> tuple[float, Ex
         and abs(exponent := float(evaluate(expr.args[1], {}))) <= 4
     ):
         powers = Fraction(exponent), 0
-    if powers is not None and (expr.name not in ("+", "-") or _close(*factors)):
+    if powers is not None and (not OPERATORS[expr.name].alike or _close(*factors)):
         whole = math.prod(factor ** float(power) for factor, power in zip(factors, powers, strict=True))
         # A power of an awkward factor, such as pi/180, would hide where it comes from.
         if (

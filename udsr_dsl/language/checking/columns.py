@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from udsr_dsl.errors import fault
+from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.language.bound import Column
 from udsr_dsl.language.checking.scope import RESERVED, role_of
 from udsr_dsl.language.faults import Faults
@@ -87,9 +88,10 @@ def assume_inputs(program: Program, fallback: Iterable[str]) -> list[Column]:
     return list(mentioned.values()) or [Column(name, name, name) for name in names]
 
 
-def symbols_for(names: Sequence[str]) -> dict[str, str]:
-    """The distinct, printable symbol of each column and param."""
-    return dict(zip(names, distinct_names(names, printable, _UNSAFE_SYMBOLS, ()), strict=True))
+def symbols_for(names: Sequence[str], operators: Collection[str] = ()) -> dict[str, str]:
+    """The distinct, printable symbol of each column and param. None is a word that an operator prints as."""
+    printed = {FUNCTIONS[name].spellings.sympy.partition("(")[0] for name in operators if name in FUNCTIONS}
+    return dict(zip(names, distinct_names(names, printable, _UNSAFE_SYMBOLS | printed, ()), strict=True))
 
 
 def distinct_names(

@@ -69,7 +69,8 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
 
     holes, units = _with_dimensions(holes, calls, analysis, faults)
     others = [*targets, *(sigmas.get(target.name) for target in targets), weight, group]
-    symbols = symbols_for([column.name for column in (*inputs, *others) if column] + [p.name for p in params])
+    names = [column.name for column in (*inputs, *others) if column] + [p.name for p in params]
+    symbols = symbols_for(names, declared.scope.named(Role.OPERATOR))
 
     def printed(column: Column | None) -> Column | None:
         return column and replace(column, symbol=symbols[column.name])

@@ -114,9 +114,10 @@ class Typesetter:
                 if not b.is_tall(exponent_box) and b.width(exponent_box) <= _WIDEST_EXPONENT:
                     return b.Euler() if arg == Number(1) else b.Power(b.Euler(), exponent_box)
         assert isinstance(expr, Apply)
-        return row(
-            b.Function(FUNCTIONS[expr.name].spellings.typeset), b.Fence(self._whole(expr.args[0], small))
-        )
+        name, _, subscript = FUNCTIONS[expr.name].spellings.typeset.partition("_")
+        operands = [box for arg in expr.args for box in (b.Sign(","), self._whole(arg, small))][1:]
+        head = Name(name, subscript) if subscript or len(name) == 1 else b.Function(name)
+        return row(head, b.Fence(row(*operands)))
 
     def _quotient(self, above: Expr, below: Expr, small: bool) -> Box:
         top, bottom = self._whole(above, small), self._whole(below, small)
