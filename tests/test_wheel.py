@@ -19,7 +19,7 @@ def test_the_main_job_runs_from_the_wheel_outside_the_checkout(tmp_path, monkeyp
         packed = set(wheel.namelist())
     sources = [path for path in (ROOT / "udsr_dsl").rglob("*.*") if "__pycache__" not in path.parts]
     assert {path.relative_to(ROOT).as_posix() for path in sources} <= packed
-    assert {f"udsr_dsl/grammars/{path.name}" for path in (ROOT / "grammars").iterdir()} <= packed
+    assert {f"udsr_dsl/grammars/{path.name}" for path in (ROOT / "grammars").glob("*.*")} <= packed
 
     files = [ROOT / "examples" / name for name in ("kepler.sr", "planets.csv")]
     command = [
