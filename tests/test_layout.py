@@ -19,7 +19,7 @@ LAYERS = {
         "__main__",
         "cli",
         "__init__ bench",
-        "estimator",
+        "estimator editor",
         "api old_paths",
         "runs",
         "formulas kernels matrices",

@@ -3,7 +3,7 @@
 What this module exports is the public interface; the modules beneath it are not.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from udsr_dsl import old_paths
 from udsr_dsl.api import SearchSpace, Spec, compile, load, load_result
@@ -29,6 +29,13 @@ __all__ = [
     "load",
     "load_result",
 ]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext udsr_dsl` calls this, which gives a notebook the `%%sr` cell."""
+    from udsr_dsl.editor.notebook import SpecMagics
+
+    shell.register_magics(SpecMagics)
 
 
 def __getattr__(name: str) -> type:

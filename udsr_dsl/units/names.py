@@ -51,6 +51,11 @@ def _registry() -> Any:
     return pint.UnitRegistry(non_int_type=Fraction)
 
 
+def usual_names() -> list[str]:
+    """The units that are worth offering: Pint knows many more, and prefixes for each."""
+    return [*_COMMON.split(), *_SHIPPED]
+
+
 def named_unit(name: str, span: Span | None) -> Unit:
     if name in _RUN_TOGETHER:
         hint = f"write `{_RUN_TOGETHER[name]}`"
@@ -110,7 +115,7 @@ def _unknown(name: str, span: Span | None) -> SpecError:
     if stem != name and stem in _registry():
         match: str | None = f"{stem}^{name.removeprefix(stem)}"
     else:
-        common = [*_COMMON.split(), *_SHIPPED]
+        common = usual_names()
         same_letters = [known for known in common if known.lower() == name.lower()]
         match = same_letters[0] if same_letters else closest(name, [*common, *_registry()])
     if match:

@@ -8,6 +8,7 @@ from importlib import resources
 from pathlib import PureWindowsPath
 
 from udsr_dsl.family.document import Code, Listing, Section
+from udsr_dsl.language.syntax.colours import coloured
 from udsr_dsl.runs.families import FAMILIES
 from udsr_dsl.runs.manifest import Manifest
 from udsr_dsl.runs.report.blocks import html_of
@@ -42,7 +43,7 @@ def _name(path: str) -> str:
 
 
 def _numbered(text: str) -> str:
-    lines = (f"<span>{escape(line)}</span>" for line in text.rstrip().split("\n"))
+    lines = (f"<span>{coloured(line)}</span>" for line in text.rstrip().split("\n"))
     return '<pre class="numbered">' + "\n".join(lines) + "</pre>"
 
 
