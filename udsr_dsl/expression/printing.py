@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.records import spelled
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, number_name, parsed
@@ -20,22 +22,22 @@ def spelled_out(expr: Expr) -> Expr:
     return call("/", Number(1), args[0]) if expr.name == "inv" else Apply(expr.name, args)
 
 
-def to_text(expr: Expr, digits: int | None = None) -> str:
-    """Numbers are printed in full unless `digits` limits their significant digits."""
-    return _text(spelled_out(expr), digits)[0]
+def to_text(expr: Expr, digits: int | Callable[[float], str] | None = None) -> str:
+    """Numbers are printed in full, unless `digits` limits their significant digits or writes them."""
+    number = f"{{:.{digits}g}}".format if isinstance(digits, int) else digits or number_name
+    return _text(spelled_out(expr), number)[0]
 
 
-def _text(expr: Expr, digits: int | None) -> tuple[str, int]:
+def _text(expr: Expr, number: Callable[[float], str]) -> tuple[str, int]:
     """The text, and how tightly it binds."""
 
     def operand(arg: Expr, least: int, leading: bool = True) -> str:
-        text, binding = _text(arg, digits)
+        text, binding = _text(arg, number)
         return f"({text})" if binding < least or (text.startswith("-") and not leading) else text
 
     match expr:
         case Number(value):
-            text = number_name(value) if digits is None else f"{value:.{digits}g}"
-            return text, _SIGN if value < 0 else _ATOM
+            return number(value), _SIGN if value < 0 else _ATOM
         case Symbol(name):
             return name, _ATOM
         case Apply(name, (left, right)) if name in _INFIX:

@@ -14,14 +14,17 @@ class Digits:
 
 @dataclass(frozen=True)
 class Sign:
-    """One of `= + − ⋅ × /`, or `BESIDE`."""
+    """One of `= + − ± ⋅ × / ,`, or `BESIDE`."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Function:
+    """A word is set upright, and a single letter as a symbol is."""
+
     name: str
+    subscript: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Euler:
 
 Box = Name | Digits | Sign | Function | Row | Fraction | Power | Root | Fence | Euler
 
-EQUALS, PLUS, MINUS, DOT, TIMES, SLASH = map(Sign, "=+−⋅×/")
+EQUALS, PLUS, MINUS, PLUS_MINUS, DOT, TIMES, SLASH, COMMA = map(Sign, "=+−±⋅×/,")
 BESIDE = Sign("\N{INVISIBLE TIMES}")
 
 
@@ -95,4 +98,4 @@ def width(box: Box) -> float:
             return len(letters) + 0.7 * len(subscript)
         case Digits(text) | Function(text):
             return len(text)
-    return 1 if box in (BESIDE, SLASH, Euler()) else 2
+    return 1 if box in (BESIDE, SLASH, COMMA, Euler()) else 2

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from udsr_dsl.expression.printing import spelled_out, to_text
-from udsr_dsl.expression.spellings import for_print
+from udsr_dsl.expression.plain_form import plainly
+from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate
 from udsr_dsl.family.request import Request
 from udsr_dsl.formulas.comparison import LIFTED_BITS, Attempt
@@ -107,7 +107,7 @@ class Inquiry:
             listed = " and ".join(
                 f"{one.text} ({Path(one.span.file).name}:{one.span.line})" for one in statements
             )
-            expr = for_print(spelled_out(as_declared(rival.formula.filled(), self._spec)))
+            expr = plainly(as_declared(rival.formula.filled(), self._spec))
             theirs, ours = (self._rmse(one) for one in (rival.formula, best.fit.formula))
             it = "it" if len(statements) == 1 else "them"
             yield (

@@ -79,7 +79,7 @@ def test_it_holds_the_result_and_how_it_came_about(folder, page):
     tau = next(constant for constant in result.best.constants if constant.name == "tau")
     for words in [
         str(result),
-        f" | {tau.error:#.2g} | s",
+        f"±{tau.error:#.2g} | s",
         f"held out | 10 | 1 - {1 - held.r2:.0e} | {held.rmse:.3g} m",
         "held out whole had its own params fitted",
         "y > 0 | proved over the whole range",

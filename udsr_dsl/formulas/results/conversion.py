@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
 from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, is_numeric, walk
 from udsr_dsl.language.bound import BoundSpec, Column, Param
 from udsr_dsl.units.system import describe
@@ -38,10 +40,12 @@ def conversion_notes(expr: Expr, spec: BoundSpec) -> Iterator[str]:
         unit, symbol = quantity.unit, quantity.symbol
         if quantity.name in used and (unit.scale != 1 or unit.offset):
             working = describe(unit.dimension, spec.units)
-            value = f"{unit.scale:.12g}*{symbol}" if unit.scale != 1 else symbol
-            value += f" + {unit.offset:.12g}" if unit.offset else ""
+            value = to_text(_shifted(_scaled(unit.scale, Symbol(symbol)), unit.offset), _READABLE)
             where = "a plain number" if working == "1" else f"in {working}"
-            where = where if len(working) <= _READABLE else "in step with the other units"
+            # With more parts than dimensions, as in s*km/m, it is a unit that nobody uses.
+            parts = len(re.findall(r"[^\W\d]+", working))
+            is_usual = len(working) <= _READABLE and parts <= len(unit.dimension.items)
+            where = where if is_usual else "in step with the other units"
             yield f"{symbol} is in {unit.text}, and the formula includes its conversion: {value} is {where}."
 
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from udsr_dsl.errors import Span
+from udsr_dsl.expression.plain_form import cleared, plainly
 from udsr_dsl.expression.spellings import Spelling
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, walk
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, inputs_of, substitute, walk
+from udsr_dsl.family.digits import ALL_DIGITS
 from udsr_dsl.formulas.fitting.admission import apart, broken_lines, keeps_rules, params_in, spellings_of
 from udsr_dsl.formulas.fitting.description_length import residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
@@ -19,41 +23,83 @@ from udsr_dsl.language.bound import BoundSpec
 
 _IDLE_BITS = 6.5  # what it costs the fit to move a number by three standard errors
 _REFIT_STEPS = 10  # the other numbers start near their optimum
-_ALL_DIGITS = 17
+
+
+class Style(NamedTuple):
+    """A spelling, and whether it may then be made `plain`."""
+
+    spelling: Spelling = Spelling()
+    plain: bool = True
+
+    def of(self, expr: Expr, fitted: Collection[float] = ()) -> Expr:
+        text = self.spelling.of(expr, fitted)
+        return plainly(text) if self.plain else text
 
 
 def within_rules(space: Space, member: Member) -> Member | None:
-    """The member in a spelling that keeps the rules, or None if it has none."""
+    """The member as plainly as its rules allow, or None if no spelling keeps them."""
+    found = member.fit.formula
+    bodies = {hole: cleared(body, partial(_is_number, found)) for hole, body in found.bodies.items()}
+    plainer = replace(found, bodies=bodies)
     if not space.printed:
-        return member
-    for formula in (member.fit.formula, apart(member.fit.formula)):
-        if (usual := next(spellings_of(space, formula), None)) is not None:
+        expr = plainly(as_declared(plainer.filled(), space.spec))
+        return replace(member, fit=replace(member.fit, formula=plainer), expr=expr)
+    if bodies != found.bodies and next(_styles(space, plainer), None) == Style():
+        found = plainer
+    for formula in (found, apart(found)):
+        if (usual := next(_styles(space, formula), None)) is not None:
             shown = replace(
                 formula, values={n: _rounded(x, member.digits) for n, x in formula.values.items()}
             )
-            digits = member.digits if next(spellings_of(space, shown), None) == usual else _ALL_DIGITS
+            digits = member.digits if next(_styles(space, shown), None) == usual else ALL_DIGITS
             fit = replace(member.fit, formula=formula)
-            return replace(member, fit=fit, expr=_whole_text(space, formula), digits=digits)
+            return replace(member, fit=fit, expr=_whole_text(space, formula)[0], digits=digits)
     return None
 
 
-def _whole_text(space: Space, formula: Formula) -> Expr:
-    """Conversions of units and the model's own form answer to no rule, but should not seem to break one."""
-    whole, seeming = as_declared(formula.filled(), space.spec), dict[Expr, int]()
+def _is_number(formula: Formula, expr: Expr) -> bool:
+    return all(name in formula.values or name in formula.groups for name in inputs_of(expr))
+
+
+def _styles(space: Space, formula: Formula) -> Iterator[Style]:
+    """Those in which every hole keeps its rules, the most usual first."""
+    numbers, params = {name: Number(x) for name, x in formula.values.items()}, params_in(formula)
+    bodies = {
+        hole: substitute(body, numbers) for hole, body in formula.bodies.items() if hole in space.printed
+    }
     for spelling in spellings_of(space, formula):
-        if (text := spelling.of(whole, set(formula.values.values()))) not in seeming:
+        texts = ((hole, Style(spelling).of(body, formula.values.values())) for hole, body in bodies.items())
+        if not any(any(space.printed[hole].broken(text, params)) for hole, text in texts):
+            yield Style(spelling)
+        yield Style(spelling, plain=False)
+
+
+def _whole_text(space: Space, formula: Formula) -> tuple[Expr, Style]:
+    """Conversions of units and the model's own form answer to no rule, but should not seem to break one."""
+    whole, seeming = as_declared(formula.filled(), space.spec), dict[Expr, tuple[int, Style]]()
+    for style in _styles(space, formula):
+        if (text := style.of(whole, set(formula.values.values()))) not in seeming:
             broken = (
                 line for rules in space.printed.values() for line in rules.broken(text, params_in(formula))
             )
-            seeming[text] = len(list(broken))
-        if not seeming[text]:
+            seeming[text] = len(list(broken)), style
+        if not seeming[text][0]:
             break
-    return min(seeming, key=seeming.__getitem__)
+    text = min(seeming, key=lambda text: seeming[text][0])
+    return text, seeming[text][1]
 
 
-def spelling_for(spec: BoundSpec, formula: Formula) -> Spelling:
+def printed_like(member: Member, expr: Expr, spec: BoundSpec) -> Expr:
+    """The member's formula with other leaves, in declared units and in the style that its rules gave it."""
+    formula = member.fit.formula
+    is_plain = not formula.bodies or member.expr == plainly(as_declared(formula.filled(), spec))
+    style = Style() if is_plain else _whole_text(Space(spec), formula)[1]
+    return style.of(as_declared(expr, spec), formula.values.values())
+
+
+def spelling_for(spec: BoundSpec, formula: Formula) -> Style:
     """The one in which the holes of a finished formula are shown by themselves."""
-    return next(spellings_of(Space(spec), formula), Spelling())
+    return next(_styles(Space(spec), formula), Style())
 
 
 def _rounded(value: float, digits: int) -> float:

@@ -9,14 +9,17 @@ from fractions import Fraction
 from typing import Any
 
 import sympy as sp
+from sympy.simplify.fu import TR8, TR2i, TR10i
 
 from udsr_dsl.expression.symbolic import NotAFormula, from_sympy, to_sympy
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, size, substitute, walk
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
+from udsr_dsl.formulas.results.power_groups import PowerGroups
 
 _LARGEST_FORMULA = 150
 _MOST_TERMS = 40  # after multiplying out
 _HIGHEST_POWER = 12
+_MOST_WAVES = 4  # sines and cosines; a product of n of them is a sum of 2**(n - 1)
 
 
 def rewrites(formula: Formula, hole: str, positive: Collection[str]) -> Iterator[Formula]:
@@ -33,6 +36,8 @@ def rewrites(formula: Formula, hole: str, positive: Collection[str]) -> Iterator
     known: dict[Any, Expr] = {}
 
     def leaf(node: Number | Symbol) -> Any:
+        if isinstance(node, Symbol) and node.name in groups.bases:
+            return groups.bases[node.name]
         if isinstance(node, Symbol) and node.name in merging:
             return sp.Float(merging[node.name], 17)
         if isinstance(node, Symbol):
@@ -44,8 +49,10 @@ def rewrites(formula: Formula, hole: str, positive: Collection[str]) -> Iterator
         known[symbol] = node
         return symbol
 
-    seen = set()
-    for form in _forms(to_sympy(body, leaf)):
+    seen, groups = set(), PowerGroups(lambda base: to_sympy(base, leaf))
+    for form in _forms(to_sympy(groups.hidden(body), leaf)):
+        form = groups.settled(form, _nodes)
+        known |= {name: from_sympy(product, known.__getitem__) for name, product in groups.products.items()}
         if form not in seen and (written := _read_back(form, known, formula, hole)):
             yield written
         seen.add(form)
@@ -94,7 +101,7 @@ def _forms(expr: Any) -> Iterator[Any]:
     yield plain
     if not plain.is_finite and plain.has(sp.nan, sp.zoo, sp.oo):
         return
-    for recipe in (_multiplied_out, _common_factors, _one_fraction, _merged_logs_and_powers):
+    for recipe in (_multiplied_out, _common_factors, _one_fraction, _merged_logs_and_powers, _merged_angles):
         yield _gathered(_best_by_parts(plain, recipe))
 
 
@@ -131,6 +138,13 @@ def _merged_logs_and_powers(expr: Any) -> Any:
     if expr.is_Add and expr.count(sp.log) > 1 and not expr.has(sp.Float):
         expr = sp.logcombine(expr)
     return sp.powsimp(expr)
+
+
+def _merged_angles(expr: Any) -> Any:
+    """`sin(x)*cos(x)` is `sin(2*x)/2`, `sin(x)/cos(x)` is `tan(x)`, and `1 - 2*sin(x)**2` is `cos(2*x)`."""
+    if not 0 < sum(map(expr.count, (sp.sin, sp.cos))) <= _MOST_WAVES:
+        return expr
+    return min(sp.expand_mul(TR8(expr)), TR2i(expr), TR10i(expr), key=_nodes)
 
 
 def _is_root(expr: Any) -> bool:

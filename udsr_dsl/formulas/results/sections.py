@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 from udsr_dsl.family.boxes import Box
+from udsr_dsl.family.digits import value_and_error
 from udsr_dsl.family.document import Block, Code, Listing, Paragraph, Section, Typeset
+from udsr_dsl.family.symbols import typeset_names
 from udsr_dsl.formulas.results import summary
 from udsr_dsl.formulas.results.evidence import Evidence
-from udsr_dsl.formulas.results.exports.typesetting import Typesetter, number
+from udsr_dsl.formulas.results.exports.typesetting import Typesetter, measurement
 from udsr_dsl.formulas.results.fit_plots import fit_plots
-from udsr_dsl.formulas.results.result import Constant, Model, Result
+from udsr_dsl.formulas.results.result import Model, Result
 from udsr_dsl.formulas.results.search_plots import course_plot, front_plot
 from udsr_dsl.numerics.likelihoods import LIKELIHOODS
 
@@ -22,7 +23,7 @@ def sections(result: Result) -> list[Section]:
     assert evidence is not None
     parts = {
         "Formula": _formula(result, evidence),
-        "Constants": _constants(result.best),
+        "Constants": _constants(result),
         "Fit": _fit(result, evidence),
         "Held-out error": _held_out(result.best, evidence),
         "Front": _front(result, evidence),
@@ -37,13 +38,9 @@ def _typeset(text: str, box: Box) -> Typeset:
     return Typeset(text, [box])
 
 
-def _number(value: float, digits: int) -> Typeset:
-    return _typeset(f"{value:.{digits}g}", number(value, digits, zeros=True))
-
-
 def _formula(result: Result, evidence: Evidence) -> Iterator[Block]:
     signature, rows = result.best._signature, evidence.rows
-    setter = Typesetter(signature)
+    setter = Typesetter(signature, in_symbols=True)
     yield Paragraph(Typeset(str(result), setter.equation()), strong=True)
     columns, table = {**rows.inputs, result.target: rows.observed}, []
     for quantity in (signature.target, *signature.inputs, *signature.params):
@@ -58,41 +55,31 @@ def _formula(result: Result, evidence: Evidence) -> Iterator[Block]:
     yield Listing(["symbol", "column", "unit", extent], table, prose=3)
     if unused := [header for x, header in result.variables.items() if x not in signature.symbols]:
         yield Paragraph(f"The formula does not use: {', '.join(unused)}.")
-    rounding = f"Long numbers are rounded to {signature.digits} digits above. "
-    yield Paragraph(rounding * setter.has_rounded + "In full, as text:")
+    yield Paragraph("With every digit, as text:")
     yield Paragraph(Code(result))
     if result.best.holes:
         yield Paragraph("What the search put in the model, in working units:")
         yield Paragraph(Code("\n".join(f"?{name} = {text}" for name, text in result.best.holes.items())))
 
 
-def _constants(model: Model) -> Iterator[Block]:
-    if not model.constants:
-        return
-    rows = [
-        [
-            constant.name if constant.group is None else f"{constant.name}[{constant.group}]",
-            _number(constant.value, _digits(constant)),
-            "none" if constant.error is None else _number(constant.error, 2),
-            constant.unit if constant.unit not in (None, "1") else "",
-            constant.flag or "",
-        ]
-        for constant in model.constants
-    ]
-    yield Listing(["constant", "value", "error", "unit", ""], rows, prose=2)
-    source = "the scatter of the residuals" if model.chi2 is None else "the stated noise"
-    yield Paragraph(
-        f"These standard errors follow from {source}, and assume that the formula is the true one. A param "
-        "has its name and its declared unit. Other fitted numbers are c1, c2 and so on."
-    )
-
-
-def _digits(constant: Constant) -> int:
-    """As many as reach the second digit of the error."""
-    if not constant.error or not constant.value:
-        return 6
-    first, last = (math.floor(math.log10(abs(x))) for x in (constant.value, constant.error))
-    return min(12, max(2, first - last + 2))
+def _constants(result: Result) -> Iterator[Block]:
+    signature = result.best._signature
+    names, rows = Typesetter(signature).names | typeset_names(result.unused_params), list[list[str]]()
+    for entry in signature.table:
+        label = f"[{entry.group}]" * (entry.group is not None)
+        text = " ± ".join(value_and_error(entry.value, entry.error)).removesuffix(" ± -")
+        value = _typeset(text, measurement(entry.value, entry.error))
+        unit = entry.unit if entry.unit not in (None, "1") else ""
+        rows.append([Typeset(entry.symbol, [names[entry.symbol]], label), value, unit, entry.remark or ""])
+    rows += [[_typeset(name, names[name]), "", "", "unused"] for name in result.unused_params]
+    if rows:
+        yield Listing(["constant", "value", "unit", ""], rows, prose=3)
+    if any(entry.error is not None for entry in signature.table):
+        source = "the scatter of the residuals" if result.best.chi2 is None else "the stated noise"
+        yield Paragraph(
+            f"These standard errors follow from {source}, and assume that the formula is the true one. A "
+            "param has its name and its declared unit. Other fitted numbers are c1, c2 and so on."
+        )
 
 
 def _rmse(value: float, evidence: Evidence) -> str:

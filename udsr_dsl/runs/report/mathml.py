@@ -57,8 +57,8 @@ def _box(box: b.Box) -> str:
             return f'<mo lspace="0" rspace="{"0.17em" if box == b.BESIDE else 0}">{text}</mo>'
         case b.Sign(text):
             return f"<mo>{text}</mo>"
-        case b.Function(name):
-            return f"<mi>{name}</mi>"
+        case b.Function(name, subscript):
+            return _box(Name(name, subscript))
         case b.Row(items):
             return _row(items)
         case b.Fraction(above, below):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from udsr_dsl.family import boxes as b
+from udsr_dsl.family.digits import ALL_DIGITS
 from udsr_dsl.family.symbols import GREEK_NAMES, Name
 from udsr_dsl.formulas.results.exports.signature import Signature, printable
-from udsr_dsl.formulas.results.exports.typesetting import ALL_DIGITS, STATED_DIGITS, Typesetter
+from udsr_dsl.formulas.results.exports.typesetting import Typesetter, measurement
 
 _LINE = 64  # in the characters of `boxes.width`
-_SIGNS = {b.EQUALS: "=", b.PLUS: "+", b.MINUS: "-", b.DOT: r"\cdot", b.TIMES: r"\times"}
+_SIGNS = {b.EQUALS: "=", b.PLUS: "+", b.MINUS: "-", b.PLUS_MINUS: r"\pm", b.DOT: r"\cdot", b.TIMES: r"\times"}
 # The functions that LaTeX has a command for.
 _COMMANDS = frozenset(
     {"exp", "ln", "sin", "cos", "tan", "cot", "sinh", "cosh", "tanh", "arcsin", "arccos", "arctan"}
@@ -28,21 +29,37 @@ _IN_TEXT = {c: rf"\{c}" for c in "#$%&_{}"} | {
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
     **{letter: rf"\ensuremath{{\{name}}}" for letter, name in GREEK_NAMES.items()},
+    "\N{MICRO SIGN}": r"\ensuremath{\mu}",
+    "\N{OHM SIGN}": r"\ensuremath{\Omega}",
+    "\N{ANGSTROM SIGN}": r"\AA{}",
+    "°": r"\ensuremath{{}^{\circ}}",
+    "²": r"\ensuremath{{}^{2}}",
+    "³": r"\ensuremath{{}^{3}}",
 }
+_UNIT_PART = re.compile(
+    r"\s*(?:\^|\*\*)\s*(?P<power>\([-\d./]+\)|-?[\d.]+)"
+    r"|(?P<times>\s*[*·]\s*|\s+)|(?P<plain>[A-Za-z]+|[\d./()-])|."
+)
+_IN_UNITS = {"degC": r"{}^{\circ}C", "degF": r"{}^{\circ}F", "ohm": r"\Omega{}", "percent": r"\%"}
 
 
 def to_latex(signature: Signature, digits: int | None = None) -> str:
-    """Comments say what each symbol is, and what was rounded."""
-    setter = Typesetter(signature, digits)
-    body = _equation(setter)
-    if signature.params:
-        body = f"\\begin{{gathered}}\n{body}\n\\\\[1ex]\n{_groups(signature, setter)}\n\\end{{gathered}}"
+    """In symbols, with tables of their values, or with `digits` in numbers. Comments explain the symbols."""
+    setter = Typesetter(signature, digits, in_symbols=not digits)
+    parts = [_equation(setter)]
+    parts += _groups(signature, setter) if digits else _tables(signature, setter)
+    body = "\n\\\\[1ex]\n".join(parts)
+    if len(parts) > 1:
+        body = f"\\begin{{gathered}}\n{body}\n\\end{{gathered}}"
     quantities = (signature.target, *signature.inputs, *signature.params)
     comments = [f"{latex(setter.names[quantity.symbol])}: {quantity.meaning}" for quantity in quantities]
-    if setter.has_rounded:
-        which = "Numbers" if digits else f"Numbers of more than {STATED_DIGITS} digits"
-        exact = f"--digits {ALL_DIGITS} gives the exact formula"
-        comments.append(f"{which} are rounded to {digits or signature.digits} significant digits; {exact}.")
+    exact = f"--digits {ALL_DIGITS} gives the exact formula"
+    if digits and setter.has_rounded:
+        comments.append(f"Numbers are rounded to {digits} significant digits; {exact}.")
+    elif not digits and any(entry.error is not None for entry in signature.table):
+        comments.append(f"Each error is one standard error, and its value is rounded to match; {exact}.")
+    elif setter.has_rounded:
+        comments.append(f"Long numbers are rounded to {signature.digits} significant digits; {exact}.")
     return "".join(f"% {line}\n" for line in comments) + body + "\n"
 
 
@@ -65,19 +82,54 @@ def _equation(setter: Typesetter) -> str:
     return f"\\begin{{aligned}}\n{broken}\n\\end{{aligned}}"
 
 
-def _groups(signature: Signature, setter: Typesetter) -> str:
-    rows = [[_text(signature.group_header or ""), *(latex(setter.names[p.symbol]) for p in signature.params)]]
-    rows += [[_text(label), *(latex(setter.number(x)) for x in xs)] for label, xs in signature.groups.items()]
-    head, *lines = (" & ".join(cells) + r" \\" for cells in rows)
-    return "\n".join(
-        [
-            rf"\begin{{array}}{{l{'r' * len(signature.params)}}}",
-            head,
-            r"\hline \rule{0pt}{2.8ex}",
-            *lines,
-            r"\end{array}",
-        ]
-    )
+def _tables(signature: Signature, setter: Typesetter) -> Iterator[str]:
+    """One with a row for each shared number, and one with a row for each group."""
+    rows, groups, headings = [], dict[str, list[str]](), dict[str, str]()
+    for entry in signature.table:
+        symbol, unit = latex(setter.names[entry.symbol]), _unit(entry.unit)
+        value = latex(measurement(entry.value, entry.error))
+        remark = entry.remark and _text(f"({entry.remark})")
+        if entry.group is None:
+            rows.append([symbol, value, unit, remark or ""])
+        else:
+            headings[symbol] = symbol + rf"\ ({unit})" * bool(unit)
+            groups.setdefault(entry.group, []).append(value + rf"\ {remark}" * bool(remark))
+    if rows:
+        yield _array([_text("constant"), _text("value"), _text("unit"), ""], rows)
+    if groups:
+        rows = [[_text(label), *values] for label, values in groups.items()]
+        yield _array([_text(signature.group_header or ""), *headings.values()], rows)
+
+
+def _groups(signature: Signature, setter: Typesetter) -> Iterator[str]:
+    headings = [
+        _text(signature.group_header or ""),
+        *(latex(setter.names[p.symbol]) for p in signature.params),
+    ]
+    rows = [[_text(label), *(latex(setter.number(x)) for x in xs)] for label, xs in signature.groups.items()]
+    if rows:
+        yield _array(headings, rows)
+
+
+def _array(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A column with nothing in it is left out."""
+    columns = [i for i in range(len(headings)) if any(row[i] for row in rows)]
+    head, *lines = (" & ".join(cells[i] for i in columns) + r" \\" for cells in (headings, *rows))
+    opening = rf"\begin{{array}}{{{'l' * len(columns)}}}"
+    return "\n".join([opening, head, r"\hline \rule{0pt}{2.8ex}", *lines, r"\end{array}"])
+
+
+def _unit(unit: str | None) -> str:
+    """`W/(m^2*K)` becomes `\\mathrm{W/(m^{2}\\,K)}`."""
+
+    def part(match: re.Match[str]) -> str:
+        if match["power"]:
+            return f"^{{{match['power'].strip('()')}}}"
+        if match["times"]:
+            return r"\,"
+        return _IN_UNITS.get(match[0]) or (match[0] if match["plain"] else _text(match[0]))
+
+    return "" if unit in (None, "", "1") else rf"\mathrm{{{_UNIT_PART.sub(part, unit or '')}}}"
 
 
 def _text(text: str) -> str:
@@ -91,9 +143,10 @@ def latex(box: b.Box) -> str:
         case b.Digits(text):
             return text.replace("∞", r"\infty")
         case b.Sign(text):
-            return " " if box == b.BESIDE else _SIGNS.get(box, text)
-        case b.Function(name):
-            return f"\\{name}" if name in _COMMANDS else rf"\operatorname{{{name}}}"
+            return {b.BESIDE: " ", b.COMMA: ", ", **_SIGNS}.get(box, text)
+        case b.Function(name, subscript):
+            word = f"\\{name}" if name in _COMMANDS else rf"\operatorname{{{name}}}"
+            return (_word(name) if len(name) == 1 else word) + f"_{{{subscript}}}" * bool(subscript)
         case b.Row(items):
             return _row(items)
         case b.Fraction(above, below):

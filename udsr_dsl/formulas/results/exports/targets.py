@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Literal, get_args
 
 from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.family.digits import ALL_DIGITS
 from udsr_dsl.formulas.results.exports.c import to_c
 from udsr_dsl.formulas.results.exports.latex import to_latex
 from udsr_dsl.formulas.results.exports.python import to_numpy, to_sympy, to_torch
 from udsr_dsl.formulas.results.exports.signature import Signature
-from udsr_dsl.formulas.results.exports.typesetting import ALL_DIGITS
 
 Target = Literal["latex", "sympy", "numpy", "torch", "c"]
 

@@ -8,44 +8,58 @@ from decimal import Decimal
 
 from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.printing import spelled_out
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, is_numeric
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, inputs_of, is_numeric
 from udsr_dsl.family import boxes as b
 from udsr_dsl.family.boxes import Box, row
+from udsr_dsl.family.digits import power_of_ten, quoted, shortest
 from udsr_dsl.family.symbols import Name, typeset_names
 from udsr_dsl.formulas.results.exports.signature import Signature
 
-ALL_DIGITS = 17
-STATED_DIGITS = 10  # a number with no more, such as 9.80665, was given and not fitted
-_WIDEST_EXPONENT = (
-    16  # in the characters of `boxes.width`; past it, exp(...) is easier to read than a power of e
-)
+_WIDEST_EXPONENT = 16  # in the characters of `boxes.width`; past it, exp(...) reads better than a power of e
 _PI = Name("π")
 
 
-def number(value: float, digits: int = ALL_DIGITS, zeros: bool = False) -> Box:
-    """Very large and very small numbers get a power of ten. With `zeros`, trailing ones are kept."""
+def number(value: Decimal) -> Box:
+    """Very large and very small numbers get a power of ten."""
+    if value.is_nan():
+        return Name("NaN")
     if value < 0:
-        return row(b.MINUS, number(-value, digits, zeros))
-    if not math.isfinite(value):
-        return b.Digits("∞") if value > 0 else Name("NaN")
-    decimal = Decimal(f"{value:.{digits - 1}e}") if zeros and value else _decimal(value, digits)
-    if -4 <= (exponent := decimal.adjusted()) < 6:
-        return b.Digits(f"{decimal:f}")
-    power, mantissa = b.Power(b.Digits("10"), number(exponent)), f"{decimal.scaleb(-exponent):f}"
-    return power if mantissa == "1" else row(b.Digits(mantissa), b.TIMES, power)
+        return row(b.MINUS, number(-value))
+    if value.is_infinite():
+        return b.Digits("∞")
+    if not value or not (power := power_of_ten(value)):
+        return b.Digits(f"{value:f}")
+    mantissa = f"{value.scaleb(-power):f}"
+    return _ten_to(power) if mantissa == "1" else row(b.Digits(mantissa), b.TIMES, _ten_to(power))
 
 
-def _decimal(value: float, digits: int) -> Decimal:
-    """The shortest decimal that reads back as the rounded number."""
-    return Decimal(repr(abs(float(f"{value:.{digits}g}")))).normalize()
+def _ten_to(power: int) -> Box:
+    return b.Power(b.Digits("10"), number(Decimal(power)))
+
+
+def measurement(value: float, error: float | None) -> Box:
+    """`value ± error`, with one power of ten for both."""
+    middle, spread = quoted(value, error)
+    if spread is None:
+        return number(middle)
+    if middle.as_tuple().exponent != spread.as_tuple().exponent:  # the error is that of rounding
+        return row(number(middle), b.PLUS_MINUS, number(spread))
+    power = power_of_ten(max(abs(middle), spread))
+    ours, theirs = (b.Digits(f"{abs(x).scaleb(-power):f}") for x in (middle, spread))
+    both = row(*[b.MINUS] * (middle < 0), ours, b.PLUS_MINUS, theirs)
+    return row(b.Fence(both), b.TIMES, _ten_to(power)) if power else both
 
 
 class Typesetter:
-    """With `digits` every number is rounded to them. Without, only long ones are, to the signature's."""
+    """With `digits` every number is rounded to them. Without, each has those that the signature gives it."""
 
-    def __init__(self, signature: Signature, digits: int | None = None) -> None:
+    def __init__(self, signature: Signature, digits: int | None = None, in_symbols: bool = False) -> None:
         self._signature, self._digits = signature, digits
-        self.names = typeset_names([signature.target.symbol, *signature.symbols])
+        self._expr = signature.symbolic.expr if in_symbols and signature.symbolic else signature.expr
+        listed = [entry.symbol for entry in signature.table]
+        self.names = typeset_names(
+            [signature.target.symbol, *signature.symbols, *inputs_of(self._expr), *listed]
+        )
         self.has_rounded = False
 
     def equation(self) -> list[Box]:
@@ -54,13 +68,12 @@ class Typesetter:
 
     def terms(self) -> list[Box]:
         """Each after the first starts with its sign, so a line may break before it."""
-        return self._terms(spelled_out(self._signature.expr))
+        return self._terms(spelled_out(self._expr))
 
     def number(self, value: float) -> Box:
-        is_long = len(_decimal(value, ALL_DIGITS).as_tuple().digits) > STATED_DIGITS
-        digits = self._digits or (self._signature.digits if is_long else ALL_DIGITS)
-        self.has_rounded |= _decimal(value, digits) != _decimal(value, ALL_DIGITS)
-        return number(value, digits)
+        shown = shortest(value, self._digits) if self._digits else self._signature.rounded(value)
+        self.has_rounded |= shown != shortest(value)
+        return number(shown)
 
     def _terms(self, expr: Expr, small: bool = False) -> list[Box]:
         """What is `small` stands in an exponent."""
@@ -114,10 +127,9 @@ class Typesetter:
                 if not b.is_tall(exponent_box) and b.width(exponent_box) <= _WIDEST_EXPONENT:
                     return b.Euler() if arg == Number(1) else b.Power(b.Euler(), exponent_box)
         assert isinstance(expr, Apply)
-        name, _, subscript = FUNCTIONS[expr.name].spellings.typeset.partition("_")
-        operands = [box for arg in expr.args for box in (b.Sign(","), self._whole(arg, small))][1:]
-        head = Name(name, subscript) if subscript or len(name) == 1 else b.Function(name)
-        return row(head, b.Fence(row(*operands)))
+        first, *rest = (self._whole(arg, small) for arg in expr.args)
+        operands = row(first, *(part for operand in rest for part in (b.COMMA, operand)))
+        return row(b.Function(*FUNCTIONS[expr.name].spellings.typeset.split("_")), b.Fence(operands))
 
     def _quotient(self, above: Expr, below: Expr, small: bool) -> Box:
         top, bottom = self._whole(above, small), self._whole(below, small)
@@ -128,7 +140,7 @@ class Typesetter:
     def _power(self, base: Expr, exponent: Expr, small: bool) -> Box:
         box, raised = self._whole(base, small), self._whole(exponent, True)
         if (
-            _is(base, "sin", "cos", "tan", "tanh")
+            _is(base, "sin", "cos", "tan", "cot", "sinh", "cosh", "tanh")
             and isinstance(raised, b.Digits)
             and raised.text.isdecimal()
         ):
