@@ -82,7 +82,7 @@ def fit_from_many_starts(
         if len(found) == _MOST_OPTIMA or (found and equals[0].loss > _RIVAL_LOSS * found[0].loss):
             break
         kept = next((fit for fit in equals if problem.shape.holds(fit.formula)), None)
-        if kept:
+        if kept and not any(_same_curve(kept, other, refitter) for other in found):
             found.append(kept)
         elif not found and len(broken) < _MOST_OPTIMA:
             broken.append(equals[0])
@@ -91,6 +91,12 @@ def fit_from_many_starts(
         found = sorted([*found, *_mended(broken, formula, problem, rng, deadline)], key=lambda fit: fit.loss)
         found = [fit for fit in found[:_MOST_OPTIMA] if fit.loss <= _RIVAL_LOSS * found[0].loss]
     return found or broken[:1], tried
+
+
+def _same_curve(fit: Fit, better: Fit, refitter: Refitter) -> bool:
+    """Whether no measurement of these rows could tell them apart: they differ by a χ² below 1."""
+    data = replace(refitter.data, target=better.formula.predict(refitter.data))
+    return refitter.likelihood.loss(data, fit.formula.predict(data)) * data.rows < better.loss
 
 
 def _mended(

@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from udsr_dsl.expression.printing import spelled_out
-from udsr_dsl.expression.spellings import for_print
+from udsr_dsl.expression.plain_form import plainly
 from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, size
 from udsr_dsl.formulas.fitting.description_length import LENIENT_NODE_BITS, NODE_BITS, description_length
 from udsr_dsl.formulas.fitting.formula import Formula
@@ -21,6 +20,7 @@ from udsr_dsl.formulas.fitting.snapping import shorten
 from udsr_dsl.formulas.fitting.spikes import has_spike
 from udsr_dsl.formulas.properties.checker import Verdict
 from udsr_dsl.formulas.results.conversion import as_declared
+from udsr_dsl.formulas.results.plain_phases import in_phase
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.properties import Within
 
@@ -90,6 +90,7 @@ class Finisher:
         steps = polish * max(10, min(300, _POLISHING_WORK // self._final.data.rows) if tokens else 300)
         shape, whole = self._problem.shape, integer_exponents(formula, self._trial)
         fit, free = shorten(self._final.refit(formula, steps, whole), self._final), None
+        fit = in_phase(fit, self._final, shape.holds)
         if polish and shape.requirements and fit.loss < math.inf:
             nearest = best = self._without_traces(fit)
             fit = (
@@ -134,7 +135,7 @@ class Finisher:
         return bare if bare.loss <= self._floor and not self._problem.shape.holds(bare.formula) else fit
 
     def _printed(self, fit: Fit) -> Expr:
-        return for_print(spelled_out(as_declared(fit.formula.filled(), self._problem.spec)))
+        return plainly(as_declared(fit.formula.filled(), self._problem.spec))
 
     def _bits(self, fit: Fit) -> float:
         return description_length(fit, self._final, self.node_bits) + self._problem.shape.doubt(fit.formula)

@@ -19,6 +19,7 @@ from udsr_dsl.formulas.fitting.token_tables import arguments_of
 from udsr_dsl.formulas.results.evidence import legend_of
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.keeping import spelling_for
+from udsr_dsl.formulas.results.quoting import symbolic
 from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe
 from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty, under_requirements
 from udsr_dsl.formulas.results.validation import held_out_error
@@ -60,6 +61,7 @@ def model_of(member: Member, problem: Problem, names: Sequence[str], held: Datas
         _recipe=recipe,
         held_out=held_out_error(formula, problem, held) if held else None,
         _legend=legend_of(spec),
+        _symbolic=symbolic(member, constants, problem),
     )
 
 

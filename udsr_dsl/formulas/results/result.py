@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.data.table import read_table
-from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
 from udsr_dsl.family.abilities import COVERAGE, SUGGESTED, require_coverage
 from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.results.evidence import Evidence, Legend
 from udsr_dsl.formulas.results.exports import targets
 from udsr_dsl.formulas.results.exports.latex import for_notebook
-from udsr_dsl.formulas.results.exports.signature import Quantity, Signature
+from udsr_dsl.formulas.results.exports.signature import Entry, Quantity, Signature, Symbolic
 from udsr_dsl.formulas.results.forecasting.forecast import Bands, Forecast
 from udsr_dsl.formulas.results.forecasting.linearised import Contender
 from udsr_dsl.formulas.results.forecasting.new_rows import bands_for
@@ -101,6 +100,7 @@ class Model:
     _recipe: Recipe = field(repr=False)
     _legend: Legend = field(repr=False, compare=False)
     held_out: HeldOut | None = None
+    _symbolic: Symbolic | None = field(default=None, repr=False, compare=False)
 
     @property
     def expression(self) -> Any:
@@ -148,6 +148,8 @@ class Model:
             params=tuple(params),
             group_header=recipe.group_header,
             groups={label: tuple(table[label] for table in tables) for label in next(iter(tables), ())},
+            constants=tuple(Entry(c.name, c.value, c.error, c.unit, c.flag, c.group) for c in self.constants),
+            symbolic=self._symbolic,
         )
 
     @property
@@ -168,8 +170,8 @@ class Model:
         return for_notebook(self._signature)
 
     def __str__(self) -> str:
-        """The formula with its numbers rounded as far as leaves its error nearly unchanged."""
-        return to_text(self._recipe.expr, self._recipe.digits)
+        """The formula with its numbers rounded to the digits that their errors call for."""
+        return str(self._signature)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from udsr_dsl.family.record import Record
 from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.results.conditions import Conditions
 from udsr_dsl.formulas.results.evidence import Evidence, Legend, Prior, Rows, Step
+from udsr_dsl.formulas.results.exports.signature import Symbolic
 from udsr_dsl.formulas.results.result import Check, Constant, HeldOut, Model, Recipe, Result
 
 _LISTS = ("front", "near_ties", "guesses")
@@ -61,6 +62,7 @@ def _stored(model: Model) -> dict[str, Any]:
         "checks": list(map(asdict, model.checks)),
         "held_out": model.held_out and asdict(model.held_out),
         "recipe": recipe | {"expr": flattened(model._recipe.expr)},
+        "symbolic": model._symbolic and model._symbolic.stored(),
     }
 
 
@@ -116,6 +118,7 @@ def _model(stored: Mapping[str, Any], covariance: np.ndarray, legend: Legend) ->
         held_out=stored["held_out"] and HeldOut(**stored["held_out"]),
         _recipe=recipe,
         _legend=legend,
+        _symbolic=Symbolic.restored(stored["symbolic"]) if stored.get("symbolic") else None,
         **{name: stored[name] for name in _OF_A_MODEL},
     )
 

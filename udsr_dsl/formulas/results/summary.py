@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
+from udsr_dsl.family.digits import value_and_error
 from udsr_dsl.family.document import Block, Listing, Paragraph
 from udsr_dsl.formulas.results.result import Model, Result
 
@@ -53,9 +54,9 @@ def constants(model: Model, unused: Sequence[str] = ()) -> Listing:
     rows = []
     for constant in model.constants:
         name = constant.name if constant.group is None else f"{constant.name}[{constant.group}]"
-        error = "-" if constant.error is None else f"{constant.error:.2g}"
+        value, error = value_and_error(constant.value, constant.error)
         unit = constant.unit if constant.unit != "1" else None
-        rows.append([name, f"{constant.value:.8g}", error, "; ".join(filter(None, (unit, constant.flag)))])
+        rows.append([name, value, error, "; ".join(filter(None, (unit, constant.flag)))])
     rows += [[name, "-", "-", "unused"] for name in unused]
     return Listing(["constant", "value", "error", ""], rows)
 

@@ -19,6 +19,7 @@ from udsr_dsl.formulas.fitting.refitter import Fit
 from udsr_dsl.formulas.fitting.snapping import snap
 from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.keeping import kept_numbers, kept_term_notes, within_rules
+from udsr_dsl.formulas.results.plain_phases import in_phase
 from udsr_dsl.formulas.results.rewriting import rewrites
 from udsr_dsl.formulas.space.signatures import carries_units
 from udsr_dsl.formulas.space.space import Space
@@ -82,7 +83,8 @@ class Tidier(Finisher):
         return snap(fit, self._trial, self._measured, acceptable, self.in_time)
 
     def _refit_on_trial(self, formula: Formula) -> Fit:
-        return self._trial.refit(formula, 30, integer_exponents(formula, self._trial))
+        fit = self._trial.refit(formula, 30, integer_exponents(formula, self._trial))
+        return in_phase(fit, self._trial, self._problem.shape.holds)
 
     def _breaches(self, formula: Formula) -> set[tuple[str, Breach]]:
         numbers = {name: Number(value) for name, value in formula.values.items() if is_nameless(name)}
