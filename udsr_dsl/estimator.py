@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import numbers
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils import assert_all_finite, check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from udsr_dsl import api
 from udsr_dsl.errors import DataError, Diagnostic, SpecError
-from udsr_dsl.language.checking.columns import declared_columns, distinct_names, names_in
+from udsr_dsl.language.checking.columns import declared_columns, distinct_names, identifier, names_in
+from udsr_dsl.language.checking.scope import RESERVED
+from udsr_dsl.language.checking.targets import FAMILY, with_its_family
 from udsr_dsl.language.spec import CheckedSpec, read_spec
-from udsr_dsl.language.syntax.nodes import with_column
+from udsr_dsl.language.syntax.nodes import ColumnLine, Program, Statement, Word
 from udsr_dsl.language.syntax.sources import read_text
 from udsr_dsl.runs.launch import cores
 
@@ -28,10 +30,13 @@ class UDSRRegressor(RegressorMixin, BaseEstimator):
 
     `spec` is a spec's text, the path of a `.sr` file, or a compiled `Spec`. It knows the columns by their
     names in a DataFrame, and otherwise as `x0`, `x1` and so on. Its target, if it names one, is `y`.
+    A `y` with several columns holds several targets, by name or else in order, and NaN where one was not
+    measured.
     `time` (in seconds) and `evaluations`, if either is given, replace its `stop`. `n_jobs` counts cores as
     elsewhere in scikit-learn: None is one and -1 is all.
 
-    After `fit`, `result_` holds the whole result and `expression_` the chosen formula in SymPy.
+    After `fit`, `result_` holds the whole result and `expression_` the chosen formula in SymPy, or a list of
+    them for several targets.
     """
 
     def __init__(
@@ -51,32 +56,55 @@ class UDSRRegressor(RegressorMixin, BaseEstimator):
         spec = _checked(self.spec)
         # A group's labels may be text, so then the cells are left for the table to judge.
         self._dtype = None if declared_columns(spec.program, "group") else np.float64
-        X, y = validate_data(self, X, y, dtype=self._dtype, y_numeric=True, ensure_min_samples=2)
+        labels, (X, y) = getattr(y, "columns", None), self._validated(X, y)
         columns, program = self._columns(X), spec.program
-        supplied = {"target": ("y", y)}
+        names = _target_names(program, y, labels, columns)
+        supplied = {"target": dict(zip(names, y.reshape(len(y), -1).T, strict=True))}
         if sample_weight is not None:
-            supplied["weight"] = "sample_weight", _weights(sample_weight, y, spec)
-        for role, (wish, values) in supplied.items():
-            taken = {*columns, *names_in(program)}
-            own = [
-                column.header for column in declared_columns(program, role) if column.header not in columns
-            ]
-            header = own[0] if own else _free(wish, taken)
-            columns[header], program = values, with_column(program, role, header)
+            name = _free("sample_weight", {*columns, *names, *names_in(program)})
+            supplied["weight"] = {name: _weights(sample_weight, y, spec)}
+        for role, given in supplied.items():
+            own = {column.name: column.header for column in declared_columns(program, role)}
+            for name, values in given.items():
+                header = own.get(name, name)
+                header = _free(header, {*columns, *names_in(program)}) if header in columns else header
+                columns[header], program = values, _with_column(program, role, name, header)
+        self._targets, program = names, with_its_family(program)
         self.result_: Any = api.Spec(replace(spec, program=program)).run(
             columns, time=self.time, evaluations=self.evaluations, seed=self._seed(), jobs=self._jobs()
         )
         return self
 
+    def _validated(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        of_x = {"dtype": self._dtype, "ensure_min_samples": 2}
+        of_y = {"dtype": np.float64, "ensure_2d": False, "ensure_all_finite": "allow-nan"}
+        X, y = validate_data(self, X, y, validate_separately=(of_x, of_y))
+        check_consistent_length(X, y)
+        if y.size == len(y):  # only one of several targets may have gaps
+            assert_all_finite(y, input_name="y")
+        return X, y
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
     def predict(self, X: Any) -> np.ndarray:
         """NaN on rows where the formula is undefined."""
         check_is_fitted(self, "result_")
-        return self.result_.predict(self._columns(validate_data(self, X, dtype=self._dtype, reset=False)))
+        columns = self._columns(validate_data(self, X, dtype=self._dtype, reset=False))
+        predicted = self.result_.predict(columns)
+        if len(self._targets) == 1:
+            return predicted
+        return predicted[:, [list(self.result_.targets).index(name) for name in self._targets]]
 
     @property
     def expression_(self) -> Any:
         check_is_fitted(self, "result_")
-        return self.result_.expression
+        several = len(self._targets) > 1
+        return (
+            [self.result_.equations[name] for name in self._targets] if several else self.result_.expression
+        )
 
     def _columns(self, X: np.ndarray) -> dict[str, np.ndarray]:
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])])
@@ -116,12 +144,45 @@ def _read(text: str, path: Path | None) -> api.Spec:
     return api.Spec(read_spec(f"{text}\ndata {{ target y }}", path))
 
 
+def _with_column(program: Program, role: str, name: str, header: str) -> Program:
+    """Give a role to a column that the caller supplies. One that the spec declares keeps its unit."""
+
+    def is_it(line: Statement) -> TypeGuard[ColumnLine]:
+        return isinstance(line, ColumnLine) and (line.role, line.name.text) == (role, name)
+
+    def moved(lines: Sequence[Statement]) -> tuple[Statement, ...]:
+        return tuple(line._replace(header=header) if is_it(line) else line for line in lines)
+
+    if any(map(is_it, program.statements)):
+        return replace(program, inherited=moved(program.inherited), own=moved(program.own))
+    added = ColumnLine(role, Word(name, program.start), header, program.start)
+    return replace(program, own=(*program.own, added))
+
+
+def _target_names(program: Program, y: np.ndarray, labels: Any, columns: Collection[str]) -> list[str]:
+    """The spec's name for each column of `y`. `labels` are those of a DataFrame."""
+    declared, count = declared_columns(program, "target"), y.size // len(y)
+    if count > 1 and program.family not in ("formulas", FAMILY):
+        raise SpecError(Diagnostic("not-applicable", f"a search over {program.family} has one target"))
+    if declared and len(declared) != count:
+        message = f"y has {count} column{'s' * (count > 1)}, and the spec names the targets"
+        message += f" {', '.join(column.name for column in declared)}"
+        raise SpecError(Diagnostic("bad-option", message, declared[0].span, "give a column for each"))
+    labels = [] if labels is None else [label for label in labels if isinstance(label, str)]
+    if declared:
+        known = {spelling: one.name for one in declared for spelling in (one.header, one.name)}
+        names = [known.get(label) for label in labels]
+        return list(map(str, names)) if {*names} == {*known.values()} else [one.name for one in declared]
+    wishes = ["y"] if count == 1 else labels if len(labels) == count else [f"y{i}" for i in range(count)]
+    return distinct_names(wishes, identifier, RESERVED, {*columns, *names_in(program)})
+
+
 def _free(wish: str, taken: Collection[str]) -> str:
     return distinct_names([wish], str, (), taken)[0]
 
 
 def _weights(given: Any, y: np.ndarray, spec: CheckedSpec) -> np.ndarray:
-    if spec.program.family != "formulas":
+    if spec.program.family not in ("formulas", FAMILY):
         message = f"`sample_weight` does not apply to {spec.program.family}"
         raise SpecError(
             Diagnostic("not-applicable", message, hint="give each row's error as a `sigma` column")

@@ -40,7 +40,8 @@ def reporting_faults() -> Iterator[None]:
 def load_with_weights(path: Path) -> CheckedSpec:
     """A search would refuse a bad weights file too, but later, and without the line that names it."""
     spec = load_spec(path)
-    if spec.program.family == "formulas" and (settings := merge_pipeline(spec.program, Faults()).pretrained):
+    has_pipeline = spec.program.family in ("formulas", "targets")
+    if has_pipeline and (settings := merge_pipeline(spec.program, Faults()).pretrained):
         from udsr_dsl.formulas.components.pretrained.weights import read_weights
 
         read_weights(settings.path, place_of(spec.program, "pretrained", "path"))

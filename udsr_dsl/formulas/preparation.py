@@ -22,10 +22,10 @@ def prepare(spec: CheckedSpec, source: Any) -> tuple[Space, Dataset | None]:
     table = read_table(source)
     bound = bind(spec, table.columns)
     data = read_dataset(bound, table)
-    return compile_space(bound), replace(data, notes=(*data.notes, *_passed_over(spec, table)))
+    return compile_space(bound), replace(data, notes=(*data.notes, *passed_over(spec, table)))
 
 
-def _passed_over(spec: CheckedSpec, table: Table) -> list[str]:
+def passed_over(spec: CheckedSpec, table: Table) -> list[str]:
     """A column that the user may expect among the automatic inputs is not dropped in silence."""
     columns = table.columns
     claimed = {find_header(line.header, columns) for line in spec.program.columns}

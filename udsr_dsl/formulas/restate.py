@@ -28,6 +28,10 @@ _TERMS_SHOWN = 10
 
 
 def restate(space: Space, data: Dataset | None) -> str:
+    return outlined(sections(space, data))
+
+
+def sections(space: Space, data: Dataset | None) -> dict[str, Iterator[str]]:
     spec = space.spec
     sections = {
         "Data": _columns(spec, data),
@@ -51,7 +55,7 @@ def restate(space: Space, data: Dataset | None) -> str:
         sections["Size of the space"] = iter([_size(space)])
         sections["Samples"] = (sketch(space, drawn.expression(i)) for i in range(drawn.size))
     sections["Notes"] = iter((*(data.notes if data else ()), *spec.notes))
-    return outlined(sections)
+    return sections
 
 
 def sketch(space: Space, tokens: Sequence[int]) -> str:

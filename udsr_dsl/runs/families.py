@@ -7,7 +7,12 @@ from typing import Any
 from udsr_dsl.family.protocol import Family
 from udsr_dsl.language.spec import CheckedSpec
 
-FAMILIES = {"formulas": "A formula", "kernels": "A kernel", "matrices": "A matrix structure"}  # and titles
+FAMILIES = {  # and titles
+    "formulas": "A formula",
+    "targets": "Formulas",
+    "kernels": "A kernel",
+    "matrices": "A matrix structure",
+}
 
 
 def family_named(name: str) -> Family[Any]:
@@ -20,6 +25,10 @@ def family_named(name: str) -> Family[Any]:
         from udsr_dsl.matrices import family as matrices
 
         return matrices
+    if name == "targets":
+        from udsr_dsl.targets import family as targets
+
+        return targets
     from udsr_dsl.formulas import family as formulas
 
     return formulas

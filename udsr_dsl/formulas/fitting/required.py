@@ -9,6 +9,7 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, substitute, walk
+from udsr_dsl.formulas.fitting.branches import models_in
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.properties.checker import Requirements, Verdict
 from udsr_dsl.formulas.properties.conditions import Equality, Inequality, conditions_of
@@ -103,7 +104,7 @@ class Shape:
 
     def _fill(self, formula: Formula, numbers: Mapping[str, Expr], expr: Expr) -> Expr:
         return substitute(
-            formula.with_holes_filled(substitute(expr, {self._target: formula.skeleton})), numbers
+            formula.with_holes_filled(substitute(expr, models_in(formula.skeleton, self._target))), numbers
         )
 
 

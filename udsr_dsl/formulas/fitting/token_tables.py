@@ -14,6 +14,7 @@ import numpy as np
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, size, substitute, walk, write_out
 from udsr_dsl.formulas.fitting.allowances import Allowances, tabulate
+from udsr_dsl.formulas.fitting.branches import models_in
 from udsr_dsl.formulas.fitting.formula import number_constants
 from udsr_dsl.formulas.fitting.snippets import Snippet
 from udsr_dsl.formulas.fitting.workspace import CALL, FIRST_LEAF, LINEAR, PARAMETER
@@ -71,7 +72,7 @@ class Translation:
         self._template = Snippet(self._in_template, self._slots)
         root = self._template.add(self.model)
         self._model_size = len(self._template.instructions)
-        target = {spec.equation.target.name: self.model} if spec.equation.target else {}
+        target = models_in(self.model, spec.equation.target.name) if spec.equation.target else {}
         self._outputs = [self._template.add(substitute(output, target)) for output in outputs]
         self._snippets = [self._token_snippet(hole, token) for hole in spec.holes for token in hole.tokens]
         self.terms: list[Expr] = []
