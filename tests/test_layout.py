@@ -22,6 +22,7 @@ LAYERS = {
         "estimator editor",
         "api old_paths",
         "runs",
+        "targets",
         "formulas kernels matrices",
         "family",
         "data",

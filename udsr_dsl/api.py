@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from udsr_dsl.formulas.space.space import Space
     from udsr_dsl.kernels.result import KernelResult
     from udsr_dsl.matrices.result import MatrixResult
+    from udsr_dsl.targets.result import TargetsResult
 
-    AnyResult = Result | KernelResult | MatrixResult
+    AnyResult = Result | TargetsResult | KernelResult | MatrixResult
 
 
 def compile(text: str) -> Spec:

@@ -10,8 +10,9 @@ import typer
 from udsr_dsl.cli.common import RunFolder, reporting_faults
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.formulas.results.exports.targets import Target
-from udsr_dsl.formulas.results.result import Result
+from udsr_dsl.formulas.results.result import Model, Result
 from udsr_dsl.runs.folder import open_folder
+from udsr_dsl.targets.result import TargetsResult, one_target
 
 
 def export(
@@ -24,21 +25,28 @@ def export(
     digits: Annotated[
         int | None, typer.Option(metavar="N", help="For latex, round every number to N significant digits.")
     ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One of several targets. [default: all]")
+    ] = None,
 ) -> None:
     """Print a saved run's formula as LaTeX or as code."""
     with reporting_faults():
         saved = open_folder(folder)
-        if (family := saved.manifest.family) != "formulas":
+        if (family := saved.manifest.family) not in ("formulas", "targets"):
             message = f"the run in {folder} searched for {family}, so it has no formula to export"
             hint = f"`udsr report {folder}` describes it, and its result.json holds the fitted numbers"
             raise SpecError(Diagnostic("not-applicable", message, hint=hint))
         result = saved.result()
-        assert isinstance(result, Result)
-        if pick is not None and not 0 <= pick < len(result.front):
-            message = f"the front has no formula {pick}: its numbers run from 0 to {len(result.front) - 1}"
-            hint = f"`udsr resume {folder}` prints the table of a finished run, with the numbers under #"
-            raise SpecError(Diagnostic("bad-option", message, hint=hint))
-        text = (result.best if pick is None else result.front[pick]).export(to, digits=digits)
+        assert isinstance(result, Result | TargetsResult)
+        chosen: Result | TargetsResult | Model = result if target is None else one_target(result, target)
+        if pick is not None:
+            front = one_target(result, target).front
+            if not 0 <= pick < len(front):
+                message = f"the front has no formula {pick}: its numbers run from 0 to {len(front) - 1}"
+                hint = f"`udsr resume {folder}` prints the table of a finished run, with the numbers under #"
+                raise SpecError(Diagnostic("bad-option", message, hint=hint))
+            chosen = front[pick]
+        text = chosen.export(to, digits=digits)
     typer.echo(text.encode(), nl=False)  # source files are UTF-8, whatever the terminal's encoding
 
 

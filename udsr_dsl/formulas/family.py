@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from udsr_dsl.formulas.results.stored import from_record as from_record, to_reco
 from udsr_dsl.formulas.results.summary import summary as summary
 from udsr_dsl.language.binding.formulas import read_formula
 from udsr_dsl.language.spec import CheckedSpec
+
+if TYPE_CHECKING:
+    from udsr_dsl.formulas.space.space import Space
 
 _SAMPLES_AT_A_TIME = 10_000
 
@@ -39,9 +42,13 @@ def restate(spec: CheckedSpec, source: Any) -> str:
 
 def sample(spec: CheckedSpec, source: Any, count: int, rng: np.random.Generator) -> Iterator[Drawn]:
     from udsr_dsl.formulas.preparation import searchable
+
+    return draws(searchable(spec, source), count, rng)
+
+
+def draws(space: Space, count: int, rng: np.random.Generator) -> Iterator[Drawn]:
     from udsr_dsl.formulas.restate import sketch
 
-    space = searchable(spec, source)
     while count:
         drawn = space.sample_exactly(min(count, _SAMPLES_AT_A_TIME), rng)
         count -= drawn.size

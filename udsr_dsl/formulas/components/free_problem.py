@@ -17,7 +17,8 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Expr, Number, call, inputs_of, replaced, size, walk
 from udsr_dsl.formulas.components.context import Context
-from udsr_dsl.formulas.components.holes import HoleProblem, Present, cost
+from udsr_dsl.formulas.components.holes import HoleProblem, Present, cost, rows_of
+from udsr_dsl.formulas.fitting.branches import selector
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
 from udsr_dsl.formulas.fitting.scorer import Candidate
 from udsr_dsl.formulas.space.matching import joined, parts_of
@@ -39,11 +40,16 @@ class FreeProblem:
         named = {node.name for node in walk(spec.equation.model) if not isinstance(node, Number)}
         named |= {*_ARITHMETIC, *context.space.names}
         tokens = [Token(name, Kind.OPERATOR, record.arity) for name, record in OPERATORS.items()]
-        tokens += [Token(column.name, Kind.INPUT) for column in spec.inputs]
+        inputs, self._target = spec.inputs, holes[0].target
+        if self._target:
+            inputs = tuple(
+                x for x in inputs if x.name in {*inputs_of(holes[0].form)} - {selector(self._target)}
+            )
+        tokens += [Token(column.name, Kind.INPUT) for column in inputs]
         tokens = [token for token in tokens if token.name in named]
         hole = Hole(WHOLE.name, tuple(tokens), {}, (), spec.holes[0].library_span)
         equations = (Equation(spec.equation.target),)
-        self.space = Space(BoundSpec(equations, spec.inputs, (hole,), {}, spec.pipeline, spec.stop))
+        self.space = Space(BoundSpec(equations, inputs, (hole,), {}, spec.pipeline, spec.stop))
         self.settled = not context.problem.data.labels
 
     def present(self, afresh: bool = False) -> Present | None:
@@ -55,6 +61,8 @@ class FreeProblem:
     def rows(self, present: Present, group: int | None = None, near: bool = False) -> Dataset:
         data = self._context.problem.trial.data
         data = replace(data, weights=self._context.problem.likelihood.weights(data))
+        if self._target:
+            data, group = data.take(rows_of(self._target, data, None)), None
         if data.groups is None:
             return data
         return data.take(

@@ -30,6 +30,7 @@ from udsr_dsl.expression.tree import (
 )
 from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.hole_values import UNKNOWN, Form
+from udsr_dsl.formulas.fitting.branches import branches, selector
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number, number_constants
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.refitter import Refitter
@@ -62,16 +63,19 @@ class HoleProblem:
 
     With `around`, an operator and a per-group param, the hole's own body starts with those. The problem is
     `settled` if its rows never change, as they do with the fitted `numbers` outside it,
-    and `faithful` if `space` has every restriction of the hole.
+    and `faithful` if `space` has every restriction of the hole. Of several targets it inverts one.
     """
 
-    def __init__(self, context: Context, index: int, around: tuple[str, str] | None = None) -> None:
-        self._context, self._index, self._around = context, index, around
+    def __init__(
+        self, context: Context, index: int, around: tuple[str, str] | None = None, target: str = ""
+    ) -> None:
+        self._context, self._index, self._around, self.target = context, index, around, target
         spec = context.space.spec
         self.hole = hole = spec.holes[index]
         self._skeleton, self._model_numbers = number_constants(spec.equation.model)
-        self.call = next(n for n in walk(self._skeleton) if isinstance(n, Apply) and n.name == hole.name)
-        outside = replaced(self._skeleton, {self.call: UNKNOWN})
+        self.form = branches(self._skeleton).get(target, self._skeleton)
+        self.call = next(n for n in walk(self.form) if isinstance(n, Apply) and n.name == hole.name)
+        outside = replaced(self.form, {self.call: UNKNOWN})
         self._outside = substitute(outside, {UNKNOWN.name: self._wrapped(UNKNOWN)})
         self._others = any(isinstance(n, Apply) and n.name.startswith("?") for n in walk(outside))
         self.is_invertible = not self._others and Form(self._outside).unique
@@ -137,7 +141,8 @@ class HoleProblem:
         """As the favourite has it, but `afresh` with the shared params at their starts."""
         problem, best = self._context.problem, self._context.archive.favourite
         if not best:
-            return None if self._others else self.completed([], Formula(self._skeleton, {}))
+            alone = not self._others and len(problem.spec.holes) == 1
+            return self.completed([], Formula(self._skeleton, {})) if alone else None
         formula = best.formula
         if self._around and self.body_of(formula) is None:
             formula = replace(formula, groups={})
@@ -183,7 +188,7 @@ class HoleProblem:
         data = problem.trial.data
         columns, weights = formula.numbers_on(data), problem.likelihood.weights(data)
         form = Form(formula.with_holes_filled(self._outside))
-        kept = np.arange(data.rows) if group is None else np.flatnonzero(data.groups == group)
+        kept = rows_of(self.target, data, group)
         if not form.unique:
             kept = np.sort(self._context.rng.permutation(kept)[:_SOLVED_ROWS])
         columns = {name: x[kept] if np.ndim(x) else x for name, x in columns.items()}
@@ -273,7 +278,19 @@ def hole_problems(context: Context) -> list[HoleProblem]:
     arounds = [(sign, name) for name in per_group for sign in "*+" if sign in context.space.names]
     if spec.equation.stated_model is None and arounds:
         return [HoleProblem(context, 0, around) for around in arounds]
-    return [HoleProblem(context, i) for i, hole in enumerate(spec.holes) if has_variables(hole)]
+    forms = branches(spec.equation.model) or {"": spec.equation.model}
+    return [
+        HoleProblem(context, i, target=target)
+        for target, form in forms.items()
+        for i, hole in enumerate(spec.holes)
+        if has_variables(hole) and any(isinstance(n, Apply) and n.name == hole.name for n in walk(form))
+    ]
+
+
+def rows_of(target: str, data: Dataset, group: int | None) -> np.ndarray:
+    """The positions of a group's rows, or of all. Where several targets are stacked, only this one's."""
+    kept = np.arange(data.rows) if group is None else np.flatnonzero(data.groups == group)
+    return kept[data.inputs[selector(target)][kept] != 0] if target else kept
 
 
 def has_variables(hole: Hole) -> bool:

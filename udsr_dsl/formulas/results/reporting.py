@@ -28,12 +28,20 @@ from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Param
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Equations, unknown
 from udsr_dsl.units.system import Conversion, describe
 
+Numbers = tuple[tuple[Constant, ...], np.ndarray, int]  # with their covariance, and the degrees of freedom
 
-def model_of(member: Member, problem: Problem, names: Sequence[str], held: Dataset | None) -> Model:
-    """`names` are those of the space's tokens, and `held` the rows held out."""
+
+def model_of(
+    member: Member,
+    problem: Problem,
+    names: Sequence[str],
+    held: Dataset | None,
+    numbers: Numbers | None = None,
+) -> Model:
+    """`names` are those of the space's tokens, and `held` the rows held out. A joint fit gives `numbers`."""
     spec, likelihood, formula = problem.spec, problem.likelihood, member.fit.formula
     assert spec.equation.target is not None
-    constants, covariance, freedom = _constants(member, problem)
+    constants, covariance, freedom = numbers or _constants(member, problem)
     groups = {
         param.symbol: {c.group or "": c.value for c in constants if c.name == param.name}
         for param in spec.params
@@ -92,7 +100,7 @@ def unit_notes(model: Model, spec: BoundSpec) -> Iterator[str]:
             yield f"The start and range of {param.name} are read in its inferred unit, {units[param.name]}."
 
 
-def _constants(member: Member, problem: Problem) -> tuple[tuple[Constant, ...], np.ndarray, int]:
+def _constants(member: Member, problem: Problem) -> Numbers:
     """The shared params as they were declared, then the nameless numbers, then each per-group param."""
     fit, spec = member.fit, problem.spec
     params, units = {param.name: param for param in spec.params}, _units(fit.formula, spec)
@@ -165,4 +173,5 @@ def _holes(formula: Formula, spec: BoundSpec) -> dict[str, str]:
             spelling.of(substitute(body, {**numbers, **arguments_of(calls[name])}), formula.values.values())
         )
         for name, body in formula.bodies.items()
+        if name in calls
     }

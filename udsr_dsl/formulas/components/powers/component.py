@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import groupby, zip_longest
+
 import numpy as np
 
 from udsr_dsl.formulas.components.base import SearchComponent
 from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.free_problem import FreeProblem
-from udsr_dsl.formulas.components.holes import has_variables, hole_problems
+from udsr_dsl.formulas.components.holes import HoleProblem, has_variables, hole_problems
 from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.explorer import Explorer
 from udsr_dsl.formulas.components.powers.fitter import load_kernels
@@ -117,8 +119,14 @@ class Powers(SearchComponent):
 
 
 def _cycle(context: Context) -> list[Rounds]:
-    """The order of the rounds. The free route has fewer of them where the form can be inverted."""
-    holes = hole_problems(context)
+    """The order of the rounds. Several targets take theirs in turn."""
+    by_target = groupby(hole_problems(context), lambda hole: hole.target)
+    cycles = [_cycle_of(context, list(holes)) for _, holes in by_target]
+    return [rounds for turn in zip_longest(*cycles) for rounds in turn if rounds]
+
+
+def _cycle_of(context: Context, holes: list[HoleProblem]) -> list[Rounds]:
+    """The free route has fewer rounds where the form can be inverted."""
     cycle = [Rounds(context, hole) for hole in holes]
     per_group = {param.name for param in context.space.spec.params if param.per_group}
     if context.space.spec.equation.stated_model is None or (
