@@ -9,9 +9,10 @@ from audits import audited, errors, values
 from plain_trees import from_text, value
 
 import udsr_dsl
+from udsr_dsl.expression.plain_form import plainly
 from udsr_dsl.expression.printing import to_text
-from udsr_dsl.expression.tree import parsed, substitute
-from udsr_dsl.family.digits import value_and_error
+from udsr_dsl.expression.tree import parsed, size, substitute
+from udsr_dsl.family.digits import range_text, value_and_error
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.results import summary
 from udsr_dsl.formulas.results.rewriting import rewrites
@@ -30,7 +31,7 @@ def shortest_rewrite(text, **numbers):
     body = substitute(parsed(text), {name: new_number(named, x) for name, x in numbers.items()})
     formula = Formula(replace(parsed("f()"), name="?f"), named, {"?f": body})
     forms = rewrites(formula, "?f", ["k", "D", "rho", "v", "mu", "cp", "x", "z"])
-    return min((to_text(form.filled(), 3) for form in forms), key=len)
+    return to_text(plainly(min((form.filled() for form in forms), key=size)), 3)
 
 
 @pytest.mark.parametrize(
@@ -43,12 +44,13 @@ def shortest_rewrite(text, **numbers):
         ("1 + exp(a*log(x/z) - b*log(v*D))", "(x/z)**0.023/(D*v)**0.6 + 1"),
         ("(a*x*z)**b", "0.104*(x*z)**0.6"),
         ("3*sin(7*pi*t)*cos(7*pi*t)", "3*sin(14*pi*t)/2"),
+        ("a*exp(t*(c - b*t))", "0.156*exp(-0.6*(t - 1.79)**2)"),
         ("1 - 2*sin(t)**2", "cos(2*t)"),
         ("a*sin(t)/cos(t)", "0.023*tan(t)"),
     ],
 )
-def test_groups_stay_whole_and_angles_merge(found, written):
-    assert shortest_rewrite(found, a=0.023, b=0.6) == written
+def test_groups_stay_whole_angles_merge_and_peaks_show(found, written):
+    assert shortest_rewrite(found, a=0.023, b=0.6, c=2.145) == written
 
 
 def test_a_correlation_is_printed_in_powers_of_dimensionless_groups():
@@ -65,7 +67,7 @@ def test_a_correlation_is_printed_in_powers_of_dimensionless_groups():
     assert "exp" not in result.best.text
     assert all(f"({group})**" in result.best.text for group in ("D*rho*v/mu", "cp*mu/k"))
     assert np.all(abs(values(result.best) - [0.023, 0.83, 0.37]) < 4 * errors(result.best))
-    assert r"\left(\frac{D \rho v}{\mu}\right)^{c_{2}}" in result.export("latex")
+    assert r"\frac{c_{1} k}{D} \left(\frac{D \rho v}{\mu}\right)^{c_{2}}" in result.export("latex")
 
 
 @pytest.mark.parametrize(
@@ -101,6 +103,14 @@ def test_a_param_s_sign_is_folded_into_the_formula():
 def test_a_rule_outranks_the_plainer_form():
     columns, spec = {"x": X, "y": 2 * X}, "data { target y }; library { + * 1 }; grammar { S -> (1 + 1)*x }"
     assert audited(f"{spec}; pipeline {{ gp }}", columns).best.text == "(1 + 1)*x"
+
+
+def test_conversions_that_cancel_are_not_printed():
+    spec = "data { target y : mM; input x : uM }; param a : mM; param K : uM; model y = a / (1 + x / K)"
+    result = audited(spec, {"x": X, "y": 12 / (1 + X / 1.7) + NOISE}, 4)
+    (a, _), (k, _) = (value_and_error(one.value, one.error) for one in result.best.constants)
+    assert str(result.best) == f"{a}/(1 + x/{k})"
+    assert r"\mathrm{\mu M}" in result.export("latex")
 
 
 def test_a_note_names_no_unit_that_nobody_uses():
@@ -139,6 +149,7 @@ def test_a_clock_frequency_has_its_digits_everywhere(tmp_path):
     assert all(rf"{number} \pm {error}" in latex for _, number, error, *_ in rows)
     assert "y = f_{0} + k x" in latex and r"\mathrm{Hz/s}" in latex
     assert str(result.best) == "f0 + 0.3007*x"
+    assert range_text(y.min(), y.max()).startswith("9192631770.55 to ")
     assert not result.near_ties
 
 

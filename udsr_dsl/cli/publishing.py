@@ -55,13 +55,16 @@ def report(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Where to write it. [default: DIR/report.html]")
     ] = None,
+    figures: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also save each figure there, as SVG and as PDF.")
+    ] = None,
 ) -> None:
     """Write a saved run's report as one HTML page, and print its path."""
     from udsr_dsl.runs.report.writing import write_report
 
     path = out or folder / "report.html"
     with reporting_faults():
-        write_report(open_folder(folder), path)
+        write_report(open_folder(folder), path, figures)
     typer.echo(path)
 
 

@@ -9,12 +9,11 @@ from functools import partial, reduce
 
 from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.printing import spelled_out
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, call, evaluate, size
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, call, evaluate
 
 _ONE = Number(1)
 _LARGEST_WHOLE = 1e6  # a larger number is a measurement, whether or not it is whole
 _MOST_DECADES = 150  # of the numbers in one product, which could overflow once they stand together
-_MOST_GROWTH = 2  # nodes that a formula may gain to be rid of a fraction within a fraction
 
 
 def plainly(expr: Expr) -> Expr:
@@ -161,12 +160,12 @@ def cleared(expr: Expr, is_number: Callable[[Expr], bool]) -> Expr:
         return expr
     node = call(expr.name, *(cleared(arg, is_number) for arg in expr.args))
     match spelled_out(node):
-        case Apply("/", (above, Apply("+" | "-" as name, terms))) as given:
+        case Apply("/", (above, Apply("+" | "-" as name, terms))):
             (one, under_one), (other, under_other) = (_reciprocal(term, is_number) for term in terms)
-            if (common := _times(under_one, under_other)) != _ONE:
+            common = _times(under_one, under_other)
+            if common != _ONE and is_number(one) and is_number(other):
                 below = call(name, _times(one, under_other), _times(other, under_one))
-                joined = call("/", _times(above, common), below)
-                return joined if size(joined) <= size(given) + _MOST_GROWTH else node
+                return call("/", _times(above, common), below)
     return node
 
 

@@ -53,6 +53,12 @@ def as_text(number: Decimal) -> str:
     return f"{number.scaleb(-power):f}" + f"e{power:+03d}" * bool(power)
 
 
+def range_text(low: float, high: float) -> str:
+    """Its ends differ in three digits or so, however far they lie from 0."""
+    digits = max(digits_for(end, (high - low) / 100 or abs(end) / 1000) for end in (low, high))
+    return f"{as_text(shortest(low, digits))} to {as_text(shortest(high, digits))}"
+
+
 def value_and_error(value: float, error: float | None) -> tuple[str, str]:
     """Two cells of a table."""
     middle, spread = quoted(value, error)

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-from udsr_dsl.expression.plain_form import plainly
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate
 from udsr_dsl.family.request import Request
@@ -23,7 +22,7 @@ from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
-from udsr_dsl.formulas.results.conversion import as_declared
+from udsr_dsl.formulas.results.conversion import printed
 from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.front import PlainTidier
 from udsr_dsl.formulas.results.plain_numbers import exchanged
@@ -107,7 +106,7 @@ class Inquiry:
             listed = " and ".join(
                 f"{one.text} ({Path(one.span.file).name}:{one.span.line})" for one in statements
             )
-            expr = plainly(as_declared(rival.formula.filled(), self._spec))
+            expr = printed(rival.formula, self._spec)
             theirs, ours = (self._rmse(one) for one in (rival.formula, best.fit.formula))
             it = "it" if len(statements) == 1 else "them"
             yield (

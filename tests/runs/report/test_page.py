@@ -100,7 +100,7 @@ def test_it_holds_the_result_and_how_it_came_about(folder, page):
 
 def test_it_needs_nothing_else_and_the_users_text_stays_text(page):
     assert set(page.tags) <= set(TAGS.split())
-    assert all(link.startswith(("#", "data:image/svg+xml;")) for link in page.links)
+    assert all(link.startswith(("#", "data:image/svg+xml;", "data:application/pdf;")) for link in page.links)
     assert not re.search(r"url\(|@import", page.text)
     assert HEADER in page.text and f"A[{LABEL}]" in page.text
     drawn = "".join(text for texts in page.drawn for text in texts)
@@ -118,6 +118,25 @@ def test_one_input_gets_a_curve_and_many_rows_are_sampled(tmp_path):
     assert "formula as a line" in page.text and "2,000 of the 2,500 rows" in page.text
     assert {"x", "y", "10⁻³⁰"} <= set(page.drawn[0]) and "residual (%)" in page.drawn[1]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["paper.html", "run"]
+
+
+def test_each_figure_can_be_saved_from_the_page_or_into_a_folder(tmp_path):
+    spec = udsr_dsl.compile("data { target y }; model y = CONST * x")
+    spec.run({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.9]}, evaluations=1, seed=0, out=tmp_path / "run")
+    (figures := tmp_path / "figures").mkdir()
+    (figures / "fit-2.pdf").write_bytes(b"%PDF /Creator (udsr report), an earlier one")
+    assert udsr("report", tmp_path / "run", "--figures", figures).exit_code == 0
+    links = re.findall(
+        r'download="(.*?)" href="data:.*?,(.*?)"', (tmp_path / "run/report.html").read_text("utf-8")
+    )
+    saved = {path.name: path.read_bytes() for path in figures.iterdir()}
+    assert {name: base64.b64decode(content) for name, content in links} == saved
+    assert sorted(saved) == ["fit-1.pdf", "fit-1.svg", "fit-2.pdf", "fit-2.svg"]
+    assert saved["fit-2.pdf"].startswith(b"%PDF-") and b"/Type3" not in saved["fit-2.pdf"]
+    (figures / "fit-1.svg").write_text("<svg>mine</svg>")
+    finished = udsr("report", tmp_path / "run", "--figures", figures)
+    assert finished.exit_code == 2 and "`--figures`" in finished.stderr
+    assert (figures / "fit-1.svg").read_text() == "<svg>mine</svg>"
 
 
 @pytest.mark.parametrize("name", ["notes.html", "notes.html.partial"])

@@ -8,8 +8,22 @@ from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
 from udsr_dsl.expression.operators import OPERATORS
+from udsr_dsl.expression.plain_form import plainly
 from udsr_dsl.expression.printing import to_text
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, is_numeric, walk
+from udsr_dsl.expression.tree import (
+    PI,
+    Apply,
+    Expr,
+    Number,
+    Symbol,
+    call,
+    evaluate,
+    is_numeric,
+    size,
+    substitute,
+    walk,
+)
+from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.language.bound import BoundSpec, Column, Param
 from udsr_dsl.units.system import describe
 
@@ -25,6 +39,19 @@ def as_declared(expr: Expr, spec: BoundSpec) -> Expr:
     quantities: list[Quantity] = [*spec.inputs, *spec.params]
     factor, rest = _factored(expr, {quantity.name: quantity for quantity in quantities})
     return _shifted(_scaled(factor / unit.scale, rest), -unit.offset / unit.scale)
+
+
+def printed(formula: Formula, spec: BoundSpec) -> Expr:
+    """With its numbers. Params have their declared values where that is shorter, since conversions cancel."""
+    texts = [as_declared(formula.filled(), spec)]
+    if converted := [
+        param for param in spec.params if param.name in formula.values and param.unit.scale != 1
+    ]:
+        numbers: dict[str, Expr] = {name: Number(value) for name, value in formula.values.items()}
+        in_symbols = substitute(formula.expr, numbers | {p.name: Symbol(p.name) for p in converted})
+        values = {p.symbol: Number(p.unit.declared(formula.values[p.name])) for p in converted}
+        texts.append(substitute(as_declared(in_symbols, spec), values))
+    return min(map(plainly, texts), key=size)
 
 
 def conversion_notes(expr: Expr, spec: BoundSpec) -> Iterator[str]:

@@ -16,7 +16,7 @@ from udsr_dsl.formulas.fitting.admission import apart, broken_lines, keeps_rules
 from udsr_dsl.formulas.fitting.description_length import residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.refitter import Refitter
-from udsr_dsl.formulas.results.conversion import as_declared
+from udsr_dsl.formulas.results.conversion import as_declared, printed
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import BoundSpec
@@ -42,8 +42,7 @@ def within_rules(space: Space, member: Member) -> Member | None:
     bodies = {hole: cleared(body, partial(_is_number, found)) for hole, body in found.bodies.items()}
     plainer = replace(found, bodies=bodies)
     if not space.printed:
-        expr = plainly(as_declared(plainer.filled(), space.spec))
-        return replace(member, fit=replace(member.fit, formula=plainer), expr=expr)
+        return replace(member, fit=replace(member.fit, formula=plainer), expr=printed(plainer, space.spec))
     if bodies != found.bodies and next(_styles(space, plainer), None) == Style():
         found = plainer
     for formula in (found, apart(found)):
@@ -92,7 +91,7 @@ def _whole_text(space: Space, formula: Formula) -> tuple[Expr, Style]:
 def printed_like(member: Member, expr: Expr, spec: BoundSpec) -> Expr:
     """The member's formula with other leaves, in declared units and in the style that its rules gave it."""
     formula = member.fit.formula
-    is_plain = not formula.bodies or member.expr == plainly(as_declared(formula.filled(), spec))
+    is_plain = not formula.bodies or member.expr == printed(formula, spec)
     style = Style() if is_plain else _whole_text(Space(spec), formula)[1]
     return style.of(as_declared(expr, spec), formula.values.values())
 

@@ -81,7 +81,9 @@ def _digits(member: Member, errors: Mapping[str, float | None], problem: Problem
         digits = {name: min(n + extra, max(n, member.digits)) for name, n in called_for.items()}
         if trial.loss(_rounded(formula, digits)) <= allowed:
             break
-    return {abs(formula.values[name]): n for name, n in digits.items()}
+    params = [param for param in problem.spec.params if param.name in digits]
+    declared = {abs(p.unit.declared(formula.values[p.name])): digits[p.name] for p in params}
+    return declared | {abs(formula.values[name]): n for name, n in digits.items()}
 
 
 def _rounded(formula: Formula, digits: Mapping[str, int]) -> Formula:

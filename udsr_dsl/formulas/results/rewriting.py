@@ -19,6 +19,7 @@ from udsr_dsl.formulas.results.power_groups import PowerGroups
 _LARGEST_FORMULA = 150
 _MOST_TERMS = 40  # after multiplying out
 _HIGHEST_POWER = 12
+_FARTHEST_PEAK = 400  # b**2/a, which puts a peak 14 standard deviations from 0
 _MOST_WAVES = 4  # sines and cosines; a product of n of them is a sum of 2**(n - 1)
 
 
@@ -98,11 +99,26 @@ def _has_wild_number(expr: Expr) -> bool:
 def _forms(expr: Any) -> Iterator[Any]:
     """Each recipe is applied to the whole formula and to the argument of every function and root."""
     plain = _gathered(expr)
+    peaked = _gathered(plain.replace(sp.exp, _as_a_peak))
+    if peaked != plain and peaked.count(sp.Float) <= plain.count(sp.Float):
+        yield peaked
     yield plain
     if not plain.is_finite and plain.has(sp.nan, sp.zoo, sp.oo):
         return
     for recipe in (_multiplied_out, _common_factors, _one_fraction, _merged_logs_and_powers, _merged_angles):
         yield _gathered(_best_by_parts(plain, recipe))
+
+
+def _as_a_peak(exponent: Any) -> Any:
+    """exp(a*x - b*x**2) is a multiple of exp(-b*(x - m)**2), which shows where it peaks."""
+    symbols = exponent.free_symbols
+    if len(symbols) == 1 and _terms(exponent) <= _MOST_TERMS and (parabola := exponent.as_poly(*symbols)):
+        match parabola.all_coeffs():
+            case [a, b, c] if (
+                a.is_negative and a.is_Float and b.is_Float and b and b**2 < -a * _FARTHEST_PEAK
+            ):
+                return sp.exp(a * (parabola.gen + b / (2 * a)) ** 2) * sp.exp(c - b**2 / (4 * a))
+    return sp.exp(exponent)
 
 
 def _best_by_parts(expr: Any, recipe: Callable[[Any], Any]) -> Any:

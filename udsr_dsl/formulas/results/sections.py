@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from udsr_dsl.family.boxes import Box
-from udsr_dsl.family.digits import value_and_error
+from udsr_dsl.family.digits import range_text, value_and_error
 from udsr_dsl.family.document import Block, Code, Listing, Paragraph, Section, Typeset
 from udsr_dsl.family.symbols import typeset_names
 from udsr_dsl.formulas.results import summary
@@ -48,7 +48,7 @@ def _formula(result: Result, evidence: Evidence) -> Iterator[Block]:
             _typeset(quantity.symbol, setter.names[quantity.symbol]),
             columns.get(quantity.symbol),
         )
-        span = "" if values is None else f"{values.min():.4g} to {values.max():.4g}"
+        span = "" if values is None else range_text(values.min(), values.max())
         what = f"one per {signature.group_header}" if quantity.header is None else quantity.header
         table.append([symbol, what, quantity.unit or "", span])
     extent = "range in the data" if rows.count == len(rows.observed) else "range in the rows plotted"
@@ -104,7 +104,7 @@ def _fit(result: Result, evidence: Evidence) -> Iterator[Block]:
             f"The plots show {len(rows.observed):,} of the {rows.count:,} rows, drawn at random."
         )
     yield Paragraph(" ".join(sentences))
-    yield from fit_plots(best, evidence)
+    yield from fit_plots(result)
 
 
 def _held_out(model: Model, evidence: Evidence) -> Iterator[Block]:

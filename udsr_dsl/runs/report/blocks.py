@@ -3,29 +3,34 @@
 from __future__ import annotations
 
 import base64
+import itertools
+import re
 from collections.abc import Iterator, Sequence
 from html import escape
-from itertools import groupby
 
 from udsr_dsl.family.document import Block, Code, Listing, Paragraph, Plot, Typeset
-from udsr_dsl.runs.report.figures import svg
+from udsr_dsl.runs.report.figures import images
 from udsr_dsl.runs.report.mathml import mathml
 
 _PIXELS, _FEWEST_PIXELS = 112, 68  # to an inch of a plot: where there is room, and before it scrolls instead
+_MEDIA = {"svg": "image/svg+xml", "pdf": "application/pdf"}
 _LONG = 24  # characters of a cell
 
 
-def html_of(blocks: Sequence[Block]) -> Iterator[str]:
-    """Plots that follow each other share a line where they fit."""
-    for are_plots, run in groupby(blocks, lambda block: isinstance(block, Plot)):
-        content = "\n".join(map(_block, run))
+def html_of(blocks: Sequence[Block], title: str = "", files: dict[str, bytes] | None = None) -> Iterator[str]:
+    """Plots that follow each other share a line where they fit. They join `files`, named by the title."""
+    name = "-".join(re.findall("[a-z0-9]+", title.lower())) or "figure"
+    stems = (f"{name}-{n}" for n in itertools.count(1))
+    files = {} if files is None else files
+
+    def html(block: Block) -> str:
+        if isinstance(block, Plot):
+            return _figure(block, next(stem for stem in stems if f"{stem}.svg" not in files), files)
+        return _paragraph(block) if isinstance(block, Paragraph) else _table(block)
+
+    for are_plots, run in itertools.groupby(blocks, lambda block: isinstance(block, Plot)):
+        content = "\n".join(map(html, run))
         yield f'<div class="plots">\n{content}\n</div>' if are_plots else content
-
-
-def _block(block: Block) -> str:
-    if isinstance(block, Paragraph):
-        return _paragraph(block)
-    return _table(block) if isinstance(block, Listing) else _figure(block)
 
 
 def _text(text: str) -> str:
@@ -62,12 +67,18 @@ def _table(listing: Listing) -> str:
     return "\n".join([*lines, "</table></div>"])
 
 
-def _figure(plot: Plot) -> str:
+def _figure(plot: Plot, stem: str, files: dict[str, bytes]) -> str:
     """As an image, an SVG file can run nothing, and its ids clash with no other's."""
-    source = "data:image/svg+xml;base64," + base64.b64encode(svg(plot).encode(errors="replace")).decode()
+    sources = {}
+    for kind, content in images(plot).items():
+        files[f"{stem}.{kind}"] = content
+        sources[kind] = f"data:{_MEDIA[kind]};base64,{base64.b64encode(content).decode()}"
+    links = " ".join(
+        f'<a download="{stem}.{k}" href="{source}">{k.upper()}</a>' for k, source in sources.items()
+    )
     inches, caption = plot.size[0], escape(plot.caption)
     return (
         f'<figure style="width: {inches * _PIXELS:.0f}px"><div>'
-        f'<img style="min-width: {inches * _FEWEST_PIXELS:.0f}px" alt="{caption}" src="{source}">'
-        f"</div><figcaption>{caption}</figcaption></figure>"
+        f'<img style="min-width: {inches * _FEWEST_PIXELS:.0f}px" alt="{caption}" src="{sources["svg"]}">'
+        f'</div><figcaption>{caption} <span class="save">Save as {links}</span></figcaption></figure>'
     )

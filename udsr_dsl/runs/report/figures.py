@@ -1,10 +1,11 @@
-"""A plot as an SVG image in which every label is plain text."""
+"""A plot as SVG and as PDF, in which every label is plain text."""
 
 from __future__ import annotations
 
 import io
 import re
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,13 @@ from matplotlib.ticker import LogFormatterMathtext, LogFormatterSciNotation
 
 from udsr_dsl.family.document import Plot
 
+MARK = "udsr report"  # in each file, by which a later report knows that it may replace it
+_DPI = 300  # of what is drawn as pixels, as journals ask
+_DATES = {"svg": "Date", "pdf": "CreationDate"}  # left out of each format, so that a report repeats
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,
     "svg.fonttype": "none",  # the browser draws the text, and finds a font for any script
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "svg.hashsalt": "udsr",
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Helvetica", "Arial"],
@@ -46,7 +51,11 @@ class _PlainPowers(LogFormatterSciNotation):
 
 
 def svg(plot: Plot) -> str:
-    """The user's own matplotlib settings neither apply nor change."""
+    return images(plot, ["svg"])["svg"].decode()
+
+
+def images(plot: Plot, kinds: Iterable[str] = _DATES) -> dict[str, bytes]:
+    """By format. The user's own matplotlib settings neither apply nor change."""
     with style.context(["default", _STYLE]), warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings(
             "ignore", r"Glyph \d+|Matplotlib currently does not support|constrained_layout"
@@ -57,8 +66,14 @@ def svg(plot: Plot) -> str:
             _without_mathtext(axis)
         for mesh in figure.findobj(QuadMesh):
             mesh.set_rasterized(True)
-        figure.savefig(file := io.StringIO(), format="svg", dpi=200, metadata={"Date": None})
-    return _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", file.getvalue())
+        files = {}
+        for kind in kinds:
+            figure.savefig(
+                file := io.BytesIO(), format=kind, dpi=_DPI, metadata={"Creator": MARK, _DATES[kind]: None}
+            )
+            figure.set_layout_engine("none")  # each further file has the layout of the first
+            files[kind] = file.getvalue()
+    return files | {"svg": _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", files["svg"].decode()).encode()}
 
 
 def _without_mathtext(axis: Axis) -> None:

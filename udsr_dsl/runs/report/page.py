@@ -19,9 +19,10 @@ OPENING = (
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
-def page(manifest: Manifest, sections: Sequence[Section]) -> str:
+def page(manifest: Manifest, sections: Sequence[Section], figures: dict[str, bytes]) -> str:
+    """`figures` gains each figure's files, by name."""
     title = escape(FAMILIES[manifest.family] + (f" for {_name(manifest.data)}" if manifest.data else ""))
-    parts = [(escape(section.title), html_of(section.blocks)) for section in sections]
+    parts = [(escape(section.title), html_of(section.blocks, section.title, figures)) for section in sections]
     parts += [("Spec", _spec(manifest)), ("Run", html_of([_facts(manifest)]))]
     links = "".join(f'<a href="#s{i}">{heading}</a>' for i, (heading, _) in enumerate(parts))
     lines = [

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from udsr_dsl.errors import Diagnostic, SpecError
@@ -10,33 +12,54 @@ from udsr_dsl.family.record import reading
 from udsr_dsl.runs.families import family_named
 from udsr_dsl.runs.files import PARTIAL, write_atomically
 from udsr_dsl.runs.folder import Folder
+from udsr_dsl.runs.report.figures import MARK
 from udsr_dsl.runs.report.page import OPENING, page
 
-_OPENING = OPENING.encode()
+_LARGEST = 1 << 24  # bytes that are read of a file in the way; a PDF names its creator near its end
 
 
-def write_report(folder: Folder, path: Path) -> None:
-    result, target = folder.result(), Path(os.path.realpath(path))
-    try:
-        target.parent.stat()
-        _require_free(target, (_OPENING,))
-        _require_free(target.with_name(target.name + PARTIAL), (_OPENING, b""))  # as a crash may leave it
+def write_report(folder: Folder, path: Path, figures: Path | None = None) -> None:
+    """The folder `figures` also gets each figure as SVG and as PDF."""
+    result, files = folder.result(), dict[str, bytes]()
+    with _writing(path, "--out"):
+        (target := _resolved(path)).parent.stat()
+        _require_free(target, "--out", lambda content: content.startswith(OPENING.encode()))
         with reading(folder.path):
-            text = page(folder.manifest, family_named(folder.manifest.family).sections(result))
+            text = page(folder.manifest, family_named(folder.manifest.family).sections(result), files)
+    if figures:
+        with _writing(figures, "--figures"):
+            figures.mkdir(exist_ok=True)
+            for name in files:
+                _require_free(
+                    _resolved(figures / name), "--figures", lambda content: MARK.encode() in content
+                )
+            for name, content in files.items():
+                write_atomically(_resolved(figures / name), content)
+    with _writing(path, "--out"):
         write_atomically(target, text.encode(errors="backslashreplace"))
+
+
+def _resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+@contextmanager
+def _writing(path: Path, flag: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        hint = "choose another place with `--out`"
-        raise SpecError(
-            Diagnostic("unwritable", f"cannot write {path}: {error.strerror}", hint=hint)
-        ) from None
+        message, hint = f"cannot write {path}: {error.strerror}", f"choose another place with `{flag}`"
+        raise SpecError(Diagnostic("unwritable", message, hint=hint)) from None
 
 
-def _require_free(path: Path, openings: tuple[bytes, ...]) -> None:
-    if not path.exists():
-        return
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(_OPENING)) in openings:
-                return
-    message = f"{path} exists and is not a report, so it is not overwritten"
-    raise SpecError(Diagnostic("file-exists", message, hint="name a new file with `--out`"))
+def _require_free(target: Path, flag: str, is_ours: Callable[[bytes], bool]) -> None:
+    """A crash may have left the partial file, even empty."""
+    for path in (target, target.with_name(target.name + PARTIAL)):
+        if not path.exists():
+            continue
+        if path.is_file():
+            with path.open("rb") as file:
+                if is_ours(content := file.read(_LARGEST)) or not (content or path == target):
+                    continue
+        message = f"{path} exists and is not a report, so it is not overwritten"
+        raise SpecError(Diagnostic("file-exists", message, hint=f"name a new place with `{flag}`"))

@@ -3,13 +3,15 @@
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from plain_trees import UNARY
+from plain_trees import UNARY, Tree
 
 from udsr_dsl.formulas.results.exports.typesetting import Typesetter
+from udsr_dsl.formulas.results.result import Constant
 from udsr_dsl.runs.report.mathml import mathml
 
 FUNCTIONS = {rf"\{name}": UNARY[name] for name in ("exp", "sin", "cos", "tan", "tanh")} | {
@@ -156,7 +158,16 @@ def test_labels_and_headers_stay_text(labelled):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the path")
 def test_pdflatex_takes_it(random_models, labelled, model_of, tmp_path):
-    models = [labelled, model_of("+ " * 39 + "* α_1 _é " * 40), *random_models[:60]]
+    units = ["W/(m^2*K)", "m**-1 s^(1/2)", "degC", "°C", "%", "µm", "uM", "kΩ", "Å", "a_b#^", None]
+    errors = [0.01, 1e-20, 2e9, None]
+    constants = [
+        Constant(f"θ_{i}", (-7.3) ** i, errors[i % 4], unit, "unidentifiable" * (i % 4 == 3), None)
+        for i, unit in enumerate(units)
+    ]
+    special = model_of(Tree("min", (Tree("j0", (x := Tree("x"),)), Tree("log10", (Tree("gamma", (x,)),)))))
+    measured = replace(special, constants=tuple(constants))
+    assert r"\min(J_{0}(x), \log_{10}(\Gamma(x)))" in formula(measured)
+    models = [measured, labelled, model_of("+ " * 39 + "* α_1 _é " * 40), *random_models[:60]]
     body = "".join(f"\\[\n{model.export('latex')}\\]\n" for model in models)
     document = rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "paper.tex").write_text(document, "utf-8")

@@ -40,6 +40,7 @@ _UNIT_PART = re.compile(
     r"\s*(?:\^|\*\*)\s*(?P<power>\([-\d./]+\)|-?[\d.]+)"
     r"|(?P<times>\s*[*·]\s*|\s+)|(?P<plain>[A-Za-z]+|[\d./()-])|."
 )
+_MICRO = re.compile(r"u([A-Zmsgl]|mol|Pa|rad|eV)")
 _IN_UNITS = {"degC": r"{}^{\circ}C", "degF": r"{}^{\circ}F", "ohm": r"\Omega{}", "percent": r"\%"}
 
 
@@ -127,6 +128,8 @@ def _unit(unit: str | None) -> str:
             return f"^{{{match['power'].strip('()')}}}"
         if match["times"]:
             return r"\,"
+        if _MICRO.fullmatch(match[0]):
+            return rf"\mu {match[0][1:]}"
         return _IN_UNITS.get(match[0]) or (match[0] if match["plain"] else _text(match[0]))
 
     return "" if unit in (None, "", "1") else rf"\mathrm{{{_UNIT_PART.sub(part, unit or '')}}}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import partial, reduce
 
 from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.printing import spelled_out
@@ -78,7 +79,8 @@ class Typesetter:
     def _terms(self, expr: Expr, small: bool = False) -> list[Box]:
         """What is `small` stands in an exponent."""
         terms: list[Box] = []
-        for negative, term in _summands(expr):
+        for negative, summand in _summands(expr):
+            term = _with_ratios_outside(summand)
             box = (
                 self._product(term, small) if negative or terms or _is(term, "*") else self._one(term, small)
             )
@@ -177,6 +179,17 @@ def _unsigned(expr: Expr) -> tuple[bool, Expr]:
             (one, left), (other, right) = map(_unsigned, args)
             return one != other, call(name, left, right)
     return False, expr
+
+
+def _with_ratios_outside(term: Expr) -> Expr:
+    """A power of a ratio stands beside a fraction, not on top of it."""
+    if not (isinstance(term, Apply) and term.name == "/"):
+        return term
+    above, below = term.args
+    ratios = [x for x in _factors(above) if isinstance(x, Apply) and x.name == "^" and _is(x.args[0], "/")]
+    rest = [factor for factor in _factors(above) if factor not in ratios]
+    times = partial(call, "*")
+    return reduce(times, [call("/", reduce(times, rest), below), *ratios]) if rest else term
 
 
 def _factors(expr: Expr) -> Iterator[Expr]:
