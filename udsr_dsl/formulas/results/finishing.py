@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from udsr_dsl.expression.plain_form import plainly
 from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, size
 from udsr_dsl.formulas.fitting.description_length import LENIENT_NODE_BITS, NODE_BITS, description_length
 from udsr_dsl.formulas.fitting.formula import Formula
@@ -19,7 +18,7 @@ from udsr_dsl.formulas.fitting.refitter import Fit
 from udsr_dsl.formulas.fitting.snapping import shorten
 from udsr_dsl.formulas.fitting.spikes import has_spike
 from udsr_dsl.formulas.properties.checker import Verdict
-from udsr_dsl.formulas.results.conversion import as_declared
+from udsr_dsl.formulas.results.conversion import printed
 from udsr_dsl.formulas.results.plain_phases import in_phase
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.properties import Within
@@ -135,7 +134,7 @@ class Finisher:
         return bare if bare.loss <= self._floor and not self._problem.shape.holds(bare.formula) else fit
 
     def _printed(self, fit: Fit) -> Expr:
-        return plainly(as_declared(fit.formula.filled(), self._problem.spec))
+        return printed(fit.formula, self._problem.spec)
 
     def _bits(self, fit: Fit) -> float:
         return description_length(fit, self._final, self.node_bits) + self._problem.shape.doubt(fit.formula)
