@@ -31,16 +31,16 @@ def test_a_search_finds_the_kind_of_noise_and_says_so(kind, seed):
 
 @pytest.mark.parametrize(
     "spec",
-    [f"{ALONE}; noise gaussian", f"{ALONE}; data {{ weight w }}", "noise auto; model y = CONST * a^2 / b"],
+    [f"{ALONE}; noise gaussian", f"{ALONE}; data {{ weight w }}", "use standard; model y = CONST * a^2 / b"],
 )
 def test_stated_noise_and_a_plain_fit_are_left_as_they_are(spec):
     result = search(spec, measured("relative", 0) | {"w": np.ones(100)}, 3_000)
     assert result.to_dict()["noise"]["kind"] == "gaussian"
 
 
-def test_a_target_that_is_0_somewhere_has_even_noise():
+def test_a_target_that_is_rightly_0_somewhere_has_even_noise():
     columns = measured("relative", 0)
-    columns["y"][columns["y"].argmin()] = 0
+    columns["a"][0] = columns["y"][0] = 0
     assert search(ALONE, columns, 9_000).to_dict()["noise"]["kind"] == "gaussian"
 
 

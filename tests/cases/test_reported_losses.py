@@ -10,7 +10,7 @@ from searches import search, table
 
 @pytest.mark.parametrize("rows", [100, 12_000])
 def test_errors_follow_from_the_text_and_no_member_is_dominated(rows):
-    columns = table("4000*x", rows, noise=1, x=(0, 10))
+    columns = table("4000*x + 37", rows, noise=1, x=(0, 10))
     front = search("use standard", columns, 4_000).to_dict()["front"]
     errors = [np.mean((value(from_text(m["expression"]), columns) - columns["y"]) ** 2) for m in front]
     assert len(front) > 1

@@ -21,13 +21,18 @@ _SCORES = ("loss", "careful", "screened", "bits")
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`epoch` is the number of the one that starts from here. `remote` counts the islands on a cluster."""
+    """`epoch` is the number of the one that starts from here. `remote` counts the islands on a cluster.
+
+    The losses in `state` are those without the `outliers`, and under errors from any `witness`.
+    """
 
     state: SearchState = field(default_factory=SearchState)
     epoch: int = 0
     seconds: float = 0.0
     course: tuple[Step, ...] = ()
     remote: int = 0
+    outliers: tuple[int, ...] = ()
+    witness: Formula | None = None
 
 
 def to_record(checkpoint: Checkpoint, names: Sequence[str]) -> Record:
@@ -38,6 +43,8 @@ def to_record(checkpoint: Checkpoint, names: Sequence[str]) -> Record:
         "seconds": checkpoint.seconds,
         "course": list(map(asdict, checkpoint.course)),
         "remote": checkpoint.remote,
+        "outliers": checkpoint.outliers,
+        "witness": checkpoint.witness and _stored_formula(checkpoint.witness),
         "tokens": names,
         "front": list(map(_stored, state.front)),
         "contenders": list(map(_stored, state.contenders)),
@@ -51,14 +58,19 @@ def to_record(checkpoint: Checkpoint, names: Sequence[str]) -> Record:
 
 
 def _stored(finalist: Finalist) -> dict[str, Any]:
-    formula = finalist.formula
     return {
         "tokens": list(map(int, finalist.tokens)),
+        **_stored_formula(finalist.formula),
+        **{name: getattr(finalist, name) for name in _SCORES},
+        "size": int(finalist.size),
+    }
+
+
+def _stored_formula(formula: Formula) -> dict[str, Any]:
+    return {
         "skeleton": flattened(formula.skeleton),
         "bodies": {hole: flattened(body) for hole, body in formula.bodies.items()},
         **{name: getattr(formula, name) for name in ("values", "groups", "ranges")},
-        **{name: getattr(finalist, name) for name in _SCORES},
-        "size": int(finalist.size),
     }
 
 
@@ -83,17 +95,29 @@ def from_record(record: Record, names: Sequence[str]) -> Checkpoint:
         **{name: fields[name] for name in _PROGRESS},
     )
     course = tuple(Step(**step) for step in fields["course"])
-    return Checkpoint(state, fields["leg"], fields["seconds"], course, fields["remote"])
+    outliers, witness = tuple(map(int, fields.get("outliers", ()))), fields.get("witness")
+    return Checkpoint(
+        state,
+        fields["leg"],
+        fields["seconds"],
+        course,
+        fields["remote"],
+        outliers,
+        witness and _formula(witness),
+    )
 
 
-def _finalist(stored: Mapping[str, Any]) -> Finalist:
-    formula = Formula(
+def _formula(stored: Mapping[str, Any]) -> Formula:
+    return Formula(
         rebuilt(stored["skeleton"]),
         dict(stored["values"]),
         {hole: rebuilt(body) for hole, body in stored["bodies"].items()},
         {name: tuple(values) for name, values in stored["groups"].items()},
         {name: (low, high) for name, (low, high) in stored["ranges"].items()},
     )
+
+
+def _finalist(stored: Mapping[str, Any]) -> Finalist:
     return Finalist(
-        tuple(stored["tokens"]), formula, stored["size"], **{name: stored[name] for name in _SCORES}
+        tuple(stored["tokens"]), _formula(stored), stored["size"], **{name: stored[name] for name in _SCORES}
     )

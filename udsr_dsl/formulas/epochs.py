@@ -8,6 +8,7 @@ Under a time limit one epoch runs to the end, and leaves checkpoints as it goes.
 from __future__ import annotations
 
 import math
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,8 +22,8 @@ from udsr_dsl.formulas.checkpoint import Checkpoint, from_record, to_record
 from udsr_dsl.formulas.components.budget import Budget, Reason
 from udsr_dsl.formulas.components.context import Seed
 from udsr_dsl.formulas.components.state import SearchState
+from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
-from udsr_dsl.formulas.fitting.noise_choice import lead_of_relative, under, weighted_by
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Candidate, Scorer
 from udsr_dsl.formulas.results.conversion import as_declared
@@ -31,17 +32,19 @@ from udsr_dsl.formulas.results.summary import r2_text
 from udsr_dsl.formulas.search.islands import MOST_ISLANDS, Islands
 from udsr_dsl.formulas.search.registry import kinds_in
 from udsr_dsl.formulas.search.remote import RemoteIslands
-from udsr_dsl.numerics.likelihoods import Gaussian, Relative
+from udsr_dsl.formulas.weighing import reviewed, settled
+from udsr_dsl.numerics.likelihoods import Relative
 
 # Evaluations of each island in an epoch. Epochs grow with the work done, since a new one forgets its tries.
 SHORTEST_EPOCH, LONGEST_EPOCH = 100_000, 1_000_000
 SHORTEST_REMOTE_EPOCH = 50_000  # remote islands share their finalists only between epochs
 _LAST_EPOCH = 1.5  # times the usual length at most, so that no short one is left over
-# Bits by which relative noise must lead. Early on the misfit is not yet all noise, and a mistake costs more.
-_EARLY_LEAD, _FINAL_LEAD = 6.0, 2.0
-_WITNESSES = 3  # contenders whose residuals are asked, since the favourite may owe its place to the weights
+_FIRST_REVIEW = 6_000  # evaluations of an epoch before the noise is looked at; then each time they double
+_MOST_CHANGES = 8  # of the weights during a search, each of which begins an epoch
+_CONTENDERS_ASKED, _OTHERS_ASKED = 3, 4  # about the noise; other sizes may bend less to an outlier
 _RUNNERS_UP, _RESCORING_STEPS = 6, 15  # that other weights may favour, and steps from the old optimum
 RELATIVE = "relative_noise"  # the flag in a checkpoint whose losses are those of chosen relative noise
+_CHANGES = "reweightings"
 _STREAM = 2  # keeps the epochs' random numbers apart from the others of the same seed
 
 
@@ -66,6 +69,9 @@ class Epochs:
             request.say(
                 f"this run began {where} a cluster, so its result will not be that of an unbroken one"
             )
+        self._reweighted: Problem | None = None  # what a review during an epoch has ended it for
+        self._reviewed: Formula | None = None  # the favourite at the last review
+        self._superseded, self._review_at = threading.Event(), math.inf
         self.course = list(checkpoint.course)
         self.start = time.perf_counter() - checkpoint.seconds
 
@@ -85,9 +91,12 @@ class Epochs:
                 reason = self._run_remotely(remote, guesses, budget) if remote else self._run_here(budget)
                 spent = self.islands.evaluations
                 self._report()
-                if reason is None:
-                    self._take_as_relative()
+                may_go_on = spent < left and not replace(budget, ends=self.start + seconds).out_of_time
+                if may_go_on and (problem := self._reweighted or self._review(may_change_kind=bool(remote))):
+                    self._go_over_to(problem)
                     continue
+                if reason == "time" and self._reweighted and spent >= left:
+                    reason = "evaluations"
                 # An exact fit that was found as the epoch ended has not had its look for a simpler one.
                 goes_on = spent < left and (
                     reason == "evaluations" or (reason == "exact" and spent >= allowed)
@@ -97,7 +106,9 @@ class Epochs:
                 self._next_epoch(self.islands.state())
             if not self._counted:
                 self._save()
-        self._settle_noise()
+        formulas = self._witnesses()
+        if formulas and (final := settled(self.problem, formulas)) is not self.problem:
+            self._rescore(final)
         return INTERRUPTED if request.interrupt.is_set() else reason
 
     def _length(self, left: float) -> float:
@@ -110,16 +121,28 @@ class Epochs:
         length = int(min(max(islands * shortest * factor, done), islands * LONGEST_EPOCH))
         return length if left >= _LAST_EPOCH * length else left
 
-    def _run_here(self, budget: Budget) -> Reason | None:
-        """None if the opening shows the noise to be relative, and the search should go on under that."""
-        if reason := self.islands.open(budget, self._report):
-            return reason
-        if not self._checkpoint.epoch and self._lead_of_relative() > _EARLY_LEAD:
-            return None
+    def _run_here(self, budget: Budget) -> Reason:
+        """A review that calls for other weights ends the epoch. Under a count, islands would race for it."""
+        self._reweighted, self._review_at = None, _FIRST_REVIEW
+        self._superseded.clear()
+        budget = replace(budget, interrupts=(*budget.interrupts, self._superseded))
+        reason = self.islands.open(budget, self._watch)
+        if not (reason or self._reweighted):
+            self._reweighted = self._review(may_change_kind=True)
+        if reason or self._reweighted:
+            return reason or "time"
+        self._review_at = math.inf if self._counted else max(_FIRST_REVIEW, 2 * self.islands.evaluations)
         paused = time.perf_counter()
         self.islands.load_libraries()
         self.start += (pause := time.perf_counter() - paused)  # importing torch is start-up
-        return self.islands.run(replace(budget, ends=budget.ends + pause), self._report)
+        return self.islands.run(replace(budget, ends=budget.ends + pause), self._watch)
+
+    def _watch(self) -> None:
+        self._report()
+        if self.islands.evaluations >= self._review_at and not self._reweighted:
+            self._review_at, self._reweighted = 2 * self.islands.evaluations, self._review()
+            if self._reweighted:
+                self._superseded.set()
 
     def _run_remotely(self, remote: RemoteIslands, guesses: Sequence[Seed], budget: Budget) -> Reason:
         """The islands here only gather what the others found."""
@@ -130,34 +153,32 @@ class Epochs:
             return "time" if budget.out_of_time else "evaluations"
         return reason
 
-    def _lead_of_relative(self) -> float:
-        """Residuals that are plainly no noise say nothing of the noise, and leave it as it is."""
-        search, equation = self.islands.home, self._scorer.problem.spec.equation
-        formulas = [finalist.formula for finalist in search.archive.contenders[:_WITNESSES]]
-        if (
-            not (equation.chooses_noise and formulas)
-            or search.archive.exact
-            or search.context.residuals.are_structured(formulas[0])
-        ):
-            return math.inf if equation.noise == Relative.name else -math.inf
-        return lead_of_relative(search.scorer.problem, formulas)
+    def _witnesses(self) -> list[Formula]:
+        """The formulas that are asked about the noise, the favourite first."""
+        archive = self.islands.home.archive
+        asked = [archive.exact] if archive.exact else archive.contenders[:_CONTENDERS_ASKED]
+        others = [one for one in archive.front if asked and not any(one is other for other in asked)]
+        asked += others[:: -math.ceil(len(others) / _OTHERS_ASKED) or 1]
+        return [finalist.formula for finalist in asked]
 
-    def _take_as_relative(self) -> None:
-        self._rescore(under(Relative.name, self._scorer.problem))
-        state = replace(self.islands.state(), bits=math.inf).with_counters(**{RELATIVE: True})
-        self._next_epoch(state)
+    def _review(self, may_change_kind: bool = False) -> Problem | None:
+        """The problem under other weights, if the search should go on under those."""
+        formulas = self._witnesses()
+        if not formulas or self._checkpoint.state.counters.get(_CHANGES, 0) >= _MOST_CHANGES:
+            return None
+        if formulas[0] is self._reviewed and not may_change_kind:
+            return None
+        self._reviewed = formulas[0]
+        problem = reviewed(self.problem, formulas, may_change_kind)
+        return None if problem is self.problem else problem
 
-    def _settle_noise(self) -> None:
-        """Choose it for good, and weight the rows by the favourite if it is relative."""
-        problem, best = self._scorer.problem, self.islands.home.archive.favourite
-        noise = problem.spec.equation.noise
-        if problem.spec.equation.chooses_noise:
-            noise = Relative.name if self._lead_of_relative() > _FINAL_LEAD else Gaussian.name
-        settled = problem if noise == problem.spec.equation.noise else under(noise, problem)
-        if best and noise == Relative.name and not self.islands.home.archive.exact:
-            settled = weighted_by(best.formula, settled)
-        if settled is not problem:
-            self._rescore(settled)
+    def _go_over_to(self, problem: Problem) -> None:
+        changes = self._checkpoint.state.counters.get(_CHANGES, 0) + 1
+        self._rescore(problem)
+        if self._remote:
+            self._remote.assign(problem)
+        flags = {RELATIVE: problem.spec.equation.noise == Relative.name, _CHANGES: changes}
+        self._next_epoch(replace(self.islands.state(), bits=math.inf).with_counters(**flags))
 
     def _rescore(self, problem: Problem) -> None:
         """Go over to other weights. The finalists are fitted again, and compete anew."""
@@ -192,8 +213,15 @@ class Epochs:
 
     def _snapshot(self) -> Checkpoint:
         seconds, remote = time.perf_counter() - self.start, self._remote.islands if self._remote else 0
+        epoch, weighting = self._checkpoint.epoch + 1, self.problem.equation.weighting
         return Checkpoint(
-            self.islands.state(), self._checkpoint.epoch + 1, seconds, tuple(self.course), remote
+            self.islands.state(),
+            epoch,
+            seconds,
+            tuple(self.course),
+            remote,
+            weighting.outliers,
+            weighting.witness,
         )
 
     def _save(self) -> None:

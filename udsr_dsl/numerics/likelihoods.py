@@ -16,10 +16,26 @@ from udsr_dsl.units.system import Conversion
 _LEAST_FLOOR, _ROUNDING = 1e-22, 4e-15  # as a loss, and as a share of the target
 # Naming the noise level weighs like a few more rows, and overruling stated errors like a few more again.
 _NAMING_ROWS, _OVERRULING_ROWS = 2, 6
+_UNLIKELY = 3.09  # standard deviations, which a chi-square of the right errors passes once in 1,000 tables
 
 # From lanes of the target, the prediction, `Likelihood.weights` and a running total, to the weights of a
 # Gauss-Newton step from that prediction, and the total with these rows' misfits added.
 Reweighting = Callable[[Any, Any, Any, Any], tuple[Any, Any]]
+
+
+def _surprise(chi2: float, freedom: int) -> float:
+    """In standard deviations, by Wilson and Hilferty's cube root."""
+    return (
+        ((chi2 / freedom) ** (1 / 3) - 1 + 2 / 9 / freedom) / math.sqrt(2 / 9 / freedom) if freedom > 0 else 0
+    )
+
+
+def is_too_large(chi2: float, freedom: int) -> bool:
+    return _surprise(chi2, freedom) > _UNLIKELY
+
+
+def is_too_small(chi2: float, freedom: int) -> bool:
+    return _surprise(chi2, freedom) < -_UNLIKELY
 
 
 class Rows(Protocol):
@@ -110,6 +126,14 @@ class Likelihood:
     def loss(self, data: Rows, prediction: np.ndarray) -> float:
         value = self._mean_misfit(data, prediction, self.spread)
         return value if value < math.inf else math.inf
+
+    def excess(self, data: Rows, prediction: np.ndarray, freedom: int) -> float:
+        """How many times the residuals' variance is that of absolute errors. 1 if luck explains it."""
+        chi2 = self._chi2(data, prediction) if self.absolute else 0.0
+        return chi2 / freedom if chi2 < math.inf and is_too_large(chi2, freedom) else 1.0
+
+    def _chi2(self, data: Rows, prediction: np.ndarray) -> float:
+        return self._mean_misfit(data, prediction, 1.0) * len(data.target)
 
     def noise_level(self, loss: float) -> float:
         """The loss that noise alone would give: what the residuals say, but no less than stated errors do."""
@@ -203,6 +227,11 @@ class Poisson(Likelihood):
             return weight / sqrt(where(mean > 1e-300, mean, 1e-300)), fma(deviance, weight * weight, total)
 
         return reweighted
+
+    def _chi2(self, data: Rows, prediction: np.ndarray) -> float:
+        """At low counts the deviance runs high and Pearson's sum runs wild, so both have to agree."""
+        scores = self.residual_scores(data.target, prediction) * super().weights(data)
+        return min(super()._chi2(data, prediction), float(scores @ scores))
 
     def weights(self, data: Rows) -> np.ndarray:
         """They take the noise from the count itself."""

@@ -85,8 +85,9 @@ def test_relative_noise_weighs_each_row_by_its_size():
     data = table("3*x**2 + 0.5", 40, x=(0.1, 30))
     data["y"] = data["y"] * np.random.default_rng(1).normal(1, 0.02, 40)
     spec = "data { target y }; noise relative; param a, b; model y = a * x^2 + b"
-    best, covariance, chi2 = least_squares([data["x"] ** 2, 1], data["y"], data["y"])
-    assert_fit(audited(spec, data, weights=data["y"] ** -2).best, best, covariance * chi2 / 38)
+    model = audited(spec, data, weights=data["y"] ** -2).best
+    best, covariance, chi2 = least_squares([data["x"] ** 2, 1], data["y"], model.predict(data))
+    assert_fit(model, best, covariance * chi2 / 38, 1e-4)
 
 
 def test_a_curve_agrees_with_scipy():

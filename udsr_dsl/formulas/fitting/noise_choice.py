@@ -1,4 +1,4 @@
-"""Whether the noise is even or in proportion to the target, and the weights that follow from the latter."""
+"""Whether the noise is even or in proportion to the target."""
 
 from __future__ import annotations
 
@@ -20,24 +20,23 @@ _EXACT = 1e-9  # a smaller loss tells of the fit's tolerances, and not of noise
 _LARGEST_SHARE = (
     0.3  # of the target. A larger misfit is no measurement error, and 1/y would be a wild weight.
 )
-_FARTHEST = 3.0  # a row is never weighted as if its value were more than so many times smaller
 _SIZES = 1e-100, 1e100  # of the target, within which the squares of its reciprocals stay in range
 
 
 def rows_under(noise: str, data: Dataset) -> Dataset:
-    """The rows of a spec that leaves its noise open, weighted as this kind of noise has it before any fit."""
+    """Rows that only their columns weight, weighted also as this kind of noise has it before any fit."""
     errors = LIKELIHOODS[noise].row_errors(data.target)
-    return replace(data, weights=None if errors is None else 1 / errors)
-
-
-def under(noise: str, problem: Problem) -> Problem:
-    spec, rng = problem.spec.with_equation(noise=noise), np.random.default_rng(0)
-    return Problem(spec, rows_under(noise, problem.data), rng, problem.whole)
+    return (
+        data
+        if errors is None
+        else replace(data, weights=(1 if data.weights is None else data.weights) / errors)
+    )
 
 
 def lead_of_relative(problem: Problem, formulas: Sequence[Formula]) -> float:
     """The bits by which relative noise describes the residuals better, each kind with its best formula."""
-    data, sizes = problem.trial.data, np.abs(problem.whole.target)
+    data, whole = replace(problem.trial.data, weights=None), problem.whole
+    sizes = np.abs(whole.target[~np.isin(whole.places, problem.equation.weighting.named)])
     if not (formulas and _SIZES[0] < sizes.min() and sizes.max() < _SIZES[1]):
         return -math.inf
     bits = {}
@@ -55,17 +54,3 @@ def lead_of_relative(problem: Problem, formulas: Sequence[Formula]) -> float:
             if share < (_LARGEST_SHARE if kind is Relative else math.inf):
                 bits[kind] = min(bits[kind], float(np.log2(share * scale).sum()))
     return bits[Gaussian] - bits[Relative] if bits[Relative] < math.inf else -math.inf
-
-
-def weighted_by(formula: Formula, problem: Problem) -> Problem:
-    """Relative noise, in proportion to a fitted formula in place of the measured values.
-
-    Weights from the measured values favour the rows that happen to be low, which pulls a fit down by twice
-    the square of the relative error, however many rows there are.
-    """
-    data = problem.data
-    assert data.weights is not None
-    measured = np.abs(data.target)
-    sizes = np.maximum(np.abs(formula.predict(data)), measured / _FARTHEST)
-    rows = replace(data, weights=data.weights * np.where(np.isfinite(sizes), measured / sizes, 1.0))
-    return Problem(problem.spec, rows, np.random.default_rng(0), problem.whole)

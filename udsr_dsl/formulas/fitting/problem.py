@@ -11,6 +11,7 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.formulas.fitting.required import Shape
 from udsr_dsl.formulas.fitting.unknowns import unknowns_of
+from udsr_dsl.formulas.fitting.weighting import Weighting
 from udsr_dsl.language.bound import BoundSpec, Equation
 from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Likelihood
 
@@ -21,7 +22,8 @@ TRIAL_ROWS = 10_000
 class ObservedEquation:
     """An equation with its rows, which hold its target and weights, and its likelihood.
 
-    `final` fits on every row, and `trial` on as many as it takes to compare formulas.
+    `final` fits on every row, and `trial` on as many as it takes to compare formulas. `weighting` tells how
+    the rows follow from those that were measured.
     """
 
     stated: Equation
@@ -29,6 +31,7 @@ class ObservedEquation:
     likelihood: Likelihood
     final: Refitter
     trial: Refitter
+    weighting: Weighting
 
 
 class Problem:
@@ -44,19 +47,27 @@ class Problem:
         rng: np.random.Generator,
         whole: Dataset | None = None,
         likelihood: Likelihood | None = None,
+        weighting: Weighting | None = None,
     ) -> None:
         self.spec, self.whole, self.params = spec, whole or data, unknowns_of(spec, [data])
         self.starts = {name: unknown.start for name, unknown in self.params.items()}
-        self.equations = [self._observed(spec.equation, data, likelihood, rng)]
+        self.equations = [self._observed(spec.equation, data, likelihood, weighting, rng)]
         self.shape = Shape(spec, self.whole, self.starts)
 
     def _observed(
-        self, stated: Equation, data: Dataset, likelihood: Likelihood | None, rng: np.random.Generator
+        self,
+        stated: Equation,
+        data: Dataset,
+        likelihood: Likelihood | None,
+        weighting: Weighting | None,
+        rng: np.random.Generator,
     ) -> ObservedEquation:
         likelihood = likelihood or LIKELIHOODS[stated.noise](data, stated.sigma is not None)
         final, few = Refitter(data, likelihood, self.params), data.subset(TRIAL_ROWS, rng)
         trial = final if few is data else Refitter(few, likelihood, self.params)
-        return ObservedEquation(stated, data, likelihood, final, trial)
+        return ObservedEquation(
+            stated, data, likelihood, final, trial, weighting or Weighting.of(data, stated.noise)
+        )
 
     def fork(self) -> Problem:
         """The problem on its trial rows alone, for another thread. Its losses equal those of `trial`."""

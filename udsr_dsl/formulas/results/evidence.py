@@ -43,6 +43,8 @@ class Rows:
     groups: np.ndarray | None
     labels: tuple[str, ...]
     weights: np.ndarray | None = None  # those of a `weight` column
+    outlying: np.ndarray | None = None  # marks the outliers, if there are any
+    input_sigmas: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -75,3 +77,4 @@ class Evidence:
     priors: tuple[Prior, ...]
     course: tuple[Step, ...]
     conditions: Conditions = field(default_factory=Conditions)
+    scatter: float = 0.0  # that of the result's `noise`

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 
 _FLAT = 1e-13  # curvature along a direction, with each number scaled to unit curvature
 _INVOLVED = 1e-8  # the share of a number's axis that lies in flat directions
+_STEP, _MOST_FEIGNED = 0.05, 0.9  # in an input's errors, to take differences; and a share of the curvature
 _MOVED = 2  # errors away from its free fit, beyond which a value is not what the data measured
 
 AT_LOWER, AT_UPPER, UNIDENTIFIABLE = "at its lower bound", "at its upper bound", "unidentifiable"
@@ -18,11 +20,15 @@ REQUIRED = "moved by a requirement"
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """In the order of `Fit.numbers`. A flagged number's row and column of `covariance` are NaN."""
+    """In the order of `Fit.numbers`. A flagged number's row and column of `covariance` are NaN.
+
+    It is `widened` by this factor where stated errors do not explain the residuals.
+    """
 
     covariance: np.ndarray
     flags: list[str]
     freedom: int
+    widened: float
 
 
 def under_requirements(kept: Fit, free: Fit, refitter: Refitter) -> Uncertainty:
@@ -51,10 +57,27 @@ def uncertainty(fit: Fit, refitter: Refitter) -> Uncertainty:
     strengths, directions = np.linalg.eigh(curvature / lengths / lengths[:, None])
     firm = strengths > _FLAT
     freedom = refitter.data.rows - int(firm.sum())
-    noise = likelihood.loss_per_chi2 or (fit.loss / freedom if freedom > 0 else np.nan)
-    axes = directions[:, firm] / lengths[:, None]
+    widened = likelihood.excess(refitter.data, fit.formula.predict(refitter.data), freedom)
+    noise = widened * likelihood.loss_per_chi2 or (fit.loss / freedom if freedom > 0 else np.nan)
+    axes = directions[:, firm] / lengths[:, None] / np.sqrt(strengths[firm])
+    if refitter.data.input_errors:
+        shares, turns = np.linalg.eigh(axes.T @ _feigned(fit, refitter)[np.ix_(free, free)] @ axes)
+        axes = axes @ turns / (1 - np.clip(shares, 0, _MOST_FEIGNED))
     covariance = np.full((len(numbers),) * 2, np.nan)
-    covariance[np.ix_(free, free)] = (axes / strengths[firm] * noise) @ axes.T
+    covariance[np.ix_(free, free)] = noise * axes @ axes.T
     for i in free[(directions[:, ~firm] ** 2).sum(axis=1) > _INVOLVED]:
         flags[i], covariance[i], covariance[:, i] = UNIDENTIFIABLE, np.nan, np.nan
-    return Uncertainty(covariance, flags, freedom)
+    return Uncertainty(covariance, flags, freedom, widened)
+
+
+def _feigned(fit: Fit, refitter: Refitter) -> np.ndarray:
+    """The part of the curvature that the inputs' errors add, by making them seem more spread out."""
+    data, known = refitter.data, {name: refitter.unknown(fit.formula, name) for name in fit.names}
+    added = np.zeros_like(fit.curvature)
+    for (name, errors), step in itertools.product(data.input_errors.items(), (_STEP, -_STEP)):
+        rows = replace(data, inputs={**data.inputs, name: data.inputs[name] + step * errors})
+        moved = Refitter(rows, refitter.likelihood, known).refit(fit.formula, steps=0)
+        if not moved.loss < np.inf:
+            return 0 * added
+        added += (moved.curvature - fit.curvature) / (2 * _STEP**2)
+    return np.nan_to_num(added, posinf=0, neginf=0)

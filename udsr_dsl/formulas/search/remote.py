@@ -106,14 +106,20 @@ class RemoteIslands:
     def __init__(self, cluster: Workers, problem: Problem, seed: int, counted: bool, islands: int) -> None:
         """`islands` is the number that a resumed run had, or else 0."""
         self._cluster, self._counted = cluster, counted
-        whole = problem.whole.subset(TRIAL_ROWS, np.random.default_rng(0))
-        self._assignment = _Assignment(problem.spec, problem.trial.data, whole, problem.likelihood, seed)
+        self._seed = seed
+        self.assign(problem)
         threads = cluster.await_workers()
         self.islands = (counted and islands) or sum(threads.values())
         warming = [cluster.submit(_warm_up, self._assignment, near=worker) for worker in threads]
         self._wait(lambda: all(future.done() for future in warming), lambda: None)
         for future in warming:
             future.result()
+
+    def assign(self, problem: Problem) -> None:
+        whole = problem.whole.subset(TRIAL_ROWS, np.random.default_rng(0))
+        self._assignment = _Assignment(
+            problem.spec, problem.trial.data, whole, problem.likelihood, self._seed
+        )
 
     def recount(self) -> int:
         if not self._counted:

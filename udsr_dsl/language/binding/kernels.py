@@ -58,7 +58,13 @@ class KernelSpec:
 def check(program: Program, faults: Faults) -> None:
     """Raises with the faults that can be known without the data, and any that `faults` already holds."""
     refuse_other_statements(program, _STATEMENTS, faults)
+    targets = [line.name.text for line in program.column_lines("target")]
     for line in program.columns:
+        if line.of and line.of.text not in targets:
+            hint = f"write `ignore {line.name.text}`"
+            faults.add(
+                fault("not-applicable", "kernels take the errors of the target only", line.of.span, hint)
+            )
         if line.range:
             hint = "remove it; to keep rows from the search, write `holdout x in low..high`"
             faults.add(
