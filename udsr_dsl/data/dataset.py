@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,7 +25,8 @@ _FEWEST_GROUPS = 6  # in a subset, so that shared numbers are told from per-grou
 class Dataset:
     """`weights` multiply the residuals, not their squares. `groups` holds each row's position in `labels`.
 
-    `notes` are things that a result must say about the reading of the rows, each a sentence.
+    `notes` are things that a result must say about the reading of the rows, each a sentence. `positions` are
+    the rows' among those of the table. `input_errors` hold the standard deviations of inputs that have them.
     """
 
     inputs: Mapping[str, np.ndarray]
@@ -34,16 +35,25 @@ class Dataset:
     groups: np.ndarray | None = None
     labels: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    positions: np.ndarray | None = None
+    input_errors: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def rows(self) -> int:
         return len(self.target)
 
+    @property
+    def places(self) -> np.ndarray:
+        """`positions`, or for rows that come from no table their own."""
+        return np.arange(self.rows) if self.positions is None else self.positions
+
     def take(self, rows: np.ndarray) -> Dataset:
         """Groups left without a row are dropped."""
         inputs = {name: column[rows] for name, column in self.inputs.items()}
         weights = None if self.weights is None else self.weights[rows]
-        taken = Dataset(inputs, self.target[rows], weights, notes=self.notes)
+        positions = None if self.positions is None else self.positions[rows]
+        errors = {name: column[rows] for name, column in self.input_errors.items()}
+        taken = Dataset(inputs, self.target[rows], weights, None, (), self.notes, positions, errors)
         if self.groups is None:
             return taken
         kept, groups = np.unique(self.groups[rows], return_inverse=True)
@@ -82,11 +92,13 @@ def read_dataset(spec: BoundSpec, table: Table) -> Dataset:
     columns = [
         column for column in (equation.target, *spec.inputs, equation.sigma, equation.weight) if column
     ]
+    columns += spec.input_sigmas.values()
     kept = complete_rows(table, [c.header for c in columns], [spec.group.header] if spec.group else ())
     values = {c: raw * c.unit.scale + c.unit.offset for c, raw in zip(columns, kept.columns, strict=True)}
     inputs, target = {column.name: values[column] for column in spec.inputs}, values[equation.target]
     _refuse(_row_faults(spec, values, table, kept.rows))
-    data = Dataset(inputs, target, notes=kept.notes)
+    input_errors = {name: values[column] for name, column in spec.input_sigmas.items()}
+    data = Dataset(inputs, target, notes=kept.notes, positions=kept.rows, input_errors=input_errors)
     if spec.group:
         labels, groups = table.labels(spec.group.header, missing=True)
         data = replace(data, groups=groups[kept.rows], labels=labels).take(np.arange(data.rows))
@@ -110,6 +122,13 @@ def _demands(
     """A column, a mask of the rows where it is wrong, what it is there, and a hint."""
     for column, cells in values.items():
         yield column, ~np.isfinite(cells), "overflows when converted", "give it in another unit"
+    for column in spec.input_sigmas.values():
+        yield (
+            column,
+            values[column] < 0,
+            "is negative",
+            "a standard deviation is 0, for an exact value, or more",
+        )
     for equation in spec.equations:
         if sigma := equation.sigma:
             yield sigma, values[sigma] <= 0, "is not positive", "a standard deviation is above 0"

@@ -24,10 +24,11 @@ from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.epochs import RELATIVE, Epochs
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
-from udsr_dsl.formulas.fitting.noise_choice import rows_under, under, weighted_by
+from udsr_dsl.formulas.fitting.noise_choice import rows_under
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.required import Shape
 from udsr_dsl.formulas.fitting.scorer import Scorer
+from udsr_dsl.formulas.fitting.weighting import Weighting
 from udsr_dsl.formulas.judging import failure
 from udsr_dsl.formulas.obstacles import turned_off
 from udsr_dsl.formulas.properties.checker import Verdict
@@ -37,11 +38,12 @@ from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.front import PlainTidier, choose, finish_all
 from udsr_dsl.formulas.results.gathering import evidence_of
-from udsr_dsl.formulas.results.reporting import model_of, params_of, unit_notes
+from udsr_dsl.formulas.results.reporting import model_of, noise_of, notes_on_noise, params_of, unit_notes
 from udsr_dsl.formulas.results.result import Result
 from udsr_dsl.formulas.search.remote import RemoteIslands
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.formulas.statements import Statements
+from udsr_dsl.formulas.weighing import settled_model, weighted
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.syntax.nodes import Program
 from udsr_dsl.numerics.likelihoods import Relative
@@ -49,10 +51,6 @@ from udsr_dsl.numerics.likelihoods import Relative
 _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept for tidying: the lesser of these
 _UNEXPLAINED = (
     "The residuals show structure that no formula explained, so size counted for less in the choice."
-)
-_RELATIVE = (
-    "The scatter grows in proportion to the target, so the fit assumes relative noise, and R² and the RMSE "
-    "are weighted by it. `noise gaussian` would weight all rows alike."
 )
 _NO_MODEL = (
     "A param's meaning is fixed only by a `model`. Without one it is a fitted number wherever the search "
@@ -62,7 +60,6 @@ _INQUIRY_SHARE, _INQUIRY_SECONDS = (
     0.1,
     1.0,
 )  # likewise, to see if the data reject a stated prior
-_REWEIGHTINGS = 2  # of a plain fit under relative noise; the first leaves a bias of the fourth order
 _MARGIN = 0.25  # of the time for tidying, which is kept for the report
 _GUESS_SHARE = 0.2  # of a time limit, for all guesses together
 
@@ -86,15 +83,17 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
     data, held, is_held = split(whole, spec.holdout, request.seed)
     if not any(param.per_group for param in spec.params):  # then groups only serve `holdout`
         data = replace(data, groups=None, labels=())
-    columns = *whole.inputs.values(), whole.target, whole.weights, whole.groups
+    columns = *whole.inputs.values(), whole.target, whole.weights, whole.groups, *whole.input_errors.values()
     saved = request.journal.begin(list(whole.inputs), whole.labels, *columns)
     with reading("the checkpoint"):
         checkpoint = from_record(saved, space.names) if saved else Checkpoint()
     for note in whole.notes:
         request.say(note)
     problem = Problem(spec, data, rng, whole)
-    if checkpoint.state.counters.get(RELATIVE):
-        problem = under(Relative.name, problem)
+    kind = Relative.name if checkpoint.state.counters.get(RELATIVE) else spec.equation.noise
+    if kind != spec.equation.noise or checkpoint.outliers or checkpoint.witness:
+        measured = problem.equation.weighting.measured
+        problem = weighted(problem, kind, Weighting(measured, checkpoint.outliers, checkpoint.witness))
     problem.trial.refit(Formula(Number(1), {}))  # compiling this kernel is not search time
     stated = Statements(program, space)
     outcome = (
@@ -111,7 +110,7 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
     choice = choose(shapely, problem.likelihood.floor)
     front = tuple(model_of(member, problem, space.names, held) for member in choice.front)
     best = next(model for model, member in zip(front, choice.front, strict=True) if member is choice.best)
-    params = params_of(best, spec)
+    params, noise = params_of(best, spec), noise_of(choice.best, problem)
     unused = tuple(param.name for param in spec.params if param.name not in params)
     skipped = [f"{what} was skipped: {why}." for what, why in turned_off(space, data.rows)]
     assert spec.equation.target is not None
@@ -127,7 +126,7 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
             *spec.notes,
             *unit_notes(best, spec),
             *conversion_notes(choice.best.fit.formula.expr, spec),
-            *[_RELATIVE] * (spec.equation.chooses_noise and spec.equation.noise == Relative.name),
+            *notes_on_noise(noise, choice.best, problem),
             *_guess_notes(spec, outcome),
             *_param_notes(spec, unused),
             *choice.best.notes,
@@ -142,7 +141,8 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
         seed=request.seed,
         stopped=outcome.stopped,
         decomposition=outcome.decomposition,
-        _evidence=evidence_of(spec, whole, is_held, best, outcome.course),
+        noise=noise,
+        _evidence=evidence_of(spec, whole, is_held, best, outcome.course, noise),
     )
 
 
@@ -196,12 +196,18 @@ def _fit(stated: Statements, problem: Problem, request: Request, rng: np.random.
         space.spec.equation.model, space, problem, rng, starts, start + seconds * (1 - _TIDY_SHARE)
     )
     deadline = start + seconds - _MARGIN * min(_TIDY_SHARE * seconds, _TIDY_SECONDS)
-    for _ in range(_REWEIGHTINGS if space.spec.equation.noise == Relative.name else 0):
-        if members and (best := min(members, key=lambda one: one.loss)).loss > problem.likelihood.floor:
-            weighted = weighted_by(best.fit.formula, measured)
-            weighted.shape = problem.shape
-            problem, finisher = weighted, Finisher(space, weighted, deadline)
-            members = list(filter(None, (finisher.measure((), one.fit.formula) for one in members)))
+    model = stated_formula(Formula(space.spec.equation.model, {}), space.spec, problem.trial)
+
+    def fit_anew(rest: Problem) -> list[Formula]:
+        fits, _ = fit_from_many_starts(model, rest, rng, starts, start + seconds * (1 - _TIDY_SHARE))
+        return [fit.formula for fit in fits]
+
+    if members:
+        optima = [one.fit.formula for one in sorted(members, key=lambda one: (not one.has_shape, one.loss))]
+        problem, found = settled_model(problem, optima, fit_anew)
+        if problem is not measured or len(found) > len(optima):
+            finisher = Finisher(space, problem, deadline)
+            members = list(filter(None, (finisher.measure((), formula) for formula in found)))
     guesses = _refitted(guesses, space, problem) if problem is not measured else guesses
     inquiry = Inquiry(stated, problem, request, deadline, None)
     return _questioned(_Outcome(problem, members, guesses, tried, "fitted", start), inquiry, problem, None)

@@ -101,8 +101,14 @@ def _columns(spec: BoundSpec, data: Dataset | None) -> Iterator[str]:
         yield line("input", column, data.inputs[column.name] if data else None)
     others = {"sigma": spec.equation.sigma, "weight": spec.equation.weight, "group": spec.group}
     yield from (line(role, column) for role, column in others.items() if column)
-    if spec.equation.noise != "gaussian":
-        yield f"noise  {spec.equation.noise}"
+    yield from (f"{line('sigma', column)} of {name}" for name, column in spec.input_sigmas.items())
+    equation = spec.equation
+    extras = ["scatter"] * equation.with_scatter + ["outliers"] * equation.with_outliers
+    if equation.noise != "gaussian" or extras:
+        yield (
+            f"noise  {'auto' if equation.chooses_noise else equation.noise}"
+            + f" with {', '.join(extras)}" * bool(extras)
+        )
     if data:
         yield f"{data.rows:,} rows" + f" in {len(data.labels):,} groups" * bool(data.labels)
     elif spec.assumed_inputs:

@@ -177,7 +177,7 @@ class Equation:
     sigma: Column | None = None
     weight: Column | None = None
     noise: str = "gaussian"
-    chooses_noise: bool = False  # whether a search may find the noise to be relative instead
+    chooses_noise: bool = False  # whether the run may find outliers, or the noise to be relative
     with_scatter: bool = False
     with_outliers: bool = False
 

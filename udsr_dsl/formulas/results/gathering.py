@@ -12,6 +12,7 @@ from udsr_dsl.errors import Span
 from udsr_dsl.formulas.components.aif.subspec import obstacle
 from udsr_dsl.formulas.results.conditions import conditions_of, stated_weights
 from udsr_dsl.formulas.results.evidence import Evidence, Prior, Rows, Step, legend_of
+from udsr_dsl.formulas.results.noise import Noise
 from udsr_dsl.formulas.results.result import Model
 from udsr_dsl.formulas.results.summary import METHODS
 from udsr_dsl.formulas.space.printed import demands_of
@@ -26,16 +27,17 @@ _BOUNDED = "enforced as a bound of the fit"
 
 
 def evidence_of(
-    spec: BoundSpec, data: Dataset, held: np.ndarray, best: Model, course: Sequence[Step]
+    spec: BoundSpec, data: Dataset, held: np.ndarray, best: Model, course: Sequence[Step], noise: Noise
 ) -> Evidence:
     priors = (*_form(spec), *_properties(spec, best), *_params(spec, best))
     priors += tuple(prior for hole in spec.holes for prior in _of_a_hole(spec, hole))
     holdout = spec.holdout.text if spec.holdout else None
-    rows, conditions = _rows(spec, data, held), conditions_of(spec, data, held)
-    return Evidence(rows, legend_of(spec), spec.equation.noise, holdout, priors, tuple(course), conditions)
+    rows, conditions = _rows(spec, data, held, noise), conditions_of(spec, data, held)
+    scatter = noise.scatter.value if noise.scatter else 0.0
+    return Evidence(rows, legend_of(spec), noise.kind, holdout, priors, tuple(course), conditions, scatter)
 
 
-def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray) -> Rows:
+def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray, noise: Noise) -> Rows:
     assert spec.equation.target is not None
     shown = np.sort(np.random.default_rng(0).choice(data.rows, min(data.rows, _MOST_ROWS), replace=False))
 
@@ -53,6 +55,12 @@ def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray) -> Rows:
         groups=None if data.groups is None else data.groups[shown],
         labels=data.labels,
         weights=weights[shown] if (weights := stated_weights(spec, data)) is not None else None,
+        outlying=np.isin(data.places[shown], noise.outliers) if noise.outliers else None,
+        input_sigmas={
+            x.symbol: data.input_errors[x.name][shown] / x.unit.scale
+            for x in spec.inputs
+            if x.name in data.input_errors
+        },
     )
 
 

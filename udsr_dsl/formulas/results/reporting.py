@@ -14,17 +14,21 @@ from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Number, substitute, walk
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
+from udsr_dsl.formulas.fitting.noise_choice import rows_under
 from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.row_errors import row_errors
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
 from udsr_dsl.formulas.results.evidence import legend_of
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.keeping import spelling_for
+from udsr_dsl.formulas.results.noise import Noise, Scatter, chi2_notes, noise_notes
 from udsr_dsl.formulas.results.quoting import symbolic
 from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe
 from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty, under_requirements
 from udsr_dsl.formulas.results.validation import held_out_error
 from udsr_dsl.formulas.space.signatures import carries_units, named_dimensions
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Param
+from udsr_dsl.numerics.likelihoods import Relative
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Equations, unknown
 from udsr_dsl.units.system import Conversion, describe
 
@@ -49,15 +53,18 @@ def model_of(
     }
     headers = {column.symbol: column.header for column in spec.inputs}
     recipe = Recipe(member.expr, headers, member.digits, spec.group.header if spec.group else None, groups)
-    weights = (
-        None if problem.data.weights is None else (problem.data.weights / problem.data.weights.max()) ** 2
-    )
-    squares = ((problem.data.target - formula.predict(problem.data)) / spec.equation.target.unit.scale) ** 2
+    # Weights that come from a fit would keep others from working out these two figures from the table.
+    weighting = problem.equation.weighting
+    rows = rows_under(spec.equation.noise, weighting.kept) if weighting.witness else problem.data
+    weights = None if rows.weights is None else (rows.weights / rows.weights.max()) ** 2
+    prediction = formula.predict(rows)
+    loss = type(likelihood)(rows).loss(rows, prediction) if weighting.witness else member.loss
+    squares = ((rows.target - prediction) / spec.equation.target.unit.scale) ** 2
     return Model(
         text=to_text(member.expr),
         tokens=tuple(names[token] for token in member.tokens),
         complexity=member.complexity,
-        r2=1 - member.loss,
+        r2=1 - loss,
         rmse=math.sqrt(np.average(squares, weights=weights)),
         bits=member.bits,
         constants=constants,
@@ -71,6 +78,29 @@ def model_of(
         _legend=legend_of(spec),
         _symbolic=symbolic(member, constants, problem),
     )
+
+
+def noise_of(member: Member, problem: Problem) -> Noise:
+    spec, equation, weighting = problem.spec, problem.spec.equation, problem.equation.weighting
+    assert equation.target is not None
+    scatter = None
+    if equation.with_scatter and (found := row_errors(equation, weighting.kept, member.fit.formula).scatter):
+        scale = 1.0 if equation.noise == Relative.name else equation.target.unit.scale
+        scatter = Scatter(found[0] / scale, found[1] / scale)
+    uncertain = [equation.target] * bool(equation.sigma) + [
+        x for x in spec.inputs if x.name in spec.input_sigmas
+    ]
+    symbols = tuple(column.symbol for column in uncertain)
+    return Noise(equation.noise, scatter, weighting.named, equation.chooses_noise, symbols)
+
+
+def notes_on_noise(noise: Noise, member: Member, problem: Problem) -> Iterator[str]:
+    target, likelihood = problem.spec.equation.target, problem.likelihood
+    assert target is not None
+    yield from noise_notes(noise, target.unit.text * (target.unit.text != "1"))
+    if likelihood.absolute and member.loss > likelihood.floor:
+        found = uncertainty(member.free.measured if member.free else member.fit, problem.final)
+        yield from chi2_notes(noise, member.loss / likelihood.loss_per_chi2, found.freedom, found.widened)
 
 
 def params_of(model: Model, spec: BoundSpec) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from udsr_dsl.formulas.results.forecasting.linearised import Contender
 from udsr_dsl.formulas.results.forecasting.new_rows import bands_for
 from udsr_dsl.formulas.results.forecasting.suggesting import suggestions
 from udsr_dsl.formulas.results.groups import by_row
+from udsr_dsl.formulas.results.noise import Noise
 
 FORMAT = 1
 
@@ -79,7 +80,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Model:
-    """One formula. `r2` and `rmse` are those of `text` on the fitted rows, weighted as in the fit.
+    """One formula. `r2` and `rmse` are those of `text` on the fitted rows, with their stated weights.
 
     `covariance` is that of `constants`, with NaN where one has no error. `chi2` and `dof` are None unless the
     errors are absolute. `holes` gives each hole's part of the formula.
@@ -196,6 +197,7 @@ class Result:
     stopped: str
     decomposition: Decomposition | None = None
     unused_params: Sequence[str] = ()
+    noise: Noise = field(default_factory=Noise)
     _evidence: Evidence | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -248,7 +250,7 @@ class Result:
             "near_ties": list(map(_entry, self.near_ties)),
             "guesses": list(map(_entry, self.guesses)),
             "decomposition": self.decomposition and _tree(self.decomposition),
-            "noise": {"kind": self._evidence and self._evidence.noise, "scatter": None, "outliers": []},
+            "noise": self.noise.to_dict(),
             "notes": list(self.notes),
             "evaluations": self.evaluations,
             "seconds": self.seconds,

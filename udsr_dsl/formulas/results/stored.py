@@ -16,12 +16,13 @@ from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.results.conditions import Conditions
 from udsr_dsl.formulas.results.evidence import Evidence, Legend, Prior, Rows, Step
 from udsr_dsl.formulas.results.exports.signature import Symbolic
+from udsr_dsl.formulas.results.noise import Noise
 from udsr_dsl.formulas.results.result import Check, Constant, HeldOut, Model, Recipe, Result
 
 _LISTS = ("front", "near_ties", "guesses")
 _OF_A_RESULT = ("params", "target", "variables", "evaluations", "seconds", "seed", "stopped")
 _OF_A_MODEL = ("text", "complexity", "r2", "rmse", "bits", "chi2", "dof", "holes")
-_COLUMNS = ("observed", "sigma", "held", "groups", "weights")
+_COLUMNS = ("observed", "sigma", "held", "groups", "weights", "outlying")
 
 
 def to_record(result: Result) -> Record:
@@ -36,6 +37,7 @@ def to_record(result: Result) -> Record:
         }
     arrays |= {f"rows.{name}": column for name in _COLUMNS if (column := getattr(rows, name)) is not None}
     arrays |= {f"rows.inputs.{symbol}": column for symbol, column in rows.inputs.items()}
+    arrays |= {f"rows.sigmas.{symbol}": column for symbol, column in rows.input_sigmas.items()}
     stored |= {
         "best": next(i for i, model in enumerate(result.front) if model is result.best),
         "notes": result.notes,
@@ -45,6 +47,7 @@ def to_record(result: Result) -> Record:
         "target_header": evidence.legend.header,
         "units": evidence.legend.units,
         "noise": evidence.noise,
+        "noise_model": asdict(result.noise),
         "holdout": evidence.holdout,
         "priors": list(map(asdict, evidence.priors)),
         "course": list(map(asdict, evidence.course)),
@@ -83,9 +86,13 @@ def from_record(record: Record) -> Result:
         groups=arrays.get("rows.groups"),
         labels=tuple(stored["rows"]["labels"]),
         weights=arrays.get("rows.weights"),
+        outlying=arrays.get("rows.outlying"),
+        input_sigmas={x: arrays[key] for x in stored["variables"] if (key := f"rows.sigmas.{x}") in arrays},
     )
     priors, course = tuple(Prior(**p) for p in stored["priors"]), tuple(Step(**s) for s in stored["course"])
     conditions = Conditions(**stored.get("conditions", {}))
+    noise = Noise.from_stored(stored.get("noise_model", {"kind": stored.get("noise", "gaussian")}))
+    scatter = noise.scatter.value if noise.scatter else 0.0
     return Result(
         best=front[stored["best"]],
         front=front,
@@ -94,8 +101,9 @@ def from_record(record: Record) -> Result:
         notes=tuple(stored["notes"]),
         unused_params=tuple(stored.get("unused_params", ())),
         decomposition=stored["decomposition"] and stored_decomposition(stored["decomposition"]),
+        noise=noise,
         _evidence=Evidence(
-            rows, legend, stored.get("noise", "gaussian"), stored.get("holdout"), priors, course, conditions
+            rows, legend, noise.kind, stored.get("holdout"), priors, course, conditions, scatter
         ),
         **{name: stored[name] for name in _OF_A_RESULT},
     )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from udsr_dsl.family.digits import value_and_error
 from udsr_dsl.family.document import Block, Listing, Paragraph
 from udsr_dsl.formulas.results.result import Model, Result
+from udsr_dsl.numerics.likelihoods import is_too_large
 
 _REASONS = {
     "exact": "an exact fit",
@@ -66,7 +67,10 @@ def effort(result: Result) -> str:
     if result.stopped == "fitted":
         return f"Fitted from {result.evaluations:,} starts {spent}."
     count = f"{result.evaluations:,} evaluation" + "s" * (result.evaluations != 1)
-    return f"{count} {spent}; stopped at {_REASONS[result.stopped]}."
+    best, reason = result.best, _REASONS[result.stopped]
+    if result.stopped == "noise" and is_too_large(best.chi2 or 0.0, best.dof or 0):
+        reason = "a formula whose residuals show no pattern"
+    return f"{count} {spent}; stopped at {reason}."
 
 
 def notes(result: Result) -> list[str]:
@@ -86,6 +90,8 @@ def remarks(result: Result) -> Iterator[str]:
         for symbol, header in result.variables.items()
         if symbol != header
     )
+    if result.stopped != "exact":
+        yield str(result.noise)
     yield from notes(result)
     if best.held_out:
         yield f"`held out` is the RMSE on {best.held_out.rows:,} rows that the search never saw."

@@ -15,6 +15,7 @@ from udsr_dsl.language.checking.holdout import resolve_holdout
 from udsr_dsl.language.checking.holes import check_hole_names, check_shared_blocks, model_holes, whole_formula
 from udsr_dsl.language.checking.model import Model, model_lines, resolve_guess, resolve_model
 from udsr_dsl.language.checking.observations import (
+    check_subjects,
     leaves_noise_open,
     measured_columns,
     noise_extras,
@@ -49,6 +50,7 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
     measured = measured_columns(program, declared.definitions, faults)
     inputs = [measured.get(column.name, column) for column in inputs]
     by_role = {line.role: measured.get(line.name.text) for line in program.columns}
+    check_subjects(program, inputs, faults)
     sigmas, extras = sigma_columns(program, measured), noise_extras(program)
     weight, group = by_role.get("weight"), by_role.get("group")
     targets = [measured[name] for name in declared.scope.named(Role.TARGET) if name in measured]
@@ -85,7 +87,7 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
             sigma=printed(sigmas.get(name)),
             weight=printed(weight),
             noise=noises[0][0],
-            chooses_noise=bool(holes) and leaves_noise_open(program),
+            chooses_noise=leaves_noise_open(program, bool(holes)),
             with_scatter="scatter" in extras,
             with_outliers="outliers" in extras,
         )

@@ -10,6 +10,7 @@ from udsr_dsl.language.syntax.nodes import (
     Alternative,
     BasisLine,
     Block,
+    ColumnLine,
     EquationLine,
     FormulaLine,
     Fourier,
@@ -58,7 +59,7 @@ def _places(node: object) -> Iterable[object]:
             return (part for part in parts(basis) if not isinstance(part, Word))
         case EquationLine(_, left, right, linears):
             return [left, right, *linears.values()]
-        case HoldoutLine(column=Word() as column):
+        case HoldoutLine(column=Word() as column) | ColumnLine(of=Word() as column):
             return [Symbol(*column)]
         case Block(_, change, items):
             return (item for item in items if change != "-=" or not isinstance(item, Word))

@@ -35,7 +35,7 @@ class Belief:
         self.level = 1.0 if is_known else max(least, math.sqrt(squares / max(freedom, 0.5)))
         listed = formula.contender.covariance
         if len(listed) == len(formula.numbers) and np.isfinite(listed).all():
-            self._root = _root_of(listed) * (self.level if noise.absolute else 1.0)
+            self._root = _root_of(listed)
         else:
             self._root = _posterior_root(formula, slopes / self.level / math.sqrt(noise.sampled))
 

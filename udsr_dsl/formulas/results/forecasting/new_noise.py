@@ -22,6 +22,7 @@ class Noise:
         self.points, self.observed = fitted_rows(evidence)
         self.sampled = len(evidence.rows.observed) / evidence.rows.count
         self.absolute = self._kind.absolute or self._target in self.points.sigmas
+        self._scatter = evidence.scatter
         self.counts = self._kind is Poisson
         self._predicted = chosen.values(self.points)
         own = self._of_values(self.observed)
@@ -45,7 +46,9 @@ class Noise:
             stated = points.sigmas[symbol] ** 2 if symbol in points.sigmas else None
             squares = self._filled(stated, known**2, values)
             if symbol == self._target:
-                variance *= squares
+                variance = variance * squares + self._scatter**2
+            else:
+                variance += squares * self._chosen.slope_along(symbol, points) ** 2
         return np.sqrt(variance)
 
     def _filled(self, stated: np.ndarray | None, known: np.ndarray, values: np.ndarray) -> np.ndarray:
