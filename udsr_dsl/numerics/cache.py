@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,14 +17,21 @@ from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+from uuid import uuid4
 
+import numba
 import numpy as np
-from numba.core.caching import IndexDataCacheFile, NullCache
+from numba.core import config, serialize
+from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.dispatcher import Dispatcher
+from numba.core.registry import cpu_target
 from platformdirs import user_cache_path
 
 _PACKAGE = __name__.partition(".")[0]
-_COMPILER = ("jit.py", "lanes.py")  # they set options and overload operators, which no kernel names
+# They set options and overload operators, which no kernel names.
+_COMPILER = ("compiler.py", "jit.py", "lanes.py")
+_CHECKSUM = hashlib.sha256().digest_size
 
 
 def cache_folder() -> Path:
@@ -33,7 +41,7 @@ def cache_folder() -> Path:
 @cache
 def _announce() -> None:
     """Say, once, why a first run is slow."""
-    notice = f"udsr: compiling the search, once; it can take a few minutes, and is kept in {cache_folder()}"
+    notice = f"udsr: compiling the search, once; it can take a minute, and is kept in {cache_folder()}"
     print(notice, file=sys.stderr, flush=True)
 
 
@@ -44,24 +52,51 @@ class KernelCache(NullCache):
         self._function = function
 
     @cached_property
-    def _source(self) -> str:
+    def _stem(self) -> str:
         """Read at the first call, when the helpers that are defined after the kernel exist too."""
         compiler = [Path(__file__).with_name(name).read_bytes() for name in _COMPILER]
-        return repr([sys.version, compiler, *reachable(self._function)])
+        versions = sys.version, numba.__version__, int(config.OPT), config.BOUNDSCHECK
+        processor = cpu_target.target_context.codegen().magic_tuple()
+        digest = _digest(versions, processor, compiler, reachable(self._function))
+        return f"{self._function.__name__}-{digest}"
 
-    def _file(self, arguments: Any, codegen: Any) -> IndexDataCacheFile:
-        kinds = [*map(str, arguments), *reachable(tuple(arguments))]
-        digest = hashlib.sha256(repr([self._source, kinds, codegen.magic_tuple()]).encode()).hexdigest()
-        return IndexDataCacheFile(str(cache_folder()), f"{self._function.__name__}-{digest[:24]}", None)
+    def _file(self, arguments: Any) -> Path:
+        kinds = _digest([*map(str, arguments)], reachable(tuple(arguments)))
+        return cache_folder() / f"{self._stem}-{kinds}.kernel"
 
     def load_overload(self, arguments: Any, context: Any) -> Any:
-        saved = self._file(arguments, context.codegen()).load(None)
-        return CompileResult._rebuild(context, *saved) if saved else _announce()
+        """A file that is missing, unreadable or damaged is compiled again."""
+        with suppress(OSError):
+            saved = self._file(arguments).read_bytes()
+            if hashlib.sha256(saved[_CHECKSUM:]).digest() == saved[:_CHECKSUM]:
+                return CompileResult._rebuild(context, *pickle.loads(saved[_CHECKSUM:]))
+        _announce()
+        return None
 
     def save_overload(self, arguments: Any, compiled: Any) -> None:
-        with suppress(OSError):  # without a folder to write in, the next run compiles again
+        """Without a folder to write in, or room in it, the next run compiles again."""
+        code, path = serialize.dumps(compiled._reduce()), self._file(arguments)
+        partial = path.with_suffix(f".{uuid4().hex}")
+        with suppress(OSError):
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                partial.write_bytes(hashlib.sha256(code).digest() + code)
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+
+
+def is_worth_compiling_elsewhere(kernel: Any) -> bool:
+    """Whether a kernel is neither loaded nor in the cache, and another process could put it there."""
+    with suppress(OSError):
+        if not (kernel.overloads or any(cache_folder().glob(f"{kernel._cache._stem}-*.kernel"))):
             cache_folder().mkdir(parents=True, exist_ok=True)
-            self._file(arguments, compiled.codegen).save(None, compiled._reduce())
+            return os.access(cache_folder(), os.W_OK)
+    return False
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def reachable(root: Any) -> list[object]:
@@ -102,7 +137,7 @@ def _described(value: Any, is_root: bool) -> tuple[object, list[Any]]:
         return (value.dtype.str, value.shape, value.tobytes()), []
     if is_dataclass(value):
         return None, [getattr(value, field.name) for field in fields(value)]
-    if type(value).__module__.startswith("numba."):  # a compiled function, an intrinsic or a type
+    if isinstance(value, Dispatcher) or type(value).__module__.startswith("numba."):  # intrinsics and types
         held = ("py_func", "targetoptions", "_defn", "name", "instance_class", "types")
         return None, [getattr(value, name, None) for name in held]
     return value.__name__ if isinstance(value, ModuleType) else repr(value).partition(" at 0x")[0], []
