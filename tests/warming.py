@@ -5,29 +5,13 @@ import sys
 import numpy as np
 
 import udsr_dsl
-from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.expression.population import Population
-from udsr_dsl.expression.tree import Number
-from udsr_dsl.formulas.components.gp.evolution import Evolution
-from udsr_dsl.formulas.components.powers.component import Powers
-from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.problem import Problem
-from udsr_dsl.formulas.fitting.scorer import Scorer
-from udsr_dsl.formulas.search.loop import Search
-from udsr_dsl.formulas.space.space import Space
-from udsr_dsl.language.spec import bind, read_spec
+from udsr_dsl.formulas.first_run import compile_fitting, compile_searching
 
-SPACE = Space(bind(read_spec("data { target y; input x }"), None))
 RNG, X = np.random.default_rng(0), np.linspace(1, 2, 16)
 
 
-def scorer():
-    return Scorer(SPACE, Problem(SPACE.spec, Dataset({"x": X}, X**2), RNG), RNG)
-
-
 def fitting():
-    (fitter := scorer()).problem.trial.refit(Formula(Number(1), {}))
-    fitter.screen(Population.of([[SPACE.names.index("x")]], SPACE.width))
+    compile_fitting()
     udsr_dsl.compile("use kernels; data { target y }").run({"x": X, "y": X**2}, evaluations=1, jobs=1)
     udsr_dsl.compile("use matrices").run(
         dict(zip("abcdefghijkl", RNG.normal(size=(12, 12)), strict=True)), evaluations=1
@@ -35,11 +19,9 @@ def fitting():
 
 
 def sampling():
-    population = SPACE.sample(2, RNG)
-    SPACE.mask(population)
-    SPACE.trace(population)
-    Evolution(SPACE, SPACE.spec.pipeline.gp, None, RNG).vary(population)
-    Powers(Search(scorer(), RNG).context, SPACE.spec.pipeline.powers).load_kernels()
+    space = udsr_dsl.compile("data { target y; input x }").space()._space
+    compile_searching(space)
+    space.trace(space.sample(2, RNG))
 
 
 if __name__ == "__main__":
