@@ -170,13 +170,15 @@ class _Transitions:
 
     def _settle(self, start: int, none: int, step: _Step) -> np.ndarray:
         values = np.full(len(self.first), start)
-        values[0] = none
+        values[0], rounds = none, 0
         while True:
             options = np.where(self.allowed, step(values[self.first], values[self.following]), start)
             settled = np.minimum(FAR, options.min(axis=1) if start else options.max(axis=1))
             settled[0] = none
             if (settled == values).all():
                 return values
+            if not start and (rounds := rounds + 1) > len(values):  # what still grows has found a cycle
+                settled[settled != values] = FAR
             values = settled
 
     def prospects(self, member: np.ndarray, shortest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -55,6 +55,7 @@ class Stuck:
     expected: frozenset[str]
 
 
+@cache
 def grammar_folder() -> Path:
     package = Path(__file__).resolve().parents[2]
     installed = package / "grammars"

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from udsr_dsl.errors import SpecError, fault
@@ -11,7 +13,7 @@ from udsr_dsl.language.faults import Faults, suggest
 from udsr_dsl.language.syntax import matrix_notation, notation
 from udsr_dsl.language.syntax.nodes import Block, HoleBlock, Statement, Use, Word
 from udsr_dsl.language.syntax.parse_errors import parse_or_explain
-from udsr_dsl.language.syntax.parser import Node
+from udsr_dsl.language.syntax.parser import Node, grammar_folder
 from udsr_dsl.language.syntax.readers import BLOCKS, STATEMENTS
 from udsr_dsl.language.syntax.scanner import SIGN, Lexeme, Line, covering, outline, touching
 
@@ -31,6 +33,10 @@ class StatementReader:
 
     def read(self, text: str, file: str) -> Iterator[Statement]:
         """A line is read only when it is asked for, so the file of a `use` can be read before the next."""
+        known = Path(file).parent == grammar_folder() and _built_in(text, file, self._of_matrices)
+        return iter(known) if known else self._read(text, file)
+
+    def _read(self, text: str, file: str) -> Iterator[Statement]:
         pending = outline(text, file, self._faults)[::-1]
         while pending:
             line = pending.pop()
@@ -95,6 +101,18 @@ class StatementReader:
     def _parsed(self, lexemes: Sequence[Lexeme], start: str) -> Node:
         as_matrices = self._of_matrices and start != "columns"
         return (matrix_notation.parsed if as_matrices else parse_or_explain)(lexemes, start)
+
+
+@lru_cache(maxsize=16)
+def _built_in(text: str, file: str, of_matrices: bool) -> tuple[Statement, ...]:
+    """Every spec reads one of these files. Nothing if it has a fault, as a saved run's copy might."""
+    reader = StatementReader(faults := Faults())
+    reader._of_matrices = of_matrices
+    with suppress(SpecError):
+        statements = tuple(reader._read(text, file))
+        faults.raise_any()
+        return statements if reader._of_matrices == of_matrices else ()
+    return ()
 
 
 def _with_priors(lexemes: Sequence[Lexeme]) -> list[Lexeme]:
