@@ -22,3 +22,9 @@ def pytest_sessionstart(session):
     script = Path(__file__).with_name("warming.py")
     halves = [subprocess.Popen([sys.executable, script, half]) for half in ("fitting", "sampling")]
     assert [half.wait() for half in halves] == [0, 0]
+
+
+@pytest.fixture
+def no_inquiry(monkeypatch):
+    """Skip the free search that asks whether the data reject a prior. It costs more than most tests do."""
+    monkeypatch.setattr("udsr_dsl.formulas.rejection.Inquiry.examine", lambda *_: None)

@@ -1,6 +1,8 @@
 """Ways into the engine for tests. Expressions are lists of token names in pre-order, and specs are text."""
 
-from typer.testing import CliRunner
+from functools import cache
+
+from typer import testing
 
 import udsr_dsl
 from udsr_dsl.cli.main import app
@@ -11,10 +13,13 @@ from udsr_dsl.expression.tree import Apply, Number, Symbol
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.preparation import prepare
 
+# Building the commands from their annotations takes longer than running most of them.
+testing._get_command = cache(testing._get_command)
+
 
 def udsr(*arguments):
     """Run the command in this process. An error that would end in a traceback is raised."""
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return testing.CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def prepared(spec, columns=None):

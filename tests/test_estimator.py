@@ -13,6 +13,8 @@ from sklearn.utils.estimator_checks import check_dataframe_column_names_consiste
 import udsr_dsl
 from udsr_dsl import UDSRRegressor
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 SMALL = "library { + * sin }; constraints { length 1..5 }; pipeline { gp }"
 FRAME = pd.DataFrame(table("a * sin(b)", rows=30, a=(1, 2), b=(0, 3)))
 X, Y = FRAME[["a", "b"]], FRAME["y"]

@@ -14,6 +14,8 @@ import udsr_dsl
 from udsr_dsl.formulas.components.pretrained.weights import SHIPPED
 from udsr_dsl.language.settings import COMPONENTS
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 SPEC = "library { * sin }; constraints { length 1..4 }; pipeline { }; stop { evaluations 300 }\n"
 METADATA = """\
 # A comment = with a sign

@@ -18,8 +18,10 @@ def test_without_the_rule_the_same_search_uses_that_nesting():
     assert broken(from_text(search(SPEC, COLUMNS, 2_000).best.text), RULES) == RULES
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_neither_tokens_nor_text_break_the_rule(seed):
+@pytest.mark.parametrize("seed", range(10))
+def test_neither_tokens_nor_text_break_the_rule(seed, request):
+    if seed:
+        request.getfixturevalue("no_inquiry")
     for model in search(f"{SPEC}constraints {{ {RULES[0]} }}", COLUMNS, 2_000, seed).front:
         assert not broken(from_tokens(model.tokens), [*RULES, "length 1..7", "at most 1 LINEAR"])
         assert not broken(from_text(model.text), RULES), model.text

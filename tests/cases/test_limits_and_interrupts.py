@@ -16,6 +16,8 @@ from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.results.finishing import Finisher
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 SPEC = (
     "data { target y }; library { + * sin }; constraints { length 1..12 }; pipeline { gp(population = 200) }"
 )

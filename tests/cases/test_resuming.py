@@ -18,6 +18,8 @@ from udsr_dsl.formulas import epochs
 from udsr_dsl.formulas.components.powers.component import Powers
 from udsr_dsl.runs import folder
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 SPEC = """\
 data { target y }
 library { + * sin CONST }
@@ -135,9 +137,9 @@ def test_changed_data_or_spec_are_refused_and_the_files_stay(monkeypatch, path, 
 def test_a_component_that_has_given_up_stays_out_in_later_epochs(monkeypatch):
     stop_after(1, monkeypatch, *RUN, "--evaluations", 1_000, "--out", "out")
     record = read_record(Path("out", folder.CHECKPOINT))
-    record.fields.update(powers_rounds=9, powers_admitted=False)
+    record.fields.update(powers_rounds=99, powers_admitted=False)
     Path("out", folder.CHECKPOINT).write_bytes(record.encoded())
-    monkeypatch.delattr(Powers, "_step")
+    monkeypatch.setattr(Powers, "take_turn", lambda _: pytest.fail("powers took a turn"))
     assert json.loads(udsr("resume", "out", "--json").stdout)["evaluations"] == 1_000
 
 

@@ -34,12 +34,17 @@ def test_check_without_data_says_that_it_assumes_the_inputs():
     assert "assumed" in finished.stdout
 
 
-def test_check_does_not_import_torch():
-    command = [sys.executable, "-X", "importtime", "-m", "udsr_dsl", "check", "spec.sr", "data.csv"]
+@pytest.mark.parametrize(
+    ("arguments", "also"),
+    [(["check", "spec.sr", "data.csv"], set()), (["--help"], {"numba", "pandas", "pint", "scipy.special"})],
+    ids=["check", "help"],
+)
+def test_quick_commands_import_no_large_library(arguments, also):
+    command = [sys.executable, "-X", "importtime", "-m", "udsr_dsl", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
     assert "udsr_dsl" in imported
-    assert "torch" not in imported
+    assert not imported & {"torch", "sympy", "sklearn", "matplotlib", "scipy.linalg", "distributed", *also}
 
 
 def sampled(*flags):

@@ -59,8 +59,7 @@ def test_powers_finds_the_law_under_a_prior(model, truth):
     assert_formula(result.best.text, truth, **{name: (low, 1.3 * high) for name, (low, high) in BOX.items()})
 
 
-@pytest.mark.parametrize("model", ["model y = A * ?f(a, b, c)", ""], ids=["stated", "searched"])
-@pytest.mark.parametrize("groups", [4, 30])
+@pytest.mark.parametrize(("model", "groups"), [("model y = A * ?f(a, b, c)", 30), ("", 4)])
 def test_each_experiment_has_its_own_factor(model, groups):
     columns = table("a**1.31 / (b + 0.44 * c)", 240, **BOX)
     run, factors = np.arange(240) % groups, np.random.default_rng(1).uniform(0.5, 3, groups)

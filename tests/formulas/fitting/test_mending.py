@@ -8,6 +8,8 @@ from searches import table
 
 from udsr_dsl.formulas.fitting.active_set import constrained_step
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 MOVED = "moved by a requirement"
 
 
@@ -125,12 +127,13 @@ def test_a_number_keeps_its_free_error_if_it_hardly_moved_and_has_none_otherwise
     assert np.isnan(errors(far)).all()
 
 
-def test_a_guess_is_mended_too():
+def test_a_guess_is_fitted_freely_and_listed_with_what_it_fails():
     spec = """data { target y; input x in 0..10 }; param a; model y = a
         guess y = CONST*x + CONST; require { y > 0 }"""
-    (guess,) = audited(spec, table("3 - 0.5*x", 30, noise=0.1, x=(0.2, 5))).guesses
-    assert guess.checks[0].holds
-    assert guess.predict({"x": [10]}) == pytest.approx(0, abs=1e-6)
+    data = table("3 - 0.5*x", 30, noise=0.1, x=(0.2, 5))
+    (guess,) = audited(spec, data).guesses
+    assert not guess.checks[0].holds
+    assert guess.predict({"x": [10]}) == pytest.approx(np.polyval(np.polyfit(data["x"], data["y"], 1), 10))
 
 
 def test_the_optimum_under_several_properties_need_not_lie_near_the_free_one():

@@ -136,14 +136,13 @@ def test_linear_uses_only_terms_of_the_dimension_that_its_place_needs():
     assert set(map(str, audited(spec, data).expression.free_symbols)) == {"x"}
 
 
-@pytest.mark.parametrize("where", ["model y = {}", "library {{ {} }}"])
+@pytest.mark.parametrize("where", ["model y = {}", "grammar {{ S -> {} }}"])
 @pytest.mark.parametrize(("low", "high"), [(0, np.inf), (-np.inf, 0), (-0.5, 1.25), (1, 2)])
+@pytest.mark.usefixtures("no_inquiry")
 def test_ranges_on_linear_give_the_bounded_optimum(where, low, high):
     data = table("2.6*x - 1.7*z", x=(-1, 1), z=(-1, 1)) | {"dy": np.full(100, 0.01)}
     linear = where.format(f"LINEAR([x, z], range = {low}..{high})")
-    model = audited(
-        f"data {{ target y; sigma dy }}; {linear}; constraints {{ length 1..1; at most 0 inputs }}", data
-    ).best
+    model = audited(f"data {{ target y; sigma dy }}; {linear}", data).best
     slopes = model.predict({"x": np.array([1.0, 0]), "z": np.array([0.0, 1])})
     design = np.column_stack([data["x"], data["z"]])
     wanted = optimize.lsq_linear(design, data["y"], (low, high), "bvls").x if low <= 0 else [2, 0]

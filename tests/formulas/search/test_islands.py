@@ -16,6 +16,8 @@ from searches import assert_formula, outcome, search, table
 import udsr_dsl
 from udsr_dsl.formulas.fitting.scorer import Scorer
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 SPEC = "library { + * sin }; constraints { length 1..12 }; pipeline { gp(population = 2000, memory = 0.5) }"
 RANGES = {"x": (-1, 1), "z": (1, 2)}
 HARD = table("tanh(3*x) * z + 0.3", rows=32, noise=0.05, **RANGES)

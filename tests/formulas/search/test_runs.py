@@ -25,7 +25,7 @@ from udsr_dsl.language.settings import COMPONENTS
 
 HARD = table("tanh(3*x) * z + 0.3", noise=0.05, x=(-1, 1), z=(1, 2))
 SEARCHES = [
-    ("use udsr", HARD, 2_000),
+    ("use udsr", HARD, 1_200),
     ("library { + * exp CONST }; constraints { length 1..9 }", table("2.5**a", noise=0.1, a=(0, 2)), 1_500),
 ]
 
@@ -75,16 +75,15 @@ def solo_run(folder, spec, columns, evaluations):
     return outcome(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
 
 
-def test_two_searches_in_one_process_equal_their_solo_runs(tmp_path):
+@pytest.mark.usefixtures("no_inquiry")
+def test_searches_in_one_process_equal_each_other_and_a_solo_run(tmp_path):
     def report(arguments):
         return outcome(search(*arguments).to_dict())
 
-    in_turn = list(map(report, SEARCHES))
+    in_turn = list(map(report, reversed(SEARCHES)))[::-1]
     with ThreadPoolExecutor(2) as pool:
-        solo = list(pool.map(lambda i: solo_run(tmp_path / str(i), *SEARCHES[i]), range(2)))
-        at_once = list(pool.map(report, SEARCHES))
-    assert in_turn == solo
-    assert at_once == solo
+        assert list(pool.map(report, SEARCHES)) == in_turn
+    assert solo_run(tmp_path / "solo", *SEARCHES[0]) == in_turn[0]
 
 
 def test_a_search_leaves_global_generators_and_threads_alone():

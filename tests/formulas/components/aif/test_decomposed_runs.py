@@ -17,6 +17,8 @@ from udsr_dsl.formulas.preparation import prepare
 from udsr_dsl.formulas.search.loop import Search
 from udsr_dsl.language.spec import read_spec
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 PIPELINE = "pipeline { aif(share = 0.8); gp(population = 300, generations = 8) }"
 SMALL = f"library {{ + - * / sin exp CONST }}; {PIPELINE}; constraints {{ length 1..5 }}"
 TRUTH = "sin(a) * exp(b - c) * 1.5"

@@ -13,6 +13,8 @@ from searches import search, table
 
 import udsr_dsl
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 
 def breeding(library, rules, crossover, mutation):
     return spec_text(library, rules, f"pipeline {{ gp(crossover = {crossover}, mutation = {mutation}) }}")

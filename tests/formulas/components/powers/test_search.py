@@ -44,6 +44,7 @@ def test_rows_where_an_input_is_zero_do_not_hide_a_fitted_exponent():
 @pytest.mark.parametrize(
     "rule", ["no / under sqrt", "at most 1 CONST", "length 1..9", "no a under sqrt", "at least 1 exp"]
 )
+@pytest.mark.usefixtures("no_inquiry")
 def test_a_rule_that_the_truth_breaks_holds_for_all_that_is_listed(rule):
     columns = table("1.7 * a / sqrt(1 + 0.37 * b / a)", 100, **BOX)
     spec = f"use standard; pipeline {{ powers }}; constraints {{ {rule} }}"
