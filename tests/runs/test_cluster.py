@@ -56,7 +56,7 @@ def test_runs_and_benchmarks_complete_and_survive_the_loss_of_a_worker(tmp_path,
         assert found["stopped"] == "exact"
         assert_formula(found["expression"], "x * sin(z) + z", **RANGES)
 
-        Path("small.sr").write_text("library { + * }; constraints { length 1..3 }; pipeline { gp }")
+        Path("small.sr").write_text("pipeline { }; stop { evaluations 3 }")
         assert udsr("bench", "small.sr", "--cluster", address, "--out", "bench.jsonl").exit_code == 0
         records = [json.loads(line) for line in Path("bench.jsonl").read_text().splitlines()]
         assert len({record["problem"] for record in records if "problem" in record}) == 12

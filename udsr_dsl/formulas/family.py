@@ -26,9 +26,9 @@ _SAMPLES_AT_A_TIME = 10_000
 
 def search(spec: CheckedSpec, source: Any, request: Request) -> Result:
     from udsr_dsl.formulas.engine import run
-    from udsr_dsl.formulas.preparation import prepare
+    from udsr_dsl.formulas.first_run import prepare_with_kernels
 
-    space, data = prepare(spec, source)
+    space, data = prepare_with_kernels(spec, source, request.jobs)
     assert data is not None
     return run(space, data, request, spec.program)
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -121,13 +122,14 @@ def _as_a_peak(exponent: Any) -> Any:
     return sp.exp(exponent)
 
 
+@lru_cache(maxsize=2_000)  # the formulas of a front share many parts
 def _best_by_parts(expr: Any, recipe: Callable[[Any], Any]) -> Any:
     if not expr.args:
         return expr
     expr = expr.func(*(_best_by_parts(arg, recipe) for arg in expr.args))
     if not (expr.is_Add or expr.is_Mul) or _terms(expr) > _MOST_TERMS:
         return expr
-    return min(expr, recipe(expr), key=_nodes)
+    return expr if (other := recipe(expr)) == expr else min(expr, other, key=_nodes)
 
 
 def _multiplied_out(expr: Any) -> Any:
