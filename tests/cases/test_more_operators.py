@@ -106,3 +106,8 @@ def test_switches_take_any_unit():
 def test_faults(right, words):
     with pytest.raises(udsr_dsl.UdsrError, match=words):
         udsr_dsl.compile(UNITS + right)
+
+
+def test_tidying_leaves_log10_as_it_is():
+    result = run(DECLARED + "library { * log10 CONST }; constraints { length 1..4 }", 2.37 * np.log10(X))
+    assert result.best.text == "2.37*log(x, 10)"

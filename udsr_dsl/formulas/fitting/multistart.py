@@ -16,6 +16,7 @@ from udsr_dsl.formulas.fitting.formula import Formula, number_constants
 from udsr_dsl.formulas.fitting.mending import FULL, SCOUTING, mended, with_a_zero
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
+from udsr_dsl.formulas.fitting.thresholds import CAREFUL, THOROUGH, has_threshold, placed
 from udsr_dsl.formulas.fitting.unknowns import Unknown
 from udsr_dsl.language.bound import BoundSpec
 
@@ -56,7 +57,8 @@ def fit_from_many_starts(
     Of equal ones it takes the nearest to the start. An optimum that breaks a property is mended. If
     none can be, it gives the best.
     """
-    refitter = problem.trial
+    refitter, switches = problem.trial, has_threshold(formula)
+    rng = np.random.default_rng(0) if switches else rng  # of equally good places, every seed takes the same
     fits: list[Fit] = []
     tried = 0
     for tried, (start, fixed) in enumerate(_starts(formula, refitter, rng), 1):
@@ -64,6 +66,7 @@ def fit_from_many_starts(
         fits += [replace(fit, curvature=np.empty(0))] * (fit.loss < math.inf)
         if tried >= starts or not len(fit.numbers) or (fits and time.perf_counter() > deadline):
             break
+    fits = _with_thresholds_placed(fits, problem, deadline) if switches else fits
 
     def distance(fit: Fit) -> float:
         known = [refitter.unknown(formula, name) for name in fit.names]
@@ -97,6 +100,18 @@ def _same_curve(fit: Fit, better: Fit, refitter: Refitter) -> bool:
     """Whether no measurement of these rows could tell them apart: they differ by a χ² below 1."""
     data = replace(refitter.data, target=better.formula.predict(refitter.data))
     return refitter.likelihood.loss(data, fit.formula.predict(data)) * data.rows < better.loss
+
+
+def _with_thresholds_placed(fits: list[Fit], problem: Problem, deadline: float) -> list[Fit]:
+    """The best few, and the one from the stated start. The rest stay only if these all break a property."""
+    refitter, found = problem.trial, list[Fit]()
+    distinct = {float(f"{fit.loss:.4g}"): fit for fit in reversed(fits)}
+    for fit in [*(distinct[loss] for loss in sorted(distinct)[:_MOST_OPTIMA]), *fits[:1]]:
+        if not found or time.perf_counter() < deadline:
+            whole = integer_exponents(fit.formula, refitter)
+            start = placed(fit.formula, refitter, whole, CAREFUL if found else THOROUGH)
+            found.append(refitter.refit(start, _STEPS, whole))
+    return found if any(problem.shape.holds(fit.formula) for fit in found) else [*found, *fits]
 
 
 def _mended(
