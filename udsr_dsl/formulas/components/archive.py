@@ -19,6 +19,7 @@ from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.scorer import Candidate, Misshapen, Scorer
 from udsr_dsl.formulas.fitting.snapping import likely_saving
 from udsr_dsl.formulas.fitting.spikes import has_spike
+from udsr_dsl.formulas.fitting.thresholds import ROUGH, may_jump, placed
 from udsr_dsl.language.bound import UNBOUNDED
 from udsr_dsl.language.properties import Within
 
@@ -62,6 +63,7 @@ class Archive:
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._problem = scorer, scorer.problem
+        self._may_jump = may_jump(scorer.space.spec)  # the kernels' fits cannot move such a threshold
         self.front: list[Finalist] = []
         self.contenders: list[Finalist] = []
         self.misshapen: tuple[float, tuple[int, ...]] = math.inf, ()
@@ -174,7 +176,10 @@ class Archive:
         self, tokens: tuple[int, ...], screened: float, starts: int = 4, enough: float = 0.0
     ) -> None:
         """Fit an expression carefully, also with fewer terms, and admit what belongs on the front."""
+        trial = self._problem.trial
         if full := self._scorer.fit(tokens, starts=starts, enough=enough):
+            if self._may_jump and (moved := placed(full.formula, trial, effort=ROUGH)) is not full.formula:
+                full, screened = replace(full, formula=moved, loss=trial.loss(moved)), math.inf
             self.offer(full, screened if screened < math.inf else full.loss)
             for limit in (limit for limit in _FEWER_TERMS if limit < full.terms):
                 if shorter := self._scorer.fit(tokens, limit, starts // 4):

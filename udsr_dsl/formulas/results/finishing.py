@@ -17,6 +17,7 @@ from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit
 from udsr_dsl.formulas.fitting.snapping import shorten
 from udsr_dsl.formulas.fitting.spikes import has_spike
+from udsr_dsl.formulas.fitting.thresholds import placed
 from udsr_dsl.formulas.properties.checker import Verdict
 from udsr_dsl.formulas.results.conversion import printed
 from udsr_dsl.formulas.results.plain_phases import in_phase
@@ -88,7 +89,8 @@ class Finisher:
         """
         steps = polish * max(10, min(300, _POLISHING_WORK // self._final.data.rows) if tokens else 300)
         shape, whole = self._problem.shape, integer_exponents(formula, self._trial)
-        fit, free = shorten(self._final.refit(formula, steps, whole), self._final), None
+        start = placed(formula, self._final, whole) if polish else formula
+        fit, free = shorten(self._final.refit(start, steps, whole), self._final), None
         fit = in_phase(fit, self._final, shape.holds)
         if polish and shape.requirements and fit.loss < math.inf:
             nearest = best = self._without_traces(fit)

@@ -24,6 +24,7 @@ from udsr_dsl.formulas.results.keeping import spelling_for
 from udsr_dsl.formulas.results.noise import Noise, Scatter, chi2_notes, noise_notes
 from udsr_dsl.formulas.results.quoting import symbolic
 from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe
+from udsr_dsl.formulas.results.threshold_errors import with_thresholds
 from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty, under_requirements
 from udsr_dsl.formulas.results.validation import held_out_error
 from udsr_dsl.formulas.space.signatures import carries_units, named_dimensions
@@ -136,6 +137,7 @@ def _constants(member: Member, problem: Problem) -> Numbers:
     params, units = {param.name: param for param in spec.params}, _units(fit.formula, spec)
     names, numbers, final = fit.names, fit.numbers.tolist(), problem.final
     found = under_requirements(fit, member.free.measured, final) if member.free else uncertainty(fit, final)
+    found = with_thresholds(found, fit, final)
     places = {name: (2 * param.per_group, i) for i, (name, param) in enumerate(params.items())}
     order = sorted(range(len(names)), key=lambda k: places.get(names[k], (1, k)))
     taken = {*params, *(column.symbol for column in spec.inputs)}

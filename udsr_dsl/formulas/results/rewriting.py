@@ -51,8 +51,8 @@ def rewrites(formula: Formula, hole: str, positive: Collection[str]) -> Iterator
         known[symbol] = node
         return symbol
 
-    seen, groups = set(), PowerGroups(lambda base: to_sympy(base, leaf))
-    for form in _forms(to_sympy(groups.hidden(body), leaf)):
+    seen, groups = set(), PowerGroups(lambda base: to_sympy(base, leaf, intact=True))
+    for form in _forms(to_sympy(groups.hidden(body), leaf, intact=True)):
         form = groups.settled(form, _nodes)
         known |= {name: from_sympy(product, known.__getitem__) for name, product in groups.products.items()}
         if form not in seen and (written := _read_back(form, known, formula, hole)):

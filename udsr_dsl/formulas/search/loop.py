@@ -14,6 +14,7 @@ from udsr_dsl.formulas.components.archive import Finalist
 from udsr_dsl.formulas.components.base import SearchComponent
 from udsr_dsl.formulas.components.budget import Budget, Finished, Reason
 from udsr_dsl.formulas.components.context import Context, Seed
+from udsr_dsl.formulas.components.splits.component import Splits
 from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
@@ -38,6 +39,8 @@ class Search:
         self.context = context = Context(scorer, rng, before or SearchState(), Search.of)
         self.scorer, self.archive = scorer, context.archive
         self.components: list[SearchComponent] = []
+        if first and Splits.is_wanted(context.space.spec):
+            self.components.append(Splits(context, None))
         kinds = kinds_in(context.pipeline)
         for name, kind in kinds.items():
             extended = any(other is not kind and issubclass(other, kind) for other in kinds.values())
