@@ -8,6 +8,8 @@ from typing import Any, Protocol, runtime_checkable
 
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.family.protocol import Columns
+from udsr_dsl.family.request import Request
+from udsr_dsl.language.spec import CheckedSpec
 
 COVERAGE, SUGGESTED = 0.95, 5  # unless others are asked for
 
@@ -22,6 +24,12 @@ class HasIntervals(Protocol):
 class Suggests(Protocol):
     def suggestions(self, result: Any, count: int, /) -> Columns:
         """What `udsr suggest` prints."""
+
+
+@runtime_checkable
+class Compares(Protocol):
+    def compare(self, spec: CheckedSpec, source: Any, request: Request, searches: bool, /) -> Any:
+        """The guesses ranked, with the `to_dict()` and the `summary()` that `udsr compare` prints."""
 
 
 def require_coverage(coverage: Any, name: str = "coverage") -> None:

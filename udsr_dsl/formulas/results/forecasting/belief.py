@@ -9,8 +9,8 @@ import numpy as np
 from udsr_dsl.formulas.results.forecasting.linearised import Linearised
 from udsr_dsl.formulas.results.forecasting.new_noise import Noise
 from udsr_dsl.formulas.results.forecasting.points import Points
+from udsr_dsl.numerics.likelihoods import is_too_large
 
-_EXCESS = 3.0  # standard deviations of chi-square, beyond which stated errors do not explain the scatter
 _UNKNOWN = 1e6  # times its own size, the error of a fitted number that the data say nothing of
 _ROUNDING = 1e-15  # of the target, the least noise
 
@@ -30,12 +30,13 @@ class Belief:
         self._shift, used = _refit(formula, slopes / rough, residuals / rough)
         self._shift *= noise.sampled == 1  # a sample of the rows would only add its own noise
         freedom, squares = len(errors) - used, np.sum((residuals - slopes @ self._shift) ** 2)
-        is_known = noise.absolute and squares <= max(freedom, 1) + _EXCESS * math.sqrt(2 * max(freedom, 1))
+        is_known = noise.absolute and not is_too_large(squares, round(freedom))
         self.freedom = math.inf if is_known else freedom / noise.sampled if freedom > 0.5 else math.nan
         self.level = 1.0 if is_known else max(least, math.sqrt(squares / max(freedom, 0.5)))
         listed = formula.contender.covariance
         if len(listed) == len(formula.numbers) and np.isfinite(listed).all():
-            self._root = _root_of(listed)
+            is_old = noise.absolute and formula.contender.symbolic is None  # and so was never widened
+            self._root = _root_of(listed) * (self.level if is_old else 1.0)
         else:
             self._root = _posterior_root(formula, slopes / self.level / math.sqrt(noise.sampled))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from udsr_dsl.formulas.results.forecasting.points import Points
 # The prices of nodes are only a rough prior, so it takes this many bits to halve a formula's weight.
 _HALVING_BITS = 2.0
 _RUNNING_BITS = 16.0  # behind the chosen formula, from which on another has no weight to speak of
+_NUMBER_BITS = 6.0  # about what a fitted number costs that the data do not need
 _JUMP_SHARE = 0.1  # of a formula's weight, for each side of a threshold
 _HALVINGS = 40  # of the bracket around a quantile
 _ROWS_AT_A_TIME = 5_000
@@ -37,20 +39,25 @@ class Bands:
 
 
 class Forecast:
-    """The first of the `contenders` is the chosen one, and none weighs more."""
+    """The first of the `contenders` is the chosen one, and none weighs more.
 
-    def __init__(self, contenders: Sequence[Contender], evidence: Evidence) -> None:
-        self.evidence, best = evidence, contenders[0].bits
-        running: dict[Expr, Contender] = {}
-        for one in (one for one in contenders if one.bits < best + _RUNNING_BITS):
-            running.setdefault(one.expr, one)
-        formulas = [Linearised(one, evidence.rows.labels) for one in running.values()]
-        self.noise = Noise(evidence, formulas[0])
+    For a formula that was searched for, the bits by which it is behind are divided by `leniency`.
+    """
+
+    def __init__(self, contenders: Sequence[Contender], evidence: Evidence, leniency: float = 1.0) -> None:
+        self.contenders = contenders
+        running: dict[Expr, tuple[Contender, float]] = {}
+        for one in contenders:
+            behind = _bits_behind(one, contenders[0], evidence.rows.count)
+            if (behind := behind / leniency if one.was_searched else behind) < _RUNNING_BITS:
+                running.setdefault(one.expr, (one, behind))
+        formulas = [Linearised(one, evidence.rows.labels) for one, _ in running.values()]
+        self.evidence, self.noise = evidence, Noise(evidence, formulas[0])
         self.beliefs = [Belief(formula, self.noise) for formula in formulas]
-        self.weights = [0.5 ** (max(0, one.bits - best) / _HALVING_BITS) for one in running.values()]
+        self.weights = [0.5 ** (behind / _HALVING_BITS) for _, behind in running.values()]
         seen = {symbol: (x.min(), x.max()) for symbol, x in self.noise.points.inputs.items()}
         self.extents = {**seen, **evidence.conditions.extents}
-        known = {label for one in running.values() for table in one.groups.values() for label in table}
+        known = {label for one, _ in running.values() for table in one.groups.values() for label in table}
         self.groups = {label: i for i, label in enumerate(evidence.rows.labels) if label in known}
 
     def bands(self, points: Points, coverage: float) -> Bands:
@@ -89,6 +96,15 @@ class Forecast:
             new = [_quantile(p, weights, centres, np.hypot(errors, noise), freedom) for p in tails]
         low, high = np.minimum(law[0], value), np.maximum(law[1], value)
         return np.array([np.minimum(new[0], low), np.maximum(new[1], high), low, high])
+
+
+def _bits_behind(one: Contender, chosen: Contender, rows: int) -> float:
+    """A formula that the user named does not pay for its length, only for its fit and further numbers."""
+    behind = one.bits - chosen.bits
+    if not one.was_searched and chosen.misfit > 0 and one.misfit > 0:
+        further = max(0, len(one.covariance) - len(chosen.covariance))
+        behind = min(behind, rows / 2 * math.log2(one.misfit / chosen.misfit) + _NUMBER_BITS * further)
+    return max(0.0, behind)
 
 
 def _quantile(

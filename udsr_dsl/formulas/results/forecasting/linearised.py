@@ -8,7 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from udsr_dsl.expression.derivatives import derivative
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, inputs_of, replaced, walk
+from udsr_dsl.expression.tree import (
+    Apply,
+    Expr,
+    Number,
+    Symbol,
+    call,
+    evaluate,
+    inputs_of,
+    replaced,
+    substitute,
+    walk,
+)
+from udsr_dsl.formulas.results.exports.signature import Symbolic
 from udsr_dsl.formulas.results.forecasting.points import Points
 
 _ROUND_DIGITS = 6  # a number with more was fitted, or converts a unit
@@ -18,30 +30,36 @@ _THRESHOLD_REACH = 2.0  # standard errors by which a threshold is moved
 
 @dataclass(frozen=True)
 class Contender:
-    """A listed formula. `covariance` is that of `constants`, and then of each param in `groups` by label."""
+    """A listed formula. `covariance` is that of `constants`, and then of each param in `groups` by label.
+
+    Older runs kept no `symbolic` form. `misfit` is 1 - R².
+    """
 
     expr: Expr
+    symbolic: Symbolic | None
     headers: Mapping[str, str]
-    constants: Sequence[float]
+    constants: Mapping[str, float]
     group_header: str | None
     groups: Mapping[str, Mapping[str, float]]
     covariance: np.ndarray
     bits: float
+    misfit: float
     was_searched: bool
 
 
 class Linearised:
     """Its numbers are the constants, the per-group params, and then factors that are 1 as it is printed.
 
-    A factor goes on each fitted number that is not printed as it is listed, and, in a formula that was
+    A factor goes on each fitted number that cannot be told to be a constant, and, in a formula that was
     searched for, on every product: the search may have rounded a number there, or found none necessary.
     Only these last are not `fitted`.
     """
 
     def __init__(self, contender: Contender, labels: Sequence[str]) -> None:
         self.contender, self._labels = contender, labels
-        self._values = {f"#{i}": value for i, value in enumerate(contender.constants)}
-        self._expr = self._with_constants(contender.expr)
+        self._values = {f"#{i}": value for i, value in enumerate(contender.constants.values())}
+        form = contender.symbolic
+        self._expr = self._by_name(form) if form else self._by_value(contender.expr)
         fitted = len(self._values)
         self._expr = self._loosened(self._expr) if contender.was_searched else self._expr
         self._slopes = {name: derivative(self._expr, name) for name in (*self._values, *contender.groups)}
@@ -55,8 +73,15 @@ class Linearised:
         self._values[name := f"#{len(self._values)}"] = 1.0
         return call("*", Symbol(name), expr)
 
-    def _with_constants(self, expr: Expr) -> Expr:
-        """A constant is known by its value, unless a conversion or a function of it is printed."""
+    def _by_name(self, form: Symbolic) -> Expr:
+        names = zip(self.contender.constants, self._values, strict=True)
+        own: dict[str, Expr] = {
+            form.symbols[name]: Symbol(new) for name, new in names if name in form.symbols
+        }
+        return substitute(form.expr, own | {const.symbol: Number(const.value) for const in form.given})
+
+    def _by_value(self, expr: Expr) -> Expr:
+        """A constant is not found if a conversion or a function of it is printed."""
         numbers = [node for node in walk(expr) if isinstance(node, Number) and node.dimension is None]
         found: dict[Expr, Expr] = {}
         for name, value in self._values.items():

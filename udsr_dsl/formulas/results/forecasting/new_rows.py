@@ -66,6 +66,8 @@ def _notes(forecast: Forecast, table: Table, points: Points, bands: Bands) -> It
             yield f"Without the column {headers[symbol]!r}, the bands leave out the formulas that need it."
     if any(np.isnan(points.sigmas.get(symbol, np.nan)).any() for symbol in forecast.noise.points.sigmas):
         yield "A row that states no error is given that of the fitted rows with the nearest predictions."
+    if forecast.evidence.rows.outlying is not None:
+        yield "The fit found outliers. The bands are for measurements that are not."
     if np.isnan(chosen.freedom):
         yield "There are no bands: the fit has no rows to spare that could tell the size of the noise."
     elif forecast.noise.absolute and chosen.level > 1:

@@ -39,6 +39,6 @@ def fitted_rows(evidence: Evidence) -> tuple[Points, np.ndarray]:
     """The kept rows on which the fit rests, and the target in them."""
     rows = evidence.rows
     groups = np.zeros(len(rows.observed), int) if rows.groups is None else rows.groups
-    sigmas = {} if rows.sigma is None else {evidence.legend.target: rows.sigma, **rows.input_sigmas}
+    sigmas = {**rows.input_sigmas, **({} if rows.sigma is None else {evidence.legend.target: rows.sigma})}
     used = ~rows.held if rows.outlying is None else ~(rows.held | rows.outlying)
     return Points(rows.inputs, groups, sigmas, rows.weights).take(used), rows.observed[used]

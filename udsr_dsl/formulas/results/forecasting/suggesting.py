@@ -17,9 +17,9 @@ _MARGIN = 0.15  # of a range, drawn beyond each end and then moved onto it, sinc
 _DECADES = 30  # the ratio of a positive range's ends from which on it is taken by logarithms
 _DIGITS = 4  # of a suggested value, within its range
 _WHOLE_LEVELS = 5  # an input with so many values, all whole, is taken to be a count
+_LENIENCY = 3.0  # a longer formula may be the law, and far behind only until there are rows to pay for it
 _CONSTANTS_SHARE = 0.25  # what knowledge of the constants counts for, beside telling formulas apart
-# As shares of the ranges, how far a row keeps others away. A search may not have met the law at all.
-_REACH, _REACH_AFTER_SEARCH = 0.03, 0.08
+_REACH = 0.01  # of the ranges; a row any nearer to another counts for less
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ def suggestions(forecast: Forecast, count: int) -> dict[str, np.ndarray]:
     if not (isinstance(count, int | np.integer) and 1 <= count <= _MOST):
         message = f"the number of rows must be a whole number from 1 to {_MOST:,}, not {count!r:.40}"
         raise SpecError(Diagnostic("bad-option", message))
+    forecast = Forecast(forecast.contenders, forecast.evidence, _LENIENCY)
     chosen, groups = forecast.beliefs[0].formula.contender, np.array([*forecast.groups.values()] or [-1])
     axes = {symbol: _axis(forecast, symbol) for symbol in chosen.headers}
     drawn = scipy.stats.qmc.Sobol(len(axes) + 1, scramble=False).random(_CANDIDATES).T
@@ -89,17 +90,16 @@ def _most_telling(forecast: Forecast, points: Points, places: np.ndarray, count:
     # No instrument gets ever more precise as the target vanishes.
     scatter = chosen.level * noise.errors(points, noise.least)
     values = np.array([belief.formula.values(points) for belief in forecast.beliefs])
-    disagreement = weights @ np.log1p(np.nan_to_num((values - values[0]) / scatter) ** 2)
+    gaps, apart = np.nan_to_num((values - values[0]) / scatter) ** 2, np.ones((len(values), 1))
     errors = [np.nan_to_num(belief.at(points)[1] / scatter[:, None]) for belief in forecast.beliefs]
-    reach = _REACH_AFTER_SEARCH if chosen.formula.contender.was_searched else _REACH
     picked, room = [], np.ones(len(points))
     for _ in range(count):
-        doubt = weights @ np.log1p([np.sum(one**2, axis=1) for one in errors])
-        gains = disagreement + _CONSTANTS_SHARE * doubt + np.finfo(float).eps
+        doubt = weights @ np.log1p([np.sum(one**2, axis=1) for one in errors]) / weights.sum()
+        gains = weights @ np.log1p(gaps / apart) + _CONSTANTS_SHARE * doubt + np.finfo(float).eps
         picked.append(row := int(np.argmax(gains * room)))
-        errors = [_after_measuring(one, one[row]) for one in errors]
-        room *= -np.expm1(-np.sum((places - places[row]) ** 2, axis=1) / reach**2)
-        room = room / room.max() if room.any() else np.ones(len(points))
+        errors, apart = [_after_measuring(one, one[row]) for one in errors], apart + gaps[:, [row]]
+        room = np.minimum(room, np.linalg.norm(places - places[row], axis=1) / _REACH)
+        room = room if room.any() else np.ones(len(points))
     return np.array(picked)
 
 
