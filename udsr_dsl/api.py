@@ -15,12 +15,14 @@ from udsr_dsl.errors import Diagnostic, SpecError, closest
 from udsr_dsl.expression.population import Population
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import CheckedSpec, load_spec, read_spec
+from udsr_dsl.runs import ranking
 from udsr_dsl.runs.cluster import connector
 from udsr_dsl.runs.folder import open_folder
 from udsr_dsl.runs.launch import request_for, require_whole, seed_or_new, start
 
 if TYPE_CHECKING:
     from udsr_dsl.formulas.results.result import Result
+    from udsr_dsl.formulas.results.standings import Comparison
     from udsr_dsl.formulas.space.space import Space
     from udsr_dsl.kernels.result import KernelResult
     from udsr_dsl.matrices.result import MatrixResult
@@ -72,6 +74,22 @@ class Spec:
         if request.interrupt.is_set():
             raise KeyboardInterrupt
         return cast("AnyResult", result)
+
+    def compare(
+        self,
+        data: Any,
+        *,
+        time: float | None = None,
+        evaluations: int | None = None,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> Comparison:
+        """Fit each guess, and rank them. With `time` or `evaluations`, a search's best stands beside them."""
+        request = request_for(self._checked, stop := Stop(time, evaluations), seed, jobs)
+        comparison = ranking.compare(self._checked, data, request, searches=stop != Stop())
+        if request.interrupt.is_set():
+            raise KeyboardInterrupt
+        return cast("Comparison", comparison)
 
     def space(self, data: Any = None) -> SearchSpace:
         """The compiled search space. Data are needed only if the spec does not name its inputs."""

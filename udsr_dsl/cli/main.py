@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from udsr_dsl.cli import editing, inspection, publishing, running, saved, starter
+from udsr_dsl.cli import comparing, editing, inspection, publishing, running, saved, starter
 from udsr_dsl.cli.common import Cluster, load_with_weights, reporting_faults
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.language.settings import Stop
@@ -35,7 +35,7 @@ def _main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-for module in (running, saved, publishing, starter, inspection, editing):
+for module in (running, comparing, saved, publishing, starter, inspection, editing):
     for command in module.COMMANDS:
         app.command()(command)
 

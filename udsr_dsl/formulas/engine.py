@@ -36,7 +36,7 @@ from udsr_dsl.formulas.rejection import Inquiry
 from udsr_dsl.formulas.results.conversion import conversion_notes
 from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.finishing import Finisher, Member
-from udsr_dsl.formulas.results.front import PlainTidier, choose, finish_all
+from udsr_dsl.formulas.results.front import Choice, PlainTidier, choose, finish_all
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.reporting import model_of, noise_of, notes_on_noise, params_of, unit_notes
 from udsr_dsl.formulas.results.result import Result
@@ -78,11 +78,24 @@ class _Outcome:
     inquiry: Inquiry | None = None
 
 
-def run(space: Space, whole: Dataset, request: Request, program: Program) -> Result:
-    rng, spec = np.random.default_rng(request.seed), space.spec
-    data, held, is_held = split(whole, spec.holdout, request.seed)
+def rows_of(spec: BoundSpec, whole: Dataset, seed: int) -> tuple[Dataset, Dataset | None, np.ndarray]:
+    """Those to fit, those held out, and a mask of the latter."""
+    data, held, is_held = split(whole, spec.holdout, seed)
     if not any(param.per_group for param in spec.params):  # then groups only serve `holdout`
         data = replace(data, groups=None, labels=())
+    return data, held, is_held
+
+
+def weighted_like(problem: Problem, held: Dataset | None) -> Dataset | None:
+    equation = problem.spec.equation
+    return rows_under(equation.noise, held) if held and equation.chooses_noise else held
+
+
+def explore(
+    space: Space, data: Dataset, whole: Dataset, request: Request, program: Program
+) -> tuple[_Outcome, Choice]:
+    """Search, or fit a model without holes, and choose."""
+    rng, spec = np.random.default_rng(request.seed), space.spec
     columns = *whole.inputs.values(), whole.target, whole.weights, whole.groups, *whole.input_errors.values()
     saved = request.journal.begin(list(whole.inputs), whole.labels, *columns)
     with reading("the checkpoint"):
@@ -101,13 +114,16 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
         if spec.holes
         else _fit(stated, problem, request, rng)
     )
-    problem, spec = outcome.problem, outcome.problem.spec
-    if held and spec.equation.chooses_noise:
-        held = rows_under(spec.equation.noise, held)
     shapely = [member for member in outcome.members if member.has_shape]
     if not shapely:
         raise SearchError(*_failure(space, outcome))
-    choice = choose(shapely, problem.likelihood.floor)
+    return outcome, choose(shapely, outcome.problem.likelihood.floor)
+
+
+def run(space: Space, whole: Dataset, request: Request, program: Program) -> Result:
+    data, held, is_held = rows_of(space.spec, whole, request.seed)
+    outcome, choice = explore(space, data, whole, request, program)
+    problem, spec, held = outcome.problem, outcome.problem.spec, weighted_like(outcome.problem, held)
     front = tuple(model_of(member, problem, space.names, held) for member in choice.front)
     best = next(model for model, member in zip(front, choice.front, strict=True) if member is choice.best)
     params, noise = params_of(best, spec), noise_of(choice.best, problem)

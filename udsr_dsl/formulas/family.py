@@ -13,6 +13,7 @@ from udsr_dsl.family.request import Request
 from udsr_dsl.formulas.results.forecasting.new_rows import bands_for
 from udsr_dsl.formulas.results.result import Result
 from udsr_dsl.formulas.results.sections import sections as sections
+from udsr_dsl.formulas.results.standings import Comparison
 from udsr_dsl.formulas.results.stored import from_record as from_record, to_record as to_record
 from udsr_dsl.formulas.results.summary import summary as summary
 from udsr_dsl.language.binding.formulas import read_formula
@@ -31,6 +32,12 @@ def search(spec: CheckedSpec, source: Any, request: Request) -> Result:
     space, data = prepare_with_kernels(spec, source, request.jobs)
     assert data is not None
     return run(space, data, request, spec.program)
+
+
+def compare(spec: CheckedSpec, source: Any, request: Request, searches: bool) -> Comparison:
+    from udsr_dsl.formulas import ranking
+
+    return ranking.compare(spec, source, request, searches)
 
 
 def restate(spec: CheckedSpec, source: Any) -> str:

@@ -155,15 +155,17 @@ class Model:
 
     @property
     def _contender(self) -> Contender:
-        recipe, shared = self._recipe, [one.value for one in self.constants if one.group is None]
+        recipe, shared = self._recipe, {one.name: one.value for one in self.constants if one.group is None}
         return Contender(
             expr=recipe.expr,
+            symbolic=self._symbolic,
             headers=recipe.headers,
             constants=shared,
             group_header=recipe.group_header,
             groups=recipe.groups,
             covariance=self.covariance,
             bits=self.bits,
+            misfit=1 - self.r2,
             was_searched=bool(self.tokens),
         )
 
@@ -241,14 +243,14 @@ class Result:
         covariance = [[x if math.isfinite(x) else None for x in row] for row in self.best.covariance.tolist()]
         return {
             "format": FORMAT,
-            **_entry(self.best),
+            **entry_of(self.best),
             "covariance": covariance,
             "variables": dict(self.variables),
             "params": self.params,
             "unused_params": list(self.unused_params),
-            "front": list(map(_entry, self.front)),
-            "near_ties": list(map(_entry, self.near_ties)),
-            "guesses": list(map(_entry, self.guesses)),
+            "front": list(map(entry_of, self.front)),
+            "near_ties": list(map(entry_of, self.near_ties)),
+            "guesses": list(map(entry_of, self.guesses)),
             "decomposition": self.decomposition and _tree(self.decomposition),
             "noise": self.noise.to_dict(),
             "notes": list(self.notes),
@@ -267,7 +269,7 @@ def _tree(node: Decomposition) -> dict[str, Any]:
     return {"kind": node.kind, "inputs": list(node.inputs), "parts": parts, "name": node.name}
 
 
-def _entry(model: Model) -> dict[str, Any]:
+def entry_of(model: Model) -> dict[str, Any]:
     return {
         "expression": model.text,
         "tokens": list(model.tokens),
