@@ -25,7 +25,7 @@ def padded(value: float, digits: int) -> Decimal:
 
 def quoted(value: float, error: float | None) -> tuple[Decimal, Decimal | None]:
     """A large value without an error keeps two decimals, since its neighbours may differ only there."""
-    if error is None:
+    if error is None or not math.isfinite(error):
         whole = Decimal(value).adjusted() + 1  # digits before the point
         return shortest(value, max(_UNSURE_DIGITS, whole + 2 if whole < _SURE_DIGITS else 0)), None
     spread = padded(error, _ERROR_DIGITS)

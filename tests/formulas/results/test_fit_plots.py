@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import udsr_dsl
-from udsr_dsl.formulas.results.fit_plots import fit_plots
+from udsr_dsl.formulas.results.fit_plots import fit_plots, outlier_table
 
 X = np.linspace(1, 4, 24)
 NOISE = np.random.default_rng(0).normal(0, 0.1, 24)
@@ -51,3 +51,23 @@ def test_scattered_inputs_are_shown_against_the_prediction_with_its_interval():
     assert_allclose(
         [bar[0, 0] for bar in axes.collections[-1].get_segments()], result.bands(columns).law_lower
     )
+
+
+def test_outliers_are_named_by_their_data_rows_and_do_not_flatten_the_residuals():
+    y = 2 * X + NOISE + 40 * (np.arange(24) == 7) - 30 * (np.arange(24) == 20)
+    y[2] = np.nan
+    result, axes = drawn("data { target y }; noise gaussian with outliers; model y = CONST*x", 1, x=X, y=y)
+    assert {text.get_text(): text.xy[0] for text in axes.texts} == {"7": X[7], "20": X[20]}
+    assert np.ptp(axes.get_ylim()) < 2
+    (table,) = outlier_table(result)
+    assert_allclose(np.array(table.rows, float), [[i, X[i], y[i], 2 * X[i]] for i in (7, 20)], 0.01)
+
+
+def test_an_uncertain_input_has_bars_and_counts_in_the_residuals():
+    spec = "data { target y; sigma dy; sigma dx of x }; model y = CONST*x"
+    columns = {"x": X, "dx": np.full(24, 0.02), "y": 2 * X + NOISE / 2, "dy": np.full(24, 0.03)}
+    assert_allclose(
+        [np.ptp(bar[:, 0]) for bar in drawn(spec, **columns)[1].collections[0].get_segments()], 0.04
+    )
+    result, axes = drawn(spec, 1, **columns)
+    assert_allclose(axes.lines[0].get_ydata(), (columns["y"] - result.predict(columns)) / 0.05, 0.01)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +12,9 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from udsr_dsl.family.document import Plot
+from udsr_dsl.family.digits import STATED_DIGITS, as_text, shortest, value_and_error
+from udsr_dsl.family.document import Listing, Plot
+from udsr_dsl.formulas.results.evidence import Rows
 from udsr_dsl.formulas.results.exports.signature import printable
 from udsr_dsl.formulas.results.forecasting.points import Points
 from udsr_dsl.formulas.results.result import Result
@@ -27,8 +30,10 @@ _MOST_INPUTS, _MOST_CURVES = 6, 30
 _FEWEST_ON_A_CURVE = 3  # rows, on average, at each setting of the other inputs
 _CROWD = 300  # rows, from which on points are small and drawn as pixels
 _MOST_NAMED = 12  # outliers, whose numbers would otherwise cover each other
+_MOST_LISTED = 30  # outliers in a table
 _OUTLIER_REACH = 0.5  # of the span of the other rows
 _GRID = 300
+_RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _COVERAGE = 0.95
 
 
@@ -36,7 +41,7 @@ def fit_plots(result: Result) -> Iterator[Plot]:
     """Curves where one input is swept and any others are set, and else the target against the prediction."""
     fit, used = _Fit(result), result.best._recipe.inputs
     rows, share = fit.rows, f"{_COVERAGE:.0%}"
-    marks = " Bars show one stated standard deviation." * (rows.sigma is not None)
+    marks = " Bars show one stated standard deviation." * bool(rows.sigma is not None or rows.input_sigmas)
     marks += " Hollow diamonds were held out." * bool(rows.held.any())
     marks += " Crosses are outliers, by row; a triangle is one beyond the scale." * bool(fit.outliers)
     marks += f" The {len(fit.labels):,} groups share {_COLOURS} colours." * (len(fit.labels) > _COLOURS)
@@ -54,9 +59,28 @@ def fit_plots(result: Result) -> Iterator[Plot]:
         yield Plot(f"{caption}.", partial(fit.residuals, symbol), _SMALL)
 
 
-def outliers_among(result: Result) -> dict[int, int]:
-    """The number of each outlier's data row, by its position among the rows that were kept."""
-    return {}
+def _outliers(result: Result, rows: Rows) -> dict[int, str]:
+    """The number of each one's data row, by its position in `rows`. A sample does not say which it has."""
+    shown = [] if rows.outlying is None else np.flatnonzero(rows.outlying).tolist()
+    is_whole = len(shown) == len(result.noise.outliers)
+    return {i: str(result.noise.outliers[n]) * is_whole for n, i in enumerate(shown)}
+
+
+def outlier_table(result: Result) -> Iterator[Listing]:
+    fit, used = _Fit(result), result.best._recipe.inputs
+    columns = [*(fit.rows.inputs[symbol] for symbol in used), fit.rows.observed]
+    scatter = result.best.rmse
+    table = [
+        [
+            row,
+            *(as_text(shortest(x[i], STATED_DIGITS)) for x in columns),
+            value_and_error(fit.predicted[i], scatter)[0],
+        ]
+        for i, row in list(fit.outliers.items())[:_MOST_LISTED]
+        if row and np.isfinite(fit.predicted[i])
+    ]
+    if table:
+        yield Listing(["outlier's row", *used, result.target, "predicted"], table, prose=0)
 
 
 def _scale(values: np.ndarray) -> Literal["log", "linear"]:
@@ -79,7 +103,7 @@ class _Fit:
         rows, legend, self._forecast = self.rows, self._legend, result._forecast
         groups = np.zeros(len(rows.observed), int) if rows.groups is None else rows.groups
         self._all, self._formula = Points(rows.inputs, groups), self._forecast.beliefs[0].formula
-        self.predicted, self.outliers = self._formula.values(self._all), outliers_among(result)
+        self.predicted, self.outliers = self._formula.values(self._all), _outliers(result, rows)
         self._series, self.labels, self._heading = groups, rows.labels, self._recipe.group_header or ""
         self.swept = self._sweep()
         self.has_many_curves = bool(self._recipe.groups) or len(self._recipe.inputs) > 1
@@ -90,8 +114,13 @@ class _Fit:
         with np.errstate(all="ignore"):
             self._residuals = kind.plotted_residuals(rows.observed, self.predicted)
         if rows.sigma is not None:
-            self._residuals, self._residual = self._residuals / rows.sigma, "residual / σ"
+            stated = replace(self._all, sigmas={legend.target: rows.sigma, **rows.input_sigmas})
+            self._residuals /= self._forecast.noise.errors(stated)
+            self._residual = "residual / σ"
             self.meaning += ", in standard deviations"
+            self.meaning += " that include every source of noise" * bool(
+                evidence.scatter or rows.input_sigmas
+            )
 
     def _sweep(self) -> str | None:
         """The input with most values, if the others have so few settings that each can have a curve."""
@@ -114,14 +143,15 @@ class _Fit:
     def _titled(self, symbol: str, header: str) -> str:
         unit = self._legend.units.get(symbol, "1")
         is_said = unit == "1" or header.endswith((f"({unit})", f"[{unit}]"))
-        return header if is_said else f"{header} ({unit})"
+        unit = re.sub(r"(?:\^|\*\*)(-?\d+)(?![\d.])", lambda power: power[1].translate(_RAISED), unit)
+        return header if is_said else f"{header} ({unit.replace('*', '·').replace('degC', '°C')})"
 
     def _input_axis(self, axes: Axes, symbol: str) -> np.ndarray:
         values = self.rows.inputs[symbol]
         axes.set(xlabel=_short(self._titled(symbol, self._recipe.headers[symbol]), 40), xscale=_scale(values))
         return values
 
-    def _points(self, axes: Axes, x: np.ndarray, y: np.ndarray, bars: np.ndarray | None = None) -> None:
+    def _points(self, axes: Axes, x: np.ndarray, y: np.ndarray, **bars: np.ndarray | None) -> None:
         """All but the outliers."""
         crowded, colours = len(x) > _CROWD, self._series % _COLOURS
         sound = ~np.isin(np.arange(len(x)), list(self.outliers))
@@ -130,7 +160,7 @@ class _Fit:
                 axes.errorbar(
                     x[rows],
                     y[rows],
-                    None if bars is None else bars[rows],
+                    **{name: bar[rows] for name, bar in bars.items() if bar is not None},
                     fmt="D" if held else "o",
                     color="C1" if held and not self.labels else f"C{colour}",
                     fillstyle="none" if held else "full",
@@ -152,14 +182,14 @@ class _Fit:
             axes.plot(x[rows][chosen], shown[chosen], "k" + marker, markersize=6, fillstyle="none")
         axes.margins(y=0.08)
         for i, height in zip(rows, shown, strict=True) if len(rows) <= _MOST_NAMED else ():
-            axes.annotate(str(self.outliers[i]), (x[i], height), (4, 2), textcoords="offset points", size=7)
+            axes.annotate(self.outliers[i], (x[i], height), (4, 2), textcoords="offset points", size=7)
 
-    def _data(self, axes: Axes, x: np.ndarray) -> None:
+    def _data(self, axes: Axes, x: np.ndarray, x_errors: np.ndarray | None = None) -> None:
         rows = self.rows
         axes.set(
             ylabel=_short(self._target, 30), yscale=_scale(np.delete(rows.observed, list(self.outliers)))
         )
-        self._points(axes, x, rows.observed, rows.sigma)
+        self._points(axes, x, rows.observed, yerr=rows.sigma, xerr=x_errors)
         self._crosses(axes, x, rows.observed)
         if 0 < len(self.labels) <= _COLOURS:
             keys = [axes.plot([], [], f"C{i}o")[0] for i in range(len(self.labels))]
@@ -170,7 +200,7 @@ class _Fit:
 
     def curves(self, symbol: str, figure: Figure) -> None:
         axes = figure.subplots()
-        self._data(axes, x := self._input_axis(axes, symbol))
+        self._data(axes, x := self._input_axis(axes, symbol), self.rows.input_sigmas.get(symbol))
         axes.set_ylim(axes.get_ylim())  # a pole must not flatten the data
         grid = (np.geomspace if axes.get_xscale() == "log" else np.linspace)(x.min(), x.max(), _GRID)
         firsts = np.unique(self._series, return_index=True)[1][: _MOST_CURVES if self.has_many_curves else 1]

@@ -12,10 +12,10 @@ from udsr_dsl.family.symbols import typeset_names
 from udsr_dsl.formulas.results import summary
 from udsr_dsl.formulas.results.evidence import Evidence
 from udsr_dsl.formulas.results.exports.typesetting import Typesetter, measurement
-from udsr_dsl.formulas.results.fit_plots import fit_plots
+from udsr_dsl.formulas.results.fit_plots import fit_plots, outlier_table
 from udsr_dsl.formulas.results.result import Model, Result
 from udsr_dsl.formulas.results.search_plots import course_plot, front_plot
-from udsr_dsl.numerics.likelihoods import LIKELIHOODS
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Gaussian
 
 
 def sections(result: Result) -> list[Section]:
@@ -89,13 +89,12 @@ def _rmse(value: float, evidence: Evidence) -> str:
 
 def _fit(result: Result, evidence: Evidence) -> Iterator[Block]:
     best, rows = result.best, evidence.rows
-    fitted = rows.count - (best.held_out.rows if best.held_out else 0)
+    fitted = rows.count - (best.held_out.rows if best.held_out else 0) - len(result.noise.outliers)
+    is_weighted = evidence.noise != Gaussian.name or rows.sigma is not None or rows.weights is not None
     sentences = [
-        f"On the {fitted:,} fitted rows, R² is {summary.r2_text(best.r2)} and the RMSE is "
-        f"{_rmse(best.rmse, evidence)}, with rows weighted as in the fit.",
-        LIKELIHOODS[evidence.noise].assumption
-        if rows.sigma is None
-        else "The fit takes each row's noise from the sigma column.",
+        f"On the {fitted:,} fitted rows, R² is {summary.r2_text(best.r2)} and the RMSE is",
+        _rmse(best.rmse, evidence) + ", with rows weighted by their noise" * is_weighted + ".",
+        str(result.noise),
     ]
     if best.chi2 is not None:
         sentences.append(summary.chi2_text(best))
@@ -105,6 +104,7 @@ def _fit(result: Result, evidence: Evidence) -> Iterator[Block]:
         )
     yield Paragraph(" ".join(sentences))
     yield from fit_plots(result)
+    yield from outlier_table(result)
 
 
 def _held_out(model: Model, evidence: Evidence) -> Iterator[Block]:

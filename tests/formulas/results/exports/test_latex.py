@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from plain_trees import UNARY, Tree
 
+from udsr_dsl.formulas.results.exports.latex import stacked
 from udsr_dsl.formulas.results.exports.typesetting import Typesetter
 from udsr_dsl.formulas.results.result import Constant
 from udsr_dsl.runs.report.mathml import mathml
@@ -168,7 +169,8 @@ def test_pdflatex_takes_it(random_models, labelled, model_of, tmp_path):
     measured = replace(special, constants=tuple(constants))
     assert r"\min(J_{0}(x), \log_{10}(\Gamma(x)))" in formula(measured)
     models = [measured, labelled, model_of("+ " * 39 + "* α_1 _é " * 40), *random_models[:60]]
-    body = "".join(f"\\[\n{model.export('latex')}\\]\n" for model in models)
+    texts = [model.export("latex") for model in models]
+    body = "".join(f"\\[\n{text}\\]\n" for text in [*texts, stacked(texts[:3])])
     document = rf"\documentclass{{article}}\usepackage{{amsmath}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "paper.tex").write_text(document, "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "paper.tex"]

@@ -49,9 +49,6 @@ def to_latex(signature: Signature, digits: int | None = None) -> str:
     setter = Typesetter(signature, digits, in_symbols=not digits)
     parts = [_equation(setter)]
     parts += _groups(signature, setter) if digits else _tables(signature, setter)
-    body = "\n\\\\[1ex]\n".join(parts)
-    if len(parts) > 1:
-        body = f"\\begin{{gathered}}\n{body}\n\\end{{gathered}}"
     quantities = (signature.target, *signature.inputs, *signature.params)
     comments = [f"{latex(setter.names[quantity.symbol])}: {quantity.meaning}" for quantity in quantities]
     exact = f"--digits {ALL_DIGITS} gives the exact formula"
@@ -61,7 +58,13 @@ def to_latex(signature: Signature, digits: int | None = None) -> str:
         comments.append(f"Each error is one standard error, and its value is rounded to match; {exact}.")
     elif setter.has_rounded:
         comments.append(f"Long numbers are rounded to {signature.digits} significant digits; {exact}.")
-    return "".join(f"% {line}\n" for line in comments) + body + "\n"
+    return "".join(f"% {line}\n" for line in comments) + stacked(parts) + "\n"
+
+
+def stacked(parts: Sequence[str]) -> str:
+    """One above the other. Mathematics mode takes no blank line."""
+    body = "\n\\\\[1ex]\n".join(part.strip() for part in parts)
+    return f"\\begin{{gathered}}\n{body}\n\\end{{gathered}}" if len(parts) > 1 else body
 
 
 def for_notebook(signature: Signature) -> str:
