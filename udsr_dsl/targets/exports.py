@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 
 from udsr_dsl.family.symbols import in_ascii
+from udsr_dsl.formulas.results.exports.latex import stacked
 from udsr_dsl.language.checking.columns import distinct_names
 
 # Comments and strings come first, and stay as they are: they hold the user's headers and labels.
@@ -20,7 +21,7 @@ _PREAMBLE = re.compile(r'(?:(?:""".*"""|import .*|#include .*)?\n)*')
 def together(texts: Mapping[str, str], to: str) -> str:
     """`texts` holds each target's export by its symbol."""
     if to == "latex":
-        return "\n".join(texts.values())
+        return stacked(list(texts.values())) + "\n"
     suffixes = distinct_names(list(texts), in_ascii if to == "c" else str, (), ())
     preamble, bodies = dict[str, None](), []
     for suffix, text in zip(suffixes, texts.values(), strict=True):

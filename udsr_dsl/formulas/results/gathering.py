@@ -69,7 +69,7 @@ def _prior(text: str, span: Span | None, verified: str) -> Prior:
 
 
 def _range(ends: Range, unit: Conversion) -> str:
-    return "..".join(f"{unit.declared(end):g}" for end in ends)
+    return "..".join(f"{unit.declared(end):.12g}" for end in ends)
 
 
 def _form(spec: BoundSpec) -> Iterator[Prior]:
@@ -101,7 +101,7 @@ def _params(spec: BoundSpec, best: Model) -> Iterator[Prior]:
         if param.prior is not None and param.start is not None:
             start, width = param.unit.declared(param.start), param.prior / param.unit.scale
             how = "soft: the fit pays for the distance from this value"
-            yield _prior(f"{param.name} = {start:g} ± {width:g}", param.span, unused or how)
+            yield _prior(f"{param.name} = {start:.15g} ± {width:g}", param.span, unused or how)
 
 
 def _of_a_hole(spec: BoundSpec, hole: Hole) -> Iterator[Prior]:

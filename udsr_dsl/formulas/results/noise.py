@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from udsr_dsl.family.digits import value_and_error
 from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Gaussian, Relative, is_too_small
 
 _MOST_LISTED = 30  # rows in a sentence
@@ -62,7 +63,8 @@ def noise_notes(noise: Noise, unit: str) -> Iterator[str]:
     if scatter := noise.scatter:
         factor, unit = (100, "% of the target") if noise.kind == Relative.name else (1, f" {unit}".rstrip())
         what = "Beyond the stated errors, the" if noise.uncertain else "The"
-        yield f"{what} rows scatter by {factor * scatter.value:.3g} ± {factor * scatter.error:.2g}{unit}."
+        size = " ± ".join(value_and_error(factor * scatter.value, factor * scatter.error))
+        yield f"{what} rows scatter by {size}{unit}."
     if count := len(noise.outliers):
         rows = ", ".join(map(str, noise.outliers[:_MOST_LISTED]))
         rows += f" and {count - _MOST_LISTED:,} more that the JSON lists" * (count > _MOST_LISTED)
