@@ -144,3 +144,22 @@ def test_groups_and_holdout():
 def test_bad_data_are_located(change, words):
     with pytest.raises(udsr_dsl.DataError, match=words):
         run(DATA + DECAY + "data { sigma e of b }", decay() | {"e": np.ones(40)} | change)
+
+
+def test_outliers_and_scatter_are_each_targets_own():
+    data = decay() | {"e": np.full(40, 3.0)}
+    data["b"][:10], data["b"][30], data["a"][4] = np.nan, 9000, 5
+    result = run(f"{DATA}{DECAY}data {{ sigma e of b }}; noise gaussian with scatter, outliers", data)
+    a, b = (one.noise for one in result.targets.values())
+    assert (a.outliers, b.outliers) == ((4,), (30,))
+    assert (a.scatter.value, b.scatter.value) == (pytest.approx(0.03, 0.3), pytest.approx(11.6, 0.3))
+    assert abs(result.params["tau"]["value"] - 2.3) < 3 * result.params["tau"]["error"] < 0.06
+
+
+def test_a_search_chooses_the_kind_of_noise_for_each_target():
+    rng, law = np.random.default_rng(0), np.exp(-T)
+    data = {"t": T, "a": rng.normal(law, 0.03 * law), "b": rng.normal(5 * T * law, 0.02)}
+    spec = (
+        DATA + SMALL + "noise auto; model a = ?f(t); model b = CONST * t * ?f(t); constraints { length 1..4 }"
+    )
+    assert [one.noise.kind for one in run(spec, data, 2_000).targets.values()] == ["relative", "gaussian"]

@@ -19,6 +19,7 @@ from udsr_dsl.family.journal import Journal
 from udsr_dsl.family.record import Record, reading
 from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.formulas.checkpoint import Checkpoint, from_record, to_record
+from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.engine import _remote_islands
 from udsr_dsl.formulas.epochs import Epochs
 from udsr_dsl.formulas.fitting.formula import Formula
@@ -36,6 +37,7 @@ from udsr_dsl.targets.stored import packed, unpacked
 
 _FIRST_SHARE, _FIRST_SECONDS, _FIRST_EVALUATIONS = 0.3, 5.0, 50_000  # the first search, which is not saved
 _LAST_SHARE, _LAST_SECONDS = 0.25, 1.2  # the end of a time limit that is kept for weighting and tidying
+_WITNESSES = 3
 _MARGIN = 0.35  # of that, for the results of the targets
 
 
@@ -91,7 +93,7 @@ def _fit(space: Space, weigher: Weigher, weighted: Weighted, request: Request) -
         if not optima:
             return Found(weighted, [], tried, "fitted", start)
         free = weighted.problem.shape.free_optima
-        weighted, formula = weigher.settled(free.get(formula.expr, optima[0].formula), final=True)
+        weighted, formula = weigher.settled([free.get(formula.expr, optima[0].formula)], final=True)
         weighted.problem.shape.free_optima.update(free if share == 1 else {})
     finisher = Finisher(space, weighted.problem, start + seconds)
     members = (finisher.measure((), fit.formula) for fit in optima if fit is optima[0] or finisher.in_time())
@@ -122,7 +124,7 @@ def _search(space: Space, weigher: Weigher, weighted: Weighted, request: Request
     journal = Journal() if request.interrupt.is_set() else _WithWitness(request.journal, record)
     request, before = replace(request, journal=journal), weighted.problem
     if first.state.contenders:
-        weighted = weigher.settled(first.state.contenders[0].formula, final=False)[0]
+        weighted = weigher.settled(_witnesses(first.state), final=False)[0]
     with ExitStack() as stack:
         checkpoint = earlier.get("search") or _rescored(first, space, before, weighted.problem, request)
         checkpoint = replace(checkpoint, seconds=min(checkpoint.seconds, limit - last))
@@ -135,7 +137,7 @@ def _search(space: Space, weigher: Weigher, weighted: Weighted, request: Request
         stopped, end = epochs.run([], limit - last), epochs.islands.state()
         closest = end.misshapen[1] and epochs.islands.home.scorer.fit(end.misshapen[1])
         if end.contenders:
-            weighted = weigher.settled(end.contenders[0].formula, final=True)[0]
+            weighted = weigher.settled(_witnesses(end), final=True)[0]
             epochs._rescore(weighted.problem)
         deadline = (
             time.perf_counter() + last if stopped == INTERRUPTED else epochs.start + limit - _MARGIN * last
@@ -145,6 +147,11 @@ def _search(space: Space, weigher: Weigher, weighted: Weighted, request: Request
         if closest and not members:
             members += filter(None, [tidier.measure(closest.tokens, closest.formula)])
         return Found(weighted, members, end.evaluations, stopped, epochs.start, epochs.course, end.notes)
+
+
+def _witnesses(state: SearchState) -> list[Formula]:
+    """The favourite, its rivals, and the simplest formulas, which no outlier has bent."""
+    return [one.formula for one in (*state.contenders[:_WITNESSES], *state.front[:_WITNESSES])]
 
 
 def _first_search(space: Space, problem: Problem, request: Request) -> Record:

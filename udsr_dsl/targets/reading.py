@@ -50,11 +50,11 @@ def _part(checked: CheckedSpec, table: Table | None) -> Part:
         return Part(checked.program, spec, tuple(alone))
     measured = [_measured(equation, table) for equation in spec.equations]
     alone = [_without_idle_gaps(one, table, rows) for one, rows in zip(alone, measured, strict=True)]
-    data = (read_dataset(one, SomeRows(table, rows)) for one, rows in zip(alone, measured, strict=True))
-    notes = passed_over(checked, table)
-    return Part(
-        checked.program, spec, tuple(alone), tuple(replace(d, notes=(*d.notes, *notes)) for d in data)
-    )
+    data, notes = [], passed_over(checked, table)
+    for one, rows in zip(alone, measured, strict=True):
+        read = read_dataset(one, SomeRows(table, rows))
+        data.append(replace(read, notes=(*read.notes, *notes), positions=rows[read.places]))
+    return Part(checked.program, spec, tuple(alone), tuple(data))
 
 
 def _measured(equation: Equation, table: Table) -> np.ndarray:

@@ -11,20 +11,19 @@ import numpy as np
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.data.holdout import split
 from udsr_dsl.errors import DataError, Diagnostic
-from udsr_dsl.expression.plain_form import plainly
 from udsr_dsl.family.request import Request
 from udsr_dsl.formulas.fitting.admission import params_in
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.noise_choice import rows_under
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.obstacles import turned_off
-from udsr_dsl.formulas.results.conversion import as_declared, conversion_notes
+from udsr_dsl.formulas.results.conversion import conversion_notes, printed
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.front import choose
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.keeping import within_rules
 from udsr_dsl.formulas.results.plain_numbers import worked_out
-from udsr_dsl.formulas.results.reporting import model_of, params_of, unit_notes
+from udsr_dsl.formulas.results.reporting import model_of, noise_of, notes_on_noise, params_of, unit_notes
 from udsr_dsl.formulas.results.result import Model, Result
 from udsr_dsl.formulas.results.uncertainty import UNIDENTIFIABLE
 from udsr_dsl.formulas.space.space import Space
@@ -37,7 +36,6 @@ from udsr_dsl.targets.stacking import Stack
 
 _TOGETHER = "{} are fitted together, each weighted by its own noise. Errors and bits are joint."
 _UNKNOWN_NOISE = "Too few rows are left to tell this target's noise, so all its variation counts as noise."
-_RELATIVE = "The scatter grows in proportion to the target, so the fit assumes relative noise."
 
 
 def run_together(part: Part, space: Space, request: Request) -> dict[str, Result]:
@@ -95,18 +93,16 @@ class _Separator:
 
     def _result(self, k: int, seed: int, notes: Sequence[str]) -> Result:
         choice, found, whole = self._choice, self._found, self._part.data[k]
-        spec = replace(self._weighted.alone[k].spec, properties=self._part.spec.properties)
+        problem, own = self._weighted.alone[k], self._member(k, choice.best)
+        noise, spec = noise_of(own, problem), replace(problem.spec, properties=self._part.spec.properties)
         equation, rows = spec.equation, np.flatnonzero(self._held[k])
         held = whole.take(rows) if len(rows) else None
         if held and equation.chooses_noise:
             held = rows_under(equation.noise, held)
         models = {key: self._model(k, member, held) for key, member in self._members.items()}
         best, used = models[id(choice.best)], params_of(self._joint[id(choice.best)], spec)
-        labels = (
-            *whole.labels,
-            *(constant.group for model in models.values() for constant in model.constants),
-        )
-        whole = replace(whole, labels=tuple(label for label in dict.fromkeys(labels) if label is not None))
+        groups = (c.group for model in models.values() for c in model.constants if c.group is not None)
+        whole = replace(whole, labels=tuple(dict.fromkeys([*whole.labels, *groups])))
         assert equation.target is not None
         return Result(
             best=best,
@@ -117,8 +113,8 @@ class _Separator:
             unused_params=tuple(param.name for param in spec.params if param.name not in used),
             notes=(
                 *whole.notes,
-                *conversion_notes(self._weighted.own(k, choice.best.fit.formula).expr, spec),
-                *[_RELATIVE] * (equation.noise != self._part.alone[k].equation.noise),
+                *conversion_notes(own.fit.formula.expr, spec),
+                *notes_on_noise(noise, own, problem),
                 *[_UNKNOWN_NOISE] * (self._weighted.freedom[k] < LEAST_FREEDOM and best.chi2 is None),
                 *notes,
             ),
@@ -128,23 +124,29 @@ class _Separator:
             seconds=0.0,
             seed=seed,
             stopped=found.stopped,
-            _evidence=evidence_of(spec, whole, self._held[k], best, found.course),
+            noise=noise,
+            _evidence=evidence_of(spec, whole, self._held[k], best, found.course, noise),
+        )
+
+    def _member(self, k: int, member: Member) -> Member:
+        """One target's share of a joint formula, on its own rows."""
+        problem, formula = self._weighted.alone[k], self._weighted.own(k, member.fit.formula)
+        fit = replace(problem.final.refit(formula, 0, project=False), formula=formula)
+        expr, loss = printed(formula, problem.spec), problem.final.loss(formula)
+        own = replace(member, fit=fit, expr=expr, loss=loss, free=None)
+        if not member.tokens:
+            return own
+        own = within_rules(Space(problem.spec), own) or own
+        return (
+            own
+            if self._space.printed
+            else replace(own, expr=worked_out(own.expr, params_in(formula).values()))
         )
 
     def _model(self, k: int, member: Member, held: Dataset | None) -> Model:
-        """Its fit, as if it had no hole, is the target's own. All that is said of its numbers is joint."""
-        problem, joint = self._weighted.alone[k], self._joint[id(member)]
-        formula = self._weighted.own(k, member.fit.formula)
-        expr, fit = (
-            plainly(as_declared(formula.filled(), problem.spec)),
-            problem.final.refit(formula, steps=0),
-        )
-        own = replace(member, fit=fit, expr=expr, loss=problem.final.loss(formula), free=None)
-        if self._space.printed:
-            own = within_rules(Space(problem.spec), own) or own
-        elif member.tokens:
-            own = replace(own, expr=worked_out(expr, params_in(formula).values()))
-        places = _places(joint, member.fit.formula, formula, problem)
+        """All that is said of its numbers is joint."""
+        problem, joint, own = self._weighted.alone[k], self._joint[id(member)], self._member(k, member)
+        places = _places(joint, member.fit.formula, own.fit.formula, problem)
         used = leverages(self._weighted.problem, member.fit.formula, self._part.targets)[k]
         numbers = tuple(joint.constants[i] for i in places), joint.covariance[np.ix_(places, places)]
         return model_of(own, problem, self._space.names, held, (*numbers, round(problem.data.rows - used)))

@@ -65,19 +65,22 @@ class Stack:
     def rows(self, data: Sequence[Dataset], levels: Sequence[float] | None = None) -> Dataset:
         """Each target's weights are divided by its level of noise."""
         owner = np.repeat(np.arange(len(data)), [one.rows for one in data])
-        scales, inputs = np.array(self.scales)[owner], {}
-        for x in self._inputs:
-            spare = next(one.inputs[x.name] for one in data if x.name in one.inputs)
-            inputs[x.name] = np.concatenate(
-                [one.inputs.get(x.name, np.resize(spare, one.rows)) for one in data]
-            )
+        scales, inputs, errors = np.array(self.scales)[owner], {}, {}
+        for x in (column.name for column in self._inputs):
+            spare = next(one.inputs[x] for one in data if x in one.inputs)
+            inputs[x] = np.concatenate([one.inputs.get(x, np.resize(spare, one.rows)) for one in data])
+            if any(x in one.input_errors for one in data):
+                errors[x] = np.concatenate([one.input_errors.get(x, np.zeros(one.rows)) for one in data])
         for k, name in enumerate(self.targets):
             inputs[selector(name)] = (owner == k) / scales
             own = (np.arange(len(owner)) - np.argmax(owner == k)) % data[k].rows
-            inputs |= {x.name + selector(name): data[k].inputs[x.name][own] for x in self._copies[name]}
+            copies = {x.name: x.name + selector(name) for x in self._copies[name]}
+            inputs |= {copy: data[k].inputs[x][own] for x, copy in copies.items()}
+            errors |= {copy: errors[x] * (owner == k) for x, copy in copies.items() if x in errors}
         weights = np.concatenate([np.ones(one.rows) if one.weights is None else one.weights for one in data])
         weights = weights * scales / np.array(levels or self.scales)[owner]
-        rows = Dataset(inputs, np.concatenate([one.target for one in data]) / scales, weights)
+        target = np.concatenate([one.target for one in data]) / scales
+        rows = Dataset(inputs, target, weights, input_errors=errors)
         if data[0].groups is None:
             return rows
         groups = [np.array([self.labels.index(label) for label in one.labels])[one.groups] for one in data]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.family.journal import Journal
 from udsr_dsl.family.record import Record, reading
 from udsr_dsl.family.request import INTERRUPTED, Progress, Request
@@ -50,11 +51,7 @@ def space_of(part: Part) -> Space:
 def run(parts: Sequence[Part], order: Sequence[str], request: Request) -> TargetsResult:
     """Plain fits go first, since they leave most of their time to the searches."""
     turns = sorted(((part, space_of(part)) for part in parts), key=lambda turn: bool(turn[0].spec.holes))
-    data = [one for part in parts for one in part.data]
-    columns = (
-        x for d in data for x in (list(d.inputs), d.labels, *d.inputs.values(), d.target, d.weights, d.groups)
-    )
-    saved = request.journal.begin(*columns)
+    saved = request.journal.begin(*(x for part in parts for data in part.data for x in _contents(data)))
     with reading("the checkpoint"):
         records = unpacked(saved) if saved else {}
         done, last = results_in(records.get("done", Record({}))), records.get("current")
@@ -77,6 +74,11 @@ def run(parts: Sequence[Part], order: Sequence[str], request: Request) -> Target
     return TargetsResult(
         {name: done[name] for name in order}, tuple(tuple(p.targets) for p in parts), tuple(free)
     )
+
+
+def _contents(data: Dataset) -> Iterator[np.ndarray | Sequence[str] | None]:
+    yield from (list(data.inputs), data.labels, data.target, data.weights, data.groups)
+    yield from (*data.inputs.values(), *data.input_errors.values())
 
 
 def _share(request: Request, runs: Sequence[Result], left: int, names: str) -> Request:
