@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from harness import udsr
 
-from udsr_dsl.language.binding.headers import split_header
+from udsr_dsl.language.binding.header_units import split_header
 
 
 def write(headers, columns=None):
@@ -47,6 +47,23 @@ UNITS = {
     "t(s)": "s",
     "T/K": "K",
     "mass, kg": "kg",
+    "k (W/mK)": "W/(m*K)",
+    "h (W/m²K)": "W/(m^2*K)",
+    "c (kJ/kgK)": "kJ/(kg*K)",
+    "T (mK)": "mK",
+    "v (ms-1)": "m*s^-1",
+    "a (ms⁻²)": "m*s^-2",
+    "slope (mV/ms)": "mV/ms",
+    "torque (Nm)": "N*m",
+    "Tmax (C)": "degC",
+    "T (F)": "degF",
+    "C (uF)": "uF",
+    "C (F)": "F",
+    "Q (cfm)": "ft^3/min",
+    "res (dpi)": "1/in",
+    "t (seconds)": "seconds",
+    "V (litres)": "litres",
+    "a (AU)": "AU",
     **dict.fromkeys(
         [
             "v(t)",
@@ -68,6 +85,26 @@ UNITS = {
 
 def test_units_in_headers():
     assert {header: split_header(header)[1] for header in UNITS} == UNITS
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("S (ppt)", "d (mil)", "humidity (RH)", "m (me)", "flow (slm)", "k (ms-1)", "eta (kg/ms)", "x (C)"),
+        *("rate (C/min)", "d (MM)", "time (m)", "acc (g)", "λ (A)", "Abs (AU)", "E (kT)", "share (pct)"),
+    ],
+)
+def test_a_unit_that_may_mean_something_else_is_asked_about(header):
+    heading = split_header(header)
+    assert heading.unit is None and heading.question
+
+
+def test_init_asks_and_check_spells_out():
+    write(["S (ppt)", "T (mK)", "y (kPa)"])
+    lines = starter()
+    assert 'input S = "S (ppt)"' in lines and any("Which unit has S?" in line for line in lines)
+    assert "parts per thousand" in udsr("init", "data.csv").stderr
+    assert "mK: millikelvin" in udsr("check", "spec.sr", "data.csv").stdout
 
 
 def test_a_spec_with_units_runs_though_nothing_supplies_the_targets():

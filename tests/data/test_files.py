@@ -1,9 +1,12 @@
+import bz2
+import gzip
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from udsr_dsl.data.encoded import EncodedPath
 from udsr_dsl.data.table import read_table
 from udsr_dsl.errors import DataError
 
@@ -24,6 +27,8 @@ def faults(call, *arguments):
         "x;y\n1.5;2\n3;-400\n",
         "\n,\nx,y\n\n1.5,2\n , \n3,-400\n,,,\n",
         ' x , "y" \n 1.5\xa0, "2" \n"3" ,-400 \n',
+        'x,\t"y"\t\n\xa0"1.5",\t"2"\n3,"-400"\xa0\n',
+        '"x" \t "y"\n "1.5" \t2\n3\t "-400" \n',
         "x,\ty\n1.5,\t2\n3,\t-400\n",
         "x,y,\n1.5,2,\n3,-400\n",
         "x,y\n1.5,2,\n3,-400,,\n",
@@ -165,21 +170,19 @@ def test_numbers_round_trip(read):
         ("\n,,\n", None, "is empty"),
         ("x,y\n\n", 1, "no rows"),
         ("x,y, x\n1,2,3\n", 1, "two columns are named 'x'"),
-        ("1,1\n3,4\n", 1, "not column names"),
+        (",0,1\n0,3,4\n", 1, "not column names"),
         ("Mars,1.5\nEarth,1\n", 1, "not column names"),
         ("x,,y\n1,2,3\n", 1, "column 2 holds values but has no header"),
         (",y\n0.5,2\n", 1, "column 1 holds values but has no header"),
         ("x,y\n1,2\n\n3\n", 4, "has 1 cell, but the header has 2"),
-        ("1,2,3,4\n5,3,4,1\n", 1, "not column names"),
         ("x y\n1 2 3\n", 2, "has 3 cells, but the header has 2"),
-        ("# Run 5\n1 2 3\n4 5 6\n", 2, "not column names"),
         ("x,y\n1,2\n3;4\n", 3, "has 1 cell"),
         ("x,y\n1,2\nSecond run\n3,4\n", 3, "stands among the rows"),
-        ("run,y\na,1\nb,2\nMean,1.5\nSD,0.5\n", 4, "seems to sum up the others"),
+        ("run,y\na,1\nb,2\nMean,1.5\nSD,0.9\n", 4, "seems to sum up the others"),
         ("x,y\n1,5,2,5\n", 2, "write decimals with a point"),
-        ("run,y\na,1\nb,2\nTotal,3\n", 4, "seems to sum up the others"),
+        ("run,y\na,1\nb,2\nTotal,4\n", 4, "seems to sum up the others"),
         ('x,note\n1,"open\n2,b\n', 2, "unclosed quote"),
-        ("é,y\n1,2\n".encode("cp1252"), None, "save it as UTF-8"),
+        ("é,y\n1,2\n".encode("cp1252"), None, "--encoding cp1252"),
     ],
 )
 def test_refusals_name_the_place_and_the_cause(read, content, line, cause):
@@ -258,3 +261,92 @@ def test_reading_a_file_does_not_import_pandas(read):
         "import sys, udsr_dsl.data.table as t; t.read_table(sys.argv[1]); sys.exit('pandas' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, read("x\n1\n").name], check=True)
+
+
+def test_spaces_inside_quotes_stay(read):
+    table = read('id,y\n "5"" , wide" ,1\n "a\nb" ,2\n')
+    assert table.labels("id")[0] == ('5" , wide', "a\nb")
+
+
+LINE = "run,x,y\na,1,9\nb,2,7\nc,3,5\nd,4,3\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        (LINE + "\nMin,1,3\nMax,4,9\n", "lines 7-8 ('Min', 'Max')"),
+        (LINE + "\nStd Dev,1.29,2.58\n", "line 7 ('Std Dev')"),
+        (LINE + "Mittelwert,2.5,6\n", "line 6 ('Mittelwert')"),
+        (LINE + "合計,10,24\n", "line 6 ('合計')"),
+        (LINE + "\n,2.5,6\n", "line 7"),
+        (LINE + "\nn,4,4\nécart type,,2.2361\n", "lines 7-8 ('n', 'écart type')"),
+        ("x;y\n1;9\n2;7\n3;5\n4;3\n\nMoyenne;6,0\n", "line 7 ('Moyenne')"),
+    ],
+)
+def test_summaries_are_known_by_their_values(read, content, named):
+    table = read(content)
+    assert np.array_equal(table.select(["x", "y"]), [[1, 2, 3, 4], [9, 7, 5, 3]])
+    assert table.notes == (f"Skipped as summaries of the rows above: {named}.",)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LINE + "e,2.5,6\n",
+        LINE + "d,4,3\n",
+        LINE + "\nMax,5,1\n",
+        "x,y\n1,9\n2,7\n3,5\n4,3\n2.5,6\n",
+        "name,x,y\nAda,1,2\nBen,2,4\nCem,3,6\n",
+    ],
+)
+def test_replicates_and_centre_points_are_data(read, content):
+    assert read(content).rows == len(content.split()) - 1
+
+
+def test_a_summary_that_is_only_partly_understood_is_refused(read):
+    assert faults(read, LINE + "\nSteigung,0,-2\nMittelwert,2.5,6\n")[0].span.text == "Mittelwert"
+
+
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("0,NaN\n1,2\n3,4\n", [0, np.nan]),
+        ("0.5,1e3\n1,2\n3,4\n", [0.5, 1000]),
+        ("0,5 1,5\n1,0 2,0\n3,0 4,0\n", [0.5, 1.5]),
+        ("0,5;1,5\n1;2\n3;4\n", [0.5, 1.5]),
+        ("# pendulum measurements\n7 8\n1 2\n3 4\n", [7, 8]),
+        ("# a short title\n7,8\n1,2\n3,4\n", [7, 8]),
+    ],
+)
+def test_a_table_without_a_header_is_read_whole(read, content, first):
+    table = read(content)
+    assert list(table.columns) == ["x1", "y"]
+    np.testing.assert_equal(np.transpose(table.select(["x1", "x2"], missing=True)), [first, [1, 2], [3, 4]])
+    assert "There is no header" in table.notes[-1]
+
+
+def test_a_comment_of_plain_words_is_the_header_with_a_note(read):
+    table = read("# length period\n1 2\n3 4\n")
+    assert list(table.columns) == ["length", "period"] and "may be a title" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "pack"),
+    [
+        ("a.csv", "cp1252", bytes),
+        ("a.txt", "utf-16", bytes),
+        ("a.csv.gz", "utf-8-sig", gzip.compress),
+        ("a.csv.BZ2", "utf-16-le", bz2.compress),
+    ],
+)
+def test_encodings_and_compression(tmp_path, name, encoding, pack):
+    (tmp_path / name).write_bytes(pack("T (°C),y\n1,2\n".encode(encoding)))
+    source = EncodedPath(tmp_path / name, None if "sig" in encoding else encoding)
+    assert read_table(source).numbers("T (°C)") == [1]
+    assert "unknown encoding" in faults(read_table, EncodedPath(source, "klingon"))[0].message
+
+
+@pytest.mark.parametrize("content", [b"x,y\n1,2\n", gzip.compress(b"x,y\n1,2\n")[:-9]])
+def test_a_damaged_archive_is_refused(tmp_path, content):
+    (tmp_path / "a.csv.gz").write_bytes(content)
+    assert faults(read_table, tmp_path / "a.csv.gz")[0].code == "unreadable"

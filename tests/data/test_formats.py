@@ -101,3 +101,36 @@ def test_a_damaged_or_absent_file_is_refused(tmp_path, name):
         with pytest.raises(DataError, match=f"cannot read .*{name}"):
             read_table(tmp_path / name)
         (tmp_path / name).write_bytes(b"PK\x03\x04\xff")
+
+
+def test_a_row_of_errors_is_named(book):
+    table = read_table(book(data=[*ROWS, ["#N/A", "#N/A"], [5, 6], ["#REF!", "#N/A"]]))
+    assert "'x' is missing on rows 4, 6" in complete_rows(table, ["x", "y"]).notes[0]
+
+
+def test_a_formula_that_was_never_computed_is_no_blank(book):
+    table = read_table(book(data=[*ROWS, [5, "=A4+1"], ["=A4+2", "=A5+1"]]))
+    assert table.rows == 4
+    with pytest.raises(DataError, match="the formula in B4' has never been computed"):
+        complete_rows(table, ["y"])
+
+
+def test_a_duration_out_of_range_is_named(book):
+    made = openpyxl.load_workbook(path := book(data=[*ROWS, [5, 1e10]]))
+    made["data"]["B4"].number_format = "[h]:mm:ss"
+    made.save(path)
+    with pytest.raises(DataError, match=r"out of range in row 4 \(see B4\)"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize("index", [pd.Index([0.5, 2, 7], name="t"), pd.RangeIndex(2, 8, 2, name="t")])
+def test_a_frame_is_read_as_the_table_that_it_is(tmp_path, index, saved):
+    stars = pd.array([2**60 + 1, None, 2**60 + 2], dtype="Int64")
+    source = pd.DataFrame({"y": [1, 2, 3], "star": stars, "trace": [[1], [], [2, 3]]}, index=index)
+    if saved:
+        source.to_parquet(tmp_path / "data.parquet")
+    table = read_table(tmp_path / "data.parquet" if saved else source)
+    assert table.numbers("t").tolist() == list(index)
+    assert table.labels("star", missing=True)[0] == (str(2**60 + 1), str(2**60 + 2))
+    assert "'trace'" in table.notes[0]

@@ -14,12 +14,14 @@ import typer
 from udsr_dsl.cli.common import (
     Cluster,
     DataFile,
+    Encoding,
     RunFolder,
     Seed,
     SpecFile,
     load_with_weights,
     reporting_faults,
 )
+from udsr_dsl.data.encoded import EncodedPath
 from udsr_dsl.family.request import INTERRUPTED
 from udsr_dsl.family.result import SearchResult
 from udsr_dsl.language.settings import Stop
@@ -47,6 +49,7 @@ def run(
     as_json: AsJson = False,
     device: Device = "cpu",
     cluster: Cluster = None,
+    encoding: Encoding = None,
 ) -> None:
     """Search for a formula, a kernel or the structure of a matrix."""
     from udsr_dsl.cli import display
@@ -58,7 +61,7 @@ def run(
             request = replace(
                 request, device=device, cluster=connector(cluster, display.say), watch=watch, say=display.say
             )
-            result = launch.start(checked, data, request, out)
+            result = launch.start(checked, EncodedPath(data, encoding), request, out)
     _finish(checked.program.family, result, as_json, out)
 
 
@@ -69,6 +72,7 @@ def resume(
     as_json: AsJson = False,
     device: Device = "cpu",
     cluster: Cluster = None,
+    encoding: Encoding = None,
 ) -> None:
     """Go on with a saved run from its last checkpoint. A finished run is only printed."""
     from udsr_dsl.cli import display
@@ -80,6 +84,7 @@ def resume(
                 folder,
                 spec,
                 data,
+                encoding,
                 device=device,
                 cluster=connector(cluster, display.say),
                 watch=watch,

@@ -13,17 +13,15 @@ from udsr_dsl.data.cells import ABSENT, Flaw, flaw_of, is_number
 from udsr_dsl.data.column import Column, Marks, Piece, piece_of
 from udsr_dsl.data.contents import Contents, numbered
 from udsr_dsl.data.dates import looks_like_date
-from udsr_dsl.data.layout import Layout
+from udsr_dsl.data.layout import Layout, counts_up
 from udsr_dsl.data.records import SPACES, Record
+from udsr_dsl.data.summaries import MOST_SUMMARIES, count_summaries, label_of
 from udsr_dsl.errors import DataError, Diagnostic
 
-LAST_ROWS = 10  # in which summaries are looked for: room for a mean and the statistics below it
+LAST_ROWS = 2 * MOST_SUMMARIES  # in which summaries are looked for, with rows above them to compare
 NO_DATA_HINT = "write a line of column names, then one line for each observation"
-_SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?")
-_STATISTIC = re.compile(
-    r"(?i)(?:avg|sd|sem?|st(?:d|andard)?\.? ?(?:dev|err)\w*|std|min|max|median|n|count)[.:]?"
-)
 _NUMBER_CELL = re.compile(r"[,;|\t][-+.]?\d")  # under any separator
+_WORD = re.compile(r"[^\W\d_]{4,}")
 _TITLE_HINT = "one line must name every column; put # before any title or remark"
 
 
@@ -46,13 +44,15 @@ class Body:
             if not self._lines:
                 self._check_names(rows[0])
             columns = islice(zip(*(row.cells for row in rows), strict=False), len(self._names))
+            last = [*self._last, *rows[-LAST_ROWS:]]
             self.add_pieces(list(map(piece_of, columns)), np.array([row.line for row in rows]))
-            self._last += rows[-LAST_ROWS:]
+            self._last += last
 
     def add_pieces(self, pieces: Sequence[Piece], lines: np.ndarray) -> None:
         for gathered, piece in zip(self._pieces, pieces, strict=True):
             gathered.append(piece)
         self._lines.append(lines)
+        self._last.clear()
 
     @property
     def is_under_way(self) -> bool:
@@ -117,7 +117,7 @@ class Body:
         header, names = self._layout.header, self._names
         over_numbers = [name for name, x in zip(names, first.cells, strict=False) if name and is_number(x)]
         self._numbers_name = all(map(is_number, over_numbers or names))
-        if self._numbers_name and not _count_columns(names, first.cells):
+        if self._numbers_name and not counts_up(names, first.cells):
             message = "this line holds numbers, not column names"
             hint = "add a header line above it, such as x,y; if these are the names, put a letter before one"
             raise DataError(Diagnostic("no-header", message, header.span(), hint))
@@ -128,24 +128,16 @@ class Body:
                 earlier = (("the first is here", header.span(seen[name])),)
                 raise DataError(Diagnostic("duplicate-header", message, header.span(index), hint, earlier))
 
-    def _check_no_summary(self) -> None:
-        for record in reversed(self._last):
-            index, label = next((i, cell.strip()) for i, cell in enumerate(record.cells) if cell.strip())
-            if _SUMMARY.fullmatch(label):
-                message = f"the row {label!r} at the end seems to sum up the others"
-                hint = "remove the row; if it is an observation, move it up or give it another label"
-                raise DataError(Diagnostic("summary-row", message, record.span(index), hint))
-            if not _STATISTIC.fullmatch(label):
-                return
-
     def contents(self, record_at: Callable[[int], Record], notes: Sequence[str] = ()) -> Contents:
         """`record_at` gives the record that starts on a line."""
         header, units = self._layout.header, self._layout.units
         if not self._lines:
             message = "there are no rows below the header"
             raise DataError(Diagnostic("no-data", message, header.span(), NO_DATA_HINT))
-        self._check_no_summary()
         columns, lines = list(map(Column, self._pieces)), np.concatenate(self._lines)
+        if count := count_summaries(list(self._last), columns):
+            notes = (f"Skipped as summaries of the rows above: {self._named_rows(count)}.", *notes)
+            columns, lines = [column.without_last(count) for column in columns], lines[:-count]
         positions = {name: index for index, name in enumerate(self._names) if name}
         nameless = [i for i, name in enumerate(self._names) if not name and not _is_index(i, columns[i])]
         for index in (index for index in nameless if columns[index].numeric):
@@ -159,31 +151,31 @@ class Body:
             lambda row, name: record_at(int(lines[row])).span(positions[name]),
             dict(zip(self._names, map(str.strip, units.cells), strict=False)) if units else {},
             (*self._notes(len(lines), worded), *notes),
+            {f"x{len(self._names)}": "y"} if self._layout.headless else {},
         )
+
+    def _named_rows(self, count: int) -> str:
+        rows = list(self._last)[-count:]
+        labels = [repr(label) for row in rows if (label := label_of(row))]
+        return numbered(self._word, [row.line for row in rows]) + f" ({', '.join(labels)})" * bool(labels)
 
     def _notes(self, rows: int, nameless: Sequence[int]) -> Iterable[str]:
         if skipped := sorted([*self._skipped, *(record.line for record in self._footer)]):
             yield f"Skipped as titles or comments: {numbered(self._word, skipped)}."
+        header, names = self._layout.header, self._names
+        if self._layout.headless:
+            listed = ", ".join(names if len(names) < 5 else [names[0], "...", *names[-2:]])
+            yield f"There is no header: {self._word} {header.line} is data, and the columns are {listed}."
+        elif header.is_comment and header.separator == SPACES and all(map(_WORD.fullmatch, names)):
+            yield f"Read as the header, though it may be a title: the comment on line {header.line}."
         if self._numbers_name:
-            yield f"Read as the header, as its numbers count up: {self._word} {self._layout.header.line}."
+            yield f"Read as the header, as its numbers count up: {self._word} {header.line}."
         if units := self._layout.units:
             yield f"Skipped as units, which count only if the spec states them: {self._word} {units.line}."
         if 0 < len(self._hashed) < rows:
             yield f"Read as data, since the first column holds labels: {numbered(self._word, self._hashed)}."
         if nameless:
             yield f"Skipped as text under no header: {numbered('column', nameless)}."
-
-
-def _count_columns(names: Sequence[str], below: Sequence[str]) -> bool:
-    """Whether the names are 0, 1, 2, as pandas writes, or years or the like over a table with row labels."""
-
-    def step(cells: Sequence[str]) -> int:
-        whole = [int(cell) for cell in cells if len(cell) < 10 and cell.strip().isdecimal()]
-        steps = set(np.diff(whole).tolist())
-        return steps.pop() if len(whole) == len(cells) > 2 and len(steps) == 1 else 0
-
-    start = 0 if names[0] == "0" else 1
-    return not (start and is_number(names[0])) and step(names[start:]) > 0 and not step(below[start:])
 
 
 def _is_index(position: int, column: Column) -> bool:

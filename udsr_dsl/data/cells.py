@@ -34,6 +34,7 @@ _DECORATED = re.compile(
     rf"(?i)[-+(<>≤≥~≈='$€£¥\s]*{_NUMBER}(?:\s?(?:±|\+/?-|/|\()\s?{_NUMBER})?(?:\s{_UNIT}|[-%‰°$€£¥*)\s]*)"
 )
 _SUFFIXED = re.compile(rf"(?i){_NUMBER}((?:[^\W\d_]|°)(?:[^\W\d]|[/^·]\d?)*)")
+UNCOMPUTED = "the formula in "  # and the name of a cell: what a sheet's reader gives for it
 _LONGEST_NUMBER = 100  # for the patterns above, which backtrack
 
 
@@ -55,6 +56,7 @@ class Flaw(Enum):
         "is not a number",
         "correct the cell, empty it if the value is unknown, or `ignore` the column if it holds labels",
     )
+    FORMULA = "has never been computed", "open the workbook in a spreadsheet, and save it again"
     DATE = "is a date", "only kernels take dates: add a column of the time elapsed, such as days"
     NO_DATE = "is not a date like the others", "write dates as 2024-01-31 or 2024-01-31 14:30:00"
     DAY_OR_MONTH = "may have the day or the month first", "write the column's dates as 2024-01-31"
@@ -68,6 +70,7 @@ class Flaw(Enum):
 ABSENT = (Flaw.EMPTY, Flaw.MISSING)
 _SPELLINGS = (
     (_MISSING, Flaw.MISSING),
+    (re.compile(rf"{UNCOMPUTED}[A-Z]+\d+"), Flaw.FORMULA),
     (_COMMA, Flaw.MARK),
     (_COMPLEX, Flaw.COMPLEX),
     (_SIGNED, Flaw.SIGN),

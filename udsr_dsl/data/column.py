@@ -89,6 +89,13 @@ class Column:
             row -= piece.rows
         return piece.cells()[row].strip()
 
+    def without_last(self, count: int) -> Column:
+        pieces: list[Piece] = list(self._pieces)
+        cells: list[str] = []
+        while len(cells) <= count:
+            cells[:0] = pieces.pop().cells()
+        return Column([*pieces, piece_of(cells[:-count])])
+
     @property
     def is_plain(self) -> bool:
         return all(piece.values is not None and piece.mark != COMMA for piece in self._pieces)

@@ -19,6 +19,7 @@ class Contents:
     """`lines` holds each row's number in its file, where that is called a `word`; else rows count from 1.
 
     `locate` gives the place of a cell by row and header. `units` are those of a row below the header.
+    `aliases` are other names for headers.
     """
 
     columns: Mapping[str, Column]
@@ -27,6 +28,7 @@ class Contents:
     locate: Callable[[int, str], Span] | None = None
     units: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
 
 def numbered(word: str, numbers: Sequence[int] | np.ndarray) -> str:

@@ -105,7 +105,8 @@ def read_dataset(spec: BoundSpec, table: Table) -> Dataset:
     errors = values[equation.sigma] if equation.sigma else LIKELIHOODS[equation.noise].row_errors(target)
     if errors is not None or equation.weight:
         weights = np.sqrt(values[equation.weight]) if equation.weight else np.ones(data.rows)
-        data = replace(data, weights=weights / (1.0 if errors is None else errors))
+        with np.errstate(over="ignore"):
+            data = replace(data, weights=weights / (1.0 if errors is None else errors))
         data = data.take(np.flatnonzero(weights))
     _refuse(_whole_faults(spec, equation, data, table.name))
     return data
@@ -168,14 +169,20 @@ def _whole_faults(spec: BoundSpec, equation: Equation, data: Dataset, name: str)
     column, target = equation.target, data.target
     assert column is not None
     about = f'the target "{column.header}" in {name}'
-    weighted = target if data.weights is None else target * data.weights
+    with np.errstate(all="ignore"):
+        weighted = target if data.weights is None else target * data.weights
     if target.min() == target.max():
         shown = column.unit.declared(target[0])
         message = f"{about} is {shown:g} in every row" if data.rows > 1 else f"{about} has only one row"
         yield Diagnostic("constant-target", message, column.span, "a search needs values that vary")
-    elif not all(_SMALLEST < np.abs(cells).max() < _LARGEST for cells in (target, weighted)):
+    elif not _SMALLEST < np.abs(target).max() < _LARGEST:
         message = f"the size of {about} is outside {_SMALLEST:g} to {_LARGEST:g}"
         yield Diagnostic("target-size", message, column.span, "give it in another unit")
+    elif not _SMALLEST < np.abs(weighted).max() < _LARGEST:
+        culprit, role = (equation.sigma, "sigma") if equation.sigma else (equation.weight or column, "weight")
+        size = "small" if (np.abs(weighted) > 1).any() == bool(equation.sigma) else "large"
+        message = f'the {role} "{culprit.header}" in {name} is too {size} for its weights to be squared'
+        yield Diagnostic("weight-size", message, culprit.span, "check its values and its unit")
     rooted = isinstance(equation.model, Apply) and equation.model.name in ("sqrt", "^")
     if rooted and equation.stated_left not in (None, Symbol(column.name)) and np.median(target) < 0:
         message = f"{about} is mostly negative, but the model's left side is undone by the positive root"

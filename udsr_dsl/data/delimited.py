@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import bz2
+import gzip
 import io
+import lzma
 import os
 import re
+import zlib
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import accumulate, chain, islice, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -26,15 +31,23 @@ BLOCK = 1 << 18  # characters: enough to repay a call of Arrow, few enough to re
 _THREADS = 3  # Arrow parses without the GIL; each thread holds copies of its block
 _HEAD_SIZE, _FEWEST_HEAD_LINES = 1 << 16, 8  # the head is split once for each separator, so it is short
 _DOUBTED_ROWS = 1_000  # looked at one by one for a cell that shows the decimal mark
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_ENCODINGS = "name its encoding, as in `--encoding cp1252` for Windows' Western text or `--encoding utf-16`"
+_FIRST_CHARACTERS = 100  # among which text never has a NUL
 _SEPARATORS = ("\t", ";", ",", "|")
 
 
-def read_file(path: str) -> Contents:
+def read_file(path: str, encoding: str | None = None) -> Contents:
     try:
-        blocks = list(_read_blocks(path))
-    except UnicodeDecodeError:
-        hint = 'save it as UTF-8 ("CSV UTF-8" in a spreadsheet), or give a workbook its ending, such as .xlsx'
-        raise DataError(Diagnostic("not-utf8", f"{path} is not UTF-8 text", hint=hint)) from None
+        blocks = list(_read_blocks(path, encoding or "utf-8"))
+    except UnicodeError:
+        raise _undecodable(path, encoding) from None
+    except LookupError:
+        raise DataError(Diagnostic("bad-option", f"unknown encoding {encoding!r}", hint=_ENCODINGS)) from None
+    except (EOFError, zlib.error, lzma.LZMAError) as error:
+        raise DataError(Diagnostic("unreadable", f"cannot read {path}: {error}")) from None
+    if blocks and "\0" in blocks[0][:_FIRST_CHARACTERS]:
+        raise _undecodable(path, encoding)
     starts = list(accumulate(map(_count_lines, blocks), initial=1))  # and the line after the last
     end = starts[-1]
     check_size(path, end - 2, 1)
@@ -48,9 +61,9 @@ def read_file(path: str) -> Contents:
         return read_records(lines(first), path, layout.header.separator, first)
 
     layout = _choose_layout(list(_head(lines(1))), path)
-    check_size(path, end - 1 - layout.last.line, layout.header.width)
+    check_size(path, end - layout.start, layout.header.width)
     body = Body(layout, layout.header.width, "line")
-    line = first = next((record.line for record in islice(records(layout.last.line), 1, None)), end)
+    line = first = next((record.line for record in records(layout.start)), end)
     # The first rows are held against the header, and summaries stand among the last.
     inner = {
         range(start, stop): block
@@ -71,6 +84,11 @@ def read_file(path: str) -> Contents:
     return body.contents(lambda line: next(records(line)), notes)
 
 
+def _undecodable(path: str, encoding: str | None) -> DataError:
+    hint = f'{_ENCODINGS}. Or save it as UTF-8 ("CSV UTF-8"), or give a workbook its ending, such as .xlsx'
+    return DataError(Diagnostic("not-utf8", f"{path} is not {encoding or 'UTF-8'} text", hint=hint))
+
+
 def _split_at(stop: int, records: Iterable[Record]) -> tuple[list[Record], int | None]:
     """The records that start before the line `stop`, and the line of the next."""
     rows: list[Record] = []
@@ -81,17 +99,18 @@ def _split_at(stop: int, records: Iterable[Record]) -> tuple[list[Record], int |
     return rows, None
 
 
-def _read_blocks(path: str) -> Iterator[str]:
+def _read_blocks(path: str, encoding: str) -> Iterator[str]:
     """The text in stretches of whole lines. Its size is counted as well, since a pipe states none."""
-    size = 0
-    with open(path, encoding="utf-8-sig", newline="") as file:
+    size, opener = 0, _OPENERS.get(os.path.splitext(path)[1].lower(), open)
+    with opener(path, "rt", encoding=encoding, newline="") as file:
         while max(size, os.fstat(file.fileno()).st_size) <= MAX_FILE_BYTES:
             if not (text := file.read(BLOCK)):
                 return
             if len(rest := file.readline(MAX_LINE)) == MAX_LINE:
                 raise too_large(f"{path} has a line of more than {MAX_LINE:,} characters")
+            if block := (text if size else text.removeprefix("\ufeff")) + rest:
+                yield block
             size += len(text) + len(rest)
-            yield text + rest
     raise too_large(f"{path} has more than {MAX_FILE_BYTES:,} bytes")
 
 
@@ -124,9 +143,11 @@ def _choose_layout(head: Sequence[str], name: str) -> Layout:
     # A tab beside a comma or semicolon is padding, and bars on one line only are those of `|v|`.
     text, has_bars = re.sub(r"\t?([,;])\t?", r"\1", "".join(head)), sum("|" in line for line in head) > 1
     layouts = [*_layouts(head, name, [s for s in _SEPARATORS if s in text and (s != "|" or has_bars)])]
-    if not any(layout.fits and not layout.skipped for layout in layouts):
+    if not any(layout.fits and not (layout.skipped or layout.headless) for layout in layouts):
         # Spaces would lose the empty cells, and split the labels, of a table that a mark divides.
-        lowest = max((layout.header.line for layout in layouts if layout.fits), default=0)
+        lowest = max(
+            (layout.header.line for layout in layouts if layout.fits and not layout.headless), default=0
+        )
         layouts += [layout for layout in _layouts(head, name, [SPACES, GAPS]) if layout.header.line > lowest]
     if fitting := [layout for layout in layouts if layout.fits]:
         return max(fitting, key=lambda layout: (layout.plain, layout.share))

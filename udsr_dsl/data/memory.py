@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
-from numbers import Complex
-from typing import Any
+from numbers import Complex, Integral
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from udsr_dsl.data.column import PIECE_ROWS, Column, Piece, piece_of
 from udsr_dsl.data.contents import Contents, check_size
 from udsr_dsl.errors import DataError, Diagnostic
 from udsr_dsl.language.faults import listing
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _NAMELESS_INDEX = "__index_level_"  # of pandas
 
@@ -25,19 +28,48 @@ def read_parquet(path: str) -> Contents:
     with open(path, "rb") as file:
         try:
             parquet = ParquetFile(file)
-            check_size(path, parquet.metadata.num_rows, parquet.metadata.num_columns)
-            table = parquet.read()
-            nested = [field.name for field in table.schema if pa.types.is_nested(field.type)]
+            schema = parquet.schema_arrow
+            stored = {field.name: getattr(field.type, "storage_type", field.type) for field in schema}
+            nested = [name for name, kind in stored.items() if pa.types.is_nested(kind)]
+            flat = [name for name in stored if name not in nested and not name.startswith(_NAMELESS_INDEX)]
+            check_size(path, parquet.metadata.num_rows, len(flat))
+            table = parquet.read(flat).replace_schema_metadata()
             items = [
-                (name, column.to_pandas())
+                (name, column.to_pandas(integer_object_nulls=True))
                 for name, column in zip(table.column_names, table.columns, strict=True)
-                if name not in nested and not name.startswith(_NAMELESS_INDEX)
             ]
         except (pa.ArrowException, OSError) as error:
             hint = "check that it is a whole Parquet file"
             raise DataError(Diagnostic("unreadable", f"cannot read {path}: {error}", hint=hint)) from None
-    note = f"Skipped, as their cells are lists or records: {listing(map(repr, nested))}."
-    return read_items(items, path, (note,) if nested else ())
+    # pandas saves an index that is a range as its three numbers. They are stale if the file was cut since.
+    for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] is not None and index["name"] not in stored:
+            values = range(index["start"], index["stop"], index["step"])
+            if len(values) == table.num_rows:
+                items.insert(0, (index["name"], np.array(values)))
+    return read_items(items, path, _nested_notes(nested))
+
+
+def read_frame(frame: DataFrame) -> Contents:
+    """Each level of the index that has a name of its own is a column."""
+    levels = [frame.index.get_level_values(i) for i in range(frame.index.nlevels)]
+    items: list[tuple[Any, Any]] = [
+        (level.name, level) for level in levels if level.name not in (None, *frame.columns)
+    ]
+    nested = [name for name, cells in frame.items() if cells.dtype == object and _has_sequences(cells)]
+    items += [(name, cells) for name, cells in frame.items() if name not in nested]
+    notes = _nested_notes(nested)
+    if any(level.name is None and level.dtype.kind in "fmM" for level in levels):
+        notes += ("The index has no name, and is not read. To use it, name it: `frame.rename_axis('t')`.",)
+    return read_items(items, "the table", notes)
+
+
+def _nested_notes(names: Sequence[object]) -> tuple[str, ...]:
+    return (f"Skipped, as their cells are lists or records: {listing(map(repr, names))}.",) * bool(names)
+
+
+def _has_sequences(cells: Iterable[object]) -> bool:
+    return any(isinstance(cell, list | np.ndarray) for cell in cells)
 
 
 def read_items(items: Iterable[tuple[Any, Any]], name: str, notes: tuple[str, ...] = ()) -> Contents:
@@ -63,7 +95,10 @@ def read_items(items: Iterable[tuple[Any, Any]], name: str, notes: tuple[str, ..
 def _array(header: str, values: Any) -> np.ndarray:
     # Left to choose a type for a mixed list, NumPy would turn its numbers into text.
     cells = np.asanyarray(values, dtype=None if hasattr(values, "dtype") else object)
-    if cells.ndim != 1 or (cells.dtype == object and any(isinstance(c, list | np.ndarray) for c in cells)):
+    if cells.dtype.kind == "f" and getattr(values.dtype, "kind", "f") != "f":
+        # pandas makes floats of integers among which one is missing, and long labels would merge.
+        cells = np.asarray(values.astype(object))
+    if cells.ndim != 1 or (cells.dtype == object and _has_sequences(cells)):
         message = f"column {header!r} is not a one-dimensional sequence"
         raise DataError(Diagnostic("not-a-column", message, hint="give one value for each row"))
     return cells
@@ -95,6 +130,6 @@ def _text(cell: object) -> str:
         return ""
     if isinstance(cell, bool | np.bool_):
         return str(int(cell))
-    if isinstance(cell, Complex) and not isinstance(cell, int | np.timedelta64) and cell.imag == 0:
+    if isinstance(cell, Complex) and not isinstance(cell, Integral) and cell.imag == 0:
         return repr(complex(cell).real)
     return str(cell)

@@ -12,6 +12,7 @@ from udsr_dsl.errors import DataError, Diagnostic, Span
 SPACES, GAPS = " ", "  "
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
+_PADDED = re.compile(r'"[^\S\r\n]|\s"')
 _WORDS = {
     # A unit stays with its name, as in `T (K)` and `v / m`.
     SPACES: re.compile(rf"{_QUOTED}|[^\s(\[]\S*(?: (?:\(.*?\)+|\[.*?\]|/ \S+)(?!\S))?|\S+"),
@@ -40,6 +41,10 @@ class Record:
         return _COMMENT.match(self.text) is not None
 
     @property
+    def next_line(self) -> int:
+        return self.line + len(_NEWLINE.split(self.text.rstrip("\r\n")))
+
+    @property
     def width(self) -> int:
         """The number of cells up to the last that holds anything."""
         return next(len(self.cells) - i for i, cell in enumerate(reversed(self.cells)) if cell.strip())
@@ -56,7 +61,9 @@ class Record:
     def _extent(self, index: int) -> tuple[int, int]:
         if self.separator in _WORDS:
             return list(_words(self.text, self.separator))[index].span()
-        cell = re.compile(rf"[{self.separator}]((?: *{_QUOTED})?[^{self.separator}\r\n]*)")
+        cell = re.compile(
+            rf"[{self.separator}]((?:[^\S{self.separator}]*{_QUOTED})?[^{self.separator}\r\n]*)"
+        )
         match = list(cell.finditer(self.separator + self.text))[index]
         start = match.start() + match[1].index(written := match[1].strip())
         return start, start + len(written)
@@ -85,8 +92,12 @@ def read_records(
     if separator in _WORDS:
         rows = (_unquoted(_words(text, separator)) for text in map(take, lines))
     else:
-        padding = re.compile(rf'" +(?=[{separator}\r\n]|$)')  # which a strict reader rejects
-        unpadded = (padding.sub('"', text) if '" ' in text else text for text in map(take, lines))
+        # Around a whole quoted cell, or at either end of one that spans lines. `csv` allows none.
+        space, start, end = rf"[^\S{separator}\r\n]", rf"(?<![^{separator}])", rf"(?![^{separator}\r\n])"
+        padded = re.compile(rf'{start}{space}*({_QUOTED}){space}*{end}|{start}{space}+(")|("){space}+{end}')
+        unpadded = (
+            padded.sub(r"\1\2\3", text) if _PADDED.search(text) else text for text in map(take, lines)
+        )
         rows = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=strict)
     try:
         for cells in rows:

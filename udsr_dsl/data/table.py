@@ -14,7 +14,8 @@ from udsr_dsl.data.cells import Flaw, flaw_of
 from udsr_dsl.data.column import MOST_FLAWS, Column, Marks, shared_marks
 from udsr_dsl.data.contents import Contents, numbered
 from udsr_dsl.data.delimited import read_file
-from udsr_dsl.data.memory import read_items, read_parquet
+from udsr_dsl.data.encoded import encoding_of
+from udsr_dsl.data.memory import read_frame, read_items, read_parquet
 from udsr_dsl.errors import DataError, Diagnostic, closest
 from udsr_dsl.language.binding.headers import case_remark, find_header
 from udsr_dsl.language.limits import MAX_FAULTS
@@ -137,7 +138,7 @@ class Table:
         return self._columns[self._header(header)]
 
     def _header(self, wanted: str) -> str:
-        if (header := find_header(wanted, self._columns)) is not None:
+        if (header := find_header(self._contents.aliases.get(wanted, wanted), self._columns)) is not None:
             return header
         hint = "the columns are " + ", ".join(map(repr, list(self._columns)[:_HEADERS_SHOWN]))
         if len(self._columns) > _HEADERS_SHOWN:
@@ -154,19 +155,21 @@ def read_table(source: str | os.PathLike[str] | DataFrame | Mapping[Any, Any] | 
     if isinstance(source, str | os.PathLike):
         path = os.fsdecode(source)
         try:
-            return Table(path, _read_path(path))
+            return Table(path, _read_path(path, encoding_of(source)))
         except OSError as error:
-            message = f"cannot read {path}: {error.strerror}"
+            message = f"cannot read {path}: {error.strerror or error}"
             hint = "give the path of a local CSV, text, xlsx or Parquet file"
             raise DataError(Diagnostic("unreadable", message, hint=hint)) from None
-    if isinstance(source, Mapping) or _is_frame(source):
+    if isinstance(source, Mapping):
         return Table(_IN_MEMORY, read_items(source.items(), "the table"))
+    if _is_frame(source):
+        return Table(_IN_MEMORY, read_frame(source))
     message = f"cannot read a table from an object of type {type(source).__name__}"
     hint = "give a path, a pandas DataFrame, or a dict of columns such as {'x': x, 'y': y}"
     raise DataError(Diagnostic("not-a-table", message, hint=hint))
 
 
-def _read_path(path: str) -> Contents:
+def _read_path(path: str, encoding: str | None) -> Contents:
     """By the ending of its name."""
     if (book := _WORKBOOK.fullmatch(path)) and not (os.path.exists(path) and _is_text(path)):
         from udsr_dsl.data.workbook import read_sheet
@@ -174,7 +177,7 @@ def _read_path(path: str) -> Contents:
         return read_sheet(book[1], book[2])
     if path.lower().endswith((".parquet", ".pq")):
         return read_parquet(path)
-    return read_file(path)
+    return read_file(path, encoding)
 
 
 def _is_text(path: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,12 +14,13 @@ from udsr_dsl.data.dataset import read_dataset
 from udsr_dsl.data.table import Table
 from udsr_dsl.errors import DataError, Diagnostic
 from udsr_dsl.language.binding.columns import quoted_header
-from udsr_dsl.language.binding.headers import find_header, split_header
+from udsr_dsl.language.binding.header_units import split_header
+from udsr_dsl.language.binding.headers import find_header
 from udsr_dsl.language.checking.columns import distinct_names, identifier, names_in
 from udsr_dsl.language.checking.scope import RESERVED
 from udsr_dsl.language.spec import bind, read_spec
 
-_MOST_INPUTS = 50  # well within what the cubic basis of `standard` allows
+_MOST_INPUTS = 50  # so that the spec can be read through
 _MOST_SPARE = 20  # columns that are listed as not in use, so that the spec fits a screen
 _SIGMA_SHARE = 1 / 4  # a column `dT` that is a larger share of `T` is more likely a difference
 _LABELS = "labels"
@@ -46,14 +47,16 @@ class _Column:
     quantity: str
     name: str
     unit: str | None
-    obstacle: str | None = None
+    question: str | None
+    obstacle: str | None
 
     def line(self, role: str, with_unit: bool = True) -> str:
         header = "" if self.header == self.name else f" = {quoted_header(_one_line(self.header))}"
         return f"{role:6} {self.name}{header}" + (f" : {self.unit}" if self.unit and with_unit else "")
 
 
-def starter_spec(table: Table) -> str:
+def starter_spec(table: Table, ask: Callable[[str], None]) -> str:
+    """`ask` gets each question about a unit, which also stands in the spec."""
     columns = _columns(table)
     usable = [column for column in columns if not column.obstacle]
     sigmas = [column for column in usable if _is_sigma(table, column, usable)]
@@ -64,8 +67,12 @@ def starter_spec(table: Table) -> str:
     inputs = _inputs(table, target, [column for column in choices if column != target])
     unused = (column for column in columns if column != target and column not in inputs)
     spare = [_spare_line(column, column in sigmas, column in row_numbers) for column in unused]
-    text = "\n".join(_lines(table, target, inputs, spare))
+    doubted = (column for column in (target, *inputs) if column.question)
+    questions = [f"Which unit has {one.name}? It is left without one: {one.question}." for one in doubted]
+    text = "\n".join(_lines(table, target, inputs, spare, questions))
     read_dataset(bind(read_spec(text), table.columns), table)
+    for question in questions:
+        ask(question)
     return text
 
 
@@ -76,12 +83,12 @@ def _one_line(text: str) -> str:
 def _columns(table: Table) -> list[_Column]:
     numeric = table.columns
     split = [split_header(header, table.units.get(header, "")) for header in numeric]
-    uses = Counter(quantity for quantity, _ in split)
-    wishes = [name if uses[name] == 1 else header for header, (name, _) in zip(numeric, split, strict=True)]
+    uses = Counter(heading.quantity for heading in split)
+    wishes = [name if uses[name] == 1 else header for header, (name, *_) in zip(numeric, split, strict=True)]
     names = distinct_names(wishes, identifier, RESERVED, names_in(read_spec("use standard").program))
     return [
-        _Column(header, quantity, name, unit, _obstacle(table, header, numeric))
-        for header, (quantity, unit), name in zip(numeric, split, names, strict=True)
+        _Column(header, quantity, name, unit, question, _obstacle(table, header, numeric))
+        for header, (quantity, unit, question), name in zip(numeric, split, names, strict=True)
     ]
 
 
@@ -152,7 +159,9 @@ def _spare_line(column: _Column, is_sigma: bool, is_row_number: bool) -> str:
     return f"# {column.line('input')}  # {_one_line(column.obstacle or doubt)}"
 
 
-def _lines(table: Table, target: _Column, inputs: Sequence[_Column], spare: Sequence[str]) -> Iterator[str]:
+def _lines(
+    table: Table, target: _Column, inputs: Sequence[_Column], spare: Sequence[str], questions: Sequence[str]
+) -> Iterator[str]:
     checked = all(column.unit for column in (target, *inputs))
     yield f"# A starter spec for {_one_line(table.name)}, which has {table.rows:,} rows."
     yield from (f"# {_one_line(note)}" for note in table.notes)
@@ -164,6 +173,7 @@ def _lines(table: Table, target: _Column, inputs: Sequence[_Column], spare: Sequ
     else:
         yield f"  {target.line('target')}"
     yield from (f"  {column.line('input')}" for column in inputs)
+    yield from (f"  # {question}" for question in questions)
     if spare:
         yield "\n  # Not in use:"
         yield from (f"  {line}" for line in spare[:_MOST_SPARE])

@@ -35,9 +35,11 @@ class Manifest:
     jobs: int
     time: float | None
     evaluations: int | None
+    encoding: str | None = None  # of the data, and only written if one was named
 
     def encoded(self) -> bytes:
-        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2).encode() + b"\n"
+        fields = {name: value for name, value in asdict(self).items() if value or name != "encoding"}
+        return json.dumps({"format": FORMAT, **fields}, indent=2).encode() + b"\n"
 
 
 def read_manifest(folder: Path) -> Manifest:

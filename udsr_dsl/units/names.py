@@ -26,6 +26,7 @@ _SHIPPED: dict[str, tuple[Fraction | str, str]] = {
     **dict.fromkeys(("Oe", "oersted"), (250 / Fraction(math.pi), "A/m")),
     "Jy": ("1e-26", "W/m^2/Hz"),
     "ppb": ("1e-7", "percent"),
+    "rev": ("1", "turn"),
     "%": ("1", "percent"),
     "°": ("1", "degree"),
 }
@@ -34,7 +35,7 @@ _PREFIXED = ("Torr", "G", "gauss", "Oe", "Jy")
 _DEGREES = {"°C": "degC", "°F": "degF", "°K": "K", "°R": "degR"}
 
 # Products written without their `*`, which Pint would take for something else.
-_RUN_TOGETHER = {
+RUN_TOGETHER = {
     **{f"{prefix}Nm": f"{prefix}N*m" for prefix in ("", "m", "c", "k", "M")},
     **{f"{prefix}Pas": f"{prefix}Pa*s" for prefix in ("", "m", "u", "µ", "μ", "k")},
     **{f"{name}s": f"{name}*s" for name in ("N", "J", "V", "A", "W", "eV", "mA")},
@@ -57,18 +58,38 @@ def usual_names() -> list[str]:
 
 
 def named_unit(name: str, span: Span | None) -> Unit:
-    if name in _RUN_TOGETHER:
-        hint = f"write `{_RUN_TOGETHER[name]}`"
+    if name in RUN_TOGETHER:
+        hint = f"write `{RUN_TOGETHER[name]}`"
         raise fault("bad-unit", f"`{name}` is not the name of one unit", span, hint)
     if name in _LOGARITHMIC_NAMES:
         raise _logarithmic(name, span)
-    prefix, stem = (name[0], name[1:]) if name[0] in _PREFIXES and name[1:] in _PREFIXED else ("", name)
-    if stem in _SHIPPED:
-        multiple, known = _SHIPPED[stem]
+    if shipped := _shipped(name):
+        multiple, known = shipped
         dimension, size = _measured(known)
-        size *= Fraction(multiple) * Fraction(_PREFIXES.get(prefix, 1))
-        return Unit.of(Atom(name, dimension, logarithm(size)))
+        return Unit.of(Atom(name, dimension, logarithm(multiple * size)))
     return _from_pint(_DEGREES.get(name, name), span)
+
+
+@cache
+def full_name(name: str) -> str | None:
+    """Such as `kilopascal`. None if it is no built-in unit."""
+    import pint
+
+    if shipped := _shipped(name):
+        size, known = shipped
+        return known if size == 1 else f"{float(size):g} {known}"
+    try:
+        return _registry().get_name(_DEGREES.get(name, name)) or None
+    except pint.PintError:
+        return None
+
+
+def _shipped(name: str) -> tuple[Fraction, str] | None:
+    prefix, stem = (name[0], name[1:]) if name[0] in _PREFIXES and name[1:] in _PREFIXED else ("", name)
+    if stem not in _SHIPPED:
+        return None
+    multiple, known = _SHIPPED[stem]
+    return Fraction(multiple) * Fraction(_PREFIXES.get(prefix, 1)), known
 
 
 def _measured(known: str) -> tuple[Dimension, Fraction]:

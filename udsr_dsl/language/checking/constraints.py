@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
 
 from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.language.checking.scope import Role, Scope
 from udsr_dsl.language.faults import AlreadyReported, Faults, each, listing, suggest
 from udsr_dsl.language.rules.kinds import Rule
+from udsr_dsl.language.syntax.constraints import ANY
 from udsr_dsl.language.syntax.nodes import Block, Program, RuleLine, SetLine, Use, heading_of
 
 
@@ -20,13 +22,26 @@ def merge_rules(blocks: Sequence[Block], scope: Scope, faults: Faults) -> tuple[
                 sides = [frozenset(names) for names in each(scope.tokens, line.sides)]
                 rule = line.kind.of(sides, line.sides, line.numbers, span=line.span, text=line.text)
                 if block.change == "-=":
-                    if present.pop(rule.canonical, None) is None:
+                    if not (named := [key for key in present if _names(rule.canonical, key)]):
                         raise _absent(rule, present.values(), scope)
+                    present = {key: kept for key, kept in present.items() if key not in named}
                     continue
+                if ANY in line.numbers:
+                    examples = " or ".join(f"`{example}`" for example in line.kind.forms.values())
+                    hint = f"it reads like {examples}. Only `constraints -=` may leave the numbers out"
+                    raise fault("syntax", "this rule is not complete", line.span, hint)
                 if rule.replaces:
                     present = {key: kept for key, kept in present.items() if type(kept) is not type(rule)}
                 present[rule.canonical] = rule
     return tuple(present.values())
+
+
+def _names(removed: Rule, rule: Rule) -> bool:
+    """Whether they are the same but for numbers that were left out."""
+    compared = (one.name for one in fields(removed) if one.compare)
+    return type(removed) is type(rule) and all(
+        getattr(removed, x) in (ANY, getattr(rule, x)) for x in compared
+    )
 
 
 def _absent(rule: Rule, present: Collection[Rule], scope: Scope) -> SpecError:
