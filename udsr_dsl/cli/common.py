@@ -22,6 +22,9 @@ OptionalData = Annotated[
 Seed = Annotated[int | None, typer.Option(min=0, help="Seed of the random numbers. [default: a new one]")]
 
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A table with a header line.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of a text table, such as cp1252. [default: utf-8]")
+]
 Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, or its scheduler file.")
 ]

@@ -15,12 +15,17 @@ import typer
 
 from udsr_dsl.cli import comparing, editing, inspection, publishing, running, saved, starter
 from udsr_dsl.cli.common import Cluster, load_with_weights, reporting_faults
+from udsr_dsl.cli.output import Commands
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import load_spec
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=Commands,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 
 

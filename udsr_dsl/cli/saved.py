@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from udsr_dsl.cli.common import DataFile, RunFolder, reporting_faults
+from udsr_dsl.cli.common import DataFile, Encoding, RunFolder, reporting_faults
+from udsr_dsl.data.encoded import EncodedPath
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.family.abilities import SUGGESTED, HasIntervals, Suggests, require_coverage
 from udsr_dsl.runs.families import family_named
@@ -21,6 +22,7 @@ def predict(
     interval: Annotated[
         float | None, typer.Option(metavar="LEVEL", help="Add bands that cover at this rate, such as 0.95.")
     ] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Print a saved run's prediction for each row, as CSV."""
     from udsr_dsl.cli.display import say
@@ -28,7 +30,8 @@ def predict(
 
     with reporting_faults():
         saved = open_folder(folder)
-        family, result, table = family_named(saved.manifest.family), saved.result(), read_table(data)
+        family, result = family_named(saved.manifest.family), saved.result()
+        table = read_table(EncodedPath(data, encoding))
         if interval is None:
             columns = family.predictions(result, table)
         elif isinstance(family, HasIntervals):

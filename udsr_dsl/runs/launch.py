@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from udsr_dsl.data.encoded import EncodedPath, encoding_of
 from udsr_dsl.errors import DataError, Diagnostic, SpecError
 from udsr_dsl.family.record import reading
 from udsr_dsl.family.request import INTERRUPTED, Request
@@ -62,12 +63,15 @@ def start(spec: CheckedSpec, source: Any, request: Request, out: Path | None = N
         jobs=request.jobs,
         time=request.stop.seconds,
         evaluations=request.stop.evaluations,
+        encoding=encoding_of(source),
     )
     with new_folder(out, manifest) as folder:
         return _search_in(folder, spec, source, request)
 
 
-def resume(path: Path, spec_file: Path | None, data_file: Path | None, **contact: Any) -> SearchResult:
+def resume(
+    path: Path, spec_file: Path | None, data_file: Path | None, encoding: str | None = None, **contact: Any
+) -> SearchResult:
     """`contact` holds the fields of a `Request` that a run does not keep. A finished run is left as it is."""
     open_folder(path)
     with alone_in(path):
@@ -78,7 +82,7 @@ def resume(path: Path, spec_file: Path | None, data_file: Path | None, **contact
         known = [Path(file) for file in (path / SPEC, manifest.spec) if file and os.path.isfile(file)]
         for file in [spec_file] if spec_file else known:
             _require_unchanged(spec, file, folder)
-        source = data_file or _recorded_data(folder)
+        source = EncodedPath(data_file or _recorded_data(folder), encoding or manifest.encoding)
         with reading(path / NAME):
             request = request_for(
                 spec, Stop(manifest.time, manifest.evaluations), manifest.seed, manifest.jobs

@@ -30,7 +30,7 @@ class Analysis:
 
     def __init__(self, measures: Measures, scope: Scope, constants_carry_units: bool = False) -> None:
         self.measures = measures
-        self.notes: list[str] = []
+        self.notes = list(measures.notes)
         self._scope = scope
         self.carries_units = constants_carry_units
         self._equations = Equations(rank=_rank)

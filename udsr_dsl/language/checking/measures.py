@@ -10,6 +10,7 @@ from udsr_dsl.errors import Span, fault
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, evaluate, is_numeric, number_name, walk
 from udsr_dsl.language.checking.scope import in_order_of_use
+from udsr_dsl.language.checking.unit_words import doubtful_names
 from udsr_dsl.language.faults import AlreadyReported, Faults, each
 from udsr_dsl.language.limits import MAX_DECLARATIONS, MAX_LOG_SIZE, MAX_POWER
 from udsr_dsl.language.syntax.nodes import (
@@ -24,6 +25,7 @@ from udsr_dsl.language.syntax.nodes import (
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Dimension, as_exponent, unknown
 from udsr_dsl.units.names import named_unit
 from udsr_dsl.units.system import Conversion, System, in_words, working_unit
+from udsr_dsl.units.turns import are_cycles, counted, turn_notes
 from udsr_dsl.units.unit import PLAIN, Atom, Unit, logarithm
 
 
@@ -40,6 +42,7 @@ class Measures:
     inferred: frozenset[str] = frozenset()
     span: Span | None = None
     faulty: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()
 
     def conversion(self, name: str) -> Conversion:
         if name in self.faulty:
@@ -79,7 +82,7 @@ class Measures:
 def resolve_measures(program: Program, faults: Faults) -> Measures:
     own = _own_units(program, faults)
     units: dict[str, Unit] = {}
-    wished: list[Unit] = []
+    wished: list[str] = []
     inferred: set[str] = set()
     faulty: set[str] = set()
     for role, name, text in _declared(program):
@@ -91,9 +94,13 @@ def resolve_measures(program: Program, faults: Faults) -> Measures:
             units[name.text] = replace(_unit(text.expr, own, text.span), written=text.text)
             faulty.remove(name.text)
             if role not in ("sigma", "weight"):
-                wished.append(units[name.text])
+                wished.append(name.text)
     span = next((line.unit.span for line in program.column_lines("target") if line.unit), None)
-    system = System(wished if span else ())
+    targets = [units[line.name.text] for line in program.column_lines("target") if line.name.text in units]
+    as_cycles = are_cycles([*units.values()], targets)
+    notes = (*doubtful_names(program), *turn_notes([*units.values()], as_cycles))
+    units = {name: counted(unit) if as_cycles else unit for name, unit in units.items()}
+    system = System([units[name] for name in wished if span])
     if span and not _inputs_have_units(program, span, faults):
         span = None
     for _, name, text in _declared(program):
@@ -101,7 +108,7 @@ def resolve_measures(program: Program, faults: Faults) -> Measures:
             message = "this unit is too far in size from the others"
             faults.add(fault("bad-unit", message, text.span, "choose units nearer to the sizes in the data"))
             faulty.add(name.text)
-    return Measures(system, units, frozenset(inferred), None if faulty else span, frozenset(faulty))
+    return Measures(system, units, frozenset(inferred), None if faulty else span, frozenset(faulty), notes)
 
 
 def _declared(program: Program) -> Iterator[tuple[str, Word, UnitText]]:
