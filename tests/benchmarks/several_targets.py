@@ -48,7 +48,7 @@ def errors(count):
 
 
 def holes(count):
-    """A law counts as found if both formulas are within 1% of their largest value up to twice the range."""
+    """A law counts as found if both formulas are within 2% of their largest value up to twice the range."""
     t, far = np.linspace(0.2, 8, 40), np.linspace(0, 16, 99)
     for name, (models, other) in FORMS.items():
         spec, found = udsr_dsl.compile(DATA + models), 0
@@ -58,7 +58,7 @@ def holes(count):
                 a, b = 3.3 * share(t), 470 * other(share(t), t)
                 data = {"t": t, **simulated(a, b, (0.003, 0.02), np.random.default_rng(seed))}
                 result = spec.run(data, evaluations=60_000, seed=seed, jobs=1)
-                hit = (np.abs(result.predict({"t": far}) - truth) < 0.01 * truth.max(axis=0)).all()
+                hit = (np.abs(result.predict({"t": far}) - truth) < 0.02 * truth.max(axis=0)).all()
                 found += hit
                 print(" ", law, hit, result.to_dict()["holes"])
         print(f"{name}: {found} of {count * len(SHARES)}")

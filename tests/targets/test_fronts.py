@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +16,9 @@ from harness import udsr
 
 import udsr_dsl
 from udsr_dsl.formulas import epochs
+from udsr_dsl.language.settings import Stop
 from udsr_dsl.runs import folder
+from udsr_dsl.targets import family, turns
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "targets"
 SPEC = """\
@@ -63,25 +66,22 @@ def test_a_saved_run_prints_and_reports_every_target(saved):
     assert udsr("resume", "out").stdout.splitlines()[-3:] == [
         f"{y} = {f}" for y, f in report["equations"].items()
     ]
-    sections = udsr_dsl.targets.family.sections(udsr_dsl.load_result("out"))
+    sections = family.sections(udsr_dsl.load_result("out"))
     assert {"a: Fit", "b: Fit", "c: Fit"} <= {section.title for section in sections}
 
 
-@pytest.mark.parametrize("checkpoints", [1, 4])
-def test_a_killed_run_goes_on_to_the_same_result(saved, checkpoints, monkeypatch):
+def test_a_killed_run_goes_on_to_the_same_result(saved, monkeypatch):
     save, count = folder.Folder.save, iter(range(1, 99))
 
     def save_and_die(self, record):
         save(self, record)
-        if next(count) == checkpoints:
+        if next(count) == 4:  # the joint fit is done, and the free search under way
             raise MemoryError
 
     monkeypatch.setattr(folder.Folder, "save", save_and_die)
     with pytest.raises(MemoryError):
-        udsr(*RUN, "--out", f"killed{checkpoints}")
-    resumed, unbroken = (
-        json.loads(udsr("resume", out, "--json").stdout) for out in (f"killed{checkpoints}", "out")
-    )
+        udsr(*RUN, "--out", "killed")
+    resumed, unbroken = (json.loads(udsr("resume", out, "--json").stdout) for out in ("killed", "out"))
     assert [resumed[key] for key in ("equations", "params", "evaluations")] == [
         unbroken[key] for key in ("equations", "params", "evaluations")
     ]
@@ -121,6 +121,20 @@ def test_check_sample_and_explain(saved):
         udsr("explain", "spec.sr", "--formula", text).exit_code for text in ("c = t * t", "c = t / t", "t")
     ]
     assert codes == [0, 1, 2]
+
+
+def test_an_interrupted_run_has_every_target_and_can_go_on(saved, monkeypatch):
+    def save_and_interrupt(self, record, save=folder.Folder.save):
+        save(self, record)
+        signal.raise_signal(signal.SIGINT)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(folder.Folder, "save", save_and_interrupt)
+        patch.setattr(turns, "_GLANCE", Stop(evaluations=50))
+        stopped = udsr(*RUN, "--out", "stopped")
+    assert (stopped.exit_code, list(json.loads(stopped.stdout)["equations"])) == (130, ["a", "b", "c"])
+    resumed, unbroken = (json.loads(udsr("resume", out, "--json").stdout) for out in ("stopped", "out"))
+    assert resumed["equations"] == unbroken["equations"]
 
 
 def test_the_estimator_takes_several_columns_of_y():

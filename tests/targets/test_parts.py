@@ -47,6 +47,11 @@ def test_a_part_has_only_what_concerns_it():
     assert ([param.name for param in free.params], len(free.guesses), joint.guesses) == (["A"], 1, ())
 
 
+def test_what_takes_one_target_says_so():
+    with pytest.raises(SpecError, match="1:18: error: this command takes a spec with one target"):
+        bind(read_spec(DATA), None)
+
+
 def test_the_models_name_the_targets():
     (part,) = bound_parts("param k; model a = k * t; model b = k / t")
     assert [one.target.name for one in part.equations] == ["a", "b"]

@@ -68,6 +68,11 @@ def test_targets_that_disagree_on_a_param_say_so():
     assert re.search(r"tau would be 2\.[23]\d* for a, 1\.[45]\d* for b", note)
 
 
+def test_a_prior_that_a_target_rejects_is_named():
+    notes = run(DATA + DECAY.replace("tau, A, B", "tau, A; param B in 0..400"), decay()).notes
+    assert [note[:3] for note in notes if "The data reject `param B in 0..400`" in note] == ["b: "]
+
+
 def test_a_shared_hole_is_one_function():
     spec = f"{DATA}{SMALL}param tau; model a = CONST * ?f(t / tau); model b = CONST * (1 - ?f(t / tau))"
     result, far = run(spec, decay(), 12_000), np.array([0, 3, 20])
@@ -159,7 +164,6 @@ def test_outliers_and_scatter_are_each_targets_own():
 def test_a_search_chooses_the_kind_of_noise_for_each_target():
     rng, law = np.random.default_rng(0), np.exp(-T)
     data = {"t": T, "a": rng.normal(law, 0.03 * law), "b": rng.normal(5 * T * law, 0.02)}
-    spec = (
-        DATA + SMALL + "noise auto; model a = ?f(t); model b = CONST * t * ?f(t); constraints { length 1..4 }"
-    )
+    spec = DATA + SMALL + "noise auto; model a = ?f(t); model b = CONST * t * ?f(t)"
+    spec += "; constraints { length 1..4 }"
     assert [one.noise.kind for one in run(spec, data, 2_000).targets.values()] == ["relative", "gaussian"]

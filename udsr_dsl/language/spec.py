@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from udsr_dsl.errors import fault
 from udsr_dsl.language.binding import kernels, matrices
 from udsr_dsl.language.binding.assumed_inputs import inputs_without_table
 from udsr_dsl.language.binding.columns import automatic_inputs, check_table
@@ -54,6 +55,9 @@ def bind(spec: CheckedSpec, columns: Mapping[str, bool] | None) -> BoundSpec:
     A declared column that is not numeric passes: whoever reads its cells can name the one at fault.
     """
     program, faults = spec.program, Faults()
+    if program.family == targets.FAMILY:
+        span, hint = program.column_lines("target")[1].span, "keep one, and `ignore` the others"
+        raise fault("not-applicable", "this command takes a spec with one target", span, hint)
     inputs = declared_columns(program, "input")
     if columns is not None:
         check_table(program, columns)

@@ -20,7 +20,7 @@ from udsr_dsl.family.record import Record, reading
 from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.formulas.checkpoint import Checkpoint, from_record, to_record
 from udsr_dsl.formulas.components.state import SearchState
-from udsr_dsl.formulas.engine import _remote_islands
+from udsr_dsl.formulas.engine import remote_islands
 from udsr_dsl.formulas.epochs import Epochs
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
@@ -29,7 +29,7 @@ from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.judging import failure
 from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.finishing import Finisher, Member
-from udsr_dsl.formulas.results.front import PlainTidier, finish_all
+from udsr_dsl.formulas.results.front import NEAR_TIE_BITS, PlainTidier, finish_all
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.targets.noise import Weigher, Weighted
@@ -37,7 +37,7 @@ from udsr_dsl.targets.stored import packed, unpacked
 
 _FIRST_SHARE, _FIRST_SECONDS, _FIRST_EVALUATIONS = 0.3, 5.0, 50_000  # the first search, which is not saved
 _LAST_SHARE, _LAST_SECONDS = 0.25, 1.2  # the end of a time limit that is kept for weighting and tidying
-_WITNESSES = 3
+_WITNESSES = 3  # of each kind, that are asked about the noise
 _MARGIN = 0.35  # of that, for the results of the targets
 
 
@@ -130,7 +130,7 @@ def _search(space: Space, weigher: Weigher, weighted: Weighted, request: Request
         checkpoint = replace(checkpoint, seconds=min(checkpoint.seconds, limit - last))
         rng, remote = (
             np.random.default_rng(request.seed),
-            _remote_islands(space, weighted.problem, request, checkpoint, stack),
+            remote_islands(space, weighted.problem, request, checkpoint, stack),
         )
         epochs = Epochs(Scorer(space, weighted.problem, rng, request.jobs), rng, request, checkpoint, remote)
         stack.callback(epochs.close)
@@ -138,7 +138,7 @@ def _search(space: Space, weigher: Weigher, weighted: Weighted, request: Request
         closest = end.misshapen[1] and epochs.islands.home.scorer.fit(end.misshapen[1])
         if end.contenders:
             weighted = weigher.settled(_witnesses(end), final=True)[0]
-            epochs._rescore(weighted.problem)
+            epochs.rescore(weighted.problem)
         deadline = (
             time.perf_counter() + last if stopped == INTERRUPTED else epochs.start + limit - _MARGIN * last
         )
@@ -150,8 +150,9 @@ def _search(space: Space, weigher: Weigher, weighted: Weighted, request: Request
 
 
 def _witnesses(state: SearchState) -> list[Formula]:
-    """The favourite, its rivals, and the simplest formulas, which no outlier has bent."""
-    return [one.formula for one in (*state.contenders[:_WITNESSES], *state.front[:_WITNESSES])]
+    """The favourite, its close rivals, and the simplest formulas, which no outlier has bent."""
+    close = [one for one in state.contenders if one.bits < state.contenders[0].bits + NEAR_TIE_BITS]
+    return [one.formula for one in (*close[:_WITNESSES], *state.front[:_WITNESSES])]
 
 
 def _first_search(space: Space, problem: Problem, request: Request) -> Record:
@@ -176,7 +177,7 @@ def _rescored(
     rng = np.random.default_rng(request.seed)
     epochs = Epochs(Scorer(space, before, rng, request.jobs), rng, request, first, None)
     try:
-        epochs._rescore(after)
+        epochs.rescore(after)
         state = replace(epochs.islands.state(), bits=math.inf)
         return from_record(to_record(replace(first, state=state), space.names), space.names)
     finally:

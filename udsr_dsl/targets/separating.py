@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,8 +18,9 @@ from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.noise_choice import rows_under
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.obstacles import turned_off
+from udsr_dsl.formulas.rejection import Inquiry
 from udsr_dsl.formulas.results.conversion import conversion_notes, printed
-from udsr_dsl.formulas.results.finishing import Member
+from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.front import choose
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.keeping import within_rules
@@ -27,6 +29,7 @@ from udsr_dsl.formulas.results.reporting import model_of, noise_of, notes_on_noi
 from udsr_dsl.formulas.results.result import Model, Result
 from udsr_dsl.formulas.results.uncertainty import UNIDENTIFIABLE
 from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.formulas.statements import Statements
 from udsr_dsl.language.faults import listing
 from udsr_dsl.targets.agreement import disagreement
 from udsr_dsl.targets.joint import Found, find
@@ -34,6 +37,7 @@ from udsr_dsl.targets.noise import LEAST_FREEDOM, Weigher, leverages
 from udsr_dsl.targets.reading import Part
 from udsr_dsl.targets.stacking import Stack
 
+_INQUIRY_ENDS = 0.95  # of a time limit
 _TOGETHER = "{} are fitted together, each weighted by its own noise. Errors and bits are joint."
 _UNKNOWN_NOISE = "Too few rows are left to tell this target's noise, so all its variation counts as noise."
 
@@ -49,7 +53,7 @@ def run_together(part: Part, space: Space, request: Request) -> dict[str, Result
     for note in dict.fromkeys(note for whole in part.data for note in whole.notes):
         request.say(note)
     found = find(space, Weigher(stack, alone, stack.rows(part.data)), request)
-    return _Separator(part, space, found, held).results(request.seed)
+    return _Separator(part, space, found, held, request).results()
 
 
 def _held_out(part: Part, stack: Stack, seed: int) -> list[np.ndarray]:
@@ -67,17 +71,20 @@ def _held_out(part: Part, stack: Stack, seed: int) -> list[np.ndarray]:
 
 
 class _Separator:
-    def __init__(self, part: Part, space: Space, found: Found, held: Sequence[np.ndarray]) -> None:
+    def __init__(
+        self, part: Part, space: Space, found: Found, held: Sequence[np.ndarray], request: Request
+    ) -> None:
+        self._request, self._start = request, found.start
         self._part, self._space, self._found, self._held = part, space, found, held
         self._weighted, problem = found.weighted, found.weighted.problem
         self._choice = choice = choose(found.members, problem.likelihood.floor)
         self._members = {id(member): member for member in (*choice.front, *choice.near_ties)}
         self._joint = {key: model_of(one, problem, space.names, None) for key, one in self._members.items()}
 
-    def results(self, seed: int) -> dict[str, Result]:
+    def results(self) -> dict[str, Result]:
         notes = list(self._joint_notes())
-        results = {name: self._result(k, seed, notes) for k, name in enumerate(self._part.targets)}
-        seconds = time.perf_counter() - self._found.start
+        results = {name: self._result(k, notes) for k, name in enumerate(self._part.targets)}
+        seconds = time.perf_counter() - self._start
         return {name: replace(result, seconds=seconds) for name, result in results.items()}
 
     def _joint_notes(self) -> Iterator[str]:
@@ -91,7 +98,7 @@ class _Separator:
         yield from (f"{what} was skipped: {why}." for what, why in turned_off(self._space, rows))
         yield from self._found.notes
 
-    def _result(self, k: int, seed: int, notes: Sequence[str]) -> Result:
+    def _result(self, k: int, notes: Sequence[str]) -> Result:
         choice, found, whole = self._choice, self._found, self._part.data[k]
         problem, own = self._weighted.alone[k], self._member(k, choice.best)
         noise, spec = noise_of(own, problem), replace(problem.spec, properties=self._part.spec.properties)
@@ -116,17 +123,29 @@ class _Separator:
                 *conversion_notes(own.fit.formula.expr, spec),
                 *notes_on_noise(noise, own, problem),
                 *[_UNKNOWN_NOISE] * (self._weighted.freedom[k] < LEAST_FREEDOM and best.chi2 is None),
+                *(() if spec.holes else self._rejections(k, own)),
                 *notes,
             ),
             target=equation.target.symbol,
             variables={column.symbol: column.header for column in spec.inputs},
             evaluations=found.evaluations,
             seconds=0.0,
-            seed=seed,
+            seed=self._request.seed,
             stopped=found.stopped,
             noise=noise,
             _evidence=evidence_of(spec, whole, self._held[k], best, found.course, noise),
         )
+
+    def _rejections(self, k: int, own: Member) -> Iterator[str]:
+        """Of a model without holes, what one target's rows reject when they are fitted by themselves."""
+        problem, now = self._weighted.alone[k], time.perf_counter()
+        left = self._start + _INQUIRY_ENDS * (self._request.stop.seconds or math.inf) - now
+        space, deadline = Space(problem.spec), now + left / (len(self._part.targets) - k)
+        if alone := Finisher(space, problem, deadline).measure((), own.fit.formula):
+            inquiry = Inquiry(Statements(self._part.program, space), problem, self._request, deadline, None)
+            inquiry.examine(alone, None)
+            self._start += inquiry.paused
+            yield from inquiry.notes(alone)
 
     def _member(self, k: int, member: Member) -> Member:
         """One target's share of a joint formula, on its own rows."""
