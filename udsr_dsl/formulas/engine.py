@@ -250,7 +250,7 @@ def _search(
     seconds = limit - min(_INQUIRY_SHARE * limit, _INQUIRY_SECONDS) * bool(stated)
     checkpoint = replace(checkpoint, seconds=min(checkpoint.seconds, seconds - tidying))
     with ExitStack() as stack:
-        remote = _remote_islands(space, problem, request, checkpoint, stack)
+        remote = remote_islands(space, problem, request, checkpoint, stack)
         epochs = Epochs(Scorer(space, problem, rng, request.jobs), rng, request, checkpoint, remote)
         stack.callback(epochs.close)
         # A resumed run has not drawn from `rng` what the first epoch did.
@@ -288,7 +288,7 @@ def _search(
         return _questioned(outcome, inquiry, problem, search.archive.turned_away)
 
 
-def _remote_islands(
+def remote_islands(
     space: Space, problem: Problem, request: Request, checkpoint: Checkpoint, stack: ExitStack
 ) -> RemoteIslands | None:
     """A space that is small enough to list is searched here, once."""

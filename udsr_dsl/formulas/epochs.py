@@ -108,7 +108,7 @@ class Epochs:
                 self._save()
         formulas = self._witnesses()
         if formulas and (final := settled(self.problem, formulas)) is not self.problem:
-            self._rescore(final)
+            self.rescore(final)
         return INTERRUPTED if request.interrupt.is_set() else reason
 
     def _length(self, left: float) -> float:
@@ -174,13 +174,13 @@ class Epochs:
 
     def _go_over_to(self, problem: Problem) -> None:
         changes = self._checkpoint.state.counters.get(_CHANGES, 0) + 1
-        self._rescore(problem)
+        self.rescore(problem)
         if self._remote:
             self._remote.assign(problem)
         flags = {RELATIVE: problem.spec.equation.noise == Relative.name, _CHANGES: changes}
         self._next_epoch(replace(self.islands.state(), bits=math.inf).with_counters(**flags))
 
-    def _rescore(self, problem: Problem) -> None:
+    def rescore(self, problem: Problem) -> None:
         """Go over to other weights. The finalists are fitted again, and compete anew."""
         old, state = self.islands.home.archive, self.islands.state()
         rivals = [*old.front, *old.contenders, *filter(None, [old.turned_away])]
