@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from udsr_dsl.expression.tree import parsed, size, substitute
 from udsr_dsl.family.digits import range_text, value_and_error
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.results import summary
+from udsr_dsl.formulas.results.front import choose
 from udsr_dsl.formulas.results.rewriting import rewrites
 
 ROWS = 40
@@ -111,6 +113,15 @@ def test_conversions_that_cancel_are_not_printed():
     (a, _), (k, _) = (value_and_error(one.value, one.error) for one in result.best.constants)
     assert str(result.best) == f"{a}/(1 + x/{k})"
     assert r"\mathrm{\mu M}" in result.export("latex")
+
+
+def test_a_formula_that_was_found_twice_is_listed_once():
+    def member(complexity, loss, bits):
+        fit = SimpleNamespace(formula=Formula(parsed("x"), {}))
+        return SimpleNamespace(complexity=complexity, loss=loss, bits=bits, fit=fit)
+
+    choice = choose([member(5, 0.1, 0), member(3, 0.2, 2 + 1e-9), member(3, 0.2 + 1e-12, 2)], 0)
+    assert choice.near_ties == choice.front[:1]
 
 
 def test_a_note_names_no_unit_that_nobody_uses():

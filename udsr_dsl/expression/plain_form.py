@@ -13,6 +13,7 @@ from udsr_dsl.expression.tree import PI, Apply, Expr, Number, call, evaluate
 
 _ONE = Number(1)
 _LARGEST_WHOLE = 1e6  # a larger number is a measurement, whether or not it is whole
+_GIVEN_DIGITS = 12  # at most, of a number that was written or that converts a unit
 _MOST_DECADES = 150  # of the numbers in one product, which could overflow once they stand together
 
 
@@ -118,11 +119,20 @@ def _product(expr: Expr) -> Expr:
     rest = without_numbers(expr, 1)
     if len(numbers) > 1 and sum(abs(math.log10(evaluate(n, {}) or 1)) for n, _ in numbers) > _MOST_DECADES:
         return expr
-    above = reduce(_times, [Number(abs(whole.numerator)), *(n for n, side in numbers if side > 0)])
-    below = reduce(_times, [Number(whole.denominator), *(n for n, side in numbers if side < 0)])
+    above = _coefficient(abs(whole.numerator), [n for n, side in numbers if side > 0])
+    below = _coefficient(whole.denominator, [n for n, side in numbers if side < 0])
     top, bottom = rest.args if isinstance(rest, Apply) and rest.name == "/" else (rest, _ONE)
     product = _over(_leading(top, partial(_times, above)), _leading(bottom, partial(_times, below)))
     return product if whole > 0 else _opposite(product)
+
+
+def _coefficient(whole: int, numbers: list[Expr]) -> Expr:
+    """Fitted numbers become one. Short ones and consts were given, and a reader may look for them."""
+    plain = (n for n in numbers if isinstance(n, Number) and n.dimension is None)
+    fitted = [n for n in plain if float(f"{n.value:.{_GIVEN_DIGITS}g}") != n.value]
+    if len(fitted) > 1:
+        numbers = [*(n for n in numbers if n not in fitted), Number(math.prod(n.value for n in fitted))]
+    return reduce(_times, [Number(whole), *numbers])
 
 
 def _leading(product: Expr, change: Callable[[Expr], Expr]) -> Expr:

@@ -98,7 +98,8 @@ class _Fit:
     """A series is a group, or a setting of the inputs that are not `swept`. Each has a colour and a label."""
 
     def __init__(self, result: Result) -> None:
-        evidence = result._forecast.evidence
+        with np.errstate(all="ignore"):
+            evidence = result._forecast.evidence
         self.rows, self._legend, self._recipe = evidence.rows, evidence.legend, result.best._recipe
         rows, legend, self._forecast = self.rows, self._legend, result._forecast
         groups = np.zeros(len(rows.observed), int) if rows.groups is None else rows.groups

@@ -41,7 +41,7 @@ def _ten_to(power: int) -> Box:
 def measurement(value: float, error: float | None) -> Box:
     """`value ± error`, with one power of ten for both."""
     middle, spread = quoted(value, error)
-    if spread is None:
+    if not spread:
         return number(middle)
     if middle.as_tuple().exponent != spread.as_tuple().exponent:  # the error is that of rounding
         return row(number(middle), b.PLUS_MINUS, number(spread))
