@@ -20,6 +20,7 @@ from udsr_dsl.formulas.results.tidying import Tidier
 from udsr_dsl.units.dimensions import Equations
 
 NEAR_TIE_BITS = 6.0
+_SAME_BITS = 1e-3
 _MOST_FINALISTS = 24
 _FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 6, 6, 5
 _HOPELESS = 200.0  # bits behind, from which on a finalist is only listed, and gets less tidying
@@ -149,7 +150,8 @@ def choose(members: Sequence[Member], floor: float) -> Choice:
         if member is best or (not upstages and (not front or loss(member) < loss(front[-1]) * (1 - 1e-9))):
             front.append(member)
     ties = [best]
-    for member in sorted(members, key=lambda m: m.bits):
+    # Of two that differ by rounding alone, the one on the front is the tie, or it would be listed twice.
+    for member in sorted(members, key=lambda m: m.bits - _SAME_BITS * any(m is listed for listed in front)):
         distinct = not any(math.isclose(loss(member), loss(tie), rel_tol=1e-6) for tie in ties)
         if distinct and member.bits <= best.bits + NEAR_TIE_BITS:
             ties.append(member)
