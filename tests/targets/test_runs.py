@@ -139,6 +139,15 @@ def test_groups_and_holdout():
     ]
 
 
+def test_a_target_is_predicted_for_a_group_that_the_other_determines():
+    size, labels = np.tile([1.0, 3.0], 20), np.array(["p", "q"] * 20)
+    a, b = np.random.default_rng(0).normal([size * T, size * T**2], 0.01)
+    data = {"t": T, "g": labels, "a": a, "b": np.where(labels == "p", b, np.nan)}
+    result = run(DATA + "data { group g }; param A per group; model a = A * t; model b = A * t^2", data)
+    lower, upper = result.interval({"t": [2.0], "g": ["q"]}, 0.999)
+    assert 11.9 < lower[0, 1] < 12 < upper[0, 1] < 12.1
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

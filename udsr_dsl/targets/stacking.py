@@ -46,10 +46,7 @@ class Stack:
             models[name], stated[name] = substitute(equation.model, copies), equation.stated_model
             unit = Conversion(dimension=DIMENSIONLESS - equation.target.unit.dimension)
             added.append(Column(selector(name), "", selector(name), unit=unit, range=(1.0, 1.0)))
-            added += [
-                replace(x, name=copies[x.name].name, symbol=x.symbol + selector(name), range=(1.0, 1.0))
-                for x in self._copies[name]
-            ]
+            added += [replace(x, name=copies[x.name].name, range=(1.0, 1.0)) for x in self._copies[name]]
         name = selector(", ".join(self.targets))
         equation = Equation(
             Column(name, name, name),
@@ -60,7 +57,7 @@ class Stack:
             sigma=_WEIGHTS if absolute and not self._counts else None,
             noise=Poisson.name if self._counts else Gaussian.name,
         )
-        return replace(spec, equations=(equation,), inputs=(*self._inputs, *added), input_sigmas={})
+        return replace(spec, equations=(equation,), inputs=(*added, *self._inputs), input_sigmas={})
 
     def rows(self, data: Sequence[Dataset], levels: Sequence[float] | None = None) -> Dataset:
         """Each target's weights are divided by its level of noise."""

@@ -35,7 +35,7 @@ def branches(skeleton: Expr) -> dict[str, Expr]:
 
 def readable(text: str) -> str:
     """A stacked formula's text as its models, one after the other."""
-    return re.sub(r"\[\w+\]", "", re.sub(r"(?<!\w)\[\w+\]\*", "", text.replace(" + [", "; [")))
+    return re.sub(r"\[\w+\]\*", "", text.replace(" + [", "; ["))
 
 
 def models_in(skeleton: Expr, target: str) -> dict[str, Expr]:
