@@ -12,12 +12,17 @@ import numpy as np
 from udsr_dsl.expression.tree import call
 from udsr_dsl.formulas.components.scored import Scored
 from udsr_dsl.formulas.fitting.admission import keeps_rules
-from udsr_dsl.formulas.fitting.description_length import NODE_BITS, description_length, residual_bits
-from udsr_dsl.formulas.fitting.formula import Formula, new_number
+from udsr_dsl.formulas.fitting.description_length import (
+    NODE_BITS,
+    description_length,
+    number_bits,
+    residual_bits,
+)
+from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
 from udsr_dsl.formulas.fitting.mending import BRIEF, mended
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.scorer import Candidate, Misshapen, Scorer
-from udsr_dsl.formulas.fitting.snapping import likely_saving
+from udsr_dsl.formulas.fitting.snapping import snapped_length
 from udsr_dsl.formulas.fitting.spikes import has_spike
 from udsr_dsl.formulas.fitting.thresholds import ROUGH, may_jump, placed
 from udsr_dsl.language.bound import UNBOUNDED
@@ -32,12 +37,13 @@ _RUNNER_PARSIMONY = 0.1  # of log loss for a node, in ranking them
 _NEAR = 2  # times a finalist's loss: the worst that more rows or fewer digits may still turn into a rival
 _SAME, _BETTER = 1e-6, 1e-4  # relative differences of careful and of screened losses that do not count
 _CONTENDERS = 6  # as many as are tidied first
-_WITHIN_REACH = 80.0  # bits behind the favourite, which tidying might make up
+_WITHIN_REACH = 12.0  # bits behind the favourite, if its numbers were free, which snapping might make up
 _WORTH_MENDING = (
     8.0  # bits behind the favourite; a formula further back could be neither the choice nor a tie
 )
 _MENDED_AT_ONCE = 3  # of the expressions that screening saw break a property
 _MOST_DOUBLINGS = 40  # of its error, however many bits a formula has to spare
+_SPARE_ROWS = 2  # beyond its numbers, without which a formula can pass through any points
 _GROUP_STEPS = 20  # to fit the groups that the careful fit did not see
 
 
@@ -192,16 +198,20 @@ class Archive:
         screened, careful = (max(part, min(loss, _NEARLY_EXACT)) for part in (screened, candidate.loss))
         if loss == math.inf:
             return None
-        bits = description_length(fit, self._problem.trial) + self._problem.shape.doubt(fit.formula)
-        if bits < min((rival.bits for rival in self.contenders), default=math.inf) + _WITHIN_REACH:
-            bits -= likely_saving(fit, self._problem.trial)
+        trial = self._problem.trial
+        bits, favourite = description_length(fit, trial), self.favourite
+        if not favourite or bits - number_bits(fit, trial) < favourite.bits + _WITHIN_REACH:
+            bits = snapped_length(fit, trial)
+        bits += self._problem.shape.doubt(fit.formula)
         return Finalist(candidate.tokens, fit.formula, candidate.size, loss, careful, screened, bits)
 
     def offer(self, candidate: Candidate, screened: float) -> None:
         holder = next((f for f in reversed(self.front) if f.size <= candidate.size), None)
         if holder and not candidate.loss < _NEAR * holder.careful:
             return
-        if not (newcomer := self._finalist(candidate, screened)):
+        if (self.front and self._interpolates(candidate.formula)) or not (
+            newcomer := self._finalist(candidate, screened)
+        ):
             return
         leads = not holder or newcomer.loss < holder.loss * (1 - _SAME)
         twins = [f for f in self.contenders if math.isclose(f.loss, newcomer.loss, rel_tol=_SAME)]
@@ -218,6 +228,10 @@ class Archive:
             self.contenders = sorted([*rivals, newcomer], key=lambda f: f.bits)[:_CONTENDERS]
         if leads:
             self._admit(newcomer)
+
+    def _interpolates(self, formula: Formula) -> bool:
+        nameless = sum(map(is_nameless, formula.values))
+        return nameless > 1 and len(formula.values) + _SPARE_ROWS > self._problem.data.rows
 
     def _turn_away(self, free: Finalist) -> None:
         """If it could be the choice, its best fit that keeps the properties is offered in its place."""

@@ -14,9 +14,11 @@ from udsr_dsl.expression.derivatives import derivative
 from udsr_dsl.expression.tree import Apply, Symbol, inputs_of, walk
 from udsr_dsl.formulas.fitting.formula import Formula, number_constants
 from udsr_dsl.formulas.fitting.mending import FULL, SCOUTING, mended, with_a_zero
+from udsr_dsl.formulas.fitting.orthogonal import is_far
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.thresholds import CAREFUL, THOROUGH, has_threshold, placed
+from udsr_dsl.formulas.fitting.structure import locations
 from udsr_dsl.formulas.fitting.unknowns import Unknown
 from udsr_dsl.language.bound import BoundSpec
 
@@ -29,6 +31,7 @@ _MENDING_DRAWS, _MENDING_STARTS = (
 _SAME_OPTIMUM = 1e-3  # of the loss, among fits that are not yet polished
 _SPREADS = (0.05, 0.3, 1.0, 3.0)  # of the logarithm of a random start, about the stated one
 _FROM_DATA, _CELL = 0.4, 0.6  # chances that a start takes sizes from the data, and then that a number does
+_PLACED = 0.6  # the chance that a number such as the `t0` of t - t0 starts at one of the values of t
 _FLIP = 0.2  # the chance of the other sign, in the wider spreads
 _WIDEST_SCAN = 40  # a range up to so wide has every integer tried as an exponent
 _INTEGERS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 1.0, 5.0, 6.0)
@@ -163,7 +166,9 @@ def _starts(
     formula: Formula, refitter: Refitter, rng: np.random.Generator
 ) -> Iterator[tuple[Formula, list[str]]]:
     whole = integer_exponents(formula, refitter)
-    columns = [*refitter.data.inputs.values(), refitter.data.target]
+    inputs, places = refitter.data.inputs, locations(formula.expr)
+    columns = [*inputs.values(), refitter.data.target]
+    columns += [column - np.median(column) for column in columns if is_far(column)]
     yield formula, whole
     yield formula, whole
 
@@ -172,6 +177,8 @@ def _starts(
         value = (known.start or known.size_hint) * math.exp(rng.normal(0, spread))
         if name in whole:
             value = rng.choice(_integers_within(known))
+        elif places.get(name) in inputs and rng.random() < _PLACED:
+            value = rng.choice(inputs[places[name]])
         elif from_data and rng.random() < _CELL and (cell := rng.choice(columns[rng.integers(len(columns))])):
             value = cell ** rng.choice([1, 1, -1])
         if name not in whole and spread >= 1 and rng.random() < _FLIP:

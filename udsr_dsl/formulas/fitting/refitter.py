@@ -49,6 +49,7 @@ class Fit:
     loss: float
     curvature: np.ndarray
     gradient: np.ndarray = field(default_factory=lambda: np.empty(0))
+    root: np.ndarray | None = None  # R with R'R = J'J, where that holds digits that J'J has lost
 
     @property
     def numbers(self) -> np.ndarray:

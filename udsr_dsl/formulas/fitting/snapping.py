@@ -1,7 +1,8 @@
 """Replace fitted numbers by 0, integers, fractions, multiples of pi or roots, where the data allow it.
 
 Params are never snapped. Numbers with stated errors or with units are measurements, so then only exponents,
-and numbers that are not needed at all, are snapped, unless the fit is exact.
+and numbers that are not needed at all, are snapped, unless the fit is exact. The same goes for any formula
+whose description is shorter that way.
 """
 
 from __future__ import annotations
@@ -9,20 +10,32 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from fractions import Fraction
+from itertools import takewhile
+from operator import itemgetter
 
 import numpy as np
 
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, evaluate, walk
-from udsr_dsl.formulas.fitting import description_length as prices
-from udsr_dsl.formulas.fitting.description_length import number_bits, residual_bits, sharpness
+from udsr_dsl.expression.tree import Number, Symbol, call, substitute, walk
+from udsr_dsl.formulas.fitting.description_length import (
+    REAL_BITS,
+    description_length,
+    residual_bits,
+    sharpness,
+)
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
+from udsr_dsl.formulas.fitting.nice_numbers import Nice, nice_numbers
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
+from udsr_dsl.formulas.fitting.structure import as_power, power_bits, terms_of
 
-_DENOMINATORS = (1, 2, 3, 4, 6, 12, 32)  # the closest fraction is tried up to each
-_SIZES = 1e-4, 1e5  # outside these, a number is no simple fraction
 _REFIT_STEPS = 25  # the other numbers start near their optimum
 _DECIMAL_DIGITS = 8
+# Errors by which a snap may move a number at most, whatever it saves. Few laws have an exponent near 3/2.
+_MOST_ERRORS, _MOST_EXPONENT_ERRORS = 3.0, 5.0
+_LOOKED_AT = 12.0  # errors; on a few rows the likelihood falls off far more slowly than a Gaussian
+_SPARE_BITS = 6.0  # by which one snap may lengthen the description, since the last one wins more back
+_MOST_FORESEEN = 7  # numbers; a formula with more is a series, and nothing in it is nice
+
+Fixing = Callable[[Fit, str, Nice], Fit | None]
 
 
 def snap(
@@ -32,32 +45,81 @@ def snap(
     acceptable: Callable[[Formula], bool],
     in_time: Callable[[], bool],
 ) -> Fit:
-    """Snap one number at a time, best saving first, and refit the others after each."""
-    failed: set[tuple[str, Expr]] = set()
-    while True:
-        for name, nice, allowance, _ in _proposals(fit, refitter, measured):
-            if not in_time():
-                return fit
-            if (name, nice) in failed:
-                continue
-            trial = refitter.refit(fit.formula.with_number_fixed(name, nice), _REFIT_STEPS)
-            harm = residual_bits(trial.loss, refitter) - residual_bits(fit.loss, refitter)
-            if harm < allowance and acceptable(trial.formula):
-                fit = trial
+    """The shortest description that comes of snapping one number at a time, and refitting the others."""
+
+    def refitted(fit: Fit, name: str, nice: Nice) -> Fit | None:
+        if not in_time():
+            return None
+        trial = refitter.refit(fit.formula.with_number_fixed(name, nice.expr), _REFIT_STEPS)
+        return trial if acceptable(trial.formula) else None
+
+    starts = [start for start in _gauges(fit, refitter) if start is fit or acceptable(start.formula)]
+    return min((_shortest(start, refitter, measured, refitted) for start in starts), key=itemgetter(0))[1]
+
+
+def snapped_length(fit: Fit, refitter: Refitter) -> float:
+    """About the description length that `snap` would reach, by the curvature alone."""
+    if len(fit.numbers) > _MOST_FORESEEN or fit.formula.groups:
+        return description_length(fit, refitter)
+    measured = refitter.likelihood.absolute
+    return min(_shortest(start, refitter, measured, _foreseen)[0] for start in _gauges(fit, refitter))
+
+
+def _foreseen(fit: Fit, name: str, nice: Nice) -> Fit:
+    k, inverse, numbers = fit.names.index(name), _inverse(fit.curvature), fit.numbers
+    shift = nice.value - numbers[k]
+    formula = fit.with_numbers(numbers + shift * inverse[k] / inverse[k, k]).with_number_fixed(
+        name, nice.expr
+    )
+    kept = [fit.names.index(other) for other in formula.values]
+    return Fit(formula, fit.loss + shift**2 / inverse[k, k], fit.curvature[np.ix_(kept, kept)])
+
+
+def _gauges(fit: Fit, refitter: Refitter) -> Iterator[Fit]:
+    """The fit, and the same with a factor taken out of a sum, where it is the ratios that may be nice."""
+    yield fit
+    formula = fit.formula
+    for hole, body in () if formula.ranges else formula.bodies.items():
+        terms = terms_of(body)
+        if len(terms) > 1 and all(len(term.fitted) == 1 for term in terms):
+            names, values = [term.fitted[0] for term in terms], dict(formula.values)
+            slack = dict(zip(fit.names, np.sqrt(np.diag(_inverse(fit.curvature))), strict=True))
+            lead = max(names, key=lambda name: abs(values[name]) / slack[name])
+            values |= {name: values[name] / (values[lead] or 1.0) for name in names if name != lead}
+            factored = call("*", Symbol(lead), substitute(body, {lead: Number(1)}))
+            other = replace(formula, values=values, bodies={**formula.bodies, hole: factored})
+            if (found := refitter.refit(other, steps=0)).loss <= max(
+                refitter.likelihood.floor, fit.loss * 1.001
+            ):
+                yield found
+
+
+def _shortest(fit: Fit, refitter: Refitter, measured: bool, fixing: Fixing) -> tuple[float, Fit]:
+    """Either every number that can be is snapped, or only exponents, zeros and perhaps ones."""
+    exact, fits = fit.loss <= refitter.likelihood.floor, [fit]
+    path = list(_path(fit, refitter, measured and not exact, fixing))
+    if path and (exact or measured):
+        fits = [path[-1][1]]
+    elif path:
+        cheap = [fit, *(one for _, one in takewhile(lambda step: not step[0].bits, path))][-1]
+        fits = [path[-1][1]]
+        for start in [cheap] * (cheap is not path[-1][1]) + [fit] * (cheap is not fit):
+            fits.append([start, *(one for _, one in _path(start, refitter, True, fixing))][-1])
+    return min(((description_length(one, refitter), one) for one in fits), key=itemgetter(0))
+
+
+def _path(fit: Fit, refitter: Refitter, measured: bool, fixing: Fixing) -> Iterator[tuple[Nice, Fit]]:
+    """Each fit has one more number snapped, the cheapest."""
+    failed: set[tuple[str, Nice]] = set()
+    while any(map(is_nameless, fit.formula.values)) and np.isfinite(fit.curvature).all():
+        for _, name, nice, allowance in sorted(_proposals(fit, refitter, measured)):
+            trial = None if (name, nice) in failed else fixing(fit, name, nice)
+            if trial and residual_bits(trial.loss, refitter) - residual_bits(fit.loss, refitter) < allowance:
+                yield nice, (fit := trial)
                 break
             failed.add((name, nice))
         else:
-            return fit
-
-
-def likely_saving(fit: Fit, refitter: Refitter) -> float:
-    """About how many bits snapping would take off a description, by the curvature alone."""
-    if len(fit.numbers) > prices.MANY_NUMBERS:
-        return 0.0
-    savings: dict[str, float] = {}
-    for name, _, _, saving in _proposals(fit, refitter, refitter.likelihood.absolute):
-        savings[name] = max(savings.get(name, 0.0), saving)
-    return min(sum(savings.values()), number_bits(fit, refitter) + prices.IDLE_BITS * len(savings))
+            return
 
 
 def shorten(fit: Fit, refitter: Refitter) -> Fit:
@@ -67,96 +129,40 @@ def shorten(fit: Fit, refitter: Refitter) -> Fit:
         short = float(f"{value:.{_DECIMAL_DIGITS}g}")
         if abs(short - value) <= 1e-11 * abs(value) and known.lower <= short <= known.upper:
             trial = refitter.refit(replace(fit.formula, values={**fit.formula.values, name: short}), steps=0)
-            fit = trial if trial.loss <= refitter.likelihood.floor else fit
+            fit = replace(trial, root=fit.root) if trial.loss <= refitter.likelihood.floor else fit
     return fit
 
 
-def _slack(curvature: np.ndarray) -> np.ndarray:
-    """How far each number can move, the others following, for a unit of loss.
-
-    One that another can wholly make up for has no limit.
-    """
-    lengths = np.sqrt(np.diag(curvature))
+def _inverse(curvature: np.ndarray) -> np.ndarray:
+    """The covariance for a unit of loss. A number that another can wholly make up for has almost no limit."""
+    lengths = np.sqrt(np.diag(curvature := np.nan_to_num(curvature, posinf=0, neginf=0)))
     lengths[lengths == 0] = 1.0
     strengths, directions = np.linalg.eigh(curvature / lengths / lengths[:, None])
-    return np.sqrt(directions**2 @ (1 / np.where(strengths > 1e-14, strengths, 1e-40))) / lengths
+    with np.errstate(all="ignore"):
+        axes = directions / np.sqrt(np.where(strengths > 1e-14, strengths, 1e-40)) / lengths[:, None]
+        return axes @ axes.T
 
 
-def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> list[tuple[str, Expr, float, float]]:
-    """Snaps that the curvature says are affordable, each with the bits that it may cost and should save."""
-    if not any(map(is_nameless, fit.formula.values)) or not np.isfinite(fit.curvature).all():
-        return []
-    measured = measured and fit.loss > refitter.likelihood.floor
-    exponents = {
-        node.args[1] for node in walk(fit.formula.expr) if isinstance(node, Apply) and node.name == "^"
-    }
-    now, reach, ranked = residual_bits(fit.loss, refitter), _reach(fit, refitter), []
-    for name, value, slack in zip(
-        fit.names, fit.numbers.tolist(), _slack(fit.curvature).tolist(), strict=True
-    ):
-        digits = math.log2(max(1, abs(value) / slack * math.sqrt(sharpness(fit, refitter))))
-        known = refitter.unknown(fit.formula, name)
-        if not is_nameless(name) or (value in (known.lower, known.upper) and value != 0):
+def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> Iterator[tuple[float, str, Nice, float]]:
+    """Snaps that the curvature says are affordable, with their costs and the bits that they may lose."""
+    exponents = {power[1] for node in walk(fit.formula.expr) if (power := as_power(node))}
+    exact = fit.loss <= refitter.likelihood.floor
+    now, slacks = residual_bits(fit.loss, refitter), np.sqrt(np.diag(_inverse(fit.curvature)))
+    for name, value, slack in zip(fit.names, fit.numbers.tolist(), slacks.tolist(), strict=True):
+        known, is_exponent = refitter.unknown(fit.formula, name), Symbol(name) in exponents
+        if not (is_nameless(name) and 0 < slack < math.inf) or (
+            value in (known.lower, known.upper) and value
+        ):
             continue  # a bound that is active is reported
-        needed = measured and Symbol(name) not in exponents and slack < 1e8 * abs(value)
-        for nice, price in dict(_nice_numbers(value, reach * slack)).items():
-            wanted = float(evaluate(nice, {}))
-            if (needed and wanted != 0) or not known.lower <= wanted <= known.upper:
+        error = slack / math.sqrt(sharpness(fit, refitter))
+        digits, needed = math.log2(max(1, abs(value) / error)), slack < 1e8 * abs(value)
+        only_zero = measured and needed and not is_exponent
+        for nice in [Nice(0.0, 0.0)] if only_zero else nice_numbers(value, error, _LOOKED_AT, is_exponent):
+            if not known.lower <= nice.value <= known.upper:
                 continue
-            shift = min(1e100, abs(wanted - value) / slack)
-            harm = residual_bits(fit.loss + shift**2, refitter) - now
-            allowance = prices.snap_allowance(digits, price)
-            if harm < allowance:
-                saving = digits + prices.IDLE_BITS + prices.NODE_BITS - price - harm
-                ranked.append((price + harm, name, nice, allowance, saving))
-    return [proposal[1:] for proposal in sorted(ranked, key=lambda proposal: round(proposal[0], 3))]
-
-
-def _reach(fit: Fit, refitter: Refitter) -> float:
-    """A shift, in units of a number's slack, that is already more than any snap may cost."""
-    limit, shift = residual_bits(fit.loss, refitter) + prices.MOST_SNAP_BITS, 1e-12
-    while shift < 1e100 and residual_bits(fit.loss + shift**2, refitter) < limit:
-        shift *= 4
-    return shift
-
-
-def _nice_numbers(value: float, within: float) -> Iterator[tuple[Expr, float]]:
-    """0, the sign, and the simple numbers `within` a distance of `value`, each with its price in bits."""
-    sign = math.copysign(1, value)
-    yield Number(0), 0.0
-    yield Number(sign), prices.SIGN_BITS
-    if not _SIZES[0] < abs(value) < _SIZES[1]:
-        return
-    for power, root in prices.SNAP_FAMILIES:
-        scale = math.pi**power
-        for top, bottom in _closest_fractions(abs(value) ** root / scale):
-            if not top or abs((top / bottom * scale) ** (1 / root) - abs(value)) > within + 1e-10:
-                continue
-            fraction = Fraction(top, bottom)
-            price = prices.fraction_bits(fraction.numerator, fraction.denominator, (power, root))
-            nice = _times_pi(fraction, power)
-            nice = call("sqrt", nice) if root == 2 else nice
-            if sign < 0:
-                nice = Number(-nice.value) if isinstance(nice, Number) else call("neg", nice)
-            yield nice, price
-
-
-def _closest_fractions(value: float) -> list[tuple[int, int]]:
-    """For each of the largest denominators, the closest numerator and denominator."""
-    found, best, least = [], (0, 1), math.inf
-    for bottom in range(1, _DENOMINATORS[-1] + 1):
-        top = round(value * bottom)
-        if (error := abs(top / bottom - value)) < least:
-            best, least = (top, bottom), error
-        if bottom in _DENOMINATORS and best not in found:
-            found.append(best)
-    return found
-
-
-def _times_pi(fraction: Fraction, power: int) -> Expr:
-    def part(whole: int, has_pi: bool) -> Expr:
-        pi = PI if abs(power) == 1 else call("^", PI, Number(2))
-        return Number(whole) if not has_pi else pi if whole == 1 else call("*", Number(whole), pi)
-
-    top, bottom = part(fraction.numerator, power > 0), part(fraction.denominator, power < 0)
-    return top if bottom == Number(1) else call("/", top, bottom)
+            errors = _MOST_EXPONENT_ERRORS if is_exponent and nice.bottom <= 2 else _MOST_ERRORS
+            price = power_bits(nice.value) if is_exponent and nice.value else nice.bits / (1 + exact)
+            allowance = min(digits + REAL_BITS + _SPARE_BITS - price, errors**2 / math.log(4))
+            shift = min(1e100, abs(nice.value - value) / slack)
+            if (harm := residual_bits(fit.loss + shift**2, refitter) - now) < allowance:
+                yield round(nice.bits + harm + (nice.value != 0), 3), name, nice, allowance

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, size
-from udsr_dsl.formulas.fitting.description_length import LENIENT_NODE_BITS, NODE_BITS, description_length
+from udsr_dsl.formulas.fitting.description_length import LENIENT_SHARE, description_length
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.mending import FULL, mended
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
+from udsr_dsl.formulas.fitting.orthogonal import steadied
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit
 from udsr_dsl.formulas.fitting.snapping import shorten
@@ -61,6 +62,7 @@ class Member:
     verdicts: tuple[Verdict, ...]
     notes: tuple[str, ...] = ()
     free: FreeFit | None = None
+    rows: int = 0
 
     @property
     def complexity(self) -> int:
@@ -72,10 +74,10 @@ class Member:
 
 
 class Finisher:
-    """A formula keeps its form. In an `unexplained` problem nodes cost less."""
+    """A formula keeps its form. In an `unexplained` problem its structure costs less."""
 
     def __init__(self, space: Space, problem: Problem, deadline: float, unexplained: bool = False) -> None:
-        self.node_bits = LENIENT_NODE_BITS if unexplained else NODE_BITS
+        self.structure_share = LENIENT_SHARE if unexplained else 1.0
         self._space, self._problem, self._deadline = space, problem, deadline
         self._trial, self._final, self._floor = problem.trial, problem.final, problem.likelihood.floor
 
@@ -90,8 +92,8 @@ class Finisher:
         steps = polish * max(10, min(300, _POLISHING_WORK // self._final.data.rows) if tokens else 300)
         shape, whole = self._problem.shape, integer_exponents(formula, self._trial)
         start = placed(formula, self._final, whole) if polish else formula
-        fit, free = shorten(self._final.refit(start, steps, whole), self._final), None
-        fit = in_phase(fit, self._final, shape.holds)
+        fit, free = in_phase(self._final.refit(start, steps, whole), self._final, shape.holds), None
+        fit = shorten(steadied(fit, self._final, whole) if polish else fit, self._final)
         if polish and shape.requirements and fit.loss < math.inf:
             nearest = best = self._without_traces(fit)
             fit = (
@@ -105,7 +107,8 @@ class Finisher:
             return None
         digits, verdicts = self._digits(fit.formula, bound=bool(free)), tuple(shape.verdicts(fit.formula))
         notes = tuple(_BINDS.format(verdict.property.text) for verdict in free.broken) if free else ()
-        return Member(tokens, fit, self._printed(fit), loss, self._bits(fit), digits, verdicts, notes, free)
+        expr, bits, rows = self._printed(fit), self._bits(fit), self._final.data.rows
+        return Member(tokens, fit, expr, loss, bits, digits, verdicts, notes, free, rows)
 
     def _kept(self, free: Fit, given: Formula, whole: list[str]) -> Fit:
         """The best fit with the properties, from the `given` numbers if they had them, or else `free`."""
@@ -139,7 +142,9 @@ class Finisher:
         return printed(fit.formula, self._problem.spec)
 
     def _bits(self, fit: Fit) -> float:
-        return description_length(fit, self._final, self.node_bits) + self._problem.shape.doubt(fit.formula)
+        return description_length(fit, self._final, self.structure_share) + self._problem.shape.doubt(
+            fit.formula
+        )
 
     def _is_artefact(self, formula: Formula, loss: float) -> bool:
         """The last fit can narrow a broad peak to a spike."""

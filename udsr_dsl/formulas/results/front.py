@@ -14,6 +14,7 @@ from udsr_dsl.formulas.fitting.description_length import NODE_BITS
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.results.consistency import unit_equations
 from udsr_dsl.formulas.results.finishing import Member
+from udsr_dsl.formulas.results.lawless import constant_member
 from udsr_dsl.formulas.results.plain_numbers import MadeUpNumbers, worked_out
 from udsr_dsl.formulas.results.plain_params import SAME_LOSS, awkwardness, in_order, params_in, plainer_forms
 from udsr_dsl.formulas.results.tidying import Tidier
@@ -25,6 +26,9 @@ _MOST_FINALISTS = 24
 _FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 6, 6, 5
 _HOPELESS = 200.0  # bits behind, from which on a finalist is only listed, and gets less tidying
 _TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
+_PLAUSIBLE = 15.0  # bits behind; a closer fit from further back must earn half of what it adds to stay listed
+_NODES_PER_NUMBER = 3  # that give a search as much freedom as a fitted number does
+_QUICK_TO_POLISH = 2_000  # rows
 _PLAINER_TRIED, _PLAINER_NODES = 4, 2  # places for a param that are tidied, and what a plainer one may add
 
 
@@ -58,6 +62,12 @@ class PlainTidier(Tidier):
         values = [value for name, value in member.fit.formula.values.items() if name in names]
         # A rule may ask to see the param or the function.
         return member if self._space.printed else replace(member, expr=worked_out(member.expr, values))
+
+    def constant(self) -> Member | None:
+        return constant_member(self._space, self._problem, self)
+
+    def untidied(self, tokens: tuple[int, ...], formula: Formula) -> Member | None:
+        return self.measure(tokens, formula, polish=self._final.data.rows <= _QUICK_TO_POLISH)
 
     def makes_up(self, member: Member) -> bool:
         """Only an exact fit shows that such a number, which no CONST could replace, is the law's own."""
@@ -98,10 +108,13 @@ def _is_plainer(one: Member, other: Member, floor: float) -> bool:
 
 
 def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
-    """The likeliest choices are finished first, then their rivals, then the rest while time lasts."""
+    """The likeliest choices are finished first, then their rivals, then the rest.
+
+    When time is up they are listed as they were found.
+    """
 
     def bits(finalist: Finalist) -> float:
-        return finalist.bits - (NODE_BITS - finisher.node_bits) * finalist.size
+        return finalist.bits - (1 - finisher.structure_share) * NODE_BITS * finalist.size
 
     others = (f for f in archive.front if not any(f is contender for contender in archive.contenders))
     ranked = sorted([*archive.contenders, *others], key=bits)
@@ -109,9 +122,12 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
     refused: list[Member] = []
 
     def finish(finalist: Finalist) -> None:
-        wanted = finisher.in_time() or not any(member.has_shape for member in members)
-        thorough = bits(finalist) < bits(ranked[0]) + _HOPELESS
-        if wanted and (member := finisher.finish(finalist.tokens, finalist.formula, thorough)):
+        if finisher.in_time() or not any(member.has_shape for member in members):
+            thorough = bits(finalist) < bits(ranked[0]) + _HOPELESS
+            member = finisher.finish(finalist.tokens, finalist.formula, thorough)
+        else:
+            member = finisher.untidied(finalist.tokens, finalist.formula)
+        if member:
             (refused if finisher.makes_up(member) else members).append(member)
 
     for finalist in ranked[:_FIRST_FINALISTS]:
@@ -125,17 +141,31 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
     rest, room = sorted(ranked[_FIRST_FINALISTS:], key=lambda f: f.size), _MOST_FINALISTS - _FIRST_FINALISTS
     for finalist in rest if len(rest) <= room else [rest[i * len(rest) // room] for i in range(room)]:
         finish(finalist)
+    members += filter(None, [finisher.constant()])
     return members if any(member.has_shape for member in members) else members + refused
+
+
+def _threads(member: Member, best: Member) -> bool:
+    """Whether it fits better than the chosen formula only by as much as a search can get out of noise."""
+    excess = member.bits - best.bits
+    if member.loss >= best.loss or excess <= NEAR_TIE_BITS or not member.tokens:
+        return False
+    gain = member.rows / 2 * math.log2(best.loss / max(member.loss, 1e-300))
+    freedom = len(member.fit.numbers) + member.complexity / _NODES_PER_NUMBER
+    return freedom > member.rows / 2 or (excess > _PLAUSIBLE and excess > gain)
 
 
 def choose(members: Sequence[Member], floor: float) -> Choice:
     """One with fewer nodes and less error than the chosen formula pays in digits, and is left out.
 
-    So is one that fits worse than a constant, unless all do, and one that another says more plainly.
+    So is one that fits worse than a constant, unless all do, one that another says more plainly, and one
+    that merely threads the points.
     """
-    members = [member for member in members if member.loss < 1] or members
+    members = [member for member in members if member.loss < 1 + 1e-9] or members
     members = [m for m in members if not any(_is_plainer(other, m, floor) for other in members)]
     best = min(members, key=lambda m: (m.bits, m.complexity))
+
+    members = [member for member in members if not _threads(member, best)]
 
     def loss(member: Member) -> float:
         return max(member.loss, floor)

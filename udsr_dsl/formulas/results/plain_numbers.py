@@ -43,7 +43,7 @@ class MadeUpNumbers:
         self._stated = {
             float(evaluate(node, {}))
             for hole in spec.holes
-            for expr in _written(hole)
+            for expr in written_by_user(hole)
             for node in walk(expr)
             if is_numeric(node) and not is_arithmetic(node)
         }
@@ -106,7 +106,7 @@ def _is_a_number(expr: Expr) -> bool:
     )
 
 
-def _written(hole: Hole) -> Iterator[Expr]:
+def written_by_user(hole: Hole) -> Iterator[Expr]:
     """What the user wrote. In a grammar, that is each alternative that leaves no choice."""
     yield from (definition.body for definition in hole.definitions.values())
     yield from (term for token in hole.tokens for term in token.basis)

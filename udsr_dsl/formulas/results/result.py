@@ -44,6 +44,17 @@ class Constant:
 
 
 @dataclass(frozen=True)
+class Snapped:
+    """A plain number, the "factor" or the "exponent" of a `part` of a formula, and what it is when fitted."""
+
+    role: str
+    part: str
+    value: float
+    free_value: float
+    error: float | None
+
+
+@dataclass(frozen=True)
 class Check:
     """A line of `require`. `method` is "proved" or "sampled". Only a guess is listed if one fails."""
 
@@ -102,6 +113,7 @@ class Model:
     _legend: Legend = field(repr=False, compare=False)
     held_out: HeldOut | None = None
     _symbolic: Symbolic | None = field(default=None, repr=False, compare=False)
+    snapped: tuple[Snapped, ...] = ()
 
     @property
     def expression(self) -> Any:
@@ -275,6 +287,7 @@ def entry_of(model: Model) -> dict[str, Any]:
         "tokens": list(model.tokens),
         **{key: getattr(model, key) for key in ("complexity", "r2", "rmse", "bits", "chi2", "dof")},
         "constants": list(map(asdict, model.constants)),
+        "snapped": list(map(asdict, model.snapped)),
         "checks": list(map(asdict, model.checks)),
         "holes": dict(model.holes),
         "held_out": model.held_out and asdict(model.held_out),

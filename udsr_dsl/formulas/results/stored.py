@@ -18,6 +18,7 @@ from udsr_dsl.formulas.results.evidence import Evidence, Legend, Prior, Rows, St
 from udsr_dsl.formulas.results.exports.signature import Symbolic
 from udsr_dsl.formulas.results.noise import Noise
 from udsr_dsl.formulas.results.result import Check, Constant, HeldOut, Model, Recipe, Result
+from udsr_dsl.formulas.results.result import Check, Constant, HeldOut, Model, Recipe, Result, Snapped
 
 _LISTS = ("front", "near_ties", "guesses")
 _OF_A_RESULT = ("params", "target", "variables", "evaluations", "seconds", "seed", "stopped")
@@ -62,6 +63,7 @@ def _stored(model: Model) -> dict[str, Any]:
         **{name: getattr(model, name) for name in _OF_A_MODEL},
         "tokens": model.tokens,
         "constants": list(map(asdict, model.constants)),
+        "snapped": list(map(asdict, model.snapped)),
         "checks": list(map(asdict, model.checks)),
         "held_out": model.held_out and asdict(model.held_out),
         "recipe": recipe | {"expr": flattened(model._recipe.expr)},
@@ -121,6 +123,7 @@ def _model(stored: Mapping[str, Any], covariance: np.ndarray, legend: Legend) ->
     return Model(
         tokens=tuple(stored["tokens"]),
         constants=tuple(Constant(**constant) for constant in stored["constants"]),
+        snapped=tuple(Snapped(**number) for number in stored.get("snapped", ())),
         covariance=covariance,
         checks=tuple(Check(**check) for check in stored["checks"]),
         held_out=stored["held_out"] and HeldOut(**stored["held_out"]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -28,6 +29,7 @@ from udsr_dsl.language.rules.rule_set import Breach
 
 # Steps back towards the form that was found, for when the rules allow no tidier one.
 _PLAINER = Spelling(ones=True, signs=True), Spelling(decimals=True, ones=True, signs=True)
+_SNAPPING_GRACE = 0.5  # seconds past the deadline; without snapping, the law would be missed by a hair
 
 
 class Tidier(Finisher):
@@ -80,7 +82,10 @@ class Tidier(Finisher):
             is_legal = kept <= formula.values.keys() and keeps_rules(self._space, (), formula)
             return is_legal and self._problem.shape.holds(formula)
 
-        return snap(fit, self._trial, self._measured, acceptable, self.in_time)
+        def in_time() -> bool:
+            return time.perf_counter() < self._deadline + _SNAPPING_GRACE
+
+        return snap(fit, self._trial, self._measured, acceptable, in_time)
 
     def _refit_on_trial(self, formula: Formula) -> Fit:
         fit = self._trial.refit(formula, 30, integer_exponents(formula, self._trial))

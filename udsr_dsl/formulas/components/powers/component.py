@@ -15,6 +15,8 @@ from udsr_dsl.formulas.components.powers.explorer import Explorer
 from udsr_dsl.formulas.components.powers.fitter import load_kernels
 from udsr_dsl.formulas.components.powers.rounds import Rounds
 from udsr_dsl.formulas.components.state import SearchState
+from udsr_dsl.formulas.fitting.orthogonal import is_far
+from udsr_dsl.formulas.space.signatures import carries_units
 from udsr_dsl.language.bound import BoundSpec
 from udsr_dsl.language.settings import PowersSettings
 
@@ -126,8 +128,14 @@ def _cycle(context: Context) -> list[Rounds]:
 
 
 def _cycle_of(context: Context, holes: list[HoleProblem]) -> list[Rounds]:
-    """The free route has fewer rounds where the form can be inverted."""
+    """The free route has fewer rounds where the form can be inverted.
+
+    Inputs that are far from 0 also get rounds in which they are shifted, if a number may have their unit.
+    """
     cycle = [Rounds(context, hole) for hole in holes]
+    spec, inputs = context.space.spec, context.problem.trial.data.inputs
+    if any(map(is_far, inputs.values())):
+        cycle += [Rounds(context, one, True) for one in holes if not spec.units or carries_units(one.hole)]
     per_group = {param.name for param in context.space.spec.params if param.per_group}
     if context.space.spec.equation.stated_model is None or (
         holes[0].is_invertible and per_group >= {*holes[0].numbers}

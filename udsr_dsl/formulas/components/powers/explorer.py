@@ -58,6 +58,7 @@ class Member:
     loss: float
     complexity: float
     visits: int = 0
+    sidesteps: int = 0
 
 
 class Explorer:
@@ -79,10 +80,11 @@ class Explorer:
         self._rng, self._noisy = rng, noisy
         self._grower = Grower(fitter, Pieces(variables, fitter.sample, kinds, rng), kinds, rng)
         self._centres = tuple(variables.centres.tolist())
+        self._plain_within = prices.NOISY_PLAIN_WITHIN if noisy else prices.PLAIN_WITHIN
         self._signed = np.flatnonzero(variables.signed).tolist()
         self._pool: dict[object, Member] = {}
         constant, positive = factor(SUM, 1.0, term(1.0, (0.0,) * variables.count)), ~variables.signed
-        self.members = [Member(constant, fitter.spread, complexity(constant, self._centres))]
+        self.members = [Member(constant, fitter.spread, complexity(constant, self._centres, 0.0))]
         self._admit(self._fitted([constant], positive, (*_START, *careful(fitter.rows))))
         self._admit(self._fitted(self._some(seeds, len(seeds)), positive, REFIT))
 
@@ -99,14 +101,21 @@ class Explorer:
                 front.append(member)
         return front
 
-    def rivals(self, count: int) -> list[Member]:
-        """The simplest members that these rows can hardly tell from the best. More rows may."""
-        bar = min(member.loss for member in self.members) * (1 + tuning.RIVAL_ROWS / self.fitter.rows)
-        return sorted((m for m in self.members if m.loss < bar), key=lambda m: m.complexity)[:count]
+    def rivals(self) -> list[Member]:
+        """The members that these rows can hardly tell from the best, with the shortest descriptions first."""
+        ranked, rows = sorted(self.members, key=self._length), self.fitter.rows
+        bar = min(member.loss for member in ranked[: tuning.RIVALS]) * (1 + tuning.RIVAL_ROWS / rows)
+        return [member for member in ranked if member.loss < bar][: tuning.RIVALS_LOOKED_AT]
+
+    def _length(self, member: Member) -> float:
+        return math.log(member.loss) + tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows * member.complexity
 
     def step(self) -> None:
         if exact := self.exact:
             self._simplify(exact)
+            return
+        if self._noisy and self._rng.random() < tuning.SIDEWAYS:
+            self._step_sideways()
             return
         parent, parsimony = self._parent()
         form, loose = parent.form, self._loose(parent.form)
@@ -127,7 +136,20 @@ class Explorer:
         )
         forms += self._grower.larger(form, (parent.form, accurate.form), loose, tuning.GROWN, tuning.GREED)
         parent.visits += 1
-        self._fit_and_select(forms, loose, parsimony)
+        self._fit_and_select(forms, loose, parsimony, tuning.FINISHED)
+
+    def _step_sideways(self) -> None:
+        """Under noise many forms fit alike, and growth leads nowhere. So try others of about the same size."""
+        wear = tuning.SIDEWAYS_WEAR * tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows
+        parent = min(self.members, key=lambda member: self._length(member) + wear * member.sidesteps)
+        form, loose, fresh = parent.form, self._loose(parent.form), not parent.sidesteps
+        parent.sidesteps += 1
+        forms = self._some(smaller(form), tuning.RESHAPED * fresh)
+        forms += self._some(swapped(form, self._kinds), 2 * tuning.RESHAPED * fresh)
+        forms += self._grower.instead(form, tuning.GROWN * (2 - fresh))
+        if forms:
+            parsimony = 2 * tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows
+            self._fit_and_select(forms, loose, parsimony, tuning.FINISHED_SIDEWAYS)
 
     def _parent(self) -> tuple[Member, float]:
         """Each step draws its own price of complexity, and a form that has been tried often gives way."""
@@ -144,7 +166,9 @@ class Explorer:
 
         return min(self.members, key=cost), parsimony
 
-    def _fit_and_select(self, forms: Sequence[Node], loose: np.ndarray, parsimony: float) -> None:
+    def _fit_and_select(
+        self, forms: Sequence[Node], loose: np.ndarray, parsimony: float, finished: int
+    ) -> None:
         """Fit all briefly, and the best to the end. Those are admitted partly rounded, and wholly."""
         rng, scope, plan = self._rng, OLD, [*_START, (OLD, *tuning.BRIEF)]
         if rng.random() < tuning.FREE_NEW:
@@ -157,7 +181,7 @@ class Explorer:
         costs = np.log(batch.losses + self.fitter.floor) + prices.ROUGH_NODE * parsimony * sizes
         order = np.argsort(costs, kind="stable")
         distinct = order[np.diff(costs[order], prepend=-math.inf) > tuning.SAME_COST]
-        batch.losses[np.setdiff1d(order, distinct[: tuning.FINISHED])] = math.inf
+        batch.losses[np.setdiff1d(order, distinct[:finished])] = math.inf
         fits: Plan = (scope, *tuning.FINISH), (UNROUNDED, 0, 0)
         for fit, rows in zip(fits, (self.fitter.rows / 2, tuning.ALL_ROUNDED_ROWS), strict=True):
             self.fitter.fit(batch, loose, (fit, (ROUND_BOLDLY, rows, 0), (UNROUNDED, *tuning.AFTER_ROUNDING)))
@@ -225,8 +249,12 @@ class Explorer:
                 loss = max(self.fitter.floor, float(batch.losses[n]))
                 known = self._pool.get(key := outline(form))
                 if known is None:
-                    self._pool[key] = Member(form, loss, complexity(form, self._centres))
+                    self._pool[key] = Member(form, loss, complexity(form, self._centres, self._plain_within))
                     self.members.append(self._pool[key])
                 elif loss < known.loss:
                     known.visits *= loss > tuning.RENEWED * known.loss
-                    known.form, known.loss, known.complexity = form, loss, complexity(form, self._centres)
+                    known.form, known.loss, known.complexity = (
+                        form,
+                        loss,
+                        complexity(form, self._centres, self._plain_within),
+                    )

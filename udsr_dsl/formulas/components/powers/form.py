@@ -121,21 +121,19 @@ def fitted_numbers(node: Node, outermost: bool = True) -> int:
     return own - (node.kind == SUM and not outermost) + sum([fitted_numbers(c, False) for c in node.children])
 
 
-def complexity(node: Node, centres: Powers, outermost: bool = True) -> float:
+def complexity(node: Node, centres: Powers, within: float, outermost: bool = True) -> float:
     """`centres` holds the logarithm of each variable's usual size, by which the form has divided it."""
     total = 0.0
     for part in node.children:
         size = -sum([power * centre for power, centre in zip(part.powers, centres, strict=True)])
         halvings = (size + math.log(abs(part.number) or 1e-300)) / math.log(2)
-        plain = (
-            not outermost and abs(halvings) < 1.5 and abs(halvings - round(halvings)) < prices.PLAIN_WITHIN
-        )
+        plain = not outermost and abs(halvings) < 1.5 and abs(halvings - round(halvings)) < within
         own = prices.FORM_PLAIN_COEFFICIENT if plain else prices.FORM_COEFFICIENT
         total += own + sum([prices.exponent_price(x, prices.FORM_EXPONENTS) for x in part.powers if x])
         for inner in part.children:
             own = prices.FORM_BRACKET if inner.kind == SUM else prices.FORM_FUNCTIONS[FUNCTIONS[inner.kind]]
             own += prices.exponent_price(inner.number, prices.FORM_EXPONENTS)
-            total += own + complexity(inner, centres, False)
+            total += own + complexity(inner, centres, within, False)
     return total
 
 

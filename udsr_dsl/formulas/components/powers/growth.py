@@ -72,6 +72,24 @@ class Grower:
             bracket = shapes.repeated(again, one, rng)
             yield replaced(form, path, host._replace(children=(*host.children, bracket)))
 
+    def instead(self, form: Node, count: int) -> Iterator[Node]:
+        """Forms in which another shape stands for one part, over a power law that the form holds."""
+        pieces, rng = self._pieces.familiar([form]), self._rng
+        nodes = [(path, node) for path, node in places(form) if path]
+        for _ in range(count if len(nodes) > 1 and len(pieces.values) else 0):
+            path, node = nodes[rng.integers(len(nodes))]
+            siblings = at(form, path[:-1]).children
+            if node.kind == TERM and len(siblings) == 1:
+                rest, host = replaced(form, path, node._replace(children=())), path
+            elif node.kind == TERM:
+                rest, host = replaced(form, path), (*path[:-1], int(rng.integers(len(siblings) - 1)))
+            else:
+                rest, host = replaced(form, path), path[:-1]
+            i = int(rng.integers(len(pieces.values)))
+            proposal = shapes.Proposal(pieces.build(i), pieces.values[i], 0.0, True, rng)
+            proposal.multiple = shapes.sign(rng) * self._pieces.plain_size(proposal.piece, proposal.peak)
+            yield replaced(rest, host, *self._grown(at(rest, host), proposal))
+
     def _grown(self, node: Node, proposal: shapes.Proposal) -> list[Node]:
         """What takes the place of a node."""
         if node.kind != TERM:

@@ -65,6 +65,11 @@ class Pieces:
         """The coefficients that give power laws their size in the data's units."""
         return np.exp(powers @ self._variables.centres)
 
+    def plain_size(self, law: Node, peak: float) -> float:
+        """The coefficient that is 1 in the data's units, or 0 if that makes a power law huge or tiny."""
+        size = float(self._raw(np.array(law.powers)))
+        return size if tuning.PLAIN_PEAKS[0] < size * peak < tuning.PLAIN_PEAKS[1] else 0.0
+
     def _random_powers(self, count: int, usual: float, odds: tuple[int, ...]) -> np.ndarray:
         """Each variable alone, and distinct draws that hold about `usual` variables."""
         shape = count, self._variables.count

@@ -21,6 +21,8 @@ def form_of(formula: Formula, variables: Variables) -> Node | None:
     expr = formula.filled()
     if variables.base.any() or not np.array_equal(variables.groups, np.eye(len(variables.leaves))):
         return None
+    if any(leaf.origin for leaf in variables.leaves):
+        return None
     none = (0.0,) * variables.count
     leaves = {
         leaf.expr: term(math.exp(centre), tuple(powers))

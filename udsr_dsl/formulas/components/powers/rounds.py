@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -13,13 +14,14 @@ from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.free_problem import FreeProblem
 from udsr_dsl.formulas.components.holes import HoleProblem, Present
 from udsr_dsl.formulas.components.powers import tuning
-from udsr_dsl.formulas.components.powers.explorer import REFIT, Explorer, careful
+from udsr_dsl.formulas.components.powers.explorer import REFIT, Explorer, Member, careful
 from udsr_dsl.formulas.components.powers.fitter import Batch, Fitter
 from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, outline
 from udsr_dsl.formulas.components.powers.reading import form_of
 from udsr_dsl.formulas.components.powers.reshaping import normalised
 from udsr_dsl.formulas.components.powers.spelling import Speller
 from udsr_dsl.formulas.components.powers.variables import Variables
+from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.scorer import Candidate
 from udsr_dsl.language.bound import Kind
 
@@ -29,7 +31,7 @@ class Rounds:
 
     _variables: Variables  # of the last round
 
-    def __init__(self, context: Context, problem: HoleProblem | FreeProblem) -> None:
+    def __init__(self, context: Context, problem: HoleProblem | FreeProblem, shifted: bool = False) -> None:
         self._context, self._archive, self._rng, self.problem = context, context.archive, context.rng, problem
         hole = problem.space.spec.holes[0]
         bodies = (hole.definitions[token.name].body for token in hole.tokens if token.kind is Kind.DEF)
@@ -42,16 +44,14 @@ class Rounds:
         self._seeds: list[Node] = []
         self._reviewed: dict[object, float] = {}
         self._seen: set[tuple[int, ...]] = set()
-        self._noisy, self.count = False, 0
+        self._noisy, self._shifted, self.count = False, shifted, 0
 
     def begin(self, number: int) -> Explorer | None:
         """Start the round of this number in the whole search. None if the problem has no rows at present."""
         rows, noise, self._noisy = tuning.ROWS, 0.0, False
         if number and (best := self._archive.favourite):
             poor = best.loss > tuning.POOR and number > 1 and number % 3 > 0
-            if poor or (
-                best.loss > 1e-9 and self._context.residuals.agreement(best.formula)[0] < tuning.MOSTLY_NOISE
-            ):
+            if poor or (best.loss > 1e-9 and self._is_mostly_noise(best.formula, number)):
                 rows, noise, self._noisy = tuning.NOISY_ROWS[0 if poor else number % 2], best.loss, True
         if not ((self._present and self.problem.settled) or self._pose()):
             return None
@@ -61,6 +61,11 @@ class Rounds:
         self.count += 1
         return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy)
 
+    def _is_mostly_noise(self, formula: Formula, number: int) -> bool:
+        """On few rows the test is rough, so most rounds give noise the benefit of the doubt."""
+        agreement, error = self._context.residuals.agreement(formula)
+        return agreement < tuning.MOSTLY_NOISE + tuning.DOUBT * error * (number % tuning.STRICT_EVERY > 0)
+
     def _pose(self) -> bool:
         """Take the problem as it stands now."""
         present = self.problem.present(afresh=self.count % tuning.AFRESH_EVERY == 0)
@@ -68,7 +73,7 @@ class Rounds:
         if not (present and data and data.weights is not None):
             return False
         variables = Variables(
-            self.problem.space, data, data.weights / self._context.problem.likelihood.spread
+            self.problem.space, data, data.weights / self._context.problem.likelihood.spread, self._shifted
         )
         if self._present:
             alike = (
@@ -119,14 +124,21 @@ class Rounds:
 
         Large and late ones skip the rounding of their numbers.
         """
-        front, new, judge = explorer.front(), [], self._judges[self._noisy]
+        front, judge = explorer.front(), self._judges[self._noisy]
+
+        def is_new(member: Member) -> bool:
+            key, share = (outline(member.form), self._noisy), member.loss / explorer.fitter.spread
+            if fresh := share < 0.5 * self._reviewed.get(key, math.inf):
+                self._reviewed[key] = share
+            return fresh
+
         # An exact form that goes on to another round has failed on other rows, or broken a rule.
         self._seeds += [member.form for member in front if member.loss > explorer.fitter.floor]
-        for member in front + explorer.rivals(tuning.RIVALS * self._noisy):
-            key, share = (outline(member.form), self._noisy), member.loss / explorer.fitter.spread
-            if share < 0.5 * self._reviewed.get(key, math.inf):
-                self._reviewed[key] = share
-                new.append(member)
+        new = list(filter(is_new, front))
+        if self._noisy:
+            rivals = explorer.rivals()
+            self._seeds += [member.form for member in rivals[: tuning.BORROWED]]
+            new += islice(filter(is_new, rivals), tuning.RIVALS)
         fitted = []
         for member in sorted(new, key=lambda m: math.log(m.loss) + tuning.PARSIMONY * m.complexity):
             batch = Batch([member.form], self._variables.count)

@@ -86,7 +86,26 @@ class Speller:
     def _number(self, value: float) -> Expr:
         return _ONE if value == 1 and "1" in self._names else new_number(self._values, float(value))
 
+    def _place(self, terms: Sequence[_Product]) -> Expr | None:
+        """A shifted leaf plus a number, as the leaf itself minus one number."""
+        if len(terms) != 2 or any(part.factors or part.fitted.any() for part in terms):
+            return None
+        level, moving = sorted(terms, key=lambda part: bool(part.powers.any()))
+        leaf = self._variables.leaves[int(moving.powers.argmax())]
+        if level.powers.any() or not (leaf.origin and abs(moving.powers).sum() == moving.powers.max() == 1):
+            return None
+        place = call(
+            "-", Symbol(leaf.name), self._number(leaf.origin - level.coefficient / moving.coefficient)
+        )
+        return (
+            place
+            if abs(moving.coefficient - 1) < 1e-11
+            else call("*", self._number(moving.coefficient), place)
+        )
+
     def _sum(self, terms: Sequence[_Product]) -> Expr:
+        if place := self._place(terms):
+            return place
         first, *rest = sorted(terms, key=lambda part: part.coefficient < 0)
         total = self._product(first, first.coefficient)
         for part in rest:
@@ -96,7 +115,13 @@ class Speller:
         return total
 
     def _product(self, product: _Product, coefficient: float) -> Expr:
-        leaves = [Symbol(leaf.name) for leaf in self._variables.leaves]
+        used = (product.powers != 0) | (np.abs(product.fitted) @ np.abs(self._variables.groups) != 0)
+        leaves = [
+            call("-", Symbol(leaf.name), self._number(leaf.origin))
+            if leaf.origin and use
+            else Symbol(leaf.name)
+            for leaf, use in zip(self._variables.leaves, used, strict=True)
+        ]
         parts: list[tuple[Expr, float]] = list(zip(leaves, product.powers.tolist(), strict=True))
         fitted = [
             self._raised(self._quotient(list(zip(leaves, group.tolist(), strict=True)), []), power)

@@ -21,6 +21,7 @@ ROWS, REVIEW_ROWS = 64, 256  # to search on and to review on; without noise a fe
 NOISY_ROWS, NOISY_REVIEW_ROWS = (1_024, 256), 4_096  # with noise, rounds alternate between two sizes
 RESTARTS = 0.25  # of the rounds on few rows start afresh, to leave a poor optimum
 MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals, below which a round takes many rows
+DOUBT, STRICT_EVERY = 2.0, 4  # standard errors of that agreement, which all but one round in so many allow
 POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
 BORROWED = 6  # finalists of other components that seed a round; each costs it a fit and a visit
 SIMPLIFYING_VISITS = 2  # to an exact form's neighbours, before the round ends early
@@ -33,13 +34,14 @@ IDLE_ROUND = 1_000  # evaluations, for a round in which the form cannot be inver
 MATCHED, MATCH_PARSIMONY = 2, 0.15  # forms of a free round that holes are taken from, and how they are ranked
 
 # Its review
-RIVALS = 6  # forms off the round's front, which more rows may prefer if there is noise
+RIVALS, RIVALS_LOOKED_AT = 12, 40  # new forms off the round's front, which noise leaves in the running
 MOST_ROUNDED = 16  # nodes, since rounding on many rows costs about the cube of a form's size
 GRACE = 0.3  # seconds past the deadline, which come out of those for tidying
 PARSIMONY = 0.05  # of log loss for a unit of complexity, in choosing what to review first
 
 # The variables
 FEW_ZEROS = 0.15  # the share of the rows that may be set aside because a variable is 0 there
+MARGIN = 0.05  # of its range, by which the origin of a shifted input lies below its least value
 ORDERS_TRIED = 12  # of the leaves, each of which gives a basis of groups; more might find a plainer one
 
 # The price of complexity, in log loss per unit. Each step draws one between a lowest and a highest.
@@ -62,6 +64,12 @@ FREE_UNUSED, FREE_NEW, FREE_BRACKETS, FREE_WAVES, SECOND_START = 0.5, 0.6, 0.5, 
 SAME_COST = 1e-3  # brief fits whose costs differ by less have reached one function, so only one goes on
 SIMPLER, SWAPPED = 30, 20  # neighbours that are tried of an exact form
 NEARLY_EXACT = 1e-10  # the loss up to which such a neighbour is fitted to the end
+
+# A step sideways, under noise.
+SIDEWAYS = 0.3  # of the steps
+SIDEWAYS_WEAR = 2.0  # the complexity that each such step adds to the form that it starts from
+FINISHED_SIDEWAYS = 5
+PLAIN_PEAKS = 0.02, 100.0  # of a power law in the data's own units, if it is to start with a coefficient of 1
 
 # Greedy growth, under noise. It is cheap for each piece, and never revises an exponent.
 ROUGH = 0.03  # of the loss of a constant; such a fit needs many more pieces

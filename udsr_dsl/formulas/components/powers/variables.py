@@ -13,6 +13,7 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
 from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.evaluation import FIRST_LOG
+from udsr_dsl.formulas.fitting.orthogonal import is_far
 from udsr_dsl.formulas.fitting.token_tables import written_token
 from udsr_dsl.formulas.fitting.workspace import TARGET, WEIGHT
 from udsr_dsl.formulas.space.signatures import carries_units
@@ -32,17 +33,19 @@ class Leaf:
     expr: Expr
     dimension: Dimension
     signed: bool
+    origin: float = 0.0  # which is taken off its values
 
 
 class Variables:
     """A form models the target over `scale` and the `base` power law, in variables of a usual size of 1.
 
     Row j of `groups` holds the powers of the `leaves` in variable j, whose usual size is exp(`centres[j]`).
-    A `signed` variable is not positive throughout, and takes whole powers only.
+    A `signed` variable is not positive throughout, and takes whole powers only. If `shifted`, leaves that are
+    far from 0 are measured from just below their least value.
     """
 
-    def __init__(self, space: Space, data: Dataset, weights: np.ndarray) -> None:
-        self.leaves, columns = _leaves(space, data)
+    def __init__(self, space: Space, data: Dataset, weights: np.ndarray, shifted: bool = False) -> None:
+        self.leaves, columns = _leaves(space, data, shifted)
         self.groups, self.base = _groups(space, self.leaves)
         zeros = columns == 0
         usable = ~zeros[zeros.mean(axis=1) < tuning.FEW_ZEROS].any(axis=0)
@@ -83,7 +86,7 @@ class Variables:
         return sample
 
 
-def _leaves(space: Space, data: Dataset) -> tuple[list[Leaf], np.ndarray]:
+def _leaves(space: Space, data: Dataset, shifted: bool) -> tuple[list[Leaf], np.ndarray]:
     """The inputs, the features without params, and the known numbers that have a unit, with their values."""
     (hole,), leaves, columns = space.spec.holes, [], []
     for token, signature in zip(hole.tokens, space.signatures, strict=False):
@@ -93,9 +96,11 @@ def _leaves(space: Space, data: Dataset) -> tuple[list[Leaf], np.ndarray]:
             names = {node.name for node in walk(expr) if isinstance(node, Symbol)}
             if names <= {*data.inputs, "pi"} and not dimension.unknowns:
                 column = np.broadcast_to(evaluate(expr, data.inputs), data.rows)
+                origin = column.min() - tuning.MARGIN * np.ptp(column) if shifted and is_far(column) else 0.0
+                column = column - origin
                 signed = column.min() < 0 or np.mean(column == 0) >= tuning.FEW_ZEROS
                 if column.any():
-                    leaves.append(Leaf(token.name, expr, dimension, bool(signed)))
+                    leaves.append(Leaf(token.name, expr, dimension, bool(signed), float(origin)))
                     columns.append(column)
     return leaves, np.array(columns).reshape(len(leaves), data.rows)
 

@@ -1,0 +1,158 @@
+"""What the data say of a found formula's plain numbers, when those are fitted too.
+
+Tidying snaps some, and a search writes others down as they are, such as the 1 in front of a term. Either way
+the formula looks better known than it is, so its errors are taken from the fit in which they are free.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from udsr_dsl.expression.printing import spelled_out, to_text
+from udsr_dsl.expression.spellings import for_print
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, is_numeric, substitute, walk
+from udsr_dsl.formulas.fitting.formula import Formula, new_number
+from udsr_dsl.formulas.fitting.multistart import integer_exponents
+from udsr_dsl.formulas.fitting.problem import TRIAL_ROWS, Problem
+from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
+from udsr_dsl.formulas.fitting.structure import terms_of
+from udsr_dsl.formulas.fitting.token_tables import arguments_of
+from udsr_dsl.formulas.results.plain_numbers import written_by_user
+from udsr_dsl.formulas.results.result import Snapped
+from udsr_dsl.formulas.results.uncertainty import Uncertainty, uncertainty
+from udsr_dsl.language.bound import BoundSpec, Hole, Kind
+
+_OWN_SHARE = 1e-9  # of a number's curvature, which the others cannot make up for, if it is to count
+_SPARE_ROWS = 2  # that stay over to measure the noise
+_STEPS, _STEPS_ON_MANY_ROWS = 20, 2  # the free fit starts within a few errors of its optimum
+_MOST_NUMBERS = 40
+_FACTOR, _EXPONENT, _ROUND_EXPONENT = "factor", "exponent", "round exponent"
+
+
+@dataclass(frozen=True)
+class _Place:
+    """A fitted number `name` stands for `value` over `scale`, in a `part` of a hole's body."""
+
+    name: str
+    role: str
+    value: float
+    scale: float
+    hole: str
+    part: Expr
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool]:
+        """Of numbers that can make up for each other, the one that a reader sees is freed."""
+        return self.role == _ROUND_EXPONENT, self.value == 1, is_numeric(self.part)
+
+
+def with_plain_numbers_free(
+    fit: Fit, found: Uncertainty, problem: Problem
+) -> tuple[Uncertainty, tuple[Snapped, ...]]:
+    """Whole and half exponents are a formula's form: they are shown, but widen no error."""
+    refitter, formula = problem.final, fit.formula
+    loose, places = _loosened(formula, problem.spec)
+    if not places or fit.loss <= refitter.likelihood.floor or len(loose.values) > _MOST_NUMBERS:
+        return found, ()
+    places = list(_independent(refitter.refit(loose, steps=0), places, refitter))
+    steps = _STEPS if refitter.data.rows <= TRIAL_ROWS else _STEPS_ON_MANY_ROWS
+    firm, snapped = [place for place in places if place.role != _ROUND_EXPONENT], dict[str, Snapped]()
+    for freed in filter(None, (firm, places if len(places) > len(firm) else [])):
+        start, kept = loose, {*formula.values, *(place.name for place in freed)}
+        for name in loose.values.keys() - kept:
+            start = start.with_number_fixed(name, Number(loose.values[name]))
+        free = refitter.refit(start, steps, integer_exponents(start, refitter))
+        covariance = uncertainty(free, refitter).covariance
+        for place in freed:
+            k = free.names.index(place.name)
+            snapped.setdefault(
+                place.name, _record(place, free.numbers[k], covariance[k, k], formula, problem)
+            )
+        if freed is firm:
+            grouped = len(fit.names) - len(formula.values)
+            own = [*range(grouped), *map(free.names.index, formula.values)]
+            wider = covariance[np.ix_(own, own)]
+            if np.isfinite(wider[np.isfinite(found.covariance)]).all():
+                found = replace(found, covariance=np.where(np.isnan(found.covariance), np.nan, wider))
+    return found, tuple(snapped.values())
+
+
+def _record(place: _Place, number: float, variance: float, formula: Formula, problem: Problem) -> Snapped:
+    called = next(
+        node for node in walk(formula.skeleton) if isinstance(node, Apply) and node.name == place.hole
+    )
+    part = replace(formula, skeleton=substitute(place.part, arguments_of(called))).filled()
+    spec = problem.spec
+    symbols: dict[str, Expr] = {one.name: Symbol(one.symbol) for one in (*spec.inputs, *spec.params)}
+    text = to_text(for_print(spelled_out(substitute(part, symbols))), 4)
+    error = float(np.sqrt(variance)) * place.scale if np.isfinite(variance) else None
+    role = _FACTOR if place.role == _FACTOR else _EXPONENT
+    return Snapped(role, text, place.value, float(number) * place.scale, error)
+
+
+def _loosened(formula: Formula, spec: BoundSpec) -> tuple[Formula, list[_Place]]:
+    """With a factor on each term that has no fitted one, and each exponent a fitted number."""
+    values, places, bodies = dict(formula.values), list[_Place](), dict(formula.bodies)
+
+    def number(role: str, value: float, scale: float, hole: Hole, part: Expr) -> Expr:
+        symbol = new_number(values, value / scale)
+        places.append(_Place(symbol.name, role, value, scale, hole.name, part))
+        return symbol
+
+    def in_sum(expr: Expr, hole: Hole, stated: Collection[float], outermost: bool) -> Expr:
+        if isinstance(expr, Apply) and expr.name in ("+", "-", "neg"):
+            return call(expr.name, *(in_sum(arg, hole, stated, outermost) for arg in expr.args))
+        inner, terms = in_product(expr, hole, stated), terms_of(expr)
+        is_ours = terms and (terms[0].literal not in stated or (outermost and not hole.grammar))
+        if not is_ours or terms[0].fitted:
+            return inner
+        return call("*", number(_FACTOR, terms[0].literal, terms[0].literal, hole, expr), inner)
+
+    def in_product(expr: Expr, hole: Hole, stated: Collection[float]) -> Expr:
+        if not isinstance(expr, Apply) or is_numeric(expr):
+            return expr
+        if expr.name in ("+", "-"):
+            return in_sum(expr, hole, stated, False)
+        if expr.name == "^" and is_numeric(expr.args[1]):
+            base, power = in_product(expr.args[0], hole, stated), float(evaluate(expr.args[1], {}))
+            role = _EXPONENT if power % 0.5 else _ROUND_EXPONENT
+            return call(
+                "^", base, expr.args[1] if abs(power) in stated else number(role, power, 1, hole, expr)
+            )
+        if expr.name in ("*", "/", "neg", "^", "sqrt", "square", "cube", "inv", "abs"):
+            return call(expr.name, *(in_product(arg, hole, stated) for arg in expr.args))
+        return call(expr.name, *(in_sum(arg, hole, stated, False) for arg in expr.args))
+
+    for hole in spec.holes:
+        if hole.name in bodies and any(token.kind in (Kind.CONST, Kind.LINEAR) for token in hole.tokens):
+            bodies[hole.name] = in_sum(bodies[hole.name], hole, _stated_numbers(hole), True)
+    return replace(formula, values=values, bodies=bodies), places
+
+
+def _stated_numbers(hole: Hole) -> set[float]:
+    """Those of the user's defs, bases and grammar are priors. A sum or a function there states its 1s too."""
+    parts = [node for expr in written_by_user(hole) for node in walk(expr) if isinstance(node, Apply)]
+    plain = not hole.grammar and all(node.name in ("*", "/", "^", "square", "cube") for node in parts)
+    if plain:
+        return set()
+    numbers = {abs(arg.value) for node in parts for arg in node.args if isinstance(arg, Number)}
+    return {1.0, *numbers, *(term.literal for node in parts for term in terms_of(node))}
+
+
+def _independent(loose: Fit, places: list[_Place], refitter: Refitter) -> Iterator[_Place]:
+    """Those that the numbers before them cannot stand in for, while there are rows to spare."""
+    lengths = np.sqrt(np.diag(curvature := np.nan_to_num(loose.curvature, posinf=0, neginf=0)))
+    lengths[lengths == 0] = 1.0
+    overlaps, added = curvature / lengths / lengths[:, None], {place.name for place in places}
+    kept = [k for k, name in enumerate(loose.names) if name not in added]
+    whole = integer_exponents(loose.formula, refitter)
+    for place in sorted(places, key=lambda place: place.rank):
+        k = loose.names.index(place.name)
+        shared = overlaps[k, kept] @ np.linalg.lstsq(overlaps[np.ix_(kept, kept)], overlaps[k, kept])[0]
+        has_room = len(kept) + _SPARE_ROWS < refitter.data.rows
+        if has_room and overlaps[k, k] - shared > _OWN_SHARE and place.name not in whole:
+            kept.append(k)
+            yield place
