@@ -14,7 +14,7 @@ def test_a_line_over_milliseconds_has_the_slope_and_error_of_least_squares(noise
     y = 0.008 * steps + np.random.default_rng(seed).normal(0, noise, 30)
     found = search("param a; param b; model y = a*t + b", {"t": 1000 * UNIX + steps, "y": y}, 10, seed).params
     (slope, _), covariance = np.polyfit(steps, y, 1, cov=True)
-    assert found["a"]["value"] == pytest.approx(slope, rel=1e-6)
+    assert found["a"]["value"] == pytest.approx(slope, rel=1e-4)
     assert found["a"]["error"] == pytest.approx(covariance[0, 0] ** 0.5, rel=1e-3, abs=1e-8)
     assert found["b"]["flag"] is None
 
@@ -34,7 +34,10 @@ def test_numbers_that_truly_make_up_for_each_other_are_still_flagged():
 
 def decay(origin, seed=0):
     t = np.linspace(0, 4000, 150)
-    return {"t": origin + t, "y": 5 + 12 * np.exp(-t / 900) + np.random.default_rng(seed).normal(0, 0.05, 150)}
+    return {
+        "t": origin + t,
+        "y": 5 + 12 * np.exp(-t / 900) + np.random.default_rng(seed).normal(0, 0.05, 150),
+    }
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,4 +1,4 @@
-"""On few, noisy rows the choice is what least squares supports, and no number looks better known than it is."""
+"""On few, noisy rows the choice is one that least squares supports, and no error is too tight."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,9 @@ def test_a_line_is_not_given_up_for_a_shorter_formula(seed):
 def test_a_slope_is_not_tied_to_an_offset_that_happens_to_be_near_it():
     columns = table("-2.7*log(x) - 3.4", 18, 0.25, x=(100, 600))
     result = search("", columns, 12_000)
-    logarithms = [m for m in (result.best, *result.front, *result.near_ties) if m.expression.has(sympy.log(x))]
+    logarithms = [
+        m for m in (result.best, *result.front, *result.near_ties) if m.expression.has(sympy.log(x))
+    ]
     _, covariance = np.polyfit(np.log(columns["x"]), columns["y"], 1, cov=True)
     assert min(c.error for c in logarithms[0].constants) == pytest.approx(covariance[0, 0] ** 0.5, rel=0.01)
 
@@ -38,7 +40,9 @@ def test_a_power_law_in_six_columns_is_as_good_as_a_fit_to_its_logarithms():
     law = "k/D*0.023*(rho*v*D/mu)**0.8*(cp*mu/k)**0.4"
     columns = table(law, 60, **ranges, cp=(1500, 4200))
     columns["y"] *= 1 + np.random.default_rng(1).normal(0, 0.03, 60)
-    wider = table(law, seed=2, **{name: (low / 2, high * 2) for name, (low, high) in ranges.items()}, cp=(750, 8400))
+    wider = table(
+        law, seed=2, **{name: (low / 2, high * 2) for name, (low, high) in ranges.items()}, cp=(750, 8400)
+    )
     np.testing.assert_allclose(search("", columns, 50_000).predict(wider), wider["y"], rtol=0.15)
 
 

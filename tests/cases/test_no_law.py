@@ -48,7 +48,9 @@ def test_a_weak_law_is_still_a_law():
 
 
 def test_the_planets_have_no_waves_on_their_front():
-    result = udsr_dsl.load(EXAMPLES / "kepler.sr").run(EXAMPLES / "planets.csv", evaluations=15_000, seed=0, jobs=1)
+    result = udsr_dsl.load(EXAMPLES / "kepler.sr").run(
+        EXAMPLES / "planets.csv", evaluations=15_000, seed=0, jobs=1
+    )
     assert result.expression.as_coeff_Mul()[1] == sympy.Symbol("distance") ** sympy.Rational(3, 2)
     assert not any(model.expression.has(sympy.sin, sympy.cos) for model in result.front[1:])
 

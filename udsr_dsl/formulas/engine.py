@@ -38,7 +38,15 @@ from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.front import Choice, PlainTidier, choose, finish_all
 from udsr_dsl.formulas.results.gathering import evidence_of
-from udsr_dsl.formulas.results.reporting import model_of, noise_of, notes_on_noise, params_of, unit_notes
+from udsr_dsl.formulas.results.lawless import law_notes
+from udsr_dsl.formulas.results.reporting import (
+    model_of,
+    noise_of,
+    notes_on_noise,
+    params_of,
+    snapping_notes,
+    unit_notes,
+)
 from udsr_dsl.formulas.results.result import Result
 from udsr_dsl.formulas.search.remote import RemoteIslands
 from udsr_dsl.formulas.space.space import Space
@@ -143,6 +151,8 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
             *unit_notes(best, spec),
             *conversion_notes(choice.best.fit.formula.expr, spec),
             *notes_on_noise(noise, choice.best, problem),
+            *(law_notes(choice.best, problem) if spec.holes else ()),
+            *snapping_notes(best),
             *_guess_notes(spec, outcome),
             *_param_notes(spec, unused),
             *choice.best.notes,

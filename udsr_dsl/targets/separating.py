@@ -25,7 +25,7 @@ from udsr_dsl.formulas.results.front import choose
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.keeping import within_rules
 from udsr_dsl.formulas.results.plain_numbers import worked_out
-from udsr_dsl.formulas.results.reporting import model_of, noise_of, notes_on_noise, params_of, unit_notes
+from udsr_dsl.formulas.results.reporting import model_of, noise_of, notes_on_noise, params_of, snapping_notes, unit_notes
 from udsr_dsl.formulas.results.result import Model, Result
 from udsr_dsl.formulas.results.uncertainty import UNIDENTIFIABLE
 from udsr_dsl.formulas.space.space import Space
@@ -94,6 +94,7 @@ class _Separator:
             self._weighted, self._part.targets, best.free.measured if best.free else best.fit
         )
         yield from (*self._part.spec.notes, *unit_notes(self._joint[id(best)], self._part.spec), *best.notes)
+        yield from snapping_notes(self._joint[id(best)])
         rows = self._weighted.problem.data.rows
         yield from (f"{what} was skipped: {why}." for what, why in turned_off(self._space, rows))
         yield from self._found.notes
@@ -168,7 +169,8 @@ class _Separator:
         places = _places(joint, member.fit.formula, own.fit.formula, problem)
         used = leverages(self._weighted.problem, member.fit.formula, self._part.targets)[k]
         numbers = tuple(joint.constants[i] for i in places), joint.covariance[np.ix_(places, places)]
-        return model_of(own, problem, self._space.names, held, (*numbers, round(problem.data.rows - used)))
+        freedom = round(problem.data.rows - used)
+        return model_of(own, problem, self._space.names, held, (*numbers, freedom, joint.snapped))
 
 
 def _places(joint: Model, stacked: Formula, own: Formula, problem: Problem) -> list[int]:

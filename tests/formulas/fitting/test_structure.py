@@ -16,7 +16,12 @@ def bits(text):
 
 @pytest.mark.parametrize(
     ("one", "other"),
-    [("x*x/z", "square(x)*inv(z)"), ("sqrt(x*z)", "sqrt(x)*sqrt(z)"), ("1*x + 0*z", "x"), ("a*exp(b*log(x))", "a*x**b")],
+    [
+        ("x*x/z", "square(x)*inv(z)"),
+        ("sqrt(x*z)", "sqrt(x)*sqrt(z)"),
+        ("1*x + 0*z", "x"),
+        ("a*exp(b*log(x))", "a*x**b"),
+    ],
 )
 def test_spelling_hardly_matters(one, other):
     assert bits(one) == pytest.approx(bits(other), abs=0.6)

@@ -17,8 +17,8 @@ from udsr_dsl.formulas.fitting.mending import FULL, SCOUTING, mended, with_a_zer
 from udsr_dsl.formulas.fitting.orthogonal import is_far
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
-from udsr_dsl.formulas.fitting.thresholds import CAREFUL, THOROUGH, has_threshold, placed
 from udsr_dsl.formulas.fitting.structure import locations
+from udsr_dsl.formulas.fitting.thresholds import CAREFUL, THOROUGH, has_threshold, placed
 from udsr_dsl.formulas.fitting.unknowns import Unknown
 from udsr_dsl.language.bound import BoundSpec
 

@@ -45,7 +45,7 @@ def steadied(fit: Fit, refitter: Refitter, fixed: Collection[str] = ()) -> Fit:
         if not (formula := next((one for one in trials if refitter.loss(one) < loss * (1 - 1e-9)), None)):
             break
         best, loss = replace(best, formula=formula), refitter.loss(formula)
-    root = np.linalg.qr(_linearised(best, refitter)[0], "r")
+    root = np.asarray(np.linalg.qr(_linearised(best, refitter)[0], "r"))
     return replace(refitter.refit(best.formula, steps=0), root=root)
 
 

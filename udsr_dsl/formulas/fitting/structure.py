@@ -110,7 +110,7 @@ def as_power(expr: Expr) -> tuple[Expr, Expr] | None:
 
 def locations(expr: Expr) -> dict[str, str]:
     """The symbols that are added to another symbol alone, or taken from it, as `t0` is in t - t0."""
-    found = {}
+    found: dict[str, str] = {}
     for node in walk(expr):
         if isinstance(node, Apply) and node.name in ("+", "-"):
             sides = [

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from udsr_dsl.expression.printing import spelled_out, to_text
-from udsr_dsl.expression.spellings import for_print
+from udsr_dsl.expression.plain_form import plainly
+from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, is_numeric, substitute, walk
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
@@ -20,6 +20,7 @@ from udsr_dsl.formulas.fitting.problem import TRIAL_ROWS, Problem
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.structure import terms_of
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
+from udsr_dsl.formulas.results.conversion import Quantity
 from udsr_dsl.formulas.results.plain_numbers import written_by_user
 from udsr_dsl.formulas.results.result import Snapped
 from udsr_dsl.formulas.results.uncertainty import Uncertainty, uncertainty
@@ -86,8 +87,9 @@ def _record(place: _Place, number: float, variance: float, formula: Formula, pro
     )
     part = replace(formula, skeleton=substitute(place.part, arguments_of(called))).filled()
     spec = problem.spec
-    symbols: dict[str, Expr] = {one.name: Symbol(one.symbol) for one in (*spec.inputs, *spec.params)}
-    text = to_text(for_print(spelled_out(substitute(part, symbols))), 4)
+    named: list[Quantity] = [*spec.inputs, *spec.params]
+    symbols: dict[str, Expr] = {one.name: Symbol(one.symbol) for one in named}
+    text = to_text(plainly(substitute(part, symbols)), 4)
     error = float(np.sqrt(variance)) * place.scale if np.isfinite(variance) else None
     role = _FACTOR if place.role == _FACTOR else _EXPONENT
     return Snapped(role, text, place.value, float(number) * place.scale, error)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Number, substitute, walk
+from udsr_dsl.family.digits import value_and_error
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.noise_choice import rows_under
 from udsr_dsl.formulas.fitting.problem import Problem
@@ -21,9 +23,10 @@ from udsr_dsl.formulas.fitting.token_tables import arguments_of
 from udsr_dsl.formulas.results.evidence import legend_of
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.keeping import spelling_for
+from udsr_dsl.formulas.results.loosening import with_plain_numbers_free
 from udsr_dsl.formulas.results.noise import Noise, Scatter, chi2_notes, noise_notes
 from udsr_dsl.formulas.results.quoting import symbolic
-from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe
+from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe, Snapped
 from udsr_dsl.formulas.results.threshold_errors import with_thresholds
 from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty, under_requirements
 from udsr_dsl.formulas.results.validation import held_out_error
@@ -33,7 +36,10 @@ from udsr_dsl.numerics.likelihoods import Relative
 from udsr_dsl.units.dimensions import DIMENSIONLESS, Equations, unknown
 from udsr_dsl.units.system import Conversion, describe
 
-Numbers = tuple[tuple[Constant, ...], np.ndarray, int]  # with their covariance, and the degrees of freedom
+# The constants, their covariance, the degrees of freedom, and the numbers that were snapped.
+Numbers = tuple[tuple[Constant, ...], np.ndarray, int, tuple[Snapped, ...]]
+_FREE_ERRORS = " The errors of the constants are those of that fit, with whole and half exponents held."
+_LONGEST_PART = 48  # characters of a formula that a note quotes
 
 
 def model_of(
@@ -46,7 +52,7 @@ def model_of(
     """`names` are those of the space's tokens, and `held` the rows held out. A joint fit gives `numbers`."""
     spec, likelihood, formula = problem.spec, problem.likelihood, member.fit.formula
     assert spec.equation.target is not None
-    constants, covariance, freedom = numbers or _constants(member, problem)
+    constants, covariance, freedom, snapped = numbers or _constants(member, problem)
     groups = {
         param.symbol: {c.group or "": c.value for c in constants if c.name == param.name}
         for param in spec.params
@@ -74,6 +80,7 @@ def model_of(
         dof=freedom if likelihood.absolute else None,
         checks=tuple(Check(v.property.text, v.holds, v.method) for v in member.verdicts),
         holes=_holes(formula, spec),
+        snapped=snapped,
         _recipe=recipe,
         held_out=held_out_error(formula, problem, held) if held else None,
         _legend=legend_of(spec),
@@ -122,6 +129,18 @@ def params_of(model: Model, spec: BoundSpec) -> dict[str, Any]:
     return params
 
 
+def snapping_notes(model: Model) -> Iterator[str]:
+    def told(number: Snapped) -> str:
+        value, error = value_and_error(number.free_value, number.error)
+        part = textwrap.shorten(number.part, _LONGEST_PART, placeholder=" ...")
+        measured = f"{value} ± {error}" if number.error else value
+        return f"the {number.role} {number.value:.4g} of `{part}` is {measured}"
+
+    if model.snapped:
+        note = f"Some numbers are snapped. Fitted freely, {'; '.join(map(told, model.snapped))}."
+        yield note + _FREE_ERRORS * bool(model.constants)
+
+
 def unit_notes(model: Model, spec: BoundSpec) -> Iterator[str]:
     """Where declared units disagree, numbers given for a `?` param may not be in the unit that was meant."""
     mixed = any(column.unit.scale != 1 for column in spec.inputs if column.unit.dimension)
@@ -137,6 +156,7 @@ def _constants(member: Member, problem: Problem) -> Numbers:
     params, units = {param.name: param for param in spec.params}, _units(fit.formula, spec)
     names, numbers, final = fit.names, fit.numbers.tolist(), problem.final
     found = under_requirements(fit, member.free.measured, final) if member.free else uncertainty(fit, final)
+    found, snapped = with_plain_numbers_free(fit, found, problem) if member.tokens else (found, ())
     found = with_thresholds(found, fit, final)
     places = {name: (2 * param.per_group, i) for i, (name, param) in enumerate(params.items())}
     order = sorted(range(len(names)), key=lambda k: places.get(names[k], (1, k)))
@@ -162,7 +182,8 @@ def _constants(member: Member, problem: Problem) -> Numbers:
             )
         )
         scales.append(unit.scale)
-    return tuple(constants), found.covariance[np.ix_(order, order)] / np.outer(scales, scales), found.freedom
+    covariance = found.covariance[np.ix_(order, order)] / np.outer(scales, scales)
+    return tuple(constants), covariance, found.freedom, snapped
 
 
 def _units(formula: Formula, spec: BoundSpec) -> dict[str, str | None]:

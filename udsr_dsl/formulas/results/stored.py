@@ -17,7 +17,6 @@ from udsr_dsl.formulas.results.conditions import Conditions
 from udsr_dsl.formulas.results.evidence import Evidence, Legend, Prior, Rows, Step
 from udsr_dsl.formulas.results.exports.signature import Symbolic
 from udsr_dsl.formulas.results.noise import Noise
-from udsr_dsl.formulas.results.result import Check, Constant, HeldOut, Model, Recipe, Result
 from udsr_dsl.formulas.results.result import Check, Constant, HeldOut, Model, Recipe, Result, Snapped
 
 _LISTS = ("front", "near_ties", "guesses")

@@ -139,7 +139,7 @@ class Explorer:
         self._fit_and_select(forms, loose, parsimony, tuning.FINISHED)
 
     def _step_sideways(self) -> None:
-        """Under noise many forms fit alike, and growth leads nowhere. So try others of about the same size."""
+        """Under noise many forms fit alike, and growth leads nowhere. So try others of about one size."""
         wear = tuning.SIDEWAYS_WEAR * tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows
         parent = min(self.members, key=lambda member: self._length(member) + wear * member.sidesteps)
         form, loose, fresh = parent.form, self._loose(parent.form), not parent.sidesteps
@@ -148,7 +148,7 @@ class Explorer:
         forms += self._some(swapped(form, self._kinds), 2 * tuning.RESHAPED * fresh)
         forms += self._grower.instead(form, tuning.GROWN * (2 - fresh))
         if forms:
-            parsimony = 2 * tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows
+            parsimony = tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows
             self._fit_and_select(forms, loose, parsimony, tuning.FINISHED_SIDEWAYS)
 
     def _parent(self) -> tuple[Member, float]:
@@ -242,10 +242,16 @@ class Explorer:
         """Whether every signed variable has whole powers."""
         return not any(node.powers[j] % 1 for j in self._signed for _, node in places(form) if node.powers)
 
+    def _is_sober(self, form: Node) -> bool:
+        """Under noise, a huge power of something near 1 only ever stands in for a plainer form."""
+        if self._noisy and any(abs(n.number) > tuning.MOST_REPEATS for _, n in places(form) if not n.powers):
+            return False
+        return fitted_numbers(form) <= max(1, self.fitter.rows // 2)
+
     def _admit(self, batch: Batch) -> None:
         for n in np.flatnonzero(batch.losses < math.inf).tolist():
             form = normalised(batch.form(n), self._variables.are_signed)
-            if form and self._is_real(form) and fitted_numbers(form) <= max(1, self.fitter.rows // 2):
+            if form and self._is_real(form) and self._is_sober(form):
                 loss = max(self.fitter.floor, float(batch.losses[n]))
                 known = self._pool.get(key := outline(form))
                 if known is None:

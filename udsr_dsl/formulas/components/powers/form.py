@@ -67,6 +67,10 @@ def places(node: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
         yield from places(child, (*path, i))
 
 
+def variables_of(node: Node) -> set[int]:
+    return {j for _, part in places(node) for j, power in enumerate(part.powers) if power}
+
+
 def at(node: Node, path: Path) -> Node:
     for i in path:
         node = node.children[i]

@@ -9,7 +9,18 @@ import numpy as np
 
 from udsr_dsl.formulas.components.powers import shapes, tuning
 from udsr_dsl.formulas.components.powers.fitter import Fitter
-from udsr_dsl.formulas.components.powers.form import COS, SIN, TERM, Node, at, places, replaced, term, times
+from udsr_dsl.formulas.components.powers.form import (
+    COS,
+    SIN,
+    TERM,
+    Node,
+    at,
+    places,
+    replaced,
+    term,
+    times,
+    variables_of,
+)
 from udsr_dsl.formulas.components.powers.pieces import Pieces
 
 
@@ -73,22 +84,36 @@ class Grower:
             yield replaced(form, path, host._replace(children=(*host.children, bracket)))
 
     def instead(self, form: Node, count: int) -> Iterator[Node]:
-        """Forms in which another shape stands for one part, over a power law that the form holds."""
-        pieces, rng = self._pieces.familiar([form]), self._rng
+        """Forms in which another shape stands for one part, over the same variables."""
+        familiar, rng = self._pieces.familiar([form]), self._rng
         nodes = [(path, node) for path, node in places(form) if path]
-        for _ in range(count if len(nodes) > 1 and len(pieces.values) else 0):
+        for _ in range(count if len(nodes) > 1 and len(familiar.values) else 0):
             path, node = nodes[rng.integers(len(nodes))]
-            siblings = at(form, path[:-1]).children
-            if node.kind == TERM and len(siblings) == 1:
-                rest, host = replaced(form, path, node._replace(children=())), path
-            elif node.kind == TERM:
-                rest, host = replaced(form, path), (*path[:-1], int(rng.integers(len(siblings) - 1)))
-            else:
+            others = len(at(form, path[:-1]).children) - 1
+            if node.kind != TERM:
                 rest, host = replaced(form, path), path[:-1]
-            i = int(rng.integers(len(pieces.values)))
-            proposal = shapes.Proposal(pieces.build(i), pieces.values[i], 0.0, True, rng)
-            proposal.multiple = shapes.sign(rng) * self._pieces.plain_size(proposal.piece, proposal.peak)
+            elif others:
+                rest, host = replaced(form, path), (*path[:-1], int(rng.integers(others)))
+            else:
+                rest, host = replaced(form, path, node._replace(children=())), path
+            if rng.random() < tuning.PLAIN_INSTEAD and (proposal := self._plain_piece(node)):
+                host = path[:-1] if node.kind == TERM and others and rng.random() < 0.5 else host
+            else:
+                i = int(rng.integers(len(familiar.values)))
+                proposal = shapes.Proposal(familiar.build(i), familiar.values[i], 0.0, True, rng)
+                proposal.multiple = shapes.sign(rng) * self._pieces.plain_size(proposal.piece, proposal.peak)
             yield replaced(rest, host, *self._grown(at(rest, host), proposal))
+
+    def _plain_piece(self, part: Node) -> shapes.Proposal | None:
+        """One with its numbers in the data's own units, and no variable that a part lacks."""
+        offers = [pieces for shape, pieces, raised in self.offers if shape.raised and not raised]
+        rng, used = self._rng, variables_of(part)
+        for _ in range(tuning.PLAIN_DRAWS if offers else 0):
+            pieces = offers[rng.integers(len(offers))]
+            i = int(rng.random() * len(pieces.values))
+            if len(pieces.values) and variables_of(piece := pieces.build(i)) <= used:
+                return shapes.Proposal(piece, pieces.values[i], 0.0, False, rng)
+        return None
 
     def _grown(self, node: Node, proposal: shapes.Proposal) -> list[Node]:
         """What takes the place of a node."""

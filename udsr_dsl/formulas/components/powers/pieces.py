@@ -162,7 +162,7 @@ class Pieces:
         angles = sum(sizes[:, None] * self._values(powers) for sizes, powers in parts)
         assert isinstance(angles, np.ndarray)
         spans = np.ptp(np.sort(angles, axis=1)[:, angles.shape[1] // 8 : -angles.shape[1] // 8], axis=1)
-        kept = np.flatnonzero((spans > tuning.RADIANS[0]) & (spans < tuning.RADIANS[1]))
+        kept = np.flatnonzero((np.ptp(angles, axis=1) > tuning.RADIANS[0]) & (spans < tuning.RADIANS[1]))
         angles, none, kinds = angles[kept].astype(np.float32), self._none, self._waves
 
         def build(i: int) -> Node:

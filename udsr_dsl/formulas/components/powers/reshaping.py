@@ -25,6 +25,7 @@ from udsr_dsl.formulas.components.powers.form import (
     term,
     times,
 )
+from udsr_dsl.formulas.components.powers.tuning import SLIGHT_POWER
 
 _AT = {EXP: math.exp, LOG: math.log, SIN: math.sin, COS: math.cos, TANH: math.tanh, SUM: float}
 
@@ -136,7 +137,7 @@ def swapped(form: Node, kinds: Collection[int]) -> Iterator[Node]:
             small = [t._replace(number=t.number / terms[0].number) for t in terms[1:]]
             options.append(raised(factor(EXP, 1.0, *small), node.number))
             options.append(factor(LOG, math.copysign(1, node.number), *terms))
-            options += _half_angle(node)
+            options += [*_half_angle(node), *_logarithm(node)]
         if node.kind == SUM:
             options += [factor(SUM, exponent, *terms) for exponent in (1.0, -1.0, 2.0, -2.0, 0.5, -0.5)]
         elif node.kind == EXP:
@@ -150,6 +151,9 @@ def swapped(form: Node, kinds: Collection[int]) -> Iterator[Node]:
             options += [factor(node.kind, exponent, *terms) for exponent in (1.0, -1.0, 2.0, -2.0)]
             options += [factor(kind, node.number, *terms) for kind in (SIN, COS, TANH) if node.kind != LOG]
             options += _shifted(node)
+            if node.kind in (SIN, COS):  # a slow wave may stand for a fast one that has an offset
+                wave = term(0.5, one.powers, factor(node.kind, 1.0, *terms))
+                options.append(factor(SUM, node.number, one, wave))
         for option in options:
             if option.kind in kinds and option != node:
                 yield replaced(form, path, option._replace(fresh=True))
@@ -161,6 +165,15 @@ def _half_angle(node: Node) -> Iterator[Node]:
         halves = [t._replace(number=t.number / 2) for t in node.children[1].children[0].children]
         kind = SIN if node.children[0].number * node.children[1].number < 0 else COS
         yield factor(kind, float(round(2 * node.number)), *halves)
+
+
+def _logarithm(node: Node) -> Iterator[Node]:
+    """1 - m^e, with a slight e, is a multiple of log(m)."""
+    last = node.children[-1]
+    slight = max(map(abs, last.powers))
+    if len(node.children) > 1 and not last.children and 0 < slight < SLIGHT_POWER and last.number < 0:
+        powers = tuple(round(2 * power / slight) / 2 for power in last.powers)
+        yield factor(LOG, node.number, term((-last.number) ** min(1 / slight, 100), powers))
 
 
 def _shifted(node: Node) -> Iterator[Node]:

@@ -42,6 +42,9 @@ class Rounds:
         self._kinds = {SUM} | {kind for kind, name in FUNCTIONS.items() if name in names}
         self._present: Present | None = None
         self._seeds: list[Node] = []
+        self._older: list[Node] = []
+        self._stage = 0
+        self._judged: list[tuple[float, float]] = []  # the complexity and the loss of noisy forms so far
         self._reviewed: dict[object, float] = {}
         self._seen: set[tuple[int, ...]] = set()
         self._noisy, self._shifted, self.count = False, shifted, 0
@@ -55,11 +58,25 @@ class Rounds:
                 rows, noise, self._noisy = tuning.NOISY_ROWS[0 if poor else number % 2], best.loss, True
         if not ((self._present and self.problem.settled) or self._pose()):
             return None
-        fitter, seeds = self._fitter(rows, self._relative_weights(noise)), []
-        if rows == tuning.NOISY_ROWS[0] or self._rng.random() > tuning.RESTARTS:
-            seeds, self._seeds = self._seeds + self._borrowed(), []
+        fitter = self._fitter(rows, self._relative_weights(noise))
+        seeds = self._next_seeds(rows)
         self.count += 1
         return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy)
+
+    def _next_seeds(self, rows: int) -> list[Node]:
+        """A small, noisy table has many poor optima. There each line of rounds starts afresh, and meets the
+        older ones only in its last."""
+        seeds, self._seeds = self._seeds, []
+        if self._noisy and len(self._variables.target) <= tuning.SMALL_TABLE:
+            stage, self._stage = self._stage, (self._stage + 1) % tuning.LINE
+            if stage == 0:
+                return seeds + self._older + self._borrowed()
+            self._older, seeds = (seeds, []) if stage == 1 else (self._older, seeds)
+            return seeds
+        if rows == tuning.NOISY_ROWS[0] or self._rng.random() > tuning.RESTARTS:
+            return seeds + self._borrowed()
+        self._seeds = seeds
+        return []
 
     def _is_mostly_noise(self, formula: Formula, number: int) -> bool:
         """On few rows the test is rough, so most rounds give noise the benefit of the doubt."""
@@ -81,7 +98,8 @@ class Rounds:
                 and variables.are_signed == self._variables.are_signed
             )
             self._seeds = [_moved(seed, self._variables, variables) for seed in self._seeds if alike]
-        self._present, self._variables, self._reviewed = present, variables, {}
+            self._older = [_moved(seed, self._variables, variables) for seed in self._older if alike]
+        self._present, self._variables, self._reviewed, self._judged = present, variables, {}, []
         self._judges = [
             self._fitter(rows, variables.weights) for rows in (tuning.REVIEW_ROWS, tuning.NOISY_REVIEW_ROWS)
         ]
@@ -150,6 +168,9 @@ class Rounds:
             )
             fitted.append((member.complexity, batch))
         fitted = [pair for pair in fitted if pair[1].losses[0] < math.inf]
+        if self._noisy:
+            self._judged += [(complexity, float(batch.losses[0])) for complexity, batch in fitted]
+            fitted = [pair for pair in fitted if self._has_a_chance(pair[0], pair[1].losses[0], judge.rows)]
         if isinstance(self.problem, FreeProblem):  # taking holes out of a form costs a hundred fits
             fitted.sort(
                 key=lambda pair: math.log(pair[1].losses[0] + tuning.FLOOR) + tuning.MATCH_PARSIMONY * pair[0]
@@ -163,6 +184,14 @@ class Rounds:
             if law and (candidate := self.problem.filled(self._present, *law)):
                 self._seen.add(candidate.tokens)
                 yield candidate
+
+    def _has_a_chance(self, complexity: float, loss: float, rows: int) -> bool:
+        """To be chosen, or to be on the front among the simpler formulas. Judging in earnest is slow."""
+        rate = tuning.NOISY_PARSIMONY_ROWS / rows
+        length, size = min((math.log(one + tuning.FLOOR) / rate + size, size) for size, one in self._judged)
+        if math.log(loss + tuning.FLOOR) / rate + complexity < length + tuning.IN_THE_RUNNING:
+            return True
+        return complexity < size and not any(c <= complexity and one < loss for c, one in self._judged)
 
 
 def _moved(node: Node, old: Variables, new: Variables, outermost: bool = True) -> Node:

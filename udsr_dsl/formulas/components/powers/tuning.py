@@ -20,6 +20,7 @@ TRIAL_ROUNDS = 3  # after which it gives up, if the rules have kept all of its f
 ROWS, REVIEW_ROWS = 64, 256  # to search on and to review on; without noise a few tell forms apart
 NOISY_ROWS, NOISY_REVIEW_ROWS = (1_024, 256), 4_096  # with noise, rounds alternate between two sizes
 RESTARTS = 0.25  # of the rounds on few rows start afresh, to leave a poor optimum
+SMALL_TABLE, LINE = 512, 3  # rows, up to which noisy rounds come in lines of so many
 MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals, below which a round takes many rows
 DOUBT, STRICT_EVERY = 2.0, 4  # standard errors of that agreement, which all but one round in so many allow
 POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
@@ -35,6 +36,7 @@ MATCHED, MATCH_PARSIMONY = 2, 0.15  # forms of a free round that holes are taken
 
 # Its review
 RIVALS, RIVALS_LOOKED_AT = 12, 40  # new forms off the round's front, which noise leaves in the running
+IN_THE_RUNNING = 7.0  # complexity behind the shortest description, which snapping may make up
 MOST_ROUNDED = 16  # nodes, since rounding on many rows costs about the cube of a form's size
 GRACE = 0.3  # seconds past the deadline, which come out of those for tidying
 PARSIMONY = 0.05  # of log loss for a unit of complexity, in choosing what to review first
@@ -48,7 +50,7 @@ ORDERS_TRIED = 12  # of the leaves, each of which gives a basis of groups; more 
 PARSIMONY_LIMITS = 0.03, 2.0  # of the highest, which follows the log loss gained so far
 GAIN_UNITS, NOISY_GAIN_UNITS = 4, 12  # the units of complexity that this whole gain may be worth
 LOWEST_PARSIMONY = 0.4  # without noise any added part lowers the loss, so a part must earn much
-NOISY_PARSIMONY_ROWS = 2.5  # over the rows: about what a part gains by fitting noise
+NOISY_PARSIMONY_ROWS = 4.5  # over the rows: about what a unit adds to the description length
 ACCURATE_PARSIMONY = 0.3  # picks the form that lends its power laws to the one being grown
 VISIT_COMPLEXITY = 3.0  # times the root of its visits, so that a form that was often tried gives way
 RENEWED = 0.9  # a form whose loss falls to this share is as good as new, and its visits are forgotten
@@ -67,9 +69,11 @@ NEARLY_EXACT = 1e-10  # the loss up to which such a neighbour is fitted to the e
 
 # A step sideways, under noise.
 SIDEWAYS = 0.3  # of the steps
-SIDEWAYS_WEAR = 2.0  # the complexity that each such step adds to the form that it starts from
+SIDEWAYS_WEAR = 1.5  # the complexity that each such step adds to the form that it starts from
 FINISHED_SIDEWAYS = 5
+PLAIN_INSTEAD, PLAIN_DRAWS = 0.35, 8  # the chance to look for a wave or a difference, and how often
 PLAIN_PEAKS = 0.02, 100.0  # of a power law in the data's own units, if it is to start with a coefficient of 1
+SLIGHT_POWER = 0.2  # below which a power law is close to 1 plus a logarithm
 
 # Greedy growth, under noise. It is cheap for each piece, and never revises an exponent.
 ROUGH = 0.03  # of the loss of a constant; such a fit needs many more pieces
