@@ -15,7 +15,7 @@ from udsr_dsl.expression.tree import evaluate
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 
 _SHAKY = 1e-10  # the least curvature, with each number scaled to 1, that normal equations get right
-_FLAT = 1e-13  # a singular value that is only rounding
+_FLAT = 1e-13  # a singular value or an eigenvalue that is only rounding, with each number scaled to 1
 _MOST_CELLS = 1 << 22
 _STEPS, _HALVINGS = 12, 8
 _FAR = 3.0  # ranges from 0

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from udsr_dsl.formulas.fitting.orthogonal import principal_axes
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 
-_FLAT = 1e-13  # curvature along a direction, with each number scaled to unit curvature
 _INVOLVED = 1e-8  # the share of a number's axis that lies in flat directions
 _STEP, _MOST_FEIGNED = 0.05, 0.9  # in an input's errors, to take differences; and a share of the curvature
 _MOVED = 2  # errors away from its free fit, beyond which a value is not what the data measured
@@ -51,11 +51,7 @@ def uncertainty(fit: Fit, refitter: Refitter) -> Uncertainty:
         for x, u in zip(numbers, known, strict=True)
     ]
     free = np.flatnonzero([not flag for flag in flags])
-    curvature = np.nan_to_num(fit.curvature[np.ix_(free, free)], posinf=0, neginf=0)
-    lengths = np.sqrt(np.diag(curvature))
-    lengths[lengths == 0] = 1.0
-    strengths, directions = np.linalg.eigh(curvature / lengths / lengths[:, None])
-    firm = strengths > _FLAT
+    lengths, strengths, directions, firm = principal_axes(fit, free)
     freedom = refitter.data.rows - int(firm.sum())
     widened = likelihood.excess(refitter.data, fit.formula.predict(refitter.data), freedom)
     noise = widened * likelihood.loss_per_chi2 or (fit.loss / freedom if freedom > 0 else np.nan)
