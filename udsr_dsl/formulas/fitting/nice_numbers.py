@@ -12,9 +12,10 @@ import numpy as np
 from udsr_dsl.expression.tree import PI, Expr, Number, call
 
 # A family is a root of a fraction times a power of pi, named by that power and the root's degree.
-_FAMILIES = {(0, 1): 0.5, (1, 1): 4.5, (-1, 1): 4.5, (2, 1): 7, (-2, 1): 7, (0, 2): 6, (1, 2): 7, (-1, 2): 7}
+_FAMILIES = {(0, 1): 0.5, (1, 1): 6, (-1, 1): 6, (2, 1): 7, (-2, 1): 7, (0, 2): 7, (1, 2): 9, (-1, 2): 9}
 _DOUBLING_BITS = 2.5  # of a numerator or a denominator
-_TEN_BITS, _DOUBLING_BESIDE_PI = 5.0, 0.5  # people choose tens, and 2π or 4π is hardly rarer than π
+_TEN_BITS = 5.0  # since people choose tens
+_DOUBLING_BESIDE_PI, _TURN_CREDIT = 0.5, 2.0  # 2π and 4π are commoner than π
 # A dozen numbers make up nearly all of those in theories. The rest are so many that one is always near.
 _COMMON_BITS, _RARE_RATE = 5.5, 2.5
 _ODD_BITS = 24.0  # for a literal outside the families, such as log(1 + 1): a fitted number is cheaper
@@ -24,7 +25,6 @@ _MOST = 3  # of the candidates for one number
 
 _POWERS, _ROOTS = np.array([*_FAMILIES], float).T[:, :, None]
 _SCALES, _FAMILY_BITS = math.pi**_POWERS, np.array([*_FAMILIES.values()])[:, None]
-_DISCOUNTS = (_DOUBLING_BITS - _DOUBLING_BESIDE_PI) * (_POWERS != 0)
 
 
 class Nice(NamedTuple):
@@ -59,7 +59,10 @@ def nice_numbers(value: float, error: float, reach: float, rational: bool = Fals
     tops = np.maximum(1, np.rint(abs(value) ** _ROOTS / _SCALES * _DENOMINATORS)).astype(np.int64)
     sizes, products = (tops / _DENOMINATORS * _SCALES) ** (1 / _ROOTS), tops * _DENOMINATORS
     distances = abs(sizes - abs(value)) / max(error, 1e-11 * abs(value))
-    bits = _FAMILY_BITS + _DOUBLING_BITS * np.log2(products) - _DISCOUNTS * np.log2(products & -products)
+    beside_pi = np.where(_POWERS > 0, tops, np.where(_POWERS < 0, _DENOMINATORS, 1))
+    twos = np.log2(beside_pi & -beside_pi)
+    bits = _FAMILY_BITS + _DOUBLING_BITS * (np.log2(products) - twos)
+    bits += _DOUBLING_BESIDE_PI * twos - _TURN_CREDIT * (twos > 0)
     bits -= (_DOUBLING_BITS * math.log2(10) - _TEN_BITS) * (_POWERS == 0) * _tens(tops, _DENOMINATORS)
     bits += (_RARE_RATE - 1) * np.maximum(0, bits - _COMMON_BITS)
     usable = (distances <= reach) & (sizes != 1) & (np.gcd(tops, _DENOMINATORS) == 1)

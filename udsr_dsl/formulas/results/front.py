@@ -127,6 +127,8 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
             member = finisher.finish(finalist.tokens, finalist.formula, thorough)
         else:
             member = finisher.untidied(finalist.tokens, finalist.formula)
+            if member and member.bits < min(other.bits for other in members):
+                member = finisher.finish(finalist.tokens, finalist.formula, False) or member
         if member:
             (refused if finisher.makes_up(member) else members).append(member)
 

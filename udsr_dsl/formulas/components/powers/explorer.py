@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -32,7 +33,7 @@ from udsr_dsl.formulas.components.powers.form import (
 )
 from udsr_dsl.formulas.components.powers.growth import Grower
 from udsr_dsl.formulas.components.powers.pieces import Pieces
-from udsr_dsl.formulas.components.powers.reshaping import normalised, smaller, swapped
+from udsr_dsl.formulas.components.powers.reshaping import hoisted, normalised, smaller, swapped
 from udsr_dsl.formulas.components.powers.variables import Variables
 from udsr_dsl.formulas.fitting import description_length as prices
 
@@ -144,10 +145,12 @@ class Explorer:
         parent = min(self.members, key=lambda member: self._length(member) + wear * member.sidesteps)
         form, loose, fresh = parent.form, self._loose(parent.form), not parent.sidesteps
         parent.sidesteps += 1
-        forms = self._some(smaller(form), tuning.RESHAPED * fresh)
-        forms += self._some(swapped(form, self._kinds), 2 * tuning.RESHAPED * fresh)
-        forms += self._grower.instead(form, tuning.GROWN * (2 - fresh))
-        if forms:
+        if fresh:  # with its exponents held, since a slight curvature cannot pin them down
+            near = chain(smaller(form), swapped(form, self._kinds), hoisted(form))
+            batch = self._fitted(self._some(near, tuning.NEIGHBOURS), loose, (*_START, *REFIT))
+            batch.losses[batch.losses > parent.loss * (1 + tuning.RIVAL_ROWS / self.fitter.rows)] = math.inf
+            self._admit(batch)
+        if forms := list(self._grower.instead(form, tuning.EXCHANGES)):
             parsimony = tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows
             self._fit_and_select(forms, loose, parsimony, tuning.FINISHED_SIDEWAYS)
 

@@ -102,6 +102,7 @@ class Grower:
                 i = int(rng.integers(len(familiar.values)))
                 proposal = shapes.Proposal(familiar.build(i), familiar.values[i], 0.0, True, rng)
                 proposal.multiple = shapes.sign(rng) * self._pieces.plain_size(proposal.piece, proposal.peak)
+                proposal.plain = bool(proposal.multiple) and rng.random() < tuning.PLAIN_START
             yield replaced(rest, host, *self._grown(at(rest, host), proposal))
 
     def _plain_piece(self, part: Node) -> shapes.Proposal | None:
@@ -132,7 +133,7 @@ class Grower:
         for multiplier in plain:
             if (left := left - multiplier.odds[column]) < 0:
                 return multiplier
-        if not proposal.multiple or rng.random() < tuning.OWN_SIZE:
+        if not proposal.multiple or (rng.random() < tuning.OWN_SIZE and not proposal.plain):
             proposal.multiple = shapes.any_size(rng) / (1.0 if proposal.law else proposal.peak)
         lots = [m for m in shapes.FUNCTION_MULTIPLIERS for _ in range(int(m.odds[column]))]
         function = lots[rng.integers(len(lots))]

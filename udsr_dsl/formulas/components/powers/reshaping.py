@@ -126,6 +126,16 @@ def _gathered(form: Node, path: Path, node: Node) -> Iterator[Node]:
             yield replaced(form, path, node._replace(children=(joined, *rest)))
 
 
+def hoisted(form: Node) -> Iterator[Node]:
+    """One term's factor goes onto the whole sum, as a small correction can."""
+    for path, node in places(form):
+        for i, part in enumerate(node.children if node.kind != TERM and len(node.children) > 1 else ()):
+            for k, moved in enumerate(part.children):
+                rest = factor(SUM, 1.0, *replaced(node, (i, k)).children)
+                whole = node._replace(children=(term(1.0, (0.0,) * len(part.powers), moved, rest),))
+                yield replaced(form, path, whole) if path else whole
+
+
 def swapped(form: Node, kinds: Collection[int]) -> Iterator[Node]:
     """A factor becomes another function of the same sum, or gets another exponent."""
     for path, node in places(form):
@@ -151,6 +161,9 @@ def swapped(form: Node, kinds: Collection[int]) -> Iterator[Node]:
             options += [factor(node.kind, exponent, *terms) for exponent in (1.0, -1.0, 2.0, -2.0)]
             options += [factor(kind, node.number, *terms) for kind in (SIN, COS, TANH) if node.kind != LOG]
             options += _shifted(node)
+            if node.kind == COS and len(terms) == 1:  # the same to second order
+                square = times(one._replace(number=-1.0), terms[0], 2.0)
+                options.append(factor(SUM, node.number / 2, one, square))
             if node.kind in (SIN, COS):  # a slow wave may stand for a fast one that has an offset
                 wave = term(0.5, one.powers, factor(node.kind, 1.0, *terms))
                 options.append(factor(SUM, node.number, one, wave))

@@ -46,6 +46,7 @@ class Proposal:
     multiple: float
     law: bool
     rng: np.random.Generator
+    plain: bool = False  # the multiple is ±1 in the data's own units
 
     @property
     def peak(self) -> float:
@@ -92,9 +93,10 @@ def _exponential(p: Proposal) -> Node:
 
 
 def _function(kind: int, p: Proposal) -> Node:
-    exponent, size = sign(p.rng, tuning.UPRIGHT), any_size(p.rng)
+    exponent, size = sign(p.rng, tuning.UPRIGHT), p.multiple if p.plain else any_size(p.rng)
     if kind == EXP:
-        rising = p.term(EXP, 1.0, p.scaled(math.copysign(p.rng.uniform(*tuning.RISE_RANGE), size) / p.peak))
+        rate = size if p.plain else math.copysign(p.rng.uniform(*tuning.RISE_RANGE), size) / p.peak
+        rising = p.term(EXP, 1.0, p.scaled(rate))
         rising = rising._replace(number=sign(p.rng, tuning.PLUS_RISE))
         return p.term(SUM, sign(p.rng, tuning.UPRIGHT_RISE), p.one, rising)
     shifted = [p.one] * (kind == LOG and p.rng.random() < tuning.SHIFTED_LOG)

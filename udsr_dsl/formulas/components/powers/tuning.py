@@ -70,8 +70,9 @@ NEARLY_EXACT = 1e-10  # the loss up to which such a neighbour is fitted to the e
 # A step sideways, under noise.
 SIDEWAYS = 0.3  # of the steps
 SIDEWAYS_WEAR = 1.5  # the complexity that each such step adds to the form that it starts from
-FINISHED_SIDEWAYS = 5
+NEIGHBOURS, EXCHANGES, FINISHED_SIDEWAYS = 40, 30, 4
 PLAIN_INSTEAD, PLAIN_DRAWS = 0.35, 8  # the chance to look for a wave or a difference, and how often
+PLAIN_START = 0.5  # the chance that a function of a power law starts from that coefficient too
 PLAIN_PEAKS = 0.02, 100.0  # of a power law in the data's own units, if it is to start with a coefficient of 1
 SLIGHT_POWER = 0.2  # below which a power law is close to 1 plus a logarithm
 
