@@ -46,6 +46,7 @@ _CUT: Plan = (
     (UNROUNDED, *tuning.AFTER_CUT),
 )
 REFIT: Plan = ((UNROUNDED, *tuning.REFIT),)
+_HELD: Plan = (*_START, *REFIT)
 
 
 def careful(rows: int) -> Plan:
@@ -145,14 +146,16 @@ class Explorer:
         parent = min(self.members, key=lambda member: self._length(member) + wear * member.sidesteps)
         form, loose, fresh = parent.form, self._loose(parent.form), not parent.sidesteps
         parent.sidesteps += 1
-        if fresh:  # with its exponents held, since a slight curvature cannot pin them down
-            near = chain(smaller(form), swapped(form, self._kinds), hoisted(form))
-            batch = self._fitted(self._some(near, tuning.NEIGHBOURS), loose, (*_START, *REFIT))
-            batch.losses[batch.losses > parent.loss * (1 + tuning.RIVAL_ROWS / self.fitter.rows)] = math.inf
-            self._admit(batch)
-        if forms := list(self._grower.instead(form, tuning.EXCHANGES)):
+        near = chain(smaller(form), swapped(form, self._kinds), hoisted(form)) if fresh else ()
+        others = list(self._grower.instead(form, tuning.EXCHANGES))
+        if others and not fresh and self._rng.random() < tuning.FREE_SIDEWAYS:
             parsimony = tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows
-            self._fit_and_select(forms, loose, parsimony, tuning.FINISHED_SIDEWAYS)
+            self._fit_and_select(others, loose, parsimony, tuning.FINISHED_SIDEWAYS)
+            return
+        # With their exponents held, since a slight curvature cannot pin them down.
+        batch = self._fitted([*self._some(near, tuning.NEIGHBOURS), *others], loose, _HELD)
+        batch.losses[batch.losses > parent.loss * (1 + tuning.RIVAL_ROWS / self.fitter.rows)] = math.inf
+        self._admit(batch)
 
     def _parent(self) -> tuple[Member, float]:
         """Each step draws its own price of complexity, and a form that has been tried often gives way."""

@@ -103,6 +103,8 @@ class Grower:
                 proposal = shapes.Proposal(familiar.build(i), familiar.values[i], 0.0, True, rng)
                 proposal.multiple = shapes.sign(rng) * self._pieces.plain_size(proposal.piece, proposal.peak)
                 proposal.plain = bool(proposal.multiple) and rng.random() < tuning.PLAIN_START
+                if rng.random() < tuning.SHIFTED_HOST:
+                    rest = replaced(rest, host, times(at(rest, host), proposal.piece, shapes.sign(rng)))
             yield replaced(rest, host, *self._grown(at(rest, host), proposal))
 
     def _plain_piece(self, part: Node) -> shapes.Proposal | None:

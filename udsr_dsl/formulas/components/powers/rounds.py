@@ -140,7 +140,7 @@ class Rounds:
     def review(self, explorer: Explorer, deadline: float) -> Iterator[Candidate]:
         """Refit the round's best on more rows, under the true weights, and give those that are legal.
 
-        Large and late ones skip the rounding of their numbers.
+        Under noise many more rows may round exponents otherwise, which is tried too.
         """
         front, judge = explorer.front(), self._judges[self._noisy]
 
@@ -160,13 +160,15 @@ class Rounds:
         fitted = []
         for member in sorted(new, key=lambda m: math.log(m.loss) + tuning.PARSIMONY * m.complexity):
             batch = Batch([member.form], self._variables.count)
-            affordable = (
+            judge.fit(batch, ~self._variables.signed, REFIT)
+            fitted.append((member.complexity, batch))
+            is_affordable = (
                 len(batch.tables) <= tuning.MOST_ROUNDED and time.perf_counter() < deadline + tuning.GRACE
             )
-            judge.fit(
-                batch, ~self._variables.signed, careful(judge.rows) if self._noisy and affordable else REFIT
-            )
-            fitted.append((member.complexity, batch))
+            if self._noisy and is_affordable and judge.rows > tuning.MANY_MORE * explorer.fitter.rows:
+                again = Batch([member.form], self._variables.count)
+                judge.fit(again, ~self._variables.signed, careful(judge.rows))
+                fitted += [(member.complexity, again)] * (outline(again.form(0)) != outline(member.form))
         fitted = [pair for pair in fitted if pair[1].losses[0] < math.inf]
         if self._noisy:
             self._judged += [(complexity, float(batch.losses[0])) for complexity, batch in fitted]

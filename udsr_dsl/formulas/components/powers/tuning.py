@@ -37,6 +37,7 @@ MATCHED, MATCH_PARSIMONY = 2, 0.15  # forms of a free round that holes are taken
 # Its review
 RIVALS, RIVALS_LOOKED_AT = 12, 40  # new forms off the round's front, which noise leaves in the running
 IN_THE_RUNNING = 7.0  # complexity behind the shortest description, which snapping may make up
+MANY_MORE = 2  # times the rows of the round
 MOST_ROUNDED = 16  # nodes, since rounding on many rows costs about the cube of a form's size
 GRACE = 0.3  # seconds past the deadline, which come out of those for tidying
 PARSIMONY = 0.05  # of log loss for a unit of complexity, in choosing what to review first
@@ -68,8 +69,10 @@ SIMPLER, SWAPPED = 30, 20  # neighbours that are tried of an exact form
 NEARLY_EXACT = 1e-10  # the loss up to which such a neighbour is fitted to the end
 
 # A step sideways, under noise.
-SIDEWAYS = 0.3  # of the steps
+SIDEWAYS = 0.35  # of the steps
 SIDEWAYS_WEAR = 1.5  # the complexity that each such step adds to the form that it starts from
+FREE_SIDEWAYS = 0.35  # the chance that a later step from a form fits exponents too
+SHIFTED_HOST = 0.4  # the chance that a term is also multiplied or divided by the power law of its new factor
 NEIGHBOURS, EXCHANGES, FINISHED_SIDEWAYS = 40, 30, 4
 PLAIN_INSTEAD, PLAIN_DRAWS = 0.35, 8  # the chance to look for a wave or a difference, and how often
 PLAIN_START = 0.5  # the chance that a function of a power law starts from that coefficient too
