@@ -25,7 +25,14 @@ from udsr_dsl.formulas.results.front import choose
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.keeping import within_rules
 from udsr_dsl.formulas.results.plain_numbers import worked_out
-from udsr_dsl.formulas.results.reporting import model_of, noise_of, notes_on_noise, params_of, snapping_notes, unit_notes
+from udsr_dsl.formulas.results.reporting import (
+    model_of,
+    noise_of,
+    notes_on_noise,
+    params_of,
+    snapping_notes,
+    unit_notes,
+)
 from udsr_dsl.formulas.results.result import Model, Result
 from udsr_dsl.formulas.results.uncertainty import UNIDENTIFIABLE
 from udsr_dsl.formulas.space.space import Space
