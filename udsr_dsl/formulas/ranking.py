@@ -12,10 +12,11 @@ from udsr_dsl.errors import Diagnostic, SearchError, SpecError, fault
 from udsr_dsl.family.request import Request
 from udsr_dsl.formulas import engine
 from udsr_dsl.formulas.comparison import Attempt
-from udsr_dsl.formulas.fitting.description_length import NODE_BITS, number_bits, residual_bits, structure_bits
+from udsr_dsl.formulas.fitting.description_length import number_bits, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
 from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.structure import structure_bits
 from udsr_dsl.formulas.judging import failure
 from udsr_dsl.formulas.preparation import prepare
 from udsr_dsl.formulas.results.finishing import Finisher, Member
@@ -107,7 +108,7 @@ def _bits(member: Member, problem: Problem) -> float:
 
 def _excess(found: Member, guess: Member) -> float:
     """A search has its pick of all longer formulas."""
-    own, theirs = (structure_bits(one.fit.formula.expr, NODE_BITS) for one in (found, guess))
+    own, theirs = (structure_bits(one.fit.formula.expr, one.fit.names) for one in (found, guess))
     return max(0.0, own - theirs)
 
 
