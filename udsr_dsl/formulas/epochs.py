@@ -40,6 +40,8 @@ SHORTEST_EPOCH, LONGEST_EPOCH = 100_000, 1_000_000
 SHORTEST_REMOTE_EPOCH = 50_000  # remote islands share their finalists only between epochs
 _LAST_EPOCH = 1.5  # times the usual length at most, so that no short one is left over
 _FIRST_REVIEW = 6_000  # evaluations of an epoch before the noise is looked at; then each time they double
+# Settling the noise takes about so many reviews. The search leaves it that time, up to so many seconds.
+_RESERVED_REVIEWS, _MOST_RESERVED = 2, 0.5
 _MOST_CHANGES = 8  # of the weights during a search, each of which begins an epoch
 _CONTENDERS_ASKED, _OTHERS_ASKED = 3, 4  # about the noise; other sizes may bend less to an outlier
 _RUNNERS_UP, _RESCORING_STEPS = 6, 15  # that other weights may favour, and steps from the old optimum
@@ -71,6 +73,7 @@ class Epochs:
             )
         self._reweighted: Problem | None = None  # what a review during an epoch has ended it for
         self._reviewed: Formula | None = None  # the favourite at the last review
+        self._reserve = 0.0
         self._superseded, self._review_at = threading.Event(), math.inf
         self.course = list(checkpoint.course)
         self.start = time.perf_counter() - checkpoint.seconds
@@ -91,7 +94,8 @@ class Epochs:
                 reason = self._run_remotely(remote, guesses, budget) if remote else self._run_here(budget)
                 spent = self.islands.evaluations
                 self._report()
-                may_go_on = spent < left and not replace(budget, ends=self.start + seconds).out_of_time
+                ends = self.start + seconds - self._reserve
+                may_go_on = spent < left and not replace(budget, ends=ends).out_of_time
                 if may_go_on and (problem := self._reweighted or self._review(may_change_kind=bool(remote))):
                     self._go_over_to(problem)
                     continue
@@ -135,7 +139,7 @@ class Epochs:
         paused = time.perf_counter()
         self.islands.load_libraries()
         self.start += (pause := time.perf_counter() - paused)  # importing torch is start-up
-        return self.islands.run(replace(budget, ends=budget.ends + pause), self._watch)
+        return self.islands.run(replace(budget, ends=budget.ends + pause - self._reserve), self._watch)
 
     def _watch(self) -> None:
         self._report()
@@ -169,7 +173,9 @@ class Epochs:
         if formulas[0] is self._reviewed and not may_change_kind:
             return None
         self._reviewed = formulas[0]
+        began = time.perf_counter()
         problem = reviewed(self.problem, formulas, may_change_kind)
+        self._reserve = min(_RESERVED_REVIEWS * (time.perf_counter() - began), _MOST_RESERVED)
         return None if problem is self.problem else problem
 
     def _go_over_to(self, problem: Problem) -> None:

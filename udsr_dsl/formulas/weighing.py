@@ -89,17 +89,30 @@ def settled_model(
 ) -> tuple[Problem, Sequence[Formula]]:
     """For a model without holes, with its optima. An outlier can draw every start to a wrong one."""
     equation, weighting = problem.spec.equation, problem.equation.weighting
-    tried = {weighting.outliers}
+    is_relative = equation.noise == Relative.name  # then a low outlier has had an overwhelming weight
+    tried = set() if is_relative else {weighting.outliers}
     for turn in range(1 + _RESTARTS if equation.with_outliers or equation.chooses_noise else 0):
         asked = optima if turn else [Formula(Number(float(np.median(problem.data.target))), {})]
         found = find_outliers(problem, asked, stated=False, expected=True)
         if (outliers := tuple(np.flatnonzero(found.wrong).tolist())) not in tried:
             tried.add(outliers)
-            rest = weighted(problem, equation.noise, replace(weighting, outliers=outliers))
-            optima = [*fit_anew(rest), *optima]
-    problem = settled(problem, optima)
-    start = [problem.equation.weighting.witness] if problem.equation.weighting.witness else []
-    return problem, [*start, *optima]
+            witness = found.formula if is_relative else None
+            rest = weighted(problem, equation.noise, Weighting(weighting.measured, outliers, witness))
+            optima = _distinct([*fit_anew(rest), *optima], rest)
+        elif turn:
+            break
+    final = settled(problem, optima)
+    witness = final.equation.weighting.witness
+    return final, _distinct([witness, *optima], final) if witness else optima
+
+
+def _distinct(formulas: Sequence[Formula], problem: Problem) -> list[Formula]:
+    """The first of those that descend to each optimum. They stay as they are, since one may be held there."""
+    trial, optima = problem.trial, dict[str, Formula]()
+    for formula in formulas:
+        loss = trial.refit(formula, _STEPS, integer_exponents(formula, trial)).loss
+        optima.setdefault(f"{loss:.4g} {problem.shape.holds(formula)}", formula)
+    return list(optima.values())
 
 
 def _screened(

@@ -19,7 +19,7 @@ from udsr_dsl.formulas.fitting.description_length import description_length, res
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
-from udsr_dsl.formulas.fitting.refitter import Refitter
+from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.row_errors import stated_errors
 
 # The chance that a table of normal noise has a row taken for an outlier: if some are expected, and if not.
@@ -28,6 +28,7 @@ _FEWEST_FREE, _FEWEST_UNASKED = 3, 10  # degrees of freedom that the other rows 
 _LARGEST_SHARE = 0.3  # of the rows; more are no exceptions
 _SAMPLE, _ROWS_PER_NUMBER, _BLOCK = 2_000, 10, 10_000  # rows to refit on, and to look among for neighbours
 _SOFT_FITS, _HARD_FITS, _STEPS = 8, 5, 12  # with far rows weighted down, then without them; steps of each
+_PROGRESS = 2.0  # nats, without which the first have settled
 _DOUBTFUL = 3.0  # errors, at which a row has half its weight in the first, and is left out of the second
 _OUTLIER_NATS = 5.0  # to name a row and the size of its error, beyond its digits
 _SHAPE_NATS = 2.0  # to say that the errors are not as stated
@@ -121,37 +122,34 @@ class _Residuals:
 
 class _Screen:
     def __init__(self, problem: Problem, rows: Dataset, stated: bool) -> None:
-        self._problem, self._equation, self._rows, self._stated = (
-            problem,
-            problem.equation.stated,
-            rows,
-            stated,
-        )
+        self._problem, self._rows, self._stated = problem, rows, stated
+        self._equation = problem.equation.stated
         self._spread = float(np.mean(np.abs(rows.target - np.median(rows.target))))
 
     @np.errstate(all="ignore")
     def examine(self, formula: Formula) -> Finding:
         """Weight far rows down until the fit settles. Then leave them out, and take back those that fit."""
-        count, residuals, cost = self._rows.rows, self._residuals(formula), math.inf
-        errors = residuals.errors()
+        residuals, cost = self._residuals(formula), math.inf
+        count, errors = self._rows.rows, residuals.errors()
+        limit = _limit(_FALSE_ALARMS, count, count - _count(formula) - 1)
         for _ in range(_SOFT_FITS):
             trust = 1 / (1 + (residuals.values / errors / _DOUBTFUL) ** 2)
-            formula, residuals, price = self._refit(formula, errors, trust)
-            errors, before = residuals.errors(), cost
-            cost = float(_nats(residuals.values, errors).sum())
-            if not cost < before - 1 or np.abs(residuals.values / errors).max() < _DOUBTFUL:
+            fit, refitter, residuals = self._refit(formula, errors, trust)
+            formula, errors, before = fit.formula, residuals.errors(), cost
+            scores, cost = residuals.values / errors, float(_nats(residuals.values, errors).sum())
+            if not cost < before - _PROGRESS or np.abs(scores).max() < _DOUBTFUL:
                 break
-        wrong = np.abs(residuals.values) > _DOUBTFUL * errors
+        wrong = (np.abs(scores) > _DOUBTFUL) & (np.abs(scores).max() > limit)
         for _ in range(_HARD_FITS if wrong.any() else 0):
-            formula, residuals, price = self._refit(formula, errors, 1.0 - wrong)
-            before_wrong, freedom = wrong, int(count - wrong.sum()) - _count(formula)
-            errors, scores = _rescaled(residuals, errors, wrong)
-            wrong = self._beyond(scores, freedom - 1, self._places(formula, residuals.prediction))
-            if np.array_equal(wrong, before_wrong):
+            fit, refitter, residuals = self._refit(formula, errors, 1.0 - wrong)
+            formula, left_out = fit.formula, wrong
+            errors, scores = _rescaled(residuals, errors, left_out)
+            freedom = int(count - left_out.sum()) - _count(formula) - 1
+            wrong = self._beyond(scores, freedom, self._places(formula, residuals.prediction))
+            if np.array_equal(wrong, left_out):
                 break
-        else:
-            scores = residuals.values / errors if not wrong.any() else scores
-        bits = price + float(_nats(self._residuals(formula).values, errors).sum()) / math.log(2)
+        bits = description_length(fit, refitter) - residual_bits(fit.loss, refitter)
+        bits += float(_nats(self._residuals(formula).values, errors).sum()) / math.log(2)
         return Finding(formula, wrong, scores, bits if math.isfinite(bits) else math.inf)
 
     @np.errstate(all="ignore")
@@ -200,20 +198,19 @@ class _Screen:
 
     def _refit(
         self, formula: Formula, errors: np.ndarray, trust: np.ndarray
-    ) -> tuple[Formula, _Residuals, float]:
-        """The fit, the residuals as a fit without each row would leave them, and the formula's bits."""
+    ) -> tuple[Fit, Refitter, _Residuals]:
+        """With each row's residual as a fit without that row would leave it, scaled to the noise alone."""
         rows = replace(self._rows, weights=trust / errors)
         likelihood = type(self._problem.likelihood)(rows)
         refitter = Refitter(rows, likelihood, self._problem.params)
         fit = refitter.refit(formula, _STEPS, integer_exponents(formula, refitter))
         if not fit.loss < math.inf:
-            return formula, self._residuals(formula), math.inf
+            return replace(fit, formula=formula), refitter, self._residuals(formula)
         residuals = self._residuals(fit.formula)
         reach = _reach(fit.formula, rows, likelihood.weights(replace(rows, weights=1 / errors)), trust)
         free = np.maximum(1 - trust**2 * reach, _NEGLIGIBLE)
         values = residuals.values / np.sqrt(free * (free + reach))
-        price = description_length(fit, refitter) - residual_bits(fit.loss, refitter)
-        return fit.formula, replace(residuals, values=values), price
+        return fit, refitter, replace(residuals, values=values)
 
     def _places(self, formula: Formula, prediction: np.ndarray) -> np.ndarray:
         """Each row's ranks: by the prediction, and by the inputs that it follows."""
