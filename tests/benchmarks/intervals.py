@@ -42,6 +42,16 @@ def scattered(rng, x, y):
     return {"y": y + rng.normal(0, np.hypot(s, 0.5)), "s": s}
 
 
+def spoilt(rng, x, y):
+    """Bands are for sound measurements, so only the fitted table has bad rows."""
+    return even(rng, x, y + 8 * (np.arange(len(x)) < 2) * (len(x) == ROWS))
+
+
+def blurred(rng, x, y):
+    s = np.full(len(x), 0.1)
+    return {"x": x + rng.normal(0, s), "y": y + rng.normal(0, 0.2, len(x)), "s": 2 * s, "sx": s}
+
+
 def grouped(rng, x, y):
     return even(rng, x, y) | {"run": np.arange(len(x)) % 3}
 
@@ -55,6 +65,10 @@ FITS = {
     "gaussian": ("", SATURATION, saturation, even),
     "sigma": ("sigma s", SATURATION, saturation, stated),
     "sigma, too small": ("sigma s", SATURATION, saturation, scattered),
+    "with scatter": ("sigma s", f"noise gaussian with scatter; {SATURATION}", saturation, scattered),
+    "with outliers": ("", f"noise gaussian with outliers; {SATURATION}", saturation, spoilt),
+    "sigma of both": ("sigma s; sigma sx of x", SATURATION, saturation, blurred),
+    "sigma of the input": ("sigma sx of x", SATURATION, saturation, blurred),
     "weight": ("weight w", SATURATION, saturation, weighted),
     "relative": ("", f"noise relative; {SATURATION}", saturation, relative),
     "poisson": ("", f"noise poisson; {SATURATION}", lambda x: 10 * saturation(x), counts),
@@ -81,7 +95,7 @@ def covered(spec, law, measure, seed, **limits):
     bands = result.bands(new)
     return (
         np.mean((bands.lower <= new["y"]) & (new["y"] <= bands.upper)),
-        np.mean((bands.law_lower <= law(x)) & (law(x) <= bands.law_upper)),
+        np.mean((bands.law_lower <= law(new["x"])) & (law(new["x"]) <= bands.law_upper)),
     )
 
 

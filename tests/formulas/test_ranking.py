@@ -85,6 +85,12 @@ def test_a_guess_that_cannot_stand_is_named_and_not_ranked():
         compared(guesses, y)
 
 
+def test_a_guess_does_not_win_by_passing_through_every_row():
+    spec = udsr_dsl.compile("data { target y }; guess a: y = CONST * x; guess b: y = CONST * x + CONST")
+    comparison = spec.compare({"x": [1, 2], "y": [1.1, 1.9]})
+    assert [one.name for one in comparison.ranking] == ["a"] and "cannot fail" in comparison.notes[-1]
+
+
 @pytest.mark.parametrize(
     ("spec", "message"),
     [

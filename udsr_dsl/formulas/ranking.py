@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -42,8 +42,9 @@ def compare(checked: CheckedSpec, source: Any, request: Request, searches: bool)
     else:
         problem, found = _with_noise_settled(Problem(spec, data, rng, whole), rng), None
     fitted = {name: _best_fit(guess, space, problem, rng) for name, guess in guesses.items()}
-    members = {name: member for name, member in fitted.items() if member and member.has_shape}
-    left_out = list(_left_out(guesses, fitted, spec))
+    objections = {name: _objection(name, guesses[name], member, problem) for name, member in fitted.items()}
+    members = {name: member for name, member in fitted.items() if member and not objections[name]}
+    left_out = list(filter(None, objections.values()))
     if not members:
         raise SearchError(*left_out)
     bits = {name: _bits(member, problem) for name, member in members.items()}
@@ -112,14 +113,15 @@ def _excess(found: Member, guess: Member) -> float:
     return max(0.0, own - theirs)
 
 
-def _left_out(
-    guesses: Mapping[str, Guess], fitted: Mapping[str, Member | None], spec: BoundSpec
-) -> Iterator[Diagnostic]:
-    for name, member in fitted.items():
-        if member is None:
-            hint = "operators are not protected: give each param a start or a range inside the domain"
-            message = f"`{name}` is undefined on some row from every start"
-            yield Diagnostic("no-formula", message, guesses[name].span, hint)
-        elif broken := [verdict for verdict in member.verdicts if not verdict.holds]:
-            message = f"`{name}` cannot have every required property: {failure(spec, broken[0])}"
-            yield Diagnostic("no-formula", message, guesses[name].span, "check the property and the ranges")
+def _objection(name: str, guess: Guess, member: Member | None, problem: Problem) -> Diagnostic | None:
+    if member is None:
+        why = "is undefined on some row from every start"
+        hint = "operators are not protected: give each param a start or a range inside the domain"
+    elif broken := [verdict for verdict in member.verdicts if not verdict.holds]:
+        why = f"cannot have every required property: {failure(problem.spec, broken[0])}"
+        hint = "check the property and the ranges against the data"
+    elif len(member.fit.numbers) >= problem.data.rows and not problem.likelihood.absolute:
+        why, hint = "has a number to fit for every row, so it cannot fail", "measure more rows"
+    else:
+        return None
+    return Diagnostic("no-formula", f"`{name}` {why}", guess.span, hint)

@@ -105,6 +105,44 @@ def test_relative_noise_grows_with_the_prediction():
     np.testing.assert_allclose(ends(result.bands({"x": NEW})), expected, rtol=1e-3)
 
 
+def test_relative_noise_of_a_temperature_is_that_of_the_absolute_one():
+    spec = "data { target y : %s; input x : 1 }; noise relative; param a : K; model y = a * x"
+    y, new = 100 * X * (1 + 0.01 * NOISE), {"x": NEW}
+    kelvin, celsius = (
+        ends(udsr_dsl.compile(spec % unit).run({"x": X, "y": y - zero}, evaluations=4, seed=0).bands(new))
+        + zero
+        for unit, zero in (("K", 0), ("degC", 273.15))
+    )
+    np.testing.assert_allclose(celsius, kelvin, rtol=1e-6)
+
+
+def test_outliers_do_not_widen_the_bands():
+    y, sound = 2 * X + 0.1 * NOISE, np.arange(len(X)) != 7
+    bands = fitted(f"noise gaussian with outliers; {LINE}", y=y + 9 * ~sound).bands({"x": NEW})
+    expected = by_the_book(np.vander(X[sound], 2), y[sound], np.vander(NEW, 2))
+    np.testing.assert_allclose(ends(bands), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("columns", "noise", "errors"),
+    [
+        ("sigma e", "noise gaussian with scatter", {"e": 0.1}),
+        ("sigma e; sigma d of x", "", {"e": 0.1, "d": 0.15}),
+        ("sigma d of x", "", {"d": 0.05}),
+    ],
+)
+def test_every_source_of_noise_counts(columns, noise, errors):
+    rng, x = np.random.default_rng(0), np.linspace(1, 5, 1000)
+    stated = {name: np.full(len(x), error) for name, error in errors.items()}
+    measured = {
+        "x": rng.normal(x, errors.get("d", 0)),
+        "y": rng.normal(2 * x, 0.1 if len(errors) > 1 else 0.3),
+    }
+    data = measured | stated
+    lower, upper = fitted(f"{noise}\n{LINE}", columns, **data).interval(data, 0.8)
+    assert np.mean((lower < data["y"]) & (data["y"] < upper)) == pytest.approx(0.8, abs=0.03)
+
+
 def test_counts_have_whole_ends():
     x = np.linspace(1, 5, 2000)
     result = fitted("noise poisson; model y = CONST * x", x=x, y=np.random.default_rng(0).poisson(2 * x))
@@ -121,12 +159,16 @@ def test_groups_share_what_they_have_in_common():
     assert np.isnan(result.interval({"x": [1, np.nan], "run": [None, 0]})).all()
 
 
-def test_a_number_that_a_search_rounded_is_still_uncertain():
-    result = fitted("model y = 2 * x", y=(y := 2.01 * X + 0.3 * NOISE))
-    searched = replace(result, best=replace(result.best, tokens=("x",)), front=())
+@pytest.mark.parametrize(
+    ("holes", "design"),
+    [({"f": "2*x"}, lambda x: x[:, None]), ({}, lambda x: np.c_[x, x * np.log(x), np.ones(len(x))])],
+)
+def test_what_a_search_rounded_or_left_out_is_still_uncertain(holes, design):
+    result = fitted("model y = 2 * x", y=(y := 2.0001 * X + 0.003 * NOISE))
     assert np.ptp(ends(result.bands({"x": NEW}))[2:], axis=0).max() == 0
-    expected = by_the_book(X[:, None], y, NEW[:, None])
-    np.testing.assert_allclose(ends(searched.bands({"x": NEW})), expected, rtol=1e-3, atol=1e-3)
+    searched = replace(result, best=replace(result.best, tokens=("x",), holes=holes), front=())
+    expected = by_the_book(design(X), y, design(NEW))
+    np.testing.assert_allclose(ends(searched.bands({"x": NEW})), expected, atol=1e-5)
 
 
 def test_bands_widen_where_rivals_disagree():

@@ -37,6 +37,13 @@ def test_rivals_are_measured_where_they_differ():
     assert len(set(x)) == 3 and abs(x[0] - 12) < 0.3 and np.all(abs(x - 12) < 2)
 
 
+def test_a_threshold_is_measured_in_the_gap_that_hides_it():
+    result = fitted("input x", "param x0 = 3; model y = CONST * step(x - x0)", y=9 * (X > 3) + NOISE)
+    assert abs(result.suggest(1)["x"][0] - 3) < 0.15
+    bands = result.bands({"x": [2.5, 2.97, 3.03, 3.5]})
+    assert (bands.law_upper - bands.law_lower > 8).tolist() == [False, True, True, False]
+
+
 def test_the_group_that_is_known_least_comes_first(tmp_path):
     runs, spec = ["=few"] + ["many"] * (len(X) - 1), "param a per group; model y = a * x"
     fitted(

@@ -54,7 +54,7 @@ def _root_of(covariance: np.ndarray) -> np.ndarray:
 
 
 def _posterior_root(formula: Linearised, slopes: np.ndarray) -> np.ndarray:
-    """From slopes in units of the noise. Without the data, a factor that was not fitted is known to 100%."""
+    """From slopes in units of the noise. Without the data, a number that was not fitted is known to ±1."""
     lengths = np.linalg.norm(slopes, axis=0)
     sizes = np.maximum(np.abs(formula.numbers), 1 / np.where(lengths > 0, lengths, 1.0))
     widths = np.where(formula.fitted, _UNKNOWN * sizes, 1.0)

@@ -17,8 +17,8 @@ from udsr_dsl.formulas.results.forecasting.new_noise import Noise
 from udsr_dsl.formulas.results.forecasting.points import Points
 
 # The prices of nodes are only a rough prior, so it takes this many bits to halve a formula's weight.
-_HALVING_BITS = 2.0
-_RUNNING_BITS = 16.0  # behind the chosen formula, from which on another has no weight to speak of
+_HALVING_BITS = 3.0
+_RUNNING_BITS = 20.0  # behind the chosen formula, from which on another has no weight to speak of
 _NUMBER_BITS = 6.0  # about what a fitted number costs that the data do not need
 _JUMP_SHARE = 0.1  # of a formula's weight, for each side of a threshold
 _HALVINGS = 40  # of the bracket around a quantile
@@ -51,7 +51,8 @@ class Forecast:
             behind = _bits_behind(one, contenders[0], evidence.rows.count)
             if (behind := behind / leniency if one.was_searched else behind) < _RUNNING_BITS:
                 running.setdefault(one.expr, (one, behind))
-        formulas = [Linearised(one, evidence.rows.labels) for one, _ in running.values()]
+        spread = float(np.std(evidence.rows.observed))
+        formulas = [Linearised(one, evidence.rows.labels, spread) for one, _ in running.values()]
         self.evidence, self.noise = evidence, Noise(evidence, formulas[0])
         self.beliefs = [Belief(formula, self.noise) for formula in formulas]
         self.weights = [0.5 ** (behind / _HALVING_BITS) for _, behind in running.values()]

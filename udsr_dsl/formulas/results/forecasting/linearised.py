@@ -45,6 +45,7 @@ class Contender:
     bits: float
     misfit: float
     was_searched: bool
+    was_free: bool
 
 
 class Linearised:
@@ -52,26 +53,35 @@ class Linearised:
 
     A factor goes on each fitted number that cannot be told to be a constant, and, in a formula that was
     searched for, on every product: the search may have rounded a number there, or found none necessary.
-    Only these last are not `fitted`.
+    These are not `fitted`. Nor are the last, which a search without a model or properties did without: a
+    shift of the target, in units of its `spread`, and a change in the power of each input.
     """
 
-    def __init__(self, contender: Contender, labels: Sequence[str]) -> None:
+    def __init__(self, contender: Contender, labels: Sequence[str], spread: float) -> None:
         self.contender, self._labels = contender, labels
         self._values = {f"#{i}": value for i, value in enumerate(contender.constants.values())}
         form = contender.symbolic
         self._expr = self._by_name(form) if form else self._by_value(contender.expr)
         fitted = len(self._values)
+        self.inputs = [name for name in inputs_of(contender.expr) if name not in contender.groups]
         self._expr = self._loosened(self._expr) if contender.was_searched else self._expr
+        if contender.was_free:
+            powers = {x: call("^", call("abs", Symbol(x)), self._change()) for x in self.inputs}
+            bent = substitute(self._expr, {x: call("*", Symbol(x), power) for x, power in powers.items()})
+            self._expr = call("+", bent, call("*", Number(spread), self._change()))
         self._slopes = {name: derivative(self._expr, name) for name in (*self._values, *contender.groups)}
         grouped = [value for table in contender.groups.values() for value in table.values()]
         shared, count = list(self._values.values()), len(contender.constants)
         self.numbers = np.array([*shared[:count], *grouped, *shared[count:]])
         self.fitted = np.arange(len(self.numbers)) < fitted + len(grouped)
-        self.inputs = [name for name in inputs_of(contender.expr) if name not in contender.groups]
 
     def _factor(self, expr: Expr) -> Expr:
         self._values[name := f"#{len(self._values)}"] = 1.0
         return call("*", Symbol(name), expr)
+
+    def _change(self) -> Expr:
+        self._values[name := f"#{len(self._values)}"] = 0.0
+        return Symbol(name)
 
     def _by_name(self, form: Symbolic) -> Expr:
         names = zip(self.contender.constants, self._values, strict=True)

@@ -14,10 +14,11 @@ from udsr_dsl.formulas.results.forecasting.points import Points
 
 _CANDIDATES, _MOST = 4096, 1000
 _MARGIN = 0.15  # of a range, drawn beyond each end and then moved onto it, since ends often tell most
-_DECADES = 30  # the ratio of a positive range's ends from which on it is taken by logarithms
+# A positive range is taken by logarithms if its top is so many times its bottom, and the median of the data.
+_OVER_BOTTOM, _OVER_MEDIAN = 30, 5
 _DIGITS = 4  # of a suggested value, within its range
 _WHOLE_LEVELS = 5  # an input with so many values, all whole, is taken to be a count
-_LENIENCY = 3.0  # a longer formula may be the law, and far behind only until there are rows to pay for it
+_LENIENCY = 2.0  # a longer formula may be the law, and far behind only until there are rows to pay for it
 _CONSTANTS_SHARE = 0.25  # what knowledge of the constants counts for, beside telling formulas apart
 _REACH = 0.01  # of the ranges; a row any nearer to another counts for less
 
@@ -27,14 +28,11 @@ class _Axis:
     low: float
     high: float
     is_whole: bool
-
-    @property
-    def _is_logarithmic(self) -> bool:
-        return 0 < _DECADES * self.low <= self.high
+    is_logarithmic: bool
 
     def values(self, shares: np.ndarray) -> np.ndarray:
         low, high = self.low, self.high
-        exact = low * (high / low) ** shares if self._is_logarithmic else low + (high - low) * shares
+        exact = low * (high / low) ** shares if self.is_logarithmic else low + (high - low) * shares
         steps = np.minimum(np.abs(exact), high - low)
         digits = _DIGITS - np.ceil(np.log10(np.where(steps > 0, steps, 1))).astype(int)
         short = [
@@ -43,7 +41,7 @@ class _Axis:
         return np.clip(short, *((math.ceil(low), math.floor(high)) if self.is_whole else (low, high)))
 
     def shares(self, values: np.ndarray) -> np.ndarray:
-        scale = np.log if self._is_logarithmic else np.asarray
+        scale = np.log if self.is_logarithmic else np.asarray
         return (scale(values) - scale(self.low)) / (scale(self.high) - scale(self.low) or 1)
 
 
@@ -53,7 +51,10 @@ def _axis(forecast: Forecast, symbol: str) -> _Axis:
     stated = forecast.evidence.conditions.ranges.get(symbol, seen)
     ends = np.clip([a if math.isfinite(a) else b for a, b in zip(stated, seen, strict=True)], *stated)
     low, high = (float(f"{end:.14g}") for end in ends)  # without the error of two conversions
-    return _Axis(low, high, len(levels) >= _WHOLE_LEVELS and not (levels % 1).any() and high - low > 1)
+    is_whole = len(levels) >= _WHOLE_LEVELS and not (levels % 1).any() and high - low > 1
+    return _Axis(
+        low, high, is_whole, low > 0 and high >= max(_OVER_BOTTOM * low, _OVER_MEDIAN * np.median(levels))
+    )
 
 
 def suggestions(forecast: Forecast, count: int) -> dict[str, np.ndarray]:
@@ -90,12 +91,17 @@ def _most_telling(forecast: Forecast, points: Points, places: np.ndarray, count:
     # No instrument gets ever more precise as the target vanishes.
     scatter = chosen.level * noise.errors(points, noise.least)
     values = np.array([belief.formula.values(points) for belief in forecast.beliefs])
-    gaps, apart = np.nan_to_num((values - values[0]) / scatter) ** 2, np.ones((len(values), 1))
+    jumps = list(chosen.formula.jumps(points))  # a threshold elsewhere is a rival too
+    gaps, stakes = (
+        np.nan_to_num([*(values - values[0]), *jumps] / scatter) ** 2,
+        [*weights, *[1] * len(jumps)],
+    )
+    apart = np.ones((len(gaps), 1))
     errors = [np.nan_to_num(belief.at(points)[1] / scatter[:, None]) for belief in forecast.beliefs]
     picked, room = [], np.ones(len(points))
     for _ in range(count):
         doubt = weights @ np.log1p([np.sum(one**2, axis=1) for one in errors]) / weights.sum()
-        gains = weights @ np.log1p(gaps / apart) + _CONSTANTS_SHARE * doubt + np.finfo(float).eps
+        gains = stakes @ np.log1p(gaps / apart) + _CONSTANTS_SHARE * doubt + np.finfo(float).eps
         picked.append(row := int(np.argmax(gains * room)))
         errors, apart = [_after_measuring(one, one[row]) for one in errors], apart + gaps[:, [row]]
         room = np.minimum(room, np.linalg.norm(places - places[row], axis=1) / _REACH)
