@@ -58,6 +58,13 @@ def test_the_group_that_is_known_least_comes_first(tmp_path):
     assert (header, rows[0], len(rows)) == ("x (s),run", "6.0,'=few", 5)
 
 
+def test_each_of_several_targets_gets_its_rows(tmp_path):
+    spec = "data { target u, v; input x in 0..6 }; model u = CONST * x^4; model v = CONST * (6 - x)^4"
+    data = {"x": X, "u": X**4 + NOISE, "v": (6 - X) ** 4 - NOISE}
+    udsr_dsl.compile(spec).run(data, evaluations=4, seed=0, jobs=1, out=tmp_path / "run")
+    assert sorted(udsr("suggest", tmp_path / "run", "-n", 2).stdout.split()) == ["0.0", "6.0", "x"]
+
+
 def test_a_count_stays_whole_and_the_formula_defined():
     n = np.arange(4.0, 24)
     x = fitted(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ _OVER_BOTTOM, _OVER_MEDIAN = 30, 5
 _DIGITS = 4  # of a suggested value, within its range
 _WHOLE_LEVELS = 5  # an input with so many values, all whole, is taken to be a count
 _LENIENCY = 2.0  # a longer formula may be the law, and far behind only until there are rows to pay for it
+_ANY_GAIN, _MOST_SIGMAS = 1e-12, 1e30  # so that rows spread if none tells anything, and squares stay finite
 _CONSTANTS_SHARE = 0.25  # what knowledge of the constants counts for, beside telling formulas apart
 _REACH = 0.01  # of the ranges; a row any nearer to another counts for less
 
@@ -57,59 +59,73 @@ def _axis(forecast: Forecast, symbol: str) -> _Axis:
     )
 
 
-def suggestions(forecast: Forecast, count: int) -> dict[str, np.ndarray]:
-    """A column for each input, and for the group if any formula tells groups apart, by header."""
+def suggestions(forecasts: Sequence[Forecast], count: int) -> dict[str, np.ndarray]:
+    """From a forecast for each target. A column for each input, and for a group that matters, by header."""
     if not (isinstance(count, int | np.integer) and 1 <= count <= _MOST):
         message = f"the number of rows must be a whole number from 1 to {_MOST:,}, not {count!r:.40}"
         raise SpecError(Diagnostic("bad-option", message))
-    forecast = Forecast(forecast.contenders, forecast.evidence, _LENIENCY)
-    chosen, groups = forecast.beliefs[0].formula.contender, np.array([*forecast.groups.values()] or [-1])
-    axes = {symbol: _axis(forecast, symbol) for symbol in chosen.headers}
+    forecasts = [Forecast(one.contenders, one.evidence, _LENIENCY) for one in forecasts]
+    columns, places = _candidates(forecasts)
+    with np.errstate(all="ignore"):
+        targets = [_Gains(forecast, columns) for forecast in forecasts]
+    picked, room = [], (defined := np.any([target.is_defined for target in targets], axis=0)) * 1.0
+    if not defined.any():
+        message, hint = "the formula is undefined all over the inputs' ranges", "check them in the spec"
+        raise SpecError(Diagnostic("no-suggestion", message, hint=hint))
+    for _ in range(count):
+        picked.append(row := int(np.argmax(room * (sum(target.now() for target in targets) + _ANY_GAIN))))
+        for target in targets:
+            target.measure(row)
+        room = np.minimum(room, np.linalg.norm(places - places[row], axis=1) / _REACH)
+        room = room if room.any() else defined * 1.0
+    return {header: column[picked] for header, column in columns.items()}
+
+
+def _candidates(forecasts: Sequence[Forecast]) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Their columns, and their places as shares of the ranges."""
+    axes = {h: _axis(one, x) for one in forecasts for x, h in one.contenders[0].headers.items()}
     drawn = scipy.stats.qmc.Sobol(len(axes) + 1, scramble=False).random(_CANDIDATES).T
     shares = np.clip(drawn * (1 + 2 * _MARGIN) - _MARGIN, 0, 1)
-    inputs = {symbol: axis.values(x) for (symbol, axis), x in zip(axes.items(), shares, strict=False)}
-    points = Points(inputs, groups[(drawn[-1] * len(groups)).astype(int)])
-    points = points.take(np.isfinite(forecast.beliefs[0].formula.values(points)))
-    if not len(points):
-        message, hint = (
-            "the formula is undefined all over the inputs' ranges",
-            "check them in the spec",
-        )
-        raise SpecError(Diagnostic("no-suggestion", message, hint=hint))
-    places = np.array([*(axis.shares(points.inputs[symbol]) for symbol, axis in axes.items()), points.groups])
-    with np.errstate(all="ignore"):
-        best = points.take(_most_telling(forecast, points, places.T, count))
-    columns = {header: best.inputs[symbol] for symbol, header in chosen.headers.items()}
-    if forecast.groups and chosen.group_header:
-        columns[chosen.group_header] = np.array(forecast.evidence.rows.labels)[best.groups]
-    return columns
+    columns = {header: axis.values(x) for (header, axis), x in zip(axes.items(), shares, strict=False)}
+    labels = list(dict.fromkeys(label for one in forecasts for label in one.groups))
+    groups = (drawn[-1] * len(labels)).astype(int)
+    places = np.array([*(axis.shares(columns[header]) for header, axis in axes.items()), groups]).T
+    headers = (one.contenders[0].group_header or "" for one in forecasts if one.groups)
+    return columns | {header: np.array(labels)[groups] for header in headers}, places
 
 
-def _most_telling(forecast: Forecast, points: Points, places: np.ndarray, count: int) -> np.ndarray:
-    """Gains are logarithms of variance over noise, so that the pole of one formula does not decide alone."""
-    chosen, noise, weights = forecast.beliefs[0], forecast.noise, np.array(forecast.weights)
-    # No instrument gets ever more precise as the target vanishes.
-    scatter = chosen.level * noise.errors(points, noise.least)
-    values = np.array([belief.formula.values(points) for belief in forecast.beliefs])
-    jumps = list(chosen.formula.jumps(points))  # a threshold elsewhere is a rival too
-    gaps, stakes = (
-        np.nan_to_num([*(values - values[0]), *jumps] / scatter) ** 2,
-        [*weights, *[1] * len(jumps)],
-    )
-    apart = np.ones((len(gaps), 1))
-    errors = [np.nan_to_num(belief.at(points)[1] / scatter[:, None]) for belief in forecast.beliefs]
-    picked, room = [], np.ones(len(points))
-    for _ in range(count):
-        doubt = weights @ np.log1p([np.sum(one**2, axis=1) for one in errors]) / weights.sum()
-        gains = stakes @ np.log1p(gaps / apart) + _CONSTANTS_SHARE * doubt + np.finfo(float).eps
-        picked.append(row := int(np.argmax(gains * room)))
-        errors, apart = [_after_measuring(one, one[row]) for one in errors], apart + gaps[:, [row]]
-        room = np.minimum(room, np.linalg.norm(places - places[row], axis=1) / _REACH)
-        room = room if room.any() else np.ones(len(points))
-    return np.array(picked)
+class _Gains:
+    """What each candidate would tell of one target, given those that are measured before it.
+
+    They are logarithms of variance over noise, so that the pole of one formula does not decide alone.
+    """
+
+    def __init__(self, forecast: Forecast, columns: Mapping[str, np.ndarray]) -> None:
+        chosen, listed, noise = forecast.beliefs[0], forecast.contenders[0], forecast.noise
+        labels = columns.get(listed.group_header or "", [""] * _CANDIDATES)
+        groups = np.array([forecast.groups.get(label, -1) for label in labels])
+        points = Points({symbol: columns[header] for symbol, header in listed.headers.items()}, groups)
+        scatter = chosen.level * noise.errors(points, noise.least)  # no instrument gets ever more precise
+        values = np.array([belief.formula.values(points) for belief in forecast.beliefs])
+        jumps = list(chosen.formula.jumps(points))  # a threshold elsewhere is a rival too
+        self.is_defined, self._weights = np.isfinite(values[0]), np.array(forecast.weights)
+        self._stakes = np.array([*self._weights, *[1.0] * len(jumps)])
+        self._gaps = _bounded([*(values - values[0]), *jumps] / scatter) ** 2
+        self._apart = np.ones((len(self._gaps), 1))
+        self._errors = [_bounded(belief.at(points)[1] / scatter[:, None]) for belief in forecast.beliefs]
+
+    def now(self) -> np.ndarray:
+        doubts = np.log1p([np.sum(errors**2, axis=1) for errors in self._errors])
+        disagreement = self._stakes @ np.log1p(self._gaps / self._apart)
+        return disagreement + _CONSTANTS_SHARE * np.average(doubts, axis=0, weights=self._weights)
+
+    def measure(self, row: int) -> None:
+        """The errors are roots of covariances, and get Potter's update."""
+        self._apart += self._gaps[:, [row]]
+        for errors in self._errors:
+            total = 1 + errors[row] @ errors[row]
+            errors -= np.outer(errors @ errors[row], errors[row]) / (total + math.sqrt(total))
 
 
-def _after_measuring(errors: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """Potter's update of the root of a covariance."""
-    total = 1 + measured @ measured
-    return errors - np.outer(errors @ measured, measured) / (total + math.sqrt(total))
+def _bounded(ratios: np.ndarray) -> np.ndarray:
+    return np.clip(np.nan_to_num(ratios), -_MOST_SIGMAS, _MOST_SIGMAS)
