@@ -55,3 +55,7 @@ def intervals(result: TargetsResult, source: Any, coverage: float, say: Callable
         for name, (own, table) in zip(result.targets, result._views(source), strict=True)
         for heading, column in formulas.intervals(own, table, coverage, say).items()
     }
+
+
+def suggestions(result: TargetsResult, count: int) -> Columns:
+    return result.suggest(count)

@@ -10,8 +10,9 @@ import numpy as np
 
 from udsr_dsl.data.table import Table, read_table
 from udsr_dsl.errors import Diagnostic, SpecError
-from udsr_dsl.family.abilities import COVERAGE
+from udsr_dsl.family.abilities import COVERAGE, SUGGESTED
 from udsr_dsl.family.request import INTERRUPTED
+from udsr_dsl.formulas.results.forecasting.suggesting import suggestions
 from udsr_dsl.formulas.results.result import FORMAT, Result
 from udsr_dsl.language.faults import listing, suggest
 from udsr_dsl.targets.exports import together
@@ -94,6 +95,10 @@ class TargetsResult:
         """The lower and upper ends for a new measurement of each target, shaped like `predict`."""
         lower, upper = zip(*(one.interval(table, coverage) for one, table in self._views(data)), strict=True)
         return np.column_stack(lower), np.column_stack(upper)
+
+    def suggest(self, count: int = SUGGESTED) -> dict[str, np.ndarray]:
+        """The inputs at which to measure all targets next, by header, with the most telling row first."""
+        return suggestions([one._forecast for one in self.targets.values()], count)
 
     def export(self, to: str, *, digits: int | None = None) -> str:
         """The chosen formulas in one text. In code, the function of a target `y` is `predict_y`."""

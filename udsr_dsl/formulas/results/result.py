@@ -179,6 +179,7 @@ class Model:
             bits=self.bits,
             misfit=1 - self.r2,
             was_searched=bool(self.tokens),
+            was_free=bool(self.tokens) and not (self.holes or self.checks),
         )
 
     def _repr_latex_(self) -> str:
@@ -235,7 +236,7 @@ class Result:
 
     def suggest(self, count: int = SUGGESTED) -> dict[str, np.ndarray]:
         """The inputs to measure next, by header, with the most telling row first."""
-        return suggestions(self._forecast, count)
+        return suggestions([self._forecast], count)
 
     @cached_property
     def _forecast(self) -> Forecast:
