@@ -24,6 +24,7 @@ from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.front import choose
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.keeping import within_rules
+from udsr_dsl.formulas.results.lawless import law_notes
 from udsr_dsl.formulas.results.plain_numbers import worked_out
 from udsr_dsl.formulas.results.reporting import (
     model_of,
@@ -131,7 +132,7 @@ class _Separator:
                 *conversion_notes(own.fit.formula.expr, spec),
                 *notes_on_noise(noise, own, problem),
                 *[_UNKNOWN_NOISE] * (self._weighted.freedom[k] < LEAST_FREEDOM and best.chi2 is None),
-                *(() if spec.holes else self._rejections(k, own)),
+                *(law_notes(own, problem) if spec.holes else self._rejections(k, own)),
                 *notes,
             ),
             target=equation.target.symbol,
