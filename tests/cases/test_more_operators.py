@@ -1,5 +1,7 @@
 """The operators beyond the reserved ones, in each place where an operator can stand."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import sympy as sp
@@ -7,6 +9,7 @@ from harness import udsr
 from scipy import special
 
 import udsr_dsl
+from udsr_dsl.expression.operators import OPERATORS
 
 X = np.linspace(0.31, 2.9, 40)
 DECLARED = "data { target y; input x }; "
@@ -111,3 +114,8 @@ def test_faults(right, words):
 def test_tidying_leaves_log10_as_it_is():
     result = run(DECLARED + "library { * log10 CONST }; constraints { length 1..4 }", 2.37 * np.log10(X))
     assert result.best.text == "2.37*log(x, 10)"
+
+
+def test_the_manual_lists_every_operator():
+    page = (Path(__file__).parents[2] / "docs" / "operators.md").read_text("utf-8")
+    assert [name for name in OPERATORS if f"`{name}`" not in page] == []

@@ -8,7 +8,9 @@ import pytest
 from udsr_dsl.language.spec import bind, read_spec
 
 DOCS = Path(__file__).parents[2] / "docs"
-REFERENCE = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("language.md", "units.md"))
+REFERENCE = "".join(
+    (DOCS / page).read_text(encoding="utf-8") for page in ("language.md", "units.md", "operators.md")
+)
 EXAMPLES = re.findall(r"^```sr\n(.*?)^```", REFERENCE, re.MULTILINE | re.DOTALL)
 
 

@@ -71,11 +71,11 @@ def from_sympy(expr: Any, leaf: Callable[[Any], Expr]) -> Expr:
     if expr.is_Pow:
         base = from_sympy(expr.base, leaf)
         return call("sqrt", base) if expr.exp is sp.S.Half else call("^", base, from_sympy(expr.exp, leaf))
-    name, args = expr.func.__name__, [from_sympy(arg, leaf) for arg in expr.args]
-    if isinstance(expr, sp.Min | sp.Max):  # which take any number of operands; a plain number reads best last
-        args.sort(key=lambda arg: isinstance(arg, Number))
-        return reduce(lambda a, b: as_operator(call(name, a, b)), args)
-    if (called := as_operator(call(name, *args))).name in FUNCTIONS:
+    name = expr.func.__name__
+    if isinstance(expr, sp.Min | sp.Max):  # which take any number of operands; a number reads best last
+        operands = (from_sympy(arg, leaf) for arg in sorted(expr.args, key=lambda arg: arg.is_number))
+        return reduce(lambda a, b: as_operator(call(name, a, b)), operands)
+    if (called := as_operator(call(name, *(from_sympy(arg, leaf) for arg in expr.args)))).name in FUNCTIONS:
         return called
     raise NotAFormula
 

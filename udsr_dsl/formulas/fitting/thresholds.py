@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.expression.derivatives import derivative
+from udsr_dsl.expression.derivatives import ZERO, derivative
 from udsr_dsl.expression.operators import CHOICES, JUMPS
 from udsr_dsl.expression.tree import Apply, Expr, call, evaluate, inputs_of, is_numeric, nodes
 from udsr_dsl.formulas.fitting.boundaries import chi2_unit, jointly_placed, nearest_rows, on_rows
@@ -70,6 +70,18 @@ def thresholds_of(fit: Fit, fixed: Collection[str] = ()) -> tuple[list[int], lis
         lone.update(flat or (shifts or inside)[-1:])
         shared.update(flat * (len(flat) > 1))
     return [k for k, x in enumerate(names) if x in lone], [k for k, x in enumerate(names) if x in shared]
+
+
+def measured_places(formula: Formula, refitter: Refitter) -> set[str]:
+    """The shifts of jumps that cannot be 0. A round number in a gap is no likelier than its neighbours."""
+    operands = [operand for operand, jumps in switches(formula.expr).items() if jumps]
+    return {
+        name
+        for operand in operands
+        for name in formula.values.keys() & inputs_of(operand)
+        if is_numeric(derivative(operand, name))
+        and refitter.loss(formula.with_number_fixed(name, ZERO)) > refitter.loss(formula)
+    }
 
 
 @dataclass(frozen=True)
@@ -140,14 +152,19 @@ class Profile:
         return dict(sorted(fits.items()))
 
     def best(self, effort: Effort) -> Fit:
+        """It leaves the rows only if that fits better than any gap."""
         if len(edges := self.edges()) < 2:
             return self.fit
         fits, floor = list(self.over_gaps(edges, effort).values()), self.refitter.likelihood.floor
         if any(fit.curvature[self.k, self.k] for fit in fits):
             best = sorted(fits, key=lambda fit: fit.loss)[:_RELEASED]
             fits += [self.refitter.refit(fit.formula, fixed=self.fixed) for fit in best]
-        enough = max(floor, (1 + _SAME) * min(fit.loss for fit in (self.fit, *fits)))
-        equals = [fit for fit in fits if fit.loss <= enough] or [self.fit]
+        known = self.refitter.unknown(self.fit.formula, self.name)
+        ends = edges[[0, -1]] + np.array([-1, 1]) * np.ptp(edges) / (len(edges) - 1)
+        beyond = [self.at(end) for end in ends if known.lower <= end <= known.upper]
+        enough = max(floor, (1 + _SAME) * min(fit.loss for fit in (self.fit, *fits, *beyond)))
+        choices = ([fit for fit in group if fit.loss <= enough] for group in (fits, beyond))
+        equals = next(filter(None, choices), [self.fit])
         return equals[(len(equals) - 1) // 2]
 
 

@@ -41,7 +41,7 @@ _CUTS = 3  # the best, which are tried in turn
 _MARGIN, _FEWEST_ROWS = 0.04, 3  # of a side's rows, next to the cut, which may belong to the other side
 _LAWS = 3  # of each side: one that bends to a few wrong rows can have the shortest description
 _STEPS, _OFFERED = 12, 6  # of the fit that ranks the joined formulas, and how many go to the archive
-_MOST_AXES, _MOST_ADDED = 3, 3  # along which switches are added to a law, and how many in one turn
+_MOST_AXES, _MOST_ADDED = 3, 3  # along which switches are added to a law, and how many to a straight line
 _PATIENCE = 1.5  # by which the wait between turns grows while they bring nothing
 
 
@@ -105,10 +105,10 @@ class Splits(SearchComponent):
         self._offer(hole, present, starts, refitter)
         best = context.archive.favourite
         if best and not context.archive.exact and (body := hole.body_of(best.formula)):
-            grown = [*self._grown(body.trimmed(), names, cuts, refitter)]
+            grown = [*islice(self._grown(body.trimmed(), names, cuts, refitter), 1)]
             if not number:  # a law of several straight pieces leaves no side that is simple
                 (line,) = joining.joined([joining.LINE], names, cut, level)
-                grown += self._grown(line, names, cuts, refitter)
+                grown += islice(self._grown(line, names, cuts, refitter), _MOST_ADDED)
             self._offer(hole, present, grown, refitter)
 
     def _laws(self, hole: HoleProblem, rows: Dataset, number: int) -> list[Formula]:
@@ -138,22 +138,19 @@ class Splits(SearchComponent):
     def _grown(
         self, law: Formula, names: Collection[str], cuts: list[Cut], refitter: Refitter
     ) -> Iterator[Formula]:
-        """With a jump or a kink more, wherever that serves best, for as long as the description shortens."""
+        """With one more jump or kink each time, wherever that serves best."""
         if not all(is_nameless(x) or x in refitter.data.inputs for x in inputs_of(law.expr)):
             return
-        bits = description_length(refitter.refit(law, _STEPS), refitter)
         along = [*{cut.axis: cut for cut in cuts}.values()][:_MOST_AXES]
-        for _ in range(_MOST_ADDED):
+        while True:
             ways = (joining.joined(one, names, cut, 0.0, law) for cut in along for one in joining.ADDED)
             starts = (
                 start for way in ways for start in islice(way, 1) if not self.context.budget.out_of_time
             )
             fits = [refitter.refit(placed(start, refitter, effort=ROUGH), _STEPS) for start in starts]
-            priced = [(description_length(fit, refitter), fit.formula) for fit in fits if fit.loss < np.inf]
-            shortest, law = min(priced, key=lambda pair: pair[0], default=(bits, law))
-            if not shortest < bits:
+            if not (fits := [fit for fit in fits if fit.loss < np.inf]):
                 return
-            bits = shortest
+            law = min(fits, key=lambda fit: description_length(fit, refitter)).formula
             yield law
 
     def _offer(self, hole: HoleProblem, present: Present, starts: list[Formula], refitter: Refitter) -> None:
