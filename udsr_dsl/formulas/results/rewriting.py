@@ -12,6 +12,7 @@ from typing import Any
 import sympy as sp
 from sympy.simplify.fu import TR8, TR2i, TR10i
 
+from udsr_dsl.expression.operators import CHOICES, JUMPS
 from udsr_dsl.expression.symbolic import NotAFormula, from_sympy, to_sympy
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, size, substitute, walk
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
@@ -77,6 +78,8 @@ def _read_back(form: Any, known: dict[Any, Expr], formula: Formula, hole: str) -
 def _with_signed_numbers(expr: Expr, values: dict[str, float], fresh: Collection[str]) -> Expr:
     """A term that is subtracted becomes one that is added, so that its coefficient shows its sign."""
     if not isinstance(expr, Apply):
+        return expr
+    if expr.name in JUMPS | CHOICES:  # in `step(x - c)`, the number is the threshold itself
         return expr
     args = tuple(_with_signed_numbers(arg, values, fresh) for arg in expr.args)
     lead = args[-1]

@@ -18,6 +18,7 @@ from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit
 from udsr_dsl.formulas.fitting.snapping import snap
+from udsr_dsl.formulas.fitting.thresholds import measured_places
 from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.keeping import kept_numbers, kept_term_notes, within_rules
 from udsr_dsl.formulas.results.plain_phases import in_phase
@@ -76,7 +77,9 @@ class Tidier(Finisher):
 
     def _snapped(self, fit: Fit) -> Fit:
         """A number that only a rule keeps stays a fitted one: the data support no simple value for it."""
-        kept = kept_numbers(self._space, fit.formula, self._trial).keys()
+        kept = kept_numbers(self._space, fit.formula, self._trial).keys() | measured_places(
+            fit.formula, self._trial
+        )
 
         def acceptable(formula: Formula) -> bool:
             is_legal = kept <= formula.values.keys() and keeps_rules(self._space, (), formula)
