@@ -76,6 +76,13 @@ def test_a_model_is_fitted_to_the_other_rows_and_positions_count_the_gaps(noise)
     assert_allclose(result.best.covariance, covariance)
 
 
+@pytest.mark.parametrize("wrong", [[], [12_345], list(range(7, 25_000, 40))], ids=["none", "one", "many"])
+def test_every_row_of_a_long_table_is_looked_at(wrong):
+    columns = table("2*x + 1", 25_000, noise=0.1, x=(1, 5))
+    columns["y"][wrong] *= 3
+    assert list(fit(f"{LINE}; noise auto", columns).noise.outliers) == wrong
+
+
 def test_a_model_with_no_noise_line_stays_plain_least_squares():
     result = fit(f"use standard; {LINE}", columns := raised())
     assert_allclose(values(result.best), least_squares([columns["x"], 1], columns["y"])[0])

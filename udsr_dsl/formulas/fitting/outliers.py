@@ -27,6 +27,7 @@ _FALSE_ALARMS, _UNASKED_ALARMS = 2e-3, 1e-4
 _FEWEST_FREE, _FEWEST_UNASKED = 3, 10  # degrees of freedom that the other rows must have, likewise
 _LARGEST_SHARE = 0.3  # of the rows; more are no exceptions
 _SAMPLE, _ROWS_PER_NUMBER, _BLOCK = 2_000, 10, 10_000  # rows to refit on, and to look among for neighbours
+_WORST = 3  # rows of each kind that join the sample
 _SOFT_FITS, _HARD_FITS, _STEPS = 8, 5, 12  # with far rows weighted down, then without them; steps of each
 _PROGRESS = 2.0  # nats, without which the first have settled
 _DOUBTFUL = 3.0  # errors, at which a row has half its weight in the first, and is left out of the second
@@ -64,8 +65,7 @@ def find_outliers(problem: Problem, formulas: Sequence[Formula], stated: bool, e
     The form of a `stated` formula is trusted, so that a run of neighbouring rows can be wrong too.
     """
     measured = problem.equation.weighting.measured
-    count = max(_SAMPLE, _ROWS_PER_NUMBER * _count(formulas[0]))
-    screen = _Screen(problem, measured.subset(count, np.random.default_rng(0)), stated)
+    screen = _Screen(problem, _sample(measured, formulas[0]), stated)
     best = screen.examine(formulas[0])
     if best.wrong.any() or problem.data.rows < measured.rows or measured.rows < _UNBENDING_ROWS or stated:
         best = min([best, *map(screen.examine, formulas[1:])], key=lambda finding: finding.bits)
@@ -77,6 +77,18 @@ def find_outliers(problem: Problem, formulas: Sequence[Formula], stated: bool, e
         lost = 2 * np.bincount(measured.groups, best.wrong) >= np.bincount(measured.groups)
         best = replace(best, wrong=best.wrong & ~lost[measured.groups])
     return best
+
+
+def _sample(measured: Dataset, formula: Formula) -> Dataset:
+    """With the rows that the formula misses most, in size and in proportion, since there may be only one."""
+    if measured.rows <= (count := max(_SAMPLE, _ROWS_PER_NUMBER * _count(formula))):
+        return measured
+    drawn = replace(measured, positions=np.arange(measured.rows)).subset(count, np.random.default_rng(0))
+    with np.errstate(all="ignore"):
+        prediction = formula.predict(measured)
+        gaps = np.abs(measured.target - prediction) * (1 if measured.weights is None else measured.weights)
+        worst = [np.argpartition(x, -_WORST)[-_WORST:] for x in (gaps, gaps / np.abs(prediction))]
+    return measured.take(np.union1d(drawn.places, worst))
 
 
 def _count(formula: Formula) -> int:
@@ -123,7 +135,7 @@ class _Residuals:
 class _Screen:
     def __init__(self, problem: Problem, rows: Dataset, stated: bool) -> None:
         self._problem, self._rows, self._stated = problem, rows, stated
-        self._equation = problem.equation.stated
+        self._equation, self._tested = problem.equation.stated, problem.equation.weighting.measured.rows
         self._spread = float(np.mean(np.abs(rows.target - np.median(rows.target))))
 
     @np.errstate(all="ignore")
@@ -131,7 +143,7 @@ class _Screen:
         """Weight far rows down until the fit settles. Then leave them out, and take back those that fit."""
         residuals, cost = self._residuals(formula), math.inf
         count, errors = self._rows.rows, residuals.errors()
-        limit = _limit(_FALSE_ALARMS, count, count - _count(formula) - 1)
+        limit = _limit(_FALSE_ALARMS, self._tested, count - _count(formula) - 1)
         for _ in range(_SOFT_FITS):
             trust = 1 / (1 + (residuals.values / errors / _DOUBTFUL) ** 2)
             fit, refitter, residuals = self._refit(formula, errors, trust)
@@ -180,7 +192,10 @@ class _Screen:
         gross = sizes[(sizes > _GROSS_ERRORS) & (np.abs(target - prediction) > _GROSS_PART * larger)[wrong]]
         if expected or len(gross) > max(1, _GROSS_SHARE * count) or np.any(gross > _LONE_ERRORS):
             return True
-        return sizes.max() > _limit(_UNASKED_ALARMS, count, freedom) and _lead_over_tails(found) > _TAIL_NATS
+        return (
+            sizes.max() > _limit(_UNASKED_ALARMS, self._tested, freedom)
+            and _lead_over_tails(found) > _TAIL_NATS
+        )
 
     def _residuals(self, formula: Formula) -> _Residuals:
         """A row on which the formula is undefined is as far from it as can be."""
@@ -223,7 +238,7 @@ class _Screen:
 
         If most share their misfit with the nearest, the formula is at fault, and only a lone one counts.
         """
-        sizes, limit = np.abs(scores), _limit(_FALSE_ALARMS, self._rows.rows, freedom)
+        sizes, limit = np.abs(scores), _limit(_FALSE_ALARMS, self._tested, freedom)
         suspects = np.flatnonzero(wrong := sizes > limit)
         if self._stated or not len(suspects):
             return wrong

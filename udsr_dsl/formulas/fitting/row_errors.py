@@ -133,7 +133,7 @@ def _moved(
 def _scatter(squares: np.ndarray, known: np.ndarray, freedom: int) -> tuple[float, float]:
     """By restricted maximum likelihood, from squared residuals and the variances that are known.
 
-    Its error is the longer side of the variance's interval, so that it does not vanish with the scatter.
+    Its error is half the interval that the variance's gives, or near 0 the upper side of that.
     """
     squares = squares * len(squares) / freedom
     low, high = 0.0, math.sqrt(squares.max() if known.any() else squares.mean())
@@ -146,5 +146,5 @@ def _scatter(squares: np.ndarray, known: np.ndarray, freedom: int) -> tuple[floa
         low, high = (middle, high) if np.sum((squares - variances) / variances**2) > 0 else (low, middle)
     value = low if known.any() else high
     width = math.sqrt(2 * len(squares) / freedom / np.sum((known + high**2) ** -2.0))
-    sides = math.sqrt(value**2 + width) - value, value - math.sqrt(max(0.0, value**2 - width))
-    return unit * value, unit * max(sides)
+    above, below = math.sqrt(value**2 + width), math.sqrt(max(0.0, value**2 - width))
+    return unit * value, unit * max(above - value, (above - below) / 2)

@@ -79,11 +79,12 @@ def chi2_notes(noise: Noise, chi2: float, freedom: int, widened: float) -> Itera
     """`widened` is the factor on the variances of the constants."""
     figures, is_stated = f"χ² is {chi2:.5g} for {freedom:,} degrees of freedom", noise.kind == Gaussian.name
     if widened > 1:
-        cause = "the errors are larger, which `with scatter` would fit" if is_stated else "the counts cluster"
+        advice = ", which `with scatter` would fit" * (noise.scatter is None)
+        cause = f"the errors are larger{advice}" if is_stated else "the counts cluster"
         yield (
             f"{'The stated' if is_stated else 'Counting'} errors do not explain the scatter: {figures}. So "
             f"the constants' errors are widened {widened**0.5:.3g} times. The formula may lack something, "
             f"or {cause}."
         )
-    elif is_stated and is_too_small(chi2, freedom):
+    elif is_stated and not (noise.scatter and noise.scatter.value) and is_too_small(chi2, freedom):
         yield f"The rows scatter less than their stated errors, from which the constants' follow: {figures}."
