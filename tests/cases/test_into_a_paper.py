@@ -18,6 +18,7 @@ from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.results import summary
 from udsr_dsl.formulas.results.front import choose
 from udsr_dsl.formulas.results.rewriting import rewrites
+from udsr_dsl.formulas.results.sections import sections
 
 ROWS = 40
 X, RUN = np.linspace(1, 5, ROWS), np.arange(ROWS) % 2
@@ -122,6 +123,16 @@ def test_a_formula_that_was_found_twice_is_listed_once():
 
     choice = choose([member(5, 0.1, 0), member(3, 0.2, 2 + 1e-9), member(3, 0.2 + 1e-12, 2)], 0)
     assert choice.near_ties == choice.front[:1]
+
+
+def test_a_snapped_number_is_tabled_with_its_free_value():
+    spec = "data { target y }; library { * CONST square }; constraints { length 1..4 }; pipeline { gp }"
+    result = fitted(spec, 200, x=X, y=1.37 * X**2 + NOISE)
+    (snapped,) = result.best.snapped
+    free = value_and_error(snapped.free_value, snapped.error)
+    assert r"\text{{exponent of }}x^{{2}} & 2 & {} \pm {}".format(*free) in result.export("latex")
+    (constants,) = (section for section in sections(result) if section.title == "Constants")
+    assert constants.blocks[-1].rows == [["exponent", "2", " ± ".join(free), "x**2"]]
 
 
 def test_a_note_names_no_unit_that_nobody_uses():

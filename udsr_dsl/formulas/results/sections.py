@@ -11,7 +11,7 @@ from udsr_dsl.family.document import Block, Code, Listing, Paragraph, Section, T
 from udsr_dsl.family.symbols import typeset_names
 from udsr_dsl.formulas.results import summary
 from udsr_dsl.formulas.results.evidence import Evidence
-from udsr_dsl.formulas.results.exports.typesetting import Typesetter, measurement
+from udsr_dsl.formulas.results.exports.typesetting import SNAPPED_DIGITS, Typesetter, measurement
 from udsr_dsl.formulas.results.fit_plots import fit_plots, outlier_table
 from udsr_dsl.formulas.results.result import Model, Result
 from udsr_dsl.formulas.results.search_plots import course_plot, front_plot
@@ -23,7 +23,7 @@ def sections(result: Result) -> list[Section]:
     assert evidence is not None
     parts = {
         "Formula": _formula(result, evidence),
-        "Constants": _constants(result),
+        "Constants": [*_constants(result), *_snapped(result.best)],
         "Fit": _fit(result, evidence),
         "Held-out error": _held_out(result.best, evidence),
         "Front": _front(result, evidence),
@@ -36,6 +36,10 @@ def sections(result: Result) -> list[Section]:
 
 def _typeset(text: str, box: Box) -> Typeset:
     return Typeset(text, [box])
+
+
+def _measured(value: float, error: float | None) -> Typeset:
+    return _typeset(" ± ".join(value_and_error(value, error)[: 1 + bool(error)]), measurement(value, error))
 
 
 def _formula(result: Result, evidence: Evidence) -> Iterator[Block]:
@@ -67,8 +71,7 @@ def _constants(result: Result) -> Iterator[Block]:
     names, rows = Typesetter(signature).names | typeset_names(result.unused_params), list[list[str]]()
     for entry in signature.table:
         label = f"[{entry.group}]" * (entry.group is not None)
-        text = " ± ".join(value_and_error(entry.value, entry.error)).removesuffix(" ± -")
-        value = _typeset(text, measurement(entry.value, entry.error))
+        value = _measured(entry.value, entry.error)
         unit = entry.unit if entry.unit not in (None, "1") else ""
         rows.append([Typeset(entry.symbol, [names[entry.symbol]], label), value, unit, entry.remark or ""])
     rows += [[_typeset(name, names[name]), "", "", "unused"] for name in result.unused_params]
@@ -80,6 +83,16 @@ def _constants(result: Result) -> Iterator[Block]:
             f"These standard errors follow from {source}, and assume that the formula is the true one. A "
             "param has its name and its declared unit. Other fitted numbers are c1, c2 and so on."
         )
+
+
+def _snapped(model: Model) -> Iterator[Block]:
+    setter, rows = Typesetter(model._signature), list[list[str]]()
+    for one in model.snapped:
+        part = _typeset(one.part, box) if (box := setter.part(one.part)) else Code(one.part)
+        rows.append([one.role, f"{one.value:.{SNAPPED_DIGITS}g}", _measured(one.free_value, one.error), part])
+    if rows:
+        yield Paragraph("These numbers were snapped to plain values.")
+        yield Listing(["snapped", "value", "fitted freely", "in"], rows)
 
 
 def _rmse(value: float, evidence: Evidence) -> str:

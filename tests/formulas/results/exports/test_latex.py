@@ -12,7 +12,7 @@ from plain_trees import UNARY, Tree
 
 from udsr_dsl.formulas.results.exports.latex import stacked
 from udsr_dsl.formulas.results.exports.typesetting import Typesetter
-from udsr_dsl.formulas.results.result import Constant
+from udsr_dsl.formulas.results.result import Constant, Snapped
 from udsr_dsl.runs.report.mathml import mathml
 
 FUNCTIONS = {rf"\{name}": UNARY[name] for name in ("exp", "sin", "cos", "tan", "tanh")} | {
@@ -166,8 +166,10 @@ def test_pdflatex_takes_it(random_models, labelled, model_of, tmp_path):
         for i, unit in enumerate(units)
     ]
     special = model_of(Tree("min", (Tree("j0", (x := Tree("x"),)), Tree("log10", (Tree("gamma", (x,)),)))))
-    measured = replace(special, constants=tuple(constants))
+    snapped = tuple(Snapped("factor", part, 1 / 3, 0.34, 0.01) for part in ("x**2/3", "log(x, 10)"))
+    measured = replace(special, constants=tuple(constants), snapped=snapped)
     assert r"\min(J_{0}(x), \log_{10}(\Gamma(x)))" in formula(measured)
+    assert r"\text{factor of }\text{log(x, 10)} & 0.3333 & 0.340 \pm 0.010" in formula(measured)
     models = [measured, labelled, model_of("+ " * 39 + "* α_1 _é " * 40), *random_models[:60]]
     texts = [model.export("latex") for model in models]
     body = "".join(f"\\[\n{text}\\]\n" for text in [*texts, stacked(texts[:3])])

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from udsr_dsl.family import boxes as b
-from udsr_dsl.family.digits import ALL_DIGITS
+from udsr_dsl.family.digits import ALL_DIGITS, shortest
 from udsr_dsl.family.symbols import GREEK_NAMES, Name
 from udsr_dsl.formulas.results.exports.signature import Signature, printable
-from udsr_dsl.formulas.results.exports.typesetting import Typesetter, measurement
+from udsr_dsl.formulas.results.exports.typesetting import SNAPPED_DIGITS, Typesetter, measurement, number
 
 _LINE = 64  # in the characters of `boxes.width`
 _SIGNS = {b.EQUALS: "=", b.PLUS: "+", b.MINUS: "-", b.PLUS_MINUS: r"\pm", b.DOT: r"\cdot", b.TIMES: r"\times"}
@@ -54,7 +54,7 @@ def to_latex(signature: Signature, digits: int | None = None) -> str:
     exact = f"--digits {ALL_DIGITS} gives the exact formula"
     if digits and setter.has_rounded:
         comments.append(f"Numbers are rounded to {digits} significant digits; {exact}.")
-    elif not digits and any(entry.error is not None for entry in signature.table):
+    elif not digits and (signature.snapped or any(entry.error for entry in signature.table)):
         comments.append(f"Each error is one standard error, and its value is rounded to match; {exact}.")
     elif setter.has_rounded:
         comments.append(f"Long numbers are rounded to {signature.digits} significant digits; {exact}.")
@@ -87,7 +87,7 @@ def _equation(setter: Typesetter) -> str:
 
 
 def _tables(signature: Signature, setter: Typesetter) -> Iterator[str]:
-    """One with a row for each shared number, and one with a row for each group."""
+    """Those of the shared numbers, of the groups, and of the numbers that were snapped."""
     rows, groups, headings = [], dict[str, list[str]](), dict[str, str]()
     for entry in signature.table:
         symbol, unit = latex(setter.names[entry.symbol]), _unit(entry.unit)
@@ -103,6 +103,17 @@ def _tables(signature: Signature, setter: Typesetter) -> Iterator[str]:
     if groups:
         rows = [[_text(label), *values] for label, values in groups.items()]
         yield _array([_text(signature.group_header or ""), *headings.values()], rows)
+    if signature.snapped:
+        rows = [
+            [
+                _text(f"{one.role} of ")
+                + (latex(box) if (box := setter.part(one.part)) else _text(one.part)),
+                latex(number(shortest(one.value, SNAPPED_DIGITS))),
+                latex(measurement(one.free_value, one.error)),
+            ]
+            for one in signature.snapped
+        ]
+        yield _array(list(map(_text, ["snapped number", "value", "fitted freely"])), rows, "[1ex]")
 
 
 def _groups(signature: Signature, setter: Typesetter) -> Iterator[str]:
@@ -115,10 +126,10 @@ def _groups(signature: Signature, setter: Typesetter) -> Iterator[str]:
         yield _array(headings, rows)
 
 
-def _array(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def _array(headings: Sequence[str], rows: Sequence[Sequence[str]], gap: str = "") -> str:
     """A column with nothing in it is left out."""
     columns = [i for i in range(len(headings)) if any(row[i] for row in rows)]
-    head, *lines = (" & ".join(cells[i] for i in columns) + r" \\" for cells in (headings, *rows))
+    head, *lines = (" & ".join(cells[i] for i in columns) + rf" \\{gap}" for cells in (headings, *rows))
     opening = rf"\begin{{array}}{{{'l' * len(columns)}}}"
     return "\n".join([opening, head, r"\hline \rule{0pt}{2.8ex}", *lines, r"\end{array}"])
 

@@ -40,6 +40,17 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Snapped:
+    """A plain number, the "factor" or the "exponent" of a `part` of a formula, and what it is when fitted."""
+
+    role: str
+    part: str
+    value: float
+    free_value: float
+    error: float | None
+
+
+@dataclass(frozen=True)
 class Symbolic:
     """A formula with symbols for its constants, which `symbols` gives by name, and for the `given` consts.
 
@@ -78,6 +89,7 @@ class Signature:
     groups: Mapping[str, tuple[float, ...]]
     constants: tuple[Entry, ...] = ()
     symbolic: Symbolic | None = None
+    snapped: tuple[Snapped, ...] = ()
 
     @property
     def table(self) -> list[Entry]:

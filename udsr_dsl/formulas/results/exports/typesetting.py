@@ -7,9 +7,20 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import partial, reduce
 
-from udsr_dsl.expression.operators import FUNCTIONS
+from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
 from udsr_dsl.expression.printing import spelled_out
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, inputs_of, is_numeric
+from udsr_dsl.expression.tree import (
+    PI,
+    Apply,
+    Expr,
+    Number,
+    Symbol,
+    call,
+    inputs_of,
+    is_numeric,
+    parsed,
+    walk,
+)
 from udsr_dsl.family import boxes as b
 from udsr_dsl.family.boxes import Box, row
 from udsr_dsl.family.digits import power_of_ten, quoted, shortest
@@ -17,6 +28,7 @@ from udsr_dsl.family.symbols import Name, typeset_names
 from udsr_dsl.formulas.results.exports.signature import Signature
 
 _WIDEST_EXPONENT = 16  # in the characters of `boxes.width`; past it, exp(...) reads better than a power of e
+SNAPPED_DIGITS = 4  # which tell one plain number from another, such as 1/3 or pi
 _PI = Name("π")
 
 
@@ -70,6 +82,13 @@ class Typesetter:
     def terms(self) -> list[Box]:
         """Each after the first starts with its sign, so a line may break before it."""
         return self._terms(spelled_out(self._expr))
+
+    def part(self, text: str) -> Box | None:
+        """A printed piece of the formula, unless it has a function that is printed under another name."""
+        expr = parsed(text)
+        calls = (node for node in walk(expr) if isinstance(node, Apply))
+        is_ours = all(one.name in OPERATORS and len(one.args) == OPERATORS[one.name].arity for one in calls)
+        return self._whole(expr, False) if is_ours and self.names.keys() >= {*inputs_of(expr)} else None
 
     def number(self, value: float) -> Box:
         shown = shortest(value, self._digits) if self._digits else self._signature.rounded(value)
