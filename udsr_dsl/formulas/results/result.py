@@ -17,7 +17,13 @@ from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.results.evidence import Evidence, Legend
 from udsr_dsl.formulas.results.exports import targets
 from udsr_dsl.formulas.results.exports.latex import for_notebook
-from udsr_dsl.formulas.results.exports.signature import Entry, Quantity, Signature, Symbolic
+from udsr_dsl.formulas.results.exports.signature import (
+    Entry,
+    Quantity,
+    Signature,
+    Snapped as Snapped,
+    Symbolic,
+)
 from udsr_dsl.formulas.results.forecasting.forecast import Bands, Forecast
 from udsr_dsl.formulas.results.forecasting.linearised import Contender
 from udsr_dsl.formulas.results.forecasting.new_rows import bands_for
@@ -41,17 +47,6 @@ class Constant:
     unit: str | None
     flag: str | None
     group: str | None
-
-
-@dataclass(frozen=True)
-class Snapped:
-    """A plain number, the "factor" or the "exponent" of a `part` of a formula, and what it is when fitted."""
-
-    role: str
-    part: str
-    value: float
-    free_value: float
-    error: float | None
 
 
 @dataclass(frozen=True)
@@ -163,6 +158,7 @@ class Model:
             groups={label: tuple(table[label] for table in tables) for label in next(iter(tables), ())},
             constants=tuple(Entry(c.name, c.value, c.error, c.unit, c.flag, c.group) for c in self.constants),
             symbolic=self._symbolic,
+            snapped=self.snapped,
         )
 
     @property
