@@ -168,6 +168,7 @@ class Profile:
         return equals[(len(equals) - 1) // 2]
 
 
+@np.errstate(all="ignore")
 def placed(
     formula: Formula, refitter: Refitter, fixed: Collection[str] = (), effort: Effort = CAREFUL
 ) -> Formula:

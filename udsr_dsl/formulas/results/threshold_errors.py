@@ -21,6 +21,7 @@ _AROUND = np.linspace(-6, 6, 25)  # in the errors by the curvature, where a numb
 _PARTS = (np.arange(16) + 0.5) / 16  # of a gap
 
 
+@np.errstate(all="ignore")
 def with_thresholds(found: Uncertainty, fit: Fit, refitter: Refitter) -> Uncertainty:
     """Each threshold gets its error, and the numbers that move with it get their share of that."""
     if not has_threshold(fit.formula):
@@ -38,14 +39,19 @@ def with_thresholds(found: Uncertainty, fit: Fit, refitter: Refitter) -> Uncerta
     for k in lone:
         if among := places.get(k):
             covariance += _spread(*among, k)
-        elif covariance[k, k] > 0 and fit.loss > refitter.likelihood.floor:
-            wider = _spread(*_around(profiles[k], np.sqrt(covariance[k, k])), k)[k, k] / covariance[k, k]
+        elif fit.loss > refitter.likelihood.floor and (near := _around(profiles[k], covariance[k, k] ** 0.5)):
+            wider = _spread(*near, k)[k, k] / covariance[k, k]
             covariance += max(0, wider - 1) * np.outer(covariance[k], covariance[k]) / covariance[k, k]
     if shared:
         shifts = draws(fit, shared, refitter, switches(fit.formula.expr))[0] - fit.numbers[shared]
         covariance[np.ix_(shared, shared)] += _spread(shifts, np.ones(len(shifts)), *range(len(shared)))
     flagged = np.array([bool(flag) for flag in flags])
     return replace(found, covariance=np.where(flagged | flagged[:, None], np.nan, covariance), flags=flags)
+
+
+def _loss(fit: Fit) -> float:
+    """Finite, so that it can be interpolated."""
+    return min(fit.loss, 1e100)
 
 
 def _likelihoods(profile: Profile, losses: np.ndarray) -> np.ndarray:
@@ -66,7 +72,7 @@ def _among_gaps(profile: Profile) -> tuple[np.ndarray, np.ndarray] | None:
         return None
     fits = profile.over_gaps(edges, _EFFORT)
     tried = np.array([fit.numbers for fit in fits.values()])
-    losses = np.interp(np.arange(len(edges) - 1), list(fits), [min(fit.loss, 1e300) for fit in fits.values()])
+    losses = np.interp(np.arange(len(edges) - 1), list(fits), [*map(_loss, fits.values())])
     places = (edges[:-1, None] + np.diff(edges)[:, None] * _PARTS).ravel()
     if profile.fit.curvature[profile.k].any():  # the others follow it within a gap
         points = [np.interp(places, tried[:, profile.k], column) for column in tried.T]
@@ -78,11 +84,14 @@ def _among_gaps(profile: Profile) -> tuple[np.ndarray, np.ndarray] | None:
     )
 
 
-def _around(profile: Profile, error: float) -> tuple[np.ndarray, np.ndarray]:
+def _around(profile: Profile, error: float) -> tuple[np.ndarray, np.ndarray] | None:
+    """The same for a number that has an `error` by the curvature. None if floats cannot resolve that."""
     known = profile.refitter.unknown(profile.fit.formula, profile.name)
     ends = np.unique(np.clip(profile.fit.numbers[profile.k] + error * _AROUND, known.lower, known.upper))
+    if len(ends) < 2 or not np.isfinite(ends).all():
+        return None
     places = (ends[:-1, None] + np.diff(ends)[:, None] * _PARTS).ravel()
-    weights = _likelihoods(profile, np.array([profile.at(end).loss for end in ends]))
+    weights = _likelihoods(profile, np.array([_loss(profile.at(end)) for end in ends]))
     shifts = np.zeros((len(places), len(profile.fit.numbers)))
     shifts[:, profile.k] = places - profile.fit.numbers[profile.k]
     return shifts, np.exp(np.interp(places, ends, np.log(weights + 1e-300)))
