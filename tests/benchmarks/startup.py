@@ -1,10 +1,10 @@
-"""Start-up time and peak memory with a warm kernel cache, beside merely importing the dependencies.
+"""Start-up beside `import torch`: the quick commands, and the README's example with and without a cache.
 
-Every figure comes from a new process. For Linux and macOS. Run: python tests/benchmarks/startup.py
+Every figure comes from a new process. CPU time counts all threads and child processes.
+For Linux and macOS. Run: python tests/benchmarks/startup.py
 """
 
 import argparse
-import json
 import os
 import statistics
 import subprocess
@@ -14,64 +14,52 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
-from searches import table, write_csv
-
 RSS_BYTES = 1 if sys.platform == "darwin" else 1_024
+EXAMPLE = [Path(__file__).parents[2] / "examples" / name for name in ("kepler.sr", "planets.csv")]
+RUN = ["-m", "udsr_dsl", "run", *EXAMPLE, "--seed", "0"]
+COMMANDS = {
+    "import torch": ["-c", "import torch"],
+    "udsr --help": ["-m", "udsr_dsl", "--help"],
+    "udsr check": ["-m", "udsr_dsl", "check", *EXAMPLE],
+    "the README's example": RUN,
+}
 
 
 class Cost(NamedTuple):
-    seconds: float
+    cpu: float
+    wall: float
     megabytes: float
 
 
-def measure(*arguments):
-    """For a search, the time until its result is printed less the time it reports; else until the exit."""
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, "-u", *map(str, arguments)], stdout=subprocess.PIPE) as child:
-        first_line, printed = child.stdout.readline(), time.perf_counter()
-        child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
+def measure(arguments, **variables):
+    """As after an install, with bytecode cached."""
+    environment, start = os.environ | variables | {"PYTHONDONTWRITEBYTECODE": ""}, time.perf_counter()
+    child = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL, env=environment)
+    _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"this failed: python {' '.join(map(str, arguments))}")
-    end = printed - json.loads(first_line)["seconds"] if "--json" in arguments else time.perf_counter()
-    return Cost(end - start, usage.ru_maxrss * RSS_BYTES / 1e6)
-
-
-def commands(folder, options):
-    spec = folder / "spec.sr"
-    spec.write_text("use standard\ndata { target y }\n")
-
-    def data(rows):
-        columns = table("tanh(3*a*b) + c/d", rows, noise=0.05, **dict.fromkeys("abcd", (0.5, 2)))
-        return write_csv(folder / f"{rows}.csv", columns)
-
-    small, large = data(200), data(options.rows)
-    run = ["-m", "udsr_dsl", "run", "--seed", 0, "--json", spec]
-    return {
-        "import torch, numba, sympy": ["-c", "import torch, numba, sympy"],
-        "udsr check": ["-m", "udsr_dsl", "check", spec, small],
-        "until a search starts, 200 rows": [*run, small, "--evaluations", 100],
-        f"until a search starts, {options.rows:,} rows": [*run, large, "--time", options.time],
-    }
+    cpu = usage.ru_utime + usage.ru_stime
+    return Cost(cpu, time.perf_counter() - start, usage.ru_maxrss * RSS_BYTES / 1e6)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000)
-    parser.add_argument("--time", type=float, default=10, help="seconds for the search on --rows")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--warm-only", action="store_true", help="leave out the run that compiles")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        named = commands(Path(folder), options)
-        for command in list(named.values())[1:3]:  # to warm the cache
-            measure(*command)
-        rounds = [[measure(*command) for command in named.values()] for _ in range(options.rounds)]
-    print(f"{f'{options.rounds} interleaved rounds':40}{'median s':>10}{'peak MB of the whole run':>26}")
-    for name, costs in zip(named, zip(*rounds, strict=True), strict=True):
-        seconds, megabytes = zip(*costs, strict=True)
-        print(f"{name:40}{statistics.median(seconds):10.2f}{max(megabytes):26.0f}")
+    measure(RUN)  # to warm the caches
+    rounds = [[*map(measure, COMMANDS.values())] for _ in range(options.rounds)]
+    medians = {
+        name: Cost(*map(statistics.median, zip(*costs, strict=True)))
+        for name, costs in zip(COMMANDS, zip(*rounds, strict=True), strict=True)
+    }
+    if not options.warm_only:
+        with tempfile.TemporaryDirectory() as empty:
+            medians["the same with an empty cache, once"] = measure(RUN, NUMBA_CACHE_DIR=empty)
+    unit = medians["import torch"]
+    print(f"{f'medians of {options.rounds} rounds':36}   CPU s   ratio  wall s   ratio peak MB")
+    for name, (cpu, wall, megabytes) in medians.items():
+        print(f"{name:36}{cpu:8.2f}{cpu / unit.cpu:8.2f}{wall:8.2f}{wall / unit.wall:8.2f}{megabytes:8.0f}")
 
 
 if __name__ == "__main__":
