@@ -9,7 +9,8 @@ from pathlib import Path
 from hatchling.build import build_wheel
 
 ROOT = Path(__file__).parents[1]
-MAIN = "import udsr_dsl.cli.main as main; print(main.__file__); main.app()"
+# The README's example is quick because it does without torch.
+MAIN = "import sys; sys.modules['torch'] = None; import udsr_dsl.cli.main as m; print(m.__file__); m.app()"
 
 
 def test_the_main_job_runs_from_the_wheel_outside_the_checkout(tmp_path, monkeypatch):
@@ -22,19 +23,7 @@ def test_the_main_job_runs_from_the_wheel_outside_the_checkout(tmp_path, monkeyp
     assert {f"udsr_dsl/grammars/{path.name}" for path in (ROOT / "grammars").glob("*.*")} <= packed
 
     files = [ROOT / "examples" / name for name in ("kepler.sr", "planets.csv")]
-    command = [
-        sys.executable,
-        "-c",
-        MAIN,
-        "run",
-        *files,
-        "--evaluations",
-        "3000",
-        "--seed",
-        "0",
-        "--jobs",
-        "1",
-    ]
+    command = [sys.executable, "-c", MAIN, "run", *files, "--seed", "0", "--jobs", "1"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     lines = subprocess.check_output(command, cwd=tmp_path, env=environment, encoding="utf-8").splitlines()
     assert Path(lines[0]).is_relative_to(tmp_path)
