@@ -15,6 +15,7 @@ from udsr_dsl.formulas.fitting.admission import keeps_rules
 from udsr_dsl.formulas.fitting.description_length import (
     NODE_BITS,
     description_length,
+    is_coincidence,
     number_bits,
     residual_bits,
 )
@@ -226,7 +227,8 @@ class Archive:
         if contends:
             rivals = [f for f in self.contenders if not any(f is twin for twin in twins)]
             self.contenders = sorted([*rivals, newcomer], key=lambda f: f.bits)[:_CONTENDERS]
-        if leads:
+        is_open, rows = holder and newcomer is not self.favourite, self._problem.data.rows
+        if leads and not (is_open and is_coincidence(newcomer.formula, newcomer.loss, rows)):
             self._admit(newcomer)
 
     def _interpolates(self, formula: Formula) -> bool:

@@ -13,8 +13,9 @@ import numpy as np
 
 from udsr_dsl.expression.operators import TRIG
 from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, walk
+from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
-from udsr_dsl.formulas.fitting.structure import locations, structure_bits, terms_of
+from udsr_dsl.formulas.fitting.structure import is_mixed, locations, structure_bits, terms_of
 
 
 class ExponentPrices(NamedTuple):
@@ -32,6 +33,7 @@ NODE_BITS = 2.5  # about what a node adds, for stages that know only a size
 LENIENT_SHARE = 0.4  # of the price of its structure, where no formula is the law and only prediction matters
 MANY_NUMBERS = 200  # from which on their overlaps would take long to work out, and are left out
 REAL_BITS = 3.0  # for the sign and magnitude of a fitted number, before its digits
+FEW_ROWS, _NOISY = 50, 1e-12
 _UNREPEATED_BITS = 6.0  # for a wave that stays within one period on the data, where any bend would do as well
 
 # A form of `powers`, in about half the nodes that it prints as. Its search draws the rate against log loss.
@@ -98,6 +100,14 @@ def sharpness(fit: Fit, refitter: Refitter) -> float:
 
 def residual_bits(loss: float, refitter: Refitter) -> float:
     return refitter.likelihood.residual_bits(loss, refitter.data.rows)
+
+
+def is_coincidence(formula: Formula, loss: float, rows: int) -> bool:
+    """On a few noisy rows, a 1 in a lucky place takes any size from the plain formula that has it.
+
+    Such a formula may be chosen or tie, but holds no place on the front.
+    """
+    return rows < FEW_ROWS and loss > _NOISY and is_mixed(formula.expr, {*formula.values, *formula.groups})
 
 
 def _unrepeated_waves(fit: Fit, refitter: Refitter) -> int:

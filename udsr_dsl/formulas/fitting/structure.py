@@ -26,7 +26,7 @@ _TERM, _BRACKET = 3.0, 1.0  # each term after a sum's first
 _POWERS = {1: 0.0, 2: 1.5, 0.5: 2.5, 3: 4.0, 4: 5.0, 1.5: 5.5}
 _OTHER_POWER, _POWER_AGAIN, _FITTED_POWER = 3.0, 1.0, 2.0  # the first comes on top of its number's price
 _DIVISOR, _FUNCTION_AS_DIVISOR = 0.5, 3.0
-_FUNCTIONS, _OTHER_FUNCTION = {"exp": 3.5, "log": 5.0, "sin": 4.5, "cos": 4.5, "tanh": 8.0}, 6.0
+_FUNCTIONS, _OTHER_FUNCTION = {"exp": 3.5, "log": 5.0, "sin": 4.5, "cos": 4.5, "tanh": 7.0, "abs": 1.0}, 6.0
 _NESTED = 5.0  # for a function inside another
 _ODD_POWER_IN_ANGLE = 3.0
 _FITTED, _FITTED_SCALE = 0.5, -1.5  # a number, and the overall factor, which nearly every law has
@@ -125,11 +125,17 @@ def structure_bits(expr: Expr, params: Collection[str] = ()) -> float:
     return _Reading(expr, params).bits
 
 
+def is_mixed(expr: Expr, params: Collection[str] = ()) -> bool:
+    """Whether it has measured numbers, and yet holds only in the units that its inputs happen to have."""
+    return _Reading(expr, params).is_mixed
+
+
 class _Reading:
     def __init__(self, expr: Expr, params: Collection[str]) -> None:
         self._params, self._seen = params, dict[object, Units]()
         self._ties: list[dict[str, float]] = []  # products of inputs that can have no unit
         self._angles: set[str] = set()
+        self._offset: set[Expr] = set()  # logarithms beside a number that takes up their arguments' units
         self._fitted = self._literals = 0
         self.bits, terms = _SPELLING * size(expr), terms_of(expr)
         self._sum(terms, 0)
@@ -140,22 +146,23 @@ class _Reading:
         self.bits += _FITTED * self._fitted + _FITTED_SCALE * has_scale + _ANY_LAW * bool(self._seen)
         if self._fitted > has_scale + has_offset:
             self.bits += _MEASURED
-        if self._fitted > (has_scale and len(terms) == 1):
+        if measured := self._fitted > (has_scale and len(terms) == 1):
             self.bits += _LITERAL_AMONG_MEASURED * self._literals
         else:
             self.bits += _ANOTHER_LITERAL * max(0, self._literals - 1)
-        self.bits += _PURE_INPUT * len(set(self._pure_inputs()) - self._angles)
+        pure = len(set(self._pure_inputs()) - self._angles)
+        self.bits += _PURE_INPUT * pure
+        self.is_mixed = bool(measured and pure)
 
     def _sum(self, terms: list[Term], depth: int) -> Units:
         self.bits += _TERM * max(0, len(terms) - 1)
-        ties = len(self._ties)
-        known = [units for term in terms if (units := self._product(term, depth)) is not None]
         levels = [term for term in terms if not term.varies]
-        if levels and any(_is_call(base, "log") for term in terms for base in term.powers):
-            if any(level.fitted for level in levels):
-                del self._ties[ties:]  # the offset takes up the unit of a logarithm's argument
-            else:
-                self.bits += _LITERAL_BESIDE_LOG
+        logs = {base for term in terms for base in term.powers if _is_call(base, "log")}
+        if any(level.fitted for level in levels):
+            self._offset |= logs
+        elif levels and logs:
+            self.bits += _LITERAL_BESIDE_LOG
+        known = [units for term in terms if (units := self._product(term, depth)) is not None]
         self._ties += [_times(units, known[0], -1) for units in known[1:]]
         return known[0] if known else None
 
@@ -213,12 +220,11 @@ class _Reading:
         return units
 
     def _function(self, node: Apply, depth: int) -> None:
-        self.bits += (
-            _FUNCTIONS.get(node.name, _OTHER_FUNCTION) + _NESTED * depth + _MADE_UP * is_numeric(node)
-        )
-        record = OPERATORS.get(node.name)
+        self.bits += _FUNCTIONS.get(node.name, _OTHER_FUNCTION) + _MADE_UP * is_numeric(node)
+        self.bits += _NESTED * depth * (node.name != "abs")
+        takes_units = node in self._offset or (node.name in OPERATORS and OPERATORS[node.name].unit_powers)
         for terms in map(terms_of, node.args):
-            if (units := self._sum(terms, depth + 1)) and not (record and record.unit_powers is not None):
+            if (units := self._sum(terms, depth + 1)) and not takes_units:
                 self._ties.append(units)
             for term in terms if node.name in TRIG else ():
                 self.bits += _ODD_POWER_IN_ANGLE * any(abs(power) != 1 for power in term.powers.values())

@@ -10,11 +10,13 @@ from itertools import islice
 
 from udsr_dsl.formulas.components.archive import Archive, Finalist
 from udsr_dsl.formulas.fitting.admission import keeps_rules
-from udsr_dsl.formulas.fitting.description_length import NODE_BITS
+from udsr_dsl.formulas.fitting.description_length import FEW_ROWS, NODE_BITS, is_coincidence, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.problem import TRIAL_ROWS
 from udsr_dsl.formulas.results.consistency import unit_equations
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.lawless import constant_member
+from udsr_dsl.formulas.results.loosening import are_rejected, with_factors_free
 from udsr_dsl.formulas.results.plain_numbers import MadeUpNumbers, worked_out
 from udsr_dsl.formulas.results.plain_params import SAME_LOSS, awkwardness, in_order, params_in, plainer_forms
 from udsr_dsl.formulas.results.tidying import Tidier
@@ -24,11 +26,11 @@ NEAR_TIE_BITS = 6.0
 _SAME_BITS = 1e-3
 _MOST_FINALISTS = 24
 _FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 6, 6, 5
-_HOPELESS = 200.0  # bits behind, from which on a finalist is only listed, and gets less tidying
+_HOPELESS = 60.0  # bits behind, from which on a finalist is only listed, and gets less tidying
 _TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
+_IDLE = 0.02  # in chi-square
 _PLAUSIBLE = 15.0  # bits behind; a closer fit from further back must earn half of what it adds to stay listed
 _NODES_PER_NUMBER = 3  # that give a search as much freedom as a fitted number does
-_QUICK_TO_POLISH = 2_000  # rows
 _PLAINER_TRIED, _PLAINER_NODES = 4, 2  # places for a param that are tidied, and what a plainer one may add
 
 
@@ -63,11 +65,30 @@ class PlainTidier(Tidier):
         # A rule may ask to see the param or the function.
         return member if self._space.printed else replace(member, expr=worked_out(member.expr, values))
 
-    def constant(self) -> Member | None:
-        return constant_member(self._space, self._problem, self)
+    @property
+    def rows(self) -> int:
+        return self._final.data.rows
+
+    def constant(self, bits: float) -> Member | None:
+        """None unless it could rival a formula of so many bits."""
+        has_a_chance = residual_bits(1.0, self._final) < bits + _PLAUSIBLE
+        return constant_member(self._space, self._problem, self) if has_a_chance else None
 
     def untidied(self, tokens: tuple[int, ...], formula: Formula) -> Member | None:
-        return self.measure(tokens, formula, polish=self._final.data.rows <= _QUICK_TO_POLISH)
+        """None on a table so large that even this would be slow."""
+        return self.measure(tokens, formula) if self.rows <= TRIAL_ROWS else None
+
+    def with_twin(self, member: Member) -> list[Member]:
+        """A search writes plain numbers down untested. The twin has them fitted, and is all that stays if
+        the data reject them."""
+        loose = with_factors_free(member.fit, self._problem) if self.in_time() else None
+        if not loose or not keeps_rules(self._space, member.tokens, loose.formula):
+            return [member]
+        if are_rejected(member.fit, loose, self._final):
+            again = self.finish(member.tokens, loose.formula, True)
+            return [again] if again and again.has_shape and not self.makes_up(again) else [member]
+        twin = self.measure(member.tokens, loose.formula) if self.rows < FEW_ROWS else None
+        return [member, twin] if twin and twin.has_shape else [member]
 
     def makes_up(self, member: Member) -> bool:
         """Only an exact fit shows that such a number, which no CONST could replace, is the law's own."""
@@ -122,15 +143,20 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
     refused: list[Member] = []
 
     def finish(finalist: Finalist) -> None:
-        if finisher.in_time() or not any(member.has_shape for member in members):
-            thorough = bits(finalist) < bits(ranked[0]) + _HOPELESS
+        behind, first = bits(finalist) - bits(ranked[0]), not any(member.has_shape for member in members)
+        if not first and _is_luck(behind - _TIDYING_SAVES, ranked[0].loss, finalist.loss, finisher.rows):
+            return
+        if first or finisher.in_time():
+            thorough = behind < _HOPELESS
             member = finisher.finish(finalist.tokens, finalist.formula, thorough)
         else:
             member = finisher.untidied(finalist.tokens, finalist.formula)
             if member and member.bits < min(other.bits for other in members):
                 member = finisher.finish(finalist.tokens, finalist.formula, False) or member
-        if member:
-            (refused if finisher.makes_up(member) else members).append(member)
+        for one in (
+            finisher.with_twin(member) if member and behind < _TIDYING_SAVES else filter(None, [member])
+        ):
+            (refused if finisher.makes_up(one) else members).append(one)
 
     for finalist in ranked[:_FIRST_FINALISTS]:
         finish(finalist)
@@ -143,7 +169,7 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
     rest, room = sorted(ranked[_FIRST_FINALISTS:], key=lambda f: f.size), _MOST_FINALISTS - _FIRST_FINALISTS
     for finalist in rest if len(rest) <= room else [rest[i * len(rest) // room] for i in range(room)]:
         finish(finalist)
-    members += filter(None, [finisher.constant()])
+    members += filter(None, [finisher.constant(min((member.bits for member in members), default=math.inf))])
     return members if any(member.has_shape for member in members) else members + refused
 
 
@@ -152,9 +178,12 @@ def _threads(member: Member, best: Member) -> bool:
     excess = member.bits - best.bits
     if member.loss >= best.loss or excess <= NEAR_TIE_BITS or not member.tokens:
         return False
-    gain = member.rows / 2 * math.log2(best.loss / max(member.loss, 1e-300))
     freedom = len(member.fit.numbers) + member.complexity / _NODES_PER_NUMBER
-    return freedom > member.rows / 2 or (excess > _PLAUSIBLE and excess > gain)
+    return freedom > member.rows / 2 or _is_luck(excess, best.loss, member.loss, member.rows)
+
+
+def _is_luck(behind: float, best: float, loss: float, rows: int) -> bool:
+    return loss < best and behind > max(_PLAUSIBLE, rows / 2 * math.log2(best / max(loss, 1e-300)))
 
 
 def choose(members: Sequence[Member], floor: float) -> Choice:
@@ -179,12 +208,16 @@ def choose(members: Sequence[Member], floor: float) -> Choice:
             and member.complexity <= best.complexity
             and loss(member) <= loss(best) * (1 + 1e-9)
         )
+        upstages |= bool(member.tokens) and is_coincidence(member.fit.formula, member.loss, member.rows)
         if member is best or (not upstages and (not front or loss(member) < loss(front[-1]) * (1 - 1e-9))):
             front.append(member)
     ties = [best]
     # Of two that differ by rounding alone, the one on the front is the tie, or it would be listed twice.
     for member in sorted(members, key=lambda m: m.bits - _SAME_BITS * any(m is listed for listed in front)):
         distinct = not any(math.isclose(loss(member), loss(tie), rel_tol=1e-6) for tie in ties)
+        # With a part more and the same fit, it is the chosen formula with an idle part.
+        change = abs(loss(member) / loss(best) - 1) * best.rows
+        distinct &= member.complexity <= best.complexity or change > _IDLE
         if distinct and member.bits <= best.bits + NEAR_TIE_BITS:
             ties.append(member)
     return Choice(best, tuple(front), tuple(ties[1 : 1 + _MOST_TIES]))

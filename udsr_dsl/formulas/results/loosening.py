@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import fdtrc
 
 from udsr_dsl.expression.plain_form import plainly
 from udsr_dsl.expression.printing import to_text
@@ -21,15 +22,16 @@ from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.structure import terms_of
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
 from udsr_dsl.formulas.results.conversion import Quantity
-from udsr_dsl.formulas.results.plain_numbers import written_by_user
+from udsr_dsl.formulas.results.plain_numbers import exchanged, written_by_user
 from udsr_dsl.formulas.results.result import Snapped
 from udsr_dsl.formulas.results.uncertainty import Uncertainty, uncertainty
 from udsr_dsl.language.bound import BoundSpec, Hole, Kind
 
 _OWN_SHARE = 1e-9  # of a number's curvature, which the others cannot make up for, if it is to count
+_CHANCE = 1e-3  # of so great a gain from freeing numbers that are truly plain
 _SPARE_ROWS = 2  # that stay over to measure the noise
 _STEPS, _STEPS_ON_MANY_ROWS = 20, 2  # the free fit starts within a few errors of its optimum
-_MOST_NUMBERS = 40
+_MOST_NUMBERS, _MOST_EXPONENTS = 40, 6  # each of the latter takes a fit
 _FACTOR, _EXPONENT, _ROUND_EXPONENT = "factor", "exponent", "round exponent"
 
 
@@ -53,19 +55,13 @@ class _Place:
 def with_plain_numbers_free(
     fit: Fit, found: Uncertainty, problem: Problem
 ) -> tuple[Uncertainty, tuple[Snapped, ...]]:
-    """Whole and half exponents are a formula's form: they are shown, but widen no error."""
+    """Whole and half exponents are a formula's form: they are freed one at a time, and widen no error."""
     refitter, formula = problem.final, fit.formula
-    loose, places = _loosened(formula, problem.spec)
-    if not places or fit.loss <= refitter.likelihood.floor or len(loose.values) > _MOST_NUMBERS:
-        return found, ()
-    places = list(_independent(refitter.refit(loose, steps=0), places, refitter))
-    steps = _STEPS if refitter.data.rows <= TRIAL_ROWS else _STEPS_ON_MANY_ROWS
+    loose, places = _places(fit, problem)
     firm, snapped = [place for place in places if place.role != _ROUND_EXPONENT], dict[str, Snapped]()
-    for freed in filter(None, (firm, places if len(places) > len(firm) else [])):
-        start, kept = loose, {*formula.values, *(place.name for place in freed)}
-        for name in loose.values.keys() - kept:
-            start = start.with_number_fixed(name, Number(loose.values[name]))
-        free = refitter.refit(start, steps, integer_exponents(start, refitter))
+    exponents = [[*firm, place] for place in places if place.role == _ROUND_EXPONENT][:_MOST_EXPONENTS]
+    for freed in filter(None, (firm, *exponents)):
+        free = _freed(loose, formula, freed, refitter)
         covariance = uncertainty(free, refitter).covariance
         for place in freed:
             k = free.names.index(place.name)
@@ -79,6 +75,42 @@ def with_plain_numbers_free(
             if np.isfinite(wider[np.isfinite(found.covariance)]).all():
                 found = replace(found, covariance=np.where(np.isnan(found.covariance), np.nan, wider))
     return found, tuple(snapped.values())
+
+
+def with_factors_free(fit: Fit, problem: Problem) -> Fit | None:
+    """None if it has no plain factor."""
+    loose, places = _places(fit, problem)
+    factors = [place for place in places if place.role == _FACTOR]
+    return _freed(loose, fit.formula, factors, problem.final) if factors else None
+
+
+def are_rejected(plain: Fit, free: Fit, refitter: Refitter) -> bool:
+    added, freedom = len(free.numbers) - len(plain.numbers), refitter.data.rows - len(free.numbers)
+    gain = (plain.loss - free.loss) / refitter.likelihood.noise_level(free.loss) * freedom / added
+    return bool(fdtrc(added, freedom, max(0.0, gain)) < _CHANCE)
+
+
+def _places(fit: Fit, problem: Problem) -> tuple[Formula, list[_Place]]:
+    loose, places = _loosened(fit.formula, problem.spec)
+    if not places or fit.loss <= problem.likelihood.floor or len(loose.values) > _MOST_NUMBERS:
+        return loose, []
+    return loose, list(_independent(problem.final.refit(loose, steps=0), places, problem.final))
+
+
+def _freed(loose: Formula, own: Formula, places: Collection[_Place], refitter: Refitter) -> Fit:
+    def plain(node: Expr) -> Expr | None:
+        is_factor = isinstance(node, Apply) and node.name == "*" and node.args[0] in fixed
+        return exchanged(node.args[1], plain) if is_factor and isinstance(node, Apply) else fixed.get(node)
+
+    kept = {*own.values, *(place.name for place in places)}
+    fixed: dict[Expr, Expr] = {
+        Symbol(name): Number(x) for name, x in loose.values.items() if name not in kept
+    }
+    start = replace(
+        loose, bodies={hole: exchanged(body, plain) for hole, body in loose.bodies.items()}
+    ).trimmed()
+    steps = _STEPS if refitter.data.rows <= TRIAL_ROWS else _STEPS_ON_MANY_ROWS
+    return refitter.refit(start, steps, integer_exponents(start, refitter))
 
 
 def _record(place: _Place, number: float, variance: float, formula: Formula, problem: Problem) -> Snapped:

@@ -7,7 +7,9 @@ and its term.
 
 from __future__ import annotations
 
+import itertools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -69,6 +71,15 @@ def places(node: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
 
 def variables_of(node: Node) -> set[int]:
     return {j for _, part in places(node) for j, power in enumerate(part.powers) if power}
+
+
+def sizes_of(powers: Powers, form: Node) -> Iterator[float]:
+    """The coefficients that a power law, or its inverse, has in a form beside another term or in a function."""
+    for node in (node for _, node in places(form) if node.kind != TERM):
+        terms = [*node.children, *[term(1.0, (0.0,) * len(powers))] * (node.kind != SUM)]
+        for one, other in itertools.permutations(terms, 2):
+            if other.number and powers == tuple(map(operator.sub, one.powers, other.powers)):
+                yield abs(one.number / other.number)
 
 
 def at(node: Node, path: Path) -> Node:

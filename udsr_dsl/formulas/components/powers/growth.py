@@ -11,17 +11,20 @@ from udsr_dsl.formulas.components.powers import shapes, tuning
 from udsr_dsl.formulas.components.powers.fitter import Fitter
 from udsr_dsl.formulas.components.powers.form import (
     COS,
+    EXP,
+    LOG,
     SIN,
     TERM,
     Node,
     at,
     places,
     replaced,
+    sizes_of,
     term,
     times,
     variables_of,
 )
-from udsr_dsl.formulas.components.powers.pieces import Pieces
+from udsr_dsl.formulas.components.powers.pieces import Pieces, PieceSet
 
 
 class Grower:
@@ -76,12 +79,31 @@ class Grower:
                 i, multiple = int(rng.random() * len(pieces.values)), 0.0
             proposal = shapes.Proposal(pieces.build(i), pieces.values[i], multiple, shape.law, rng)
             yield replaced(form, path, *self._grown(node, proposal))
+        yield from self._crossovers(form, offers[0][1], form)
         factors = [node for path, node in nodes if path and node.kind != TERM]
         terms = [(path, node) for path, node in nodes if node.kind == TERM]
         for _ in range(shapes.REPEATS if factors else 0):
             again, (path, host) = factors[rng.integers(len(factors))], terms[rng.integers(len(terms))]
             bracket = shapes.repeated(again, one, rng)
             yield replaced(form, path, host._replace(children=(*host.children, bracket)))
+
+    def _crossovers(self, form: Node, familiar: PieceSet, whole: Node) -> Iterator[Node]:
+        """Only beside a logarithm, since that is what the logarithm of a product looks like."""
+        has_log = any(inner.kind == LOG for part in form.children for inner in part.children)
+        for _ in range(shapes.CROSSOVERS if has_log and EXP in self._kinds and len(familiar.values) else 0):
+            added = shapes.crossover(self._familiar_piece(familiar, whole))
+            yield form._replace(children=(*form.children, added._replace(fresh=True)))
+
+    def _familiar_piece(self, familiar: PieceSet, form: Node) -> shapes.Proposal:
+        """With the coefficient that it has in the form, or that is 1 in the data's units, or with none."""
+        rng, i = self._rng, int(self._rng.integers(len(familiar.values)))
+        found = shapes.Proposal(familiar.build(i), familiar.values[i], 0.0, True, rng)
+        sizes = [self._pieces.plain_size(found.piece, found.peak), *sizes_of(found.piece.powers, form)]
+        found.multiple = (
+            shapes.sign(rng) * sizes[rng.integers(len(sizes)) * (rng.random() < tuning.OWN_AGAIN)]
+        )
+        found.plain = bool(found.multiple) and rng.random() < tuning.PLAIN_START
+        return found
 
     def instead(self, form: Node, count: int) -> Iterator[Node]:
         """Forms in which another shape stands for one part, over the same variables."""
@@ -99,13 +121,12 @@ class Grower:
             if rng.random() < tuning.PLAIN_INSTEAD and (proposal := self._plain_piece(node)):
                 host = path[:-1] if node.kind == TERM and others and rng.random() < 0.5 else host
             else:
-                i = int(rng.integers(len(familiar.values)))
-                proposal = shapes.Proposal(familiar.build(i), familiar.values[i], 0.0, True, rng)
-                proposal.multiple = shapes.sign(rng) * self._pieces.plain_size(proposal.piece, proposal.peak)
-                proposal.plain = bool(proposal.multiple) and rng.random() < tuning.PLAIN_START
+                proposal = self._familiar_piece(familiar, form)
                 if rng.random() < tuning.SHIFTED_HOST:
                     rest = replaced(rest, host, times(at(rest, host), proposal.piece, shapes.sign(rng)))
             yield replaced(rest, host, *self._grown(at(rest, host), proposal))
+            if len(path) == 1 and others:
+                yield from self._crossovers(replaced(form, path), familiar, form)
 
     def _plain_piece(self, part: Node) -> shapes.Proposal | None:
         """One with its numbers in the data's own units, and no variable that a part lacks."""

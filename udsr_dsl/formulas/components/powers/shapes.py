@@ -92,15 +92,24 @@ def _exponential(p: Proposal) -> Node:
     return p.term(EXP, 1.0, p.scaled(max(-most, min(most, p.multiple))))
 
 
+def _one_and_exponential(p: Proposal) -> tuple[Node, Node]:
+    """Over many decades the turn may lie at any row, and then only a decay stays finite."""
+    rate = p.multiple if p.plain else sign(p.rng) * p.rng.uniform(*tuning.RISE_RANGE) / p.peak
+    if not p.plain and p.rng.random() < tuning.TURN_AT_A_ROW:
+        rate = -1 / (float(p.rng.choice(p.values)) or 1.0)
+    return p.one, p.term(EXP, 1.0, p.scaled(rate))._replace(number=sign(p.rng, tuning.PLUS_RISE))
+
+
 def _function(kind: int, p: Proposal) -> Node:
-    exponent, size = sign(p.rng, tuning.UPRIGHT), p.multiple if p.plain else any_size(p.rng)
     if kind == EXP:
-        rate = size if p.plain else math.copysign(p.rng.uniform(*tuning.RISE_RANGE), size) / p.peak
-        rising = p.term(EXP, 1.0, p.scaled(rate))
-        rising = rising._replace(number=sign(p.rng, tuning.PLUS_RISE))
-        return p.term(SUM, sign(p.rng, tuning.UPRIGHT_RISE), p.one, rising)
+        return p.term(SUM, sign(p.rng, tuning.UPRIGHT_RISE), *_one_and_exponential(p))
+    exponent, size = sign(p.rng, tuning.UPRIGHT), p.multiple if p.plain else any_size(p.rng)
     shifted = [p.one] * (kind == LOG and p.rng.random() < tuning.SHIFTED_LOG)
     return p.term(kind, exponent, *shifted, p.scaled(abs(size)))
+
+
+def crossover(p: Proposal) -> Node:
+    return p.term(LOG, 1.0, *_one_and_exponential(p))
 
 
 def repeated(again: Node, one: Node, rng: np.random.Generator) -> Node:
@@ -136,3 +145,4 @@ FUNCTION_MULTIPLIERS = (
     Multiplier(partial(_function, TANH), (1, 0), TANH),  # tanh(c p)^±1, as in paramagnetism
 )
 REPEATS = 2  # in each step, of (1 + c f)^±1 for a factor f that the form holds, as in aberration
+CROSSOVERS = 2  # likewise, of an added log(1 ± exp(c m)), which joins two straight regimes

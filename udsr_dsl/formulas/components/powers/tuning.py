@@ -76,6 +76,7 @@ SHIFTED_HOST = 0.4  # the chance that a term is also multiplied or divided by th
 NEIGHBOURS, EXCHANGES, FINISHED_SIDEWAYS = 40, 30, 4
 PLAIN_INSTEAD, PLAIN_DRAWS = 0.35, 8  # the chance to look for a wave or a difference, and how often
 PLAIN_START = 0.5  # the chance that a function of a power law starts from that coefficient too
+OWN_AGAIN = 0.6  # the chance that it may instead start from a coefficient that it has in the form
 PLAIN_PEAKS = 0.02, 100.0  # of a power law in the data's own units, if it is to start with a coefficient of 1
 SLIGHT_POWER = 0.2  # below which a power law is close to 1 plus a logarithm
 
@@ -135,6 +136,7 @@ PIECE_POWERS = 1.0, 1.0, 1.0, -1.0, 2.0, -2.0  # a power law takes one of the fi
 BRACKET_POWERS = 1.0, 1.0, -1.0, -1.0, -1.0, 0.5, -0.5, 2.0, -2.0
 NEAR_POLE, CROSSING, SHRUNK_RANGE = -0.9, 0.5, (0.3, 0.95)  # a bracket that would near 0 is mostly shrunk
 LARGEST_ARGUMENT, RISE_RANGE = 30, (0.5, 6.0)  # of an exponential, alone and in a bracket
+TURN_AT_A_ROW = 0.3  # the chance that an exponential in a bracket instead has its argument -1 at some row
 UPRIGHT, UPRIGHT_RISE, PLUS_RISE, SHIFTED_LOG = 0.6, 0.5, 0.35, 0.6  # chances of the first choice in each ±
 
 # Drawing pieces. The odds of the EXPONENTS favour those that are common in laws.
