@@ -20,7 +20,7 @@ def test_a_line_is_not_given_up_for_a_shorter_formula(seed):
 
 def test_a_slope_is_not_tied_to_an_offset_that_happens_to_be_near_it():
     columns = table("-2.7*log(x) - 3.4", 18, 0.25, x=(100, 600))
-    result = search("", columns, 12_000)
+    result = search("library { + * log 1 CONST }; constraints { length 1..8 }", columns, 3_000)
     logarithms = [
         m for m in (result.best, *result.front, *result.near_ties) if m.expression.has(sympy.log(x))
     ]

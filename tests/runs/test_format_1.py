@@ -13,6 +13,13 @@ import udsr_dsl
 TAU, HOT = 2.002655428926406, 7.974103123684391
 
 
+def as_far_as(then, now):
+    """JSON gains keys, at any depth, and loses none."""
+    if isinstance(then, dict):
+        return {key: as_far_as(entry, now[key]) for key, entry in then.items()}
+    return [as_far_as(*pair) for pair in zip(then, now, strict=True)] if isinstance(then, list) else now
+
+
 @pytest.fixture(autouse=True)
 def _a_copy(tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).parent / "format-1", tmp_path, dirs_exist_ok=True)
@@ -21,7 +28,7 @@ def _a_copy(tmp_path, monkeypatch):
 
 def test_the_result_has_all_that_it_had_and_predicts_as_it_did():
     result, then = udsr_dsl.load_result("finished"), json.loads(Path("finished/result.json").read_text())
-    assert {key: result.to_dict()[key] for key in then} == then
+    assert as_far_as(then, result.to_dict()) == then
     expected = HOT * 2.5 * 3 * np.exp(-3 / TAU)
     assert result.predict({"Time (s)": [3.0], "run": ['"hot"']}) == pytest.approx([expected], rel=1e-14)
 

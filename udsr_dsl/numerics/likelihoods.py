@@ -14,7 +14,8 @@ import numpy as np
 from udsr_dsl.units.system import Conversion
 
 _LEAST_FLOOR, _ROUNDING = 1e-22, 4e-15  # as a loss, and as a share of the target
-_OVERRULING_ROWS = 6  # to overrule stated errors weighs like so many more rows
+# Naming the noise level weighs like one more row, and overruling stated errors like a few more.
+_NAMING_ROWS, _OVERRULING_ROWS = 1, 6
 _UNLIKELY = 3.09  # standard deviations, which a chi-square of the right errors passes once in 1,000 tables
 
 # From lanes of the target, the prediction, `Likelihood.weights` and a running total, to the weights of a
@@ -142,7 +143,7 @@ class Likelihood:
         """The description length of the residuals on so many rows, up to a constant that formulas share."""
         if loss == math.inf:
             return loss
-        noise, weight = self.noise_level(loss), rows + _OVERRULING_ROWS * self.absolute
+        noise, weight = self.noise_level(loss), rows + (_OVERRULING_ROWS if self.absolute else _NAMING_ROWS)
         return (weight * math.log(noise) + rows * max(loss, self.floor) / noise) / 2 / math.log(2)
 
 

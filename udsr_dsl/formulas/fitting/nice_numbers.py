@@ -12,7 +12,7 @@ import numpy as np
 from udsr_dsl.expression.tree import PI, Expr, Number, call
 
 # A family is a root of a fraction times a power of pi, named by that power and the root's degree.
-_FAMILIES = {(0, 1): 0.5, (1, 1): 6, (-1, 1): 6, (2, 1): 7, (-2, 1): 7, (0, 2): 7, (1, 2): 9, (-1, 2): 9}
+_FAMILIES = {(0, 1): 0.5, (1, 1): 6, (-1, 1): 6, (2, 1): 9, (-2, 1): 9, (0, 2): 7, (1, 2): 9, (-1, 2): 9}
 _DOUBLING_BITS = 2.5  # of a numerator or a denominator
 _TEN_BITS = 5.0  # since people choose tens
 _DOUBLING_BESIDE_PI, _TURN_CREDIT = 0.5, 2.0  # 2π and 4π are commoner than π

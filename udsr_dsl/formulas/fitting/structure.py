@@ -24,16 +24,17 @@ _SPELLING = 0.1  # a node, so that the tidiest of equal forms is the shortest
 _NEW_LEAF, _LEAF_AGAIN, _PART_AGAIN = 2.5, 5.0, 5.0  # a part is a bracket, a function or a group of inputs
 _TERM, _BRACKET = 3.0, 1.0  # each term after a sum's first
 _POWERS = {1: 0.0, 2: 1.5, 0.5: 2.5, 3: 4.0, 4: 5.0, 1.5: 5.5}
-_OTHER_POWER, _POWER_AGAIN, _FITTED_POWER = 3.0, 1.0, 2.0  # the first comes on top of its number's price
+_OTHER_POWER, _POWER_AGAIN = 3.0, 1.0  # the first comes on top of its number's price
+_FITTED_POWER, _FITTED_POWER_AGAIN = 2.0, -2.0  # where one exponent was measured, the next is likely to be
 _DIVISOR, _FUNCTION_AS_DIVISOR = 0.5, 3.0
-_FUNCTIONS, _OTHER_FUNCTION = {"exp": 3.5, "log": 5.0, "sin": 4.5, "cos": 4.5, "tanh": 7.0, "abs": 1.0}, 6.0
+_FUNCTIONS, _OTHER_FUNCTION = {"exp": 3.5, "log": 5.0, "sin": 4.5, "cos": 4.5, "abs": 1.0}, 6.0
 _NESTED = 5.0  # for a function inside another
 _ODD_POWER_IN_ANGLE = 3.0
 _FITTED, _FITTED_SCALE = 0.5, -1.5  # a number, and the overall factor, which nearly every law has
 _MEASURED = 4.0  # once, for any fitted number but that factor and an offset
 _LITERAL_AMONG_MEASURED = 6.0  # a law with measured numbers seldom has a 6 or a 1/4 too
-_ANOTHER_LITERAL = 2.0  # and a theory seldom has several
-_PURE_INPUT = 4.0  # for an input that the formula takes to have no unit, unless as an angle
+_ANOTHER_LITERAL = 2.0  # and a theory seldom has several, or one beside a column without a unit
+_PURE_INPUT, _ANGLE = 4.0, 1.0  # for a column that the formula takes to have no unit, or to be an angle
 _LITERAL_BESIDE_LOG = 4.0  # 1 + log(x) puts a made-up number into the logarithm
 _MADE_UP = 20.0  # for a function of literals
 
@@ -126,7 +127,7 @@ def structure_bits(expr: Expr, params: Collection[str] = ()) -> float:
 
 
 def is_mixed(expr: Expr, params: Collection[str] = ()) -> bool:
-    """Whether it has measured numbers, and yet holds only in the units that its inputs happen to have."""
+    """Whether it has measured numbers, and yet holds only in the units that its columns happen to have."""
     return _Reading(expr, params).is_mixed
 
 
@@ -137,21 +138,21 @@ class _Reading:
         self._angles: set[str] = set()
         self._offset: set[Expr] = set()  # logarithms beside a number that takes up their arguments' units
         self._fitted = self._literals = 0
+        self._has_odd_power = False  # such as 4/5, which was measured and then rounded
         self.bits, terms = _SPELLING * size(expr), terms_of(expr)
-        self._sum(terms, 0)
+        is_pure = self._sum(terms, 0) == {}
         has_scale = any(term.fitted for term in terms)
-        has_offset = any(t.fitted and not t.varies for t in terms) and any(
-            t.fitted and t.varies for t in terms
-        )
+        has_offset = len({term.varies for term in terms if term.fitted}) == 2
         self.bits += _FITTED * self._fitted + _FITTED_SCALE * has_scale + _ANY_LAW * bool(self._seen)
-        if self._fitted > has_scale + has_offset:
-            self.bits += _MEASURED
-        if measured := self._fitted > (has_scale and len(terms) == 1):
+        self.bits += _MEASURED * (self._fitted > has_scale + has_offset)
+        if measured := self._fitted > (has_scale and len(terms) == 1) or self._has_odd_power:
             self.bits += _LITERAL_AMONG_MEASURED * self._literals
         else:
             self.bits += _ANOTHER_LITERAL * max(0, self._literals - 1)
-        pure = len(set(self._pure_inputs()) - self._angles)
-        self.bits += _PURE_INPUT * pure
+        pure = len(set(self._pure_inputs()) - self._angles) + (is_pure and measured)
+        self.bits += (
+            _PURE_INPUT * pure + _ANGLE * len(self._angles) + _ANOTHER_LITERAL * self._literals * bool(pure)
+        )
         self.is_mixed = bool(measured and pure)
 
     def _sum(self, terms: list[Term], depth: int) -> Units:
@@ -183,10 +184,13 @@ class _Reading:
                 self.bits += _POWER_AGAIN * (abs(power) != 1) if abs(power) in sizes else power_bits(power)
                 is_function = isinstance(base, Apply) and base.name not in ("+", "-")
                 self.bits += (_FUNCTION_AS_DIVISOR if is_function else _DIVISOR) * (power < 0)
+                self._literals += (is_odd := round(6 * power, 6) % 1 != 0)
+                self._has_odd_power |= is_odd
                 sizes.add(abs(power))
             units = None if units is None or own is None else _times(units, own, power)
         for base, exponent in term.raised:
-            self.bits += _FITTED_POWER + _FUNCTIONS["exp"] * isinstance(exponent, Apply)
+            self.bits += _FITTED_POWER_AGAIN if base is not term.raised[0][0] else _FITTED_POWER
+            self.bits += _FUNCTIONS["exp"] * isinstance(exponent, Apply)
             self._sum(terms_of(base), depth)
             self._sum(terms_of(exponent), depth + 1)
         return units

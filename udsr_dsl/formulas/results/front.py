@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
+from udsr_dsl.expression.tree import Number
 from udsr_dsl.formulas.components.archive import Archive, Finalist
 from udsr_dsl.formulas.fitting.admission import keeps_rules
 from udsr_dsl.formulas.fitting.description_length import FEW_ROWS, NODE_BITS, is_coincidence, residual_bits
@@ -28,6 +29,7 @@ _MOST_FINALISTS = 24
 _FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 6, 6, 5
 _HOPELESS = 60.0  # bits behind, from which on a finalist is only listed, and gets less tidying
 _TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
+_LAW_SHARE = 0.8  # of its price, which a formula has to earn to rule out a constant
 _IDLE = 0.02  # in chi-square
 _PLAUSIBLE = 15.0  # bits behind; a closer fit from further back must earn half of what it adds to stay listed
 _NODES_PER_NUMBER = 3  # that give a search as much freedom as a fitted number does
@@ -81,13 +83,16 @@ class PlainTidier(Tidier):
     def with_twin(self, member: Member) -> list[Member]:
         """A search writes plain numbers down untested. The twin has them fitted, and is all that stays if
         the data reject them."""
-        loose = with_factors_free(member.fit, self._problem) if self.in_time() else None
+        has_time = self.rows < FEW_ROWS or self.in_time()
+        loose = with_factors_free(member.fit, self._problem) if has_time else None
         if not loose or not keeps_rules(self._space, member.tokens, loose.formula):
             return [member]
         if are_rejected(member.fit, loose, self._final):
             again = self.finish(member.tokens, loose.formula, True)
             return [again] if again and again.has_shape and not self.makes_up(again) else [member]
-        twin = self.measure(member.tokens, loose.formula) if self.rows < FEW_ROWS else None
+        if self.rows >= FEW_ROWS:
+            return [member]
+        twin = self.as_measurements().finish(member.tokens, loose.formula, False)
         return [member, twin] if twin and twin.has_shape else [member]
 
     def makes_up(self, member: Member) -> bool:
@@ -153,9 +158,9 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
             member = finisher.untidied(finalist.tokens, finalist.formula)
             if member and member.bits < min(other.bits for other in members):
                 member = finisher.finish(finalist.tokens, finalist.formula, False) or member
-        for one in (
-            finisher.with_twin(member) if member and behind < _TIDYING_SAVES else filter(None, [member])
-        ):
+        if not member:
+            return
+        for one in finisher.with_twin(member) if behind < _TIDYING_SAVES else [member]:
             (refused if finisher.makes_up(one) else members).append(one)
 
     for finalist in ranked[:_FIRST_FINALISTS]:
@@ -171,6 +176,14 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
         finish(finalist)
     members += filter(None, [finisher.constant(min((member.bits for member in members), default=math.inf))])
     return members if any(member.has_shape for member in members) else members + refused
+
+
+def _shows_a_law(member: Member, constant: Member) -> bool:
+    """The prices are steep, to keep laws apart. To show that there is one, less than that will do."""
+    if not (constant.tokens and isinstance(constant.expr, Number) and member.bits > constant.bits):
+        return False
+    gain = member.rows / 2 * math.log2(constant.loss / max(member.loss, 1e-300)) if constant.loss else 0.0
+    return gain > _LAW_SHARE * (gain + member.bits - constant.bits)
 
 
 def _threads(member: Member, best: Member) -> bool:
@@ -194,6 +207,7 @@ def choose(members: Sequence[Member], floor: float) -> Choice:
     """
     members = [member for member in members if member.loss < 1 + 1e-9] or members
     members = [m for m in members if not any(_is_plainer(other, m, floor) for other in members)]
+    members = [m for m in members if not any(_shows_a_law(other, m) for other in members)]
     best = min(members, key=lambda m: (m.bits, m.complexity))
 
     members = [member for member in members if not _threads(member, best)]

@@ -28,7 +28,7 @@ from udsr_dsl.formulas.results.uncertainty import Uncertainty, uncertainty
 from udsr_dsl.language.bound import BoundSpec, Hole, Kind
 
 _OWN_SHARE = 1e-9  # of a number's curvature, which the others cannot make up for, if it is to count
-_CHANCE = 1e-3  # of so great a gain from freeing numbers that are truly plain
+_CHANCE = 3e-3  # of so great a gain from freeing numbers that are truly plain
 _SPARE_ROWS = 2  # that stay over to measure the noise
 _STEPS, _STEPS_ON_MANY_ROWS = 20, 2  # the free fit starts within a few errors of its optimum
 _MOST_NUMBERS, _MOST_EXPONENTS = 40, 6  # each of the latter takes a fit

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -132,7 +131,7 @@ def params_of(model: Model, spec: BoundSpec) -> dict[str, Any]:
 def snapping_notes(model: Model) -> Iterator[str]:
     def told(number: Snapped) -> str:
         value, error = value_and_error(number.free_value, number.error)
-        part = textwrap.shorten(number.part, _LONGEST_PART, placeholder=" ...")
+        part = number.part[:_LONGEST_PART] + "..." * (len(number.part) > _LONGEST_PART)
         measured = f"{value} ± {error}" if number.error else value
         return f"the {number.role} {number.value:.4g} of `{part}` is {measured}"
 

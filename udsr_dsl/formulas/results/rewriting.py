@@ -158,6 +158,8 @@ def _one_fraction(expr: Any) -> Any:
 def _merged_logs_and_powers(expr: Any) -> Any:
     if expr.is_Add and expr.count(sp.log) > 1 and not expr.has(sp.Float):
         expr = sp.logcombine(expr)
+    elif expr.is_Mul and len(expr.args) == 2 and expr.args[0].is_Rational and expr.args[1].func is sp.log:
+        expr = sp.logcombine(expr, force=True)  # its argument is positive wherever it is defined
     return sp.powsimp(expr)
 
 

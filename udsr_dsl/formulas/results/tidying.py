@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import time
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -43,6 +45,12 @@ class Tidier(Finisher):
         super().__init__(space, problem, deadline, unexplained)
         with_units = space.spec.units is not None and any(map(carries_units, space.spec.holes))
         self._measured = problem.likelihood.absolute or with_units or unexplained
+
+    def as_measurements(self) -> Self:
+        """One that snaps only exponents and needless numbers."""
+        other = copy.copy(self)
+        other._measured = True
+        return other
 
     def finish(self, tokens: tuple[int, ...], formula: Formula, thorough: bool) -> Member | None:
         """The tidiest form that keeps the rules and has every required property, or else the one found.

@@ -13,6 +13,7 @@ from udsr_dsl.formulas.components.holes import HoleProblem, has_variables, hole_
 from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.explorer import Explorer
 from udsr_dsl.formulas.components.powers.fitter import load_kernels
+from udsr_dsl.formulas.components.powers.lines import straight_lines
 from udsr_dsl.formulas.components.powers.rounds import Rounds
 from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.fitting.orthogonal import is_far
@@ -59,6 +60,7 @@ class Powers(SearchComponent):
     def begin(self) -> None:
         budget = self.context.budget.evaluations
         self._credit = min(self._credit, self._share * budget)
+        self.context.score(straight_lines(self.context.space))
         self.context.score(
             self.context.space.sample(
                 int(min(tuning.FALLBACK, budget / tuning.FALLBACK_SHARE)), self.context.rng

@@ -74,7 +74,7 @@ def variables_of(node: Node) -> set[int]:
 
 
 def sizes_of(powers: Powers, form: Node) -> Iterator[float]:
-    """The coefficients that a power law, or its inverse, has in a form beside another term or in a function."""
+    """The coefficients that a power law has in a form, over another term or in a function."""
     for node in (node for _, node in places(form) if node.kind != TERM):
         terms = [*node.children, *[term(1.0, (0.0,) * len(powers))] * (node.kind != SUM)]
         for one, other in itertools.permutations(terms, 2):

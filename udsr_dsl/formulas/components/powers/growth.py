@@ -99,9 +99,8 @@ class Grower:
         rng, i = self._rng, int(self._rng.integers(len(familiar.values)))
         found = shapes.Proposal(familiar.build(i), familiar.values[i], 0.0, True, rng)
         sizes = [self._pieces.plain_size(found.piece, found.peak), *sizes_of(found.piece.powers, form)]
-        found.multiple = (
-            shapes.sign(rng) * sizes[rng.integers(len(sizes)) * (rng.random() < tuning.OWN_AGAIN)]
-        )
+        size = sizes[rng.integers(len(sizes))] if rng.random() < tuning.OWN_AGAIN else sizes[0]
+        found.multiple = shapes.sign(rng) * size
         found.plain = bool(found.multiple) and rng.random() < tuning.PLAIN_START
         return found
 
