@@ -150,9 +150,8 @@ class _Reading:
         else:
             self.bits += _ANOTHER_LITERAL * max(0, self._literals - 1)
         pure = len(set(self._pure_inputs()) - self._angles) + (is_pure and measured)
-        self.bits += (
-            _PURE_INPUT * pure + _ANGLE * len(self._angles) + _ANOTHER_LITERAL * self._literals * bool(pure)
-        )
+        self.bits += _PURE_INPUT * pure + _ANGLE * len(self._angles)
+        self.bits += _ANOTHER_LITERAL * self._literals * bool(pure)
         self.is_mixed = bool(measured and pure)
 
     def _sum(self, terms: list[Term], depth: int) -> Units:

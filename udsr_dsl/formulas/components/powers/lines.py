@@ -17,7 +17,7 @@ def straight_lines(space: Space) -> Population:
     inputs = [Symbol(token.name) for token in space.spec.tokens if token.kind is Kind.INPUT]
     a, b, lines = Symbol("#0"), Symbol("#1"), []
     for x in inputs if len(space.holes) == 1 and len(inputs) <= _MOST_INPUTS else ():
-        for term in (call("/", a, x), *(call("*", a, axis) for axis in (x, *(call(f, x) for f in _AXES)))):
+        for term in (call("/", a, x), call("*", a, x), *(call("*", a, call(f, x)) for f in _AXES)):
             found = spelled(space, 0, call("+", term, b), {a.name: 1.0, b.name: 1.0})
             lines += [found[0]] if found and space.admits_one(found[0]) else []
     return Population.of(lines, space.width)
