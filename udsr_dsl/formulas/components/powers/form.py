@@ -101,16 +101,15 @@ def tabulate(forms: Sequence[Node], variables: int) -> tuple[np.ndarray, np.ndar
     """The tables of several forms, one below the other, and where each starts."""
     cells: list[float] = []
     starts, blank, width = [0], (0.0,) * variables, POWERS + variables
-
-    def add(node: Node, parent: int) -> None:
-        row = len(cells) // width - starts[-1]
-        cells.extend((node.kind, parent, node.fresh, node.number))
-        cells.extend(node.powers or blank)
-        for child in node.children:
-            add(child, row)
-
     for form in forms:
-        add(form, -1)
+        pending = [(form, -1)]  # a recursive closure would keep `cells` until the cycle collector came
+        while pending:
+            node, parent = pending.pop()
+            row = len(cells) // width - starts[-1]
+            cells += node.kind, parent, node.fresh, node.number
+            cells += node.powers or blank
+            for child in reversed(node.children):
+                pending.append((child, row))
         starts.append(len(cells) // width)
     return np.array(cells, float).reshape(-1, width), np.array(starts)
 
