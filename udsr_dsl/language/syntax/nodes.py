@@ -165,6 +165,14 @@ class HoldoutLine(NamedTuple):
     range: Interval | None = None
 
 
+class InitialLine(NamedTuple):
+    """The `values` of some states at the start, which is `at` a time or else the first row."""
+
+    names: tuple[Word, ...]
+    values: tuple[Value, ...]
+    at: Value | None
+
+
 class SetLine(NamedTuple):
     name: Word
     members: tuple[Word, ...]
@@ -282,9 +290,8 @@ class HoleBlock(NamedTuple):
     blocks: tuple[Block, ...]
 
 
-Statement = (
-    Use | ColumnLine | Declaration | UnitLine | NoiseLine | HoldoutLine | EquationLine | Block | HoleBlock
-)
+Setting = UnitLine | NoiseLine | HoldoutLine | InitialLine
+Statement = Use | ColumnLine | Declaration | Setting | EquationLine | Block | HoleBlock
 
 _Line = TypeVar("_Line")
 
@@ -296,6 +303,8 @@ def heading_of(line: Statement) -> Word:
     """The word that a statement starts with, and a place to point at."""
     if isinstance(line, Use | HoldoutLine):
         return Word("use" if isinstance(line, Use) else "holdout", line.span)
+    if isinstance(line, InitialLine):
+        return Word("initial", line.names[0].span)
     if isinstance(line, ColumnLine | EquationLine | Block):
         return Word(line.keyword, line.span)
     return Word(

@@ -23,6 +23,7 @@ from udsr_dsl.language.syntax.nodes import (
     EquationLine,
     FormulaLine,
     HoldoutLine,
+    InitialLine,
     LimitLine,
     Linear,
     NoiseLine,
@@ -150,6 +151,12 @@ def _holdout(node: Node) -> list[HoldoutLine]:
         hint = "write `holdout 20%`, or `holdout 0%` to undo an inherited one"
         raise fault("bad-number", "the share must be at least 0% and below 100%", node.children[0].span, hint)
     return [line._replace(share=percent / 100, by_group=node.children[-1].kind == "by_group")]
+
+
+def _initial(node: Node) -> list[InitialLine]:
+    names, values = zip(*(child.children for child in node.children if child.kind == "point"), strict=True)
+    at = None if node.children[-1].kind == "point" else notation.value(node.children[-1])
+    return [InitialLine(tuple(map(notation.word, names)), tuple(map(notation.value, values)), at)]
 
 
 def _tokens(line: Node) -> list[Entry]:
@@ -316,6 +323,8 @@ STATEMENTS: dict[str, Callable[[Node], Sequence[Statement]]] = {
     "params": _params,
     "unit_definition": _unit_definition,
     "noise": _noise,
+    "hidden": _columns,
+    "initial": _initial,
     **dict.fromkeys(("holdout_share", "holdout_labels", "holdout_range"), _holdout),
     **dict.fromkeys(("model", "guess"), _equation),
 }

@@ -1,0 +1,1 @@
+"""A fitted system as code, as LaTeX and as SBML."""

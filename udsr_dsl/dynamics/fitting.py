@@ -1,0 +1,215 @@
+"""Fitting a system's numbers by simulation.
+
+With a `pull`, the simulation is drawn towards each measurement once it has been compared with it. That does
+what multiple shooting does, without more unknowns: errors cannot build up, so oscillators and chaotic systems
+lose their false optima. The pull is then released in steps.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from udsr_dsl.dynamics.problem import Problem
+from udsr_dsl.dynamics.simulation import ACCURATE, BRISK, PLENTIFUL, ROUGH, THOROUGH, Effort, Simulator
+from udsr_dsl.expression.tree import Apply, walk
+from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.unknowns import in_order
+
+PULLS = (1.0, 0.4, 0.12, 0.03, 0.0)
+_TOLERANCE_SHARE = 1e-3  # of the misfit, which it follows down
+_NUDGE, _CENTRAL_NUDGE, _NUDGE_AT_JUMPS = 1e-7, 1e-5, 1e-4  # of the change that would remake the trajectory
+_LONGEST_REACH, _SHORTEST_REACH = 1e2, 1e-4  # that change, as a multiple of the number
+_JUMPS = ("step", "sign")
+_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-5, 1e-15, 1e5
+_LONGEST_STRIDE = 2.0  # of a number's logarithm
+
+
+class Care(NamedTuple):
+    """A fit ends after so many `steps`, or when the deviance promises to fall by less than `enough`."""
+
+    steps: int
+    enough: float
+    effort: Effort = BRISK
+    tolerance: float = ROUGH
+
+
+BRIEF, PATIENT, FINAL = Care(14, 0.1), Care(60, 0.01, PLENTIFUL), Care(200, 1e-6, THOROUGH, 1e-9)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`predicted` has an entry for each measured cell, and `jacobian` its slope by each of `numbers`.
+
+    `deviance` includes the priors on params.
+    """
+
+    formula: Formula
+    pull: float
+    deviance: float
+    numbers: np.ndarray
+    predicted: np.ndarray
+    jacobian: np.ndarray
+    tolerance: float
+
+
+def with_numbers(formula: Formula, numbers: np.ndarray) -> Formula:
+    x, grouped = numbers.tolist(), len(numbers) - len(formula.values)
+    groups = {name: tuple(x[i : grouped : len(formula.groups)]) for i, name in enumerate(formula.groups)}
+    return replace(formula, values=dict(zip(formula.values, x[grouped:], strict=True)), groups=groups)
+
+
+def slots_of(formula: Formula, groups: int) -> np.ndarray:
+    """Where each name's value is among the numbers, as `[group, name]`."""
+    own = np.arange(groups * len(formula.groups)).reshape(groups, -1)
+    return np.hstack([own, np.tile(own.size + np.arange(len(formula.values)), (groups, 1))])
+
+
+class Fitter:
+    """For one form. `names` has an entry for each number, and `spend` is told of each simulation.
+
+    If that returns False, the fit under way ends where it is.
+    """
+
+    def __init__(self, problem: Problem, formula: Formula, spend: Callable[[], bool] = lambda: True) -> None:
+        self.problem, self._formula, self._spend = problem, formula, spend
+        courses, distinct = problem.courses, [*formula.groups, *formula.values]
+        self.names = [*formula.groups] * len(courses.labels) + [*formula.values]
+        self._simulator = Simulator(problem.system, formula.expr, distinct, courses, len(distinct) + 1)
+        self._slots = slots_of(formula, len(courses.labels))
+        self._cell_slots = self._slots[courses.groups[courses.cells[0]]]
+        self._lanes = np.eye(len(distinct), self._simulator.width, 1)
+        known = np.reshape([problem.unknown(formula, name) for name in self.names], (-1, 5))
+        self._centres, hints, self.lower, self.upper, self._pulls = known.T
+        self.start = np.clip(in_order(formula.groups, formula.values), self.lower, self.upper)
+        self._hints = np.where(hints > 0, hints, np.where(self.start == 0, 1, np.abs(self.start)))
+        self._jumps = any(isinstance(node, Apply) and node.name in _JUMPS for node in walk(formula.expr))
+
+    def _simulated(self, x: np.ndarray, nudges: np.ndarray, pull: float, care: Care) -> Trial | None:
+        rows, columns = self.problem.courses.cells
+        nudges = np.where((x + nudges > self.upper) | (x + nudges < self.lower), -nudges, nudges)
+        nudges = (x + nudges) - x
+        numbers = x[self._slots, None] + nudges[self._slots, None] * self._lanes
+        states = self._simulator.states(numbers, pull, care.tolerance, care.effort)
+        cells = self._simulator.outputs(numbers, states)[rows, columns, : len(self._lanes) + 1]
+        deviance = self.problem.noise.judged(cells[:, 0])[0] + float(np.sum(self._priors(x) ** 2))
+        if not deviance < math.inf:
+            return None
+        jacobian = slopes = (cells[:, 1:] - cells[:, :1]) / nudges[self._cell_slots]
+        slopes[~(np.abs(slopes) < 1e150)] = 0
+        if len(self._slots) > 1:
+            jacobian = np.zeros((len(cells), len(x)))
+            np.put_along_axis(jacobian, self._cell_slots, slopes, axis=1)
+        return Trial(self._formula, pull, deviance, x, cells[:, 0], jacobian, care.tolerance)
+
+    def _priors(self, x: np.ndarray) -> np.ndarray:
+        return (self._centres - x) * self._pulls
+
+    def _nudges(self, x: np.ndarray, near: Trial | None, share: float = _NUDGE) -> np.ndarray:
+        sizes, noise = np.maximum(np.abs(x), self._hints / _LONGEST_REACH), self.problem.noise
+        if near is not None:
+            slopes = np.sqrt(noise.weights**2 @ near.jacobian**2)
+            reach = np.linalg.norm(noise.values * noise.weights) / np.maximum(slopes, 1e-300)
+            sizes = np.clip(reach, _SHORTEST_REACH * np.abs(x) + 1e-300, _LONGEST_REACH * sizes)
+        return sizes * (_NUDGE_AT_JUMPS if self._jumps else share)
+
+    def equations(self, trial: Trial, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The standard residuals and their slopes, with a row more for each prior."""
+        noise = self.problem.noise
+        weights = noise.judged(trial.predicted)[1] if weights is None else weights
+        residuals, slopes = (noise.values - trial.predicted) * weights, trial.jacobian * weights[:, None]
+        if not (held := self._pulls > 0).any():
+            return residuals, slopes
+        return np.append(residuals, self._priors(trial.numbers)[held]), np.vstack(
+            [slopes, np.diag(self._pulls)[held]]
+        )
+
+    def sharpened(self, trial: Trial, care: Care) -> Trial:
+        """With a Jacobian from central differences, which is good enough to show redundant numbers."""
+        with np.errstate(all="ignore"):
+            nudges = self._nudges(trial.numbers, trial, _CENTRAL_NUDGE)
+            up, down = (self._simulated(trial.numbers, x, trial.pull, care) for x in (nudges, -nudges))
+        if not (up and down):
+            return trial
+        both = up.jacobian.any(axis=0) & down.jacobian.any(axis=0)
+        return replace(trial, jacobian=(up.jacobian + down.jacobian) / (1 + both))
+
+    def fit(
+        self,
+        start: Trial | np.ndarray,
+        pull: float,
+        care: Care,
+        ceiling: float = math.inf,
+        fixed: Collection[str] = (),
+        geometric: Collection[str] = (),
+    ) -> Trial | None:
+        """Levenberg-Marquardt, given up once it no longer promises a deviance below the `ceiling`.
+
+        The `geometric` numbers move by factors, and so keep their signs and can cross many decades.
+        """
+        near, x = (start, start.numbers) if isinstance(start, Trial) else (None, start)
+        care = care._replace(tolerance=min(care.tolerance, near.tolerance)) if near else care
+        loose, by_factors = ~np.isin(self.names, [*fixed]), np.isin(self.names, [*geometric]) & (x != 0)
+        self._spend()
+        with np.errstate(all="ignore"):
+            best = self._simulated(x, self._nudges(x, near), pull, care)
+            best = best and self._descended(best, care, ceiling, loose, by_factors)
+        return best and replace(best, formula=with_numbers(self._formula, best.numbers))
+
+    def _descended(
+        self, best: Trial, care: Care, ceiling: float, loose: np.ndarray, by_factors: np.ndarray
+    ) -> Trial:
+        noise, damping, moved = self.problem.noise, _FIRST_DAMPING, True
+        for count in range(care.steps):
+            x = best.numbers
+            if moved:
+                wanted = max(_TOLERANCE_SHARE * noise.misfit(best.predicted).min(), ACCURATE)
+                if wanted < care.tolerance / 3:
+                    finer = care._replace(tolerance=max(wanted / 10, ACCURATE))
+                    if closer := self._simulated(x, self._nudges(x, best), best.pull, finer):
+                        best, care = closer, finer
+                residuals, slopes = self.equations(best)
+                downhill = residuals @ slopes
+                free = loose & ~np.where(downhill < 0, x <= self.lower, x >= self.upper)
+                lengths = np.sqrt(np.einsum("ij,ij->j", slopes, slopes))
+                if by_factors.any():  # or else a number that hardly counts would run off to infinity
+                    lengths = np.where(
+                        by_factors, (lengths * np.abs(x))[by_factors].max() / np.abs(x), lengths
+                    )
+                scaled = slopes * (scales := np.where(free & (lengths > 0), 1 / lengths, 0))
+                if not (np.isfinite(normal := scaled.T @ scaled).all() and free.any()):
+                    break
+                strengths, axes = np.linalg.eigh(normal)
+                strengths, along = np.maximum(strengths, 0), downhill * scales @ axes
+                whole = along / (strengths + 1e-13)
+                if along @ whole < care.enough or (
+                    count > 1
+                    and noise.judged(best.predicted + best.jacobian @ (axes @ whole * scales))[0] > ceiling
+                ):
+                    break
+            shares = along / (strengths + damping)
+            step = axes @ shares * scales
+            factors = np.exp(np.clip(step / x, -_LONGEST_STRIDE, _LONGEST_STRIDE))
+            x = np.clip(np.where(by_factors, x * factors, x + step), self.lower, self.upper)
+            if damping > _MOST_DAMPING or not self._spend():
+                break
+            trial = self._simulated(x, self._nudges(x, best), best.pull, care)
+            if moved := trial is not None and trial.deviance < best.deviance:
+                assert trial is not None
+                is_fair = best.deviance - trial.deviance > along @ shares / 3
+                best, damping = trial, max(damping / (20 if is_fair else 1.5), _LEAST_DAMPING)
+            elif along @ shares < care.enough:
+                break
+            else:
+                damping *= 30 if damping < 1e-3 else 6
+        return best
+
+    def released(self, trial: Trial, care: Care, pulls: Sequence[float] = PULLS) -> Trial | None:
+        """The fit without a pull, by way of the weaker ones."""
+        for pull in (pull for pull in pulls if 0 < pull < trial.pull):
+            trial = self.fit(trial, pull, BRIEF) or trial
+        return self.fit(trial, 0, care)

@@ -1,0 +1,70 @@
+"""What a result must say about its chosen system."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from udsr_dsl.dynamics.finishing import Member
+from udsr_dsl.dynamics.noise import correlation
+from udsr_dsl.dynamics.result import SystemModel
+from udsr_dsl.dynamics.uncertainty import Uncertainty
+from udsr_dsl.formulas.results.uncertainty import UNIDENTIFIABLE
+from udsr_dsl.language.faults import listing
+from udsr_dsl.numerics.likelihoods import Relative
+
+_POOR = 0.5  # an R²
+_EXCESS = 4.0  # standard deviations of chi-square
+
+
+def remarks(
+    member: Member, model: SystemModel, errors: Uncertainty, outliers: Sequence[int]
+) -> Iterator[str]:
+    problem, trial, noise = member.problem, member.trial, member.problem.noise
+    for verdict in member.binding:
+        yield f"`{verdict.property.text}` binds: the free fit breaks it, and this is the best that keeps it."
+    if problem.bound.chooses_noise and noise.kind == Relative.name:
+        yield "The scatter grows with the values, so the fit assumes relative noise."
+    if outliers:
+        rows = listing(str(row + 1) for row in outliers)
+        yield f"Values too far from the trajectory to be noise got no weight, in the data rows {rows}."
+    if trial.pull:
+        yield (
+            "No free simulation stays near the data, as with a chaotic system over a long time. "
+            "The numbers, and the errors of the fit, come from a simulation that is corrected at each row."
+        )
+    elif model.r2 < _POOR:
+        yield f"The simulation explains little (R² is {model.r2:.2g}), so its numbers mean little."
+    residuals = (noise.values - trial.predicted) * noise.judged(trial.predicted)[1]
+    value, is_more = correlation(problem.courses, residuals)
+    if is_more and not noise.is_exact(trial.predicted):
+        factor = math.sqrt((1 + value) / (1 - value + 1e-6))
+        yield (
+            f"Neighbouring residuals are correlated ({value:.2f}), so the equations miss something, "
+            f"or the noise drifts. The errors assume neither, and may be {factor:.1f} times too small."
+        )
+    if model.chi2 and model.dof and model.chi2 > model.dof + _EXCESS * math.sqrt(2 * model.dof):
+        yield "The stated errors do not explain the scatter, so the errors of the numbers are too small."
+    if errors.is_uneven:
+        yield (
+            "The columns scatter by different amounts. The fit weights them alike and its errors allow "
+            "for that; `noise gaussian` would weight each by its own scatter."
+        )
+    flat = dict.fromkeys(one.name for one in model.constants if one.flag == UNIDENTIFIABLE)
+    flat |= dict.fromkeys(f"the start of {one.name}" for one in model.initial if one.flag == UNIDENTIFIABLE)
+    if flat:
+        yield f"The data do not determine {listing(flat)}: other values give the same trajectories."
+
+
+def tie_remark(best: SystemModel, rival: SystemModel, is_search: bool) -> str:
+    if not is_search:
+        pairs = zip(best.constants, rival.constants, strict=True)
+        moved = (one for ours, one in pairs if not math.isclose(ours.value, one.value, rel_tol=0.02))
+        values = (f"{one.name}{f'[{one.group}]' * bool(one.group)} = {one.value:.4g}" for one in moved)
+        return f"The data cannot tell this fit from another, which is listed as a tie: {listing(values)}."
+    ours = best.texts(4)
+    other = "; ".join(f"{left} = {right}" for left, right in rival.texts(4).items() if right != ours[left])
+    return (
+        f"These data cannot tell the chosen equations from those listed as ties, such as {other}. "
+        "A trajectory from another start may."
+    )

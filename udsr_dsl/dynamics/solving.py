@@ -1,0 +1,251 @@
+"""The two kinds of run, up to their finished members: a fit of known equations, and a search."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from udsr_dsl.dynamics.checkpoint import Checkpoint, Kept
+from udsr_dsl.dynamics.finishing import Member, measured, polished, tracks
+from udsr_dsl.dynamics.fitting import FINAL, PATIENT, PULLS, Fitter, Trial
+from udsr_dsl.dynamics.laws import Laws
+from udsr_dsl.dynamics.meter import Meter
+from udsr_dsl.dynamics.opening import open_search
+from udsr_dsl.dynamics.problem import Problem
+from udsr_dsl.dynamics.search import Candidate, Search, shape_bits
+from udsr_dsl.dynamics.starts import MOST_STARTS, natural_sizes, optima
+from udsr_dsl.dynamics.terms import Filling, formula_of, merged, refilled, split
+from udsr_dsl.dynamics.weighing import FINISHING, SEARCHING, opened, reweighed
+from udsr_dsl.expression.printing import to_text
+from udsr_dsl.expression.tree import Number, substitute
+from udsr_dsl.family.request import Progress
+from udsr_dsl.formulas.fitting.formula import is_nameless
+from udsr_dsl.language.checking.dynamics import free_hole
+
+_SEARCH_SHARE = 0.9  # of the limits; the rest is for finishing
+_KEPT, _FINALISTS, _OPTIMA = (
+    8,
+    8,
+    6,
+)  # systems in a checkpoint, finished besides the front, and fits of one form
+_REWEIGHINGS = 5
+_GUESS_STARTS = 12
+_NEEDED = 30  # simulations that a step of finishing may take although the budget is spent
+_SAME = 0.05  # a difference in deviance
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`best` is one of the `members`, and None if none has every required property."""
+
+    best: Member | None
+    members: Sequence[Member]
+    guesses: Sequence[tuple[str, Member]]
+    stopped: str
+
+
+def fit(problem: Problem, meter: Meter, rng: np.random.Generator) -> Outcome:
+    meter.share, formula = _SEARCH_SHARE, problem.completed(problem.first_guess())
+    trials = optima(problem, formula, rng, meter.spend, MOST_STARTS)
+    fitter = Fitter(problem, natural_sizes(problem, formula))
+    if (pulled := fitter.fit(fitter.start, PULLS[0], PATIENT)) and tracks(
+        problem, pulled, next(iter(trials), None)
+    ):
+        trials = sorted(filter(None, (fitter.fit(pulled, pull, PATIENT) for pull in PULLS)), key=_deviance)[
+            :1
+        ]
+    if not trials and (slow := fitter.fit(fitter.start, 0, FINAL._replace(steps=PATIENT.steps))):
+        trials = [slow]  # it takes more steps than a start is allowed
+    if not trials:
+        return Outcome(None, [], [], "fitted")
+    problem, trials = _settled(problem, trials[:_OPTIMA], meter.allowance(_NEEDED))
+    laws = Laws(problem)
+    members = [measured(problem, laws, trial, {}, 0) for trial in trials]
+    lawful = [one for one in members if one.holds]
+    least = min((one.trial.deviance for one in lawful), default=0)
+    best = min((one for one in lawful if one.trial.deviance < least + _SAME), key=_strangeness, default=None)
+    return _finished(best, members, laws, meter, rng, "fitted")
+
+
+def _deviance(trial: Trial) -> float:
+    return trial.deviance
+
+
+def _strangeness(member: Member) -> tuple[int, float]:
+    """Of equal fits, the one nearest to the stated starts wins, and else the one with fewest negatives."""
+    formula, params = member.trial.formula, member.problem.bound.spec.params
+    values = {**formula.values, **{name: x[0] for name, x in formula.groups.items()}}
+    pairs = [(values[one.name], one.start) for one in params if one.start and one.name in values]
+    distance = sum(abs(x - start) / (abs(x) + abs(start)) for x, start in pairs)
+    return round(10 * distance), sum(x < 0 for x in values.values())
+
+
+def _settled(
+    problem: Problem, trials: Sequence[Trial], spend: Callable[[], bool]
+) -> tuple[Problem, list[Trial]]:
+    """Under the noise that the first of them implies, which is refitted until that stays as it is."""
+    best, start = trials[0], problem
+    for _ in range(_REWEIGHINGS):
+        if (new := reweighed(problem, best, FINISHING)) is problem:
+            break
+        problem, best = (
+            new,
+            Fitter(new, best.formula, spend).fit(best, best.pull, PATIENT) or best,
+        )
+    others = (
+        one if problem is start else Fitter(problem, one.formula, spend).fit(one, one.pull, PATIENT)
+        for one in trials[1:]
+    )
+    return problem, [best, *filter(None, others)]
+
+
+def _finished(
+    best: Member | None,
+    members: Sequence[Member],
+    laws: Laws,
+    meter: Meter,
+    rng: np.random.Generator,
+    stopped: str,
+) -> Outcome:
+    if best is None:
+        return Outcome(None, members, [], stopped)
+    meter.share, final = 1.0, polished(best, laws, meter.allowance(_NEEDED))
+    guesses = _guesses(
+        best.problem, refilled(best.problem, best.filling, best.trial.formula), best.trial, meter, rng
+    )
+    return Outcome(final, [final if one is best else one for one in members], guesses, stopped)
+
+
+def _guesses(
+    problem: Problem, filling: Filling, beside: Trial, meter: Meter, rng: np.random.Generator
+) -> list[tuple[str, Member]]:
+    """Each is fitted freely, with the chosen system's formula for whatever it does not give."""
+    found = []
+    for name, models in problem.bound.guesses.items():
+        own = Problem(problem.bound, problem.courses, models).under(problem.noise)
+        if any(hole.name not in filling for hole in own.holes):
+            continue
+        kept, first = {hole.name: filling[hole.name] for hole in own.holes}, own.first_guess()
+        formula = formula_of(own, kept, first)
+        sized = set(formula.values) - set(first.values)
+        for trial in optima(
+            own, formula, rng, meter.allowance(_GUESS_STARTS * _NEEDED), _GUESS_STARTS, sized
+        )[:1]:
+            stated = [term for expr in models.values() for term in split(expr, lambda *_: False)]
+            bits = shape_bits({**kept, "": tuple(stated)}) if filling else 0
+            found.append((name, measured(own, Laws(own), trial, kept, bits, mend=False)))
+    return found
+
+
+def search(problem: Problem, meter: Meter, rng: np.random.Generator, checkpoint: Checkpoint) -> Outcome:
+    meter.share, journal = _SEARCH_SHARE, meter.request.journal
+
+    def report(saves: bool = False) -> None:
+        rates = problem.equations(state.best.trial.formula) if state.best else {}
+        numbers = (
+            {name: Number(x) for name, x in state.best.trial.formula.values.items()} if state.best else {}
+        )
+        line = "; ".join(f"{name} = {to_text(substitute(expr, numbers), 3)}" for name, expr in rates.items())
+        meter.request.watch(Progress(meter.seconds, meter.evaluations, line))
+        if journal.saves and state.best and (saves or journal.due()):
+            journal.save(Checkpoint(meter.seconds, meter.evaluations, _kept(state)).record())
+
+    problem, smooth = opened(problem)
+    state = Search(problem, meter, rng, report)
+    state.restart(problem, checkpoint.kept)
+    open_search(state, smooth)
+    _offer_guesses(state, meter, rng)
+    state.descend()
+    if (
+        state.best
+        and not meter.reason
+        and (new := reweighed(problem, state.best.trial, SEARCHING)) is not problem
+    ):
+        state.restart(new, _kept(state))
+        state.descend()
+    stopped = _with_help(state, meter)
+    report(saves=True)
+    return _finish_search(state, meter, rng, stopped)
+
+
+def _kept(state: Search) -> list[Kept]:
+    ranked = sorted(state.pool.values(), key=lambda one: (not one.is_lawful, one.bits))
+    return [(one.filling, one.trial.formula, one.trial.pull) for one in ranked[:_KEPT]]
+
+
+def _offer_guesses(state: Search, meter: Meter, rng: np.random.Generator) -> None:
+    """A guess for a free rate joins the search if the rules admit it."""
+    if not (best := state.best):
+        return
+    for name, member in _guesses(state.problem, best.filling, best.trial, meter, rng):
+        formula, filling = member.trial.formula, dict(best.filling)
+        fitted = {name: Number(x) for name, x in formula.values.items() if is_nameless(name)}
+        for rate in state.problem.bound.guesses[name]:
+            if vocabulary := state.vocabularies.get(free_hole(rate)):
+                law = substitute(member.problem.equations(formula)[rate], fitted)
+                terms = split(law, lambda number, _, fitted=fitted: number in fitted.values())  # type: ignore[misc]
+                filling[free_hole(rate)] = vocabulary.admitted(terms, strict=True) or filling[free_hole(rate)]
+        state.offer(filling, merged(best.trial.formula, formula), best.trial.pull)
+
+
+def _with_help(state: Search, meter: Meter) -> str:
+    """Until nothing is left to explain, and a round of the components has not changed the best system."""
+    while not meter.reason:
+        before = state.best
+        if before and state.verdict() == "exact" and state.problem.noise.is_at_floor(before.trial.predicted):
+            return "exact"
+        could = state.ask_components()
+        state.descend()
+        is_same = before and state.best and state.best.bits > before.bits - 1
+        if not meter.reason and (not could or (is_same and state.verdict())):
+            return state.verdict() or "exhausted"
+    return meter.reason
+
+
+def _finalists(state: Search) -> list[Candidate]:
+    """The best, the best that needed no pull, and then the best of each smaller size."""
+    ranked = [one for one in state.ranked if one.is_lawful] or state.ranked[:1]
+    chosen = [*ranked[:_FINALISTS], *[one for one in ranked if not one.trial.pull][:2]]
+    by_size = {one.size: one for one in reversed(state.ranked)}
+    chosen += [by_size[size] for size in sorted(by_size)[:_FINALISTS]]
+    return list({id(one): one for one in chosen}.values())
+
+
+def _finish_search(state: Search, meter: Meter, rng: np.random.Generator, stopped: str) -> Outcome:
+    problem, laws, meter.share = state.problem, state.laws, 1.0
+    pairs: list[tuple[Candidate, Trial]] = []
+    for one in _finalists(state):
+        if meter.reason and pairs:
+            break
+        free = (
+            Fitter(problem, one.trial.formula, meter.allowance(_NEEDED * (not pairs))).released(
+                one.trial, PATIENT
+            )
+            if one.trial.pull
+            else one.trial
+        )
+        if one is state.best and tracks(problem, one.trial, free):
+            pairs = [(other, other.trial) for other in _finalists(state)]
+            break
+        pairs += [(one, free)] if free else []
+    members = [measured(problem, laws, trial, one.filling, shape_bits(one.filling)) for one, trial in pairs]
+    members = sorted((one for one in members if laws.keeps_form(one.trial.formula)), key=lambda one: one.bits)
+    best = next((one for one in members if one.holds), None)
+    if best and (new := _settled(problem, [best.trial], meter.allowance(_NEEDED))[0]) is not problem:
+        refits = (
+            (
+                one,
+                Fitter(new, one.trial.formula, meter.allowance(_NEEDED // 10)).fit(
+                    one.trial, one.trial.pull, PATIENT
+                ),
+            )
+            for one in members
+        )
+        again = [
+            measured(new, laws, trial, one.filling, shape_bits(one.filling)) for one, trial in refits if trial
+        ]
+        if lawful := [one for one in again if one.holds and laws.keeps_form(one.trial.formula)]:
+            members, best = lawful, min(lawful, key=lambda one: one.bits)
+    return _finished(best, members, laws, meter, rng, stopped)
