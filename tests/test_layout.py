@@ -22,7 +22,7 @@ LAYERS = {
         "estimator editor",
         "api old_paths",
         "runs",
-        "targets",
+        "targets dynamics",
         "formulas kernels matrices",
         "family",
         "data",

@@ -21,6 +21,7 @@ from udsr_dsl.runs.folder import open_folder
 from udsr_dsl.runs.launch import request_for, require_whole, seed_or_new, start
 
 if TYPE_CHECKING:
+    from udsr_dsl.dynamics.result import DynamicsResult
     from udsr_dsl.formulas.results.result import Result
     from udsr_dsl.formulas.results.standings import Comparison
     from udsr_dsl.formulas.space.space import Space
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from udsr_dsl.matrices.result import MatrixResult
     from udsr_dsl.targets.result import TargetsResult
 
-    AnyResult = Result | TargetsResult | KernelResult | MatrixResult
+    AnyResult = Result | TargetsResult | DynamicsResult | KernelResult | MatrixResult
 
 
 def compile(text: str) -> Spec:

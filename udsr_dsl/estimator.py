@@ -129,8 +129,8 @@ def _checked(spec: Any) -> CheckedSpec:
         spec = _read(spec, None)
     if not isinstance(spec, api.Spec):
         raise SpecError(Diagnostic("bad-option", f"spec must be text, a path or a Spec, not {spec!r:.40}"))
-    if spec._checked.program.family == "matrices":
-        raise SpecError(Diagnostic("not-applicable", "a search over matrices has no target to regress on"))
+    if (family := spec._checked.program.family) in ("matrices", "dynamics"):
+        raise SpecError(Diagnostic("not-applicable", f"a search over {family} has no target to regress on"))
     return spec._checked
 
 

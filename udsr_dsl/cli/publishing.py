@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from udsr_dsl.cli.common import RunFolder, reporting_faults
+from udsr_dsl.dynamics.result import DynamicsResult, SystemModel
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.formulas.results.exports.targets import Target
 from udsr_dsl.formulas.results.result import Model, Result
@@ -17,7 +18,7 @@ from udsr_dsl.targets.result import TargetsResult, one_target
 
 def export(
     folder: RunFolder,
-    to: Annotated[Target, typer.Option(help="What to write the formula in.")],
+    to: Annotated[Literal[Target, "sbml"], typer.Option(help="What to write the formula in.")],
     pick: Annotated[
         int | None,
         typer.Option(metavar="N", help="The formula with this # in the table. [default: the chosen one]"),
@@ -32,15 +33,19 @@ def export(
     """Print a saved run's formula as LaTeX or as code."""
     with reporting_faults():
         saved = open_folder(folder)
-        if (family := saved.manifest.family) not in ("formulas", "targets"):
+        if (family := saved.manifest.family) not in ("formulas", "targets", "dynamics"):
             message = f"the run in {folder} searched for {family}, so it has no formula to export"
             hint = f"`udsr report {folder}` describes it, and its result.json holds the fitted numbers"
             raise SpecError(Diagnostic("not-applicable", message, hint=hint))
         result = saved.result()
-        assert isinstance(result, Result | TargetsResult)
-        chosen: Result | TargetsResult | Model = result if target is None else one_target(result, target)
-        if pick is not None:
-            front = one_target(result, target).front
+        assert isinstance(result, Result | TargetsResult | DynamicsResult)
+        if isinstance(result, DynamicsResult) and target is not None:
+            raise SpecError(Diagnostic("not-applicable", "a system is exported whole, without `--target`"))
+        if not isinstance(result, DynamicsResult) and (target is not None or pick is not None):
+            result = one_target(result, target)
+        chosen: Result | TargetsResult | DynamicsResult | Model | SystemModel = result
+        if pick is not None and not isinstance(result, TargetsResult):
+            front = result.front
             if not 0 <= pick < len(front):
                 message = f"the front has no formula {pick}: its numbers run from 0 to {len(front) - 1}"
                 hint = f"`udsr resume {folder}` prints the table of a finished run, with the numbers under #"

@@ -10,7 +10,7 @@ import typer
 from udsr_dsl.cli.common import DataFile, Encoding, RunFolder, reporting_faults
 from udsr_dsl.data.encoded import EncodedPath
 from udsr_dsl.errors import Diagnostic, SpecError
-from udsr_dsl.family.abilities import SUGGESTED, HasIntervals, Suggests, require_coverage
+from udsr_dsl.family.abilities import SUGGESTED, HasIntervals, Starts, Suggests, require_coverage
 from udsr_dsl.runs.families import family_named
 from udsr_dsl.runs.files import write_csv
 from udsr_dsl.runs.folder import Folder, open_folder
@@ -22,6 +22,9 @@ def predict(
     interval: Annotated[
         float | None, typer.Option(metavar="LEVEL", help="Add bands that cover at this rate, such as 0.95.")
     ] = None,
+    initial: Annotated[
+        list[str] | None, typer.Option(metavar="STATE=VALUE", help="For dynamics, a start at the first row.")
+    ] = None,
     encoding: Encoding = None,
 ) -> None:
     """Print a saved run's prediction for each row, as CSV."""
@@ -32,6 +35,9 @@ def predict(
         saved = open_folder(folder)
         family, result = family_named(saved.manifest.family), saved.result()
         table = read_table(EncodedPath(data, encoding))
+        if initial and not isinstance(family, Starts):
+            raise _not_applicable("`--initial`", saved)
+        result = family.started(result, initial) if initial and isinstance(family, Starts) else result
         if interval is None:
             columns = family.predictions(result, table)
         elif isinstance(family, HasIntervals):

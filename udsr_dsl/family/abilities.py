@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from udsr_dsl.errors import Diagnostic, SpecError
@@ -18,6 +18,12 @@ COVERAGE, SUGGESTED = 0.95, 5  # unless others are asked for
 class HasIntervals(Protocol):
     def intervals(self, result: Any, source: Any, coverage: float, say: Callable[[str], None], /) -> Columns:
         """What `udsr predict --interval` prints. `say` takes what the user should know of the bands."""
+
+
+@runtime_checkable
+class Starts(Protocol):
+    def started(self, result: Any, settings: Sequence[str], /) -> Any:
+        """The result, made to predict from the starts that `udsr predict --initial` gives."""
 
 
 @runtime_checkable

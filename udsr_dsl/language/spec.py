@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from udsr_dsl.errors import fault
-from udsr_dsl.language.binding import kernels, matrices
+from udsr_dsl.language.binding import dynamics, kernels, matrices
 from udsr_dsl.language.binding.assumed_inputs import inputs_without_table
 from udsr_dsl.language.binding.columns import automatic_inputs, check_table
 from udsr_dsl.language.bound import BoundSpec
@@ -26,6 +26,7 @@ _CHECKS = {
     "formulas": resolution.check,
     "kernels": kernels.check,
     "matrices": matrices.check,
+    "dynamics": dynamics.check,
     targets.FAMILY: targets.check,
 }
 

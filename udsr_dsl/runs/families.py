@@ -10,6 +10,7 @@ from udsr_dsl.language.spec import CheckedSpec
 FAMILIES = {  # and titles
     "formulas": "A formula",
     "targets": "Formulas",
+    "dynamics": "Differential equations",
     "kernels": "A kernel",
     "matrices": "A matrix structure",
 }
@@ -25,6 +26,10 @@ def family_named(name: str) -> Family[Any]:
         from udsr_dsl.matrices import family as matrices
 
         return matrices
+    if name == "dynamics":
+        from udsr_dsl.dynamics import family as dynamics
+
+        return dynamics
     if name == "targets":
         from udsr_dsl.targets import family as targets
 

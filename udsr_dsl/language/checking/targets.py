@@ -158,11 +158,11 @@ class _Sharing:
 
 def parts_of(program: Program) -> list[Program]:
     """Programs for formulas, in the order of their first targets. Each ignores the others' columns."""
-    sharing, program = _Sharing(program), _with_distinct_linears(replace(program, family="formulas"))
+    sharing, program = _Sharing(program), with_distinct_linears(replace(program, family="formulas"))
     return [_part(program, targets, sharing) for targets in sharing.groups()]
 
 
-def _with_distinct_linears(program: Program) -> Program:
+def with_distinct_linears(program: Program) -> Program:
     """Each model has numbered its own from 1."""
     count, renamed = 0, {}
     for line in program.equation_lines("model"):

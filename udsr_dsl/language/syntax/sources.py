@@ -16,7 +16,7 @@ from udsr_dsl.language.syntax.parser import grammar_folder
 from udsr_dsl.language.syntax.scanner import scan
 from udsr_dsl.language.syntax.statements import StatementReader
 
-_OTHER_FAMILIES = ("kernels", "matrices")  # each is named after its built-in file
+_OTHER_FAMILIES = ("kernels", "matrices", "dynamics")  # each is named after its built-in file
 
 
 def read_text(path: Path, span: Span | None = None) -> str:

@@ -15,21 +15,23 @@ from udsr_dsl.language.syntax.nodes import Block, HoleBlock, Statement, Use, Wor
 from udsr_dsl.language.syntax.parse_errors import parse_or_explain
 from udsr_dsl.language.syntax.parser import Node, grammar_folder
 from udsr_dsl.language.syntax.readers import BLOCKS, STATEMENTS
-from udsr_dsl.language.syntax.scanner import SIGN, Lexeme, Line, covering, outline, touching
+from udsr_dsl.language.syntax.scanner import NAME, SIGN, Lexeme, Line, covering, outline, touching
 
 _IN_A_HOLE = ("library", "constraints", "grammar")
+_OF_DYNAMICS = ("time", "state", "hidden", "initial", "conserved")
 
 
 class StatementReader:
     """Reads on past faulty lines, and keeps their words in `unread`.
 
-    Once it has read `use matrices`, in any file, it reads all that follows in the notation of matrices.
+    Once it has read `use matrices`, in any file, it reads all that follows in the notation of matrices,
+    and likewise for `use dynamics`.
     """
 
     def __init__(self, faults: Faults) -> None:
         self.unread: set[str] = set()
         self._faults = faults
-        self._of_matrices = False
+        self._of_matrices = self._of_dynamics = False
 
     def read(self, text: str, file: str) -> Iterator[Statement]:
         """A line is read only when it is asked for, so the file of a `use` can be read before the next."""
@@ -49,6 +51,7 @@ class StatementReader:
                 statements = self._statement(line)
             for statement in statements:
                 self._of_matrices |= isinstance(statement, Use) and statement[:2] == ("matrices", False)
+                self._of_dynamics |= isinstance(statement, Use) and statement[:2] == ("dynamics", False)
                 yield statement
 
     @contextmanager
@@ -100,7 +103,24 @@ class StatementReader:
 
     def _parsed(self, lexemes: Sequence[Lexeme], start: str) -> Node:
         as_matrices = self._of_matrices and start != "columns"
-        return (matrix_notation.parsed if as_matrices else parse_or_explain)(lexemes, start)
+        lexemes = _with_primes(lexemes) if self._of_dynamics else lexemes
+        node = (matrix_notation.parsed if as_matrices else parse_or_explain)(lexemes, start)
+        if node.kind in _OF_DYNAMICS and not self._of_dynamics:
+            message = f"`{node.kind}` belongs to differential equations"
+            raise fault("not-applicable", message, node.span, "start the spec with `use dynamics`")
+        return node
+
+
+def _with_primes(lexemes: Sequence[Lexeme]) -> list[Lexeme]:
+    """`x'` and `x''` are names."""
+    joined: list[Lexeme] = []
+    for lexeme in lexemes:
+        last = joined[-1] if joined and joined[-1].kind == NAME else None
+        if last and lexeme.text in ("'", "′", "’") and touching(last.span, lexeme.span):
+            joined[-1] = Lexeme(NAME, f"{last.text}'", covering(last.span, lexeme.span))
+        else:
+            joined.append(lexeme)
+    return joined
 
 
 @lru_cache(maxsize=16)

@@ -48,7 +48,7 @@ def to_latex(signature: Signature, digits: int | None = None) -> str:
     """In symbols, with tables of their values, or with `digits` in numbers. Comments explain the symbols."""
     setter = Typesetter(signature, digits, in_symbols=not digits)
     parts = [_equation(setter)]
-    parts += _groups(signature, setter) if digits else _tables(signature, setter)
+    parts += _groups(signature, setter) if digits else tables(signature, setter)
     quantities = (signature.target, *signature.inputs, *signature.params)
     comments = [f"{latex(setter.names[quantity.symbol])}: {quantity.meaning}" for quantity in quantities]
     exact = f"--digits {ALL_DIGITS} gives the exact formula"
@@ -86,7 +86,7 @@ def _equation(setter: Typesetter) -> str:
     return f"\\begin{{aligned}}\n{broken}\n\\end{{aligned}}"
 
 
-def _tables(signature: Signature, setter: Typesetter) -> Iterator[str]:
+def tables(signature: Signature, setter: Typesetter) -> Iterator[str]:
     """Those of the shared numbers, of the groups, and of the numbers that were snapped."""
     rows, groups, headings = [], dict[str, list[str]](), dict[str, str]()
     for entry in signature.table:
