@@ -106,3 +106,9 @@ def test_a_found_threshold_is_not_rounded_unless_to_zero(place, constants):
     text = "library { + - step CONST }; constraints { length 1..6 }; pipeline { powers }"
     found = run(text, B + (grid > place), evaluations=3000, a=grid).best.constants
     assert [(c.value, round(c.error, 2)) for c in found] == constants
+
+
+def test_the_few_rows_above_a_threshold_are_no_outliers_when_all_others_are_zero():
+    text = "library { * - step CONST }; constraints { length 1..6 }; pipeline { powers }"
+    result = run(text, B * (A > 3.3), evaluations=6000)
+    assert result.predict({"a": A, "b": B}) == pytest.approx(B * (A > 3.3))

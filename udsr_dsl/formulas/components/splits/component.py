@@ -76,6 +76,11 @@ class Splits(SearchComponent):
             self._failures = 0 if improved else self._failures + 1
             self._due = self.context.total + int(spent * _PATIENCE**self._failures)
 
+    def finish(self) -> None:
+        """A space that is listed takes no turns, and its expressions are screened with any threshold."""
+        if self._holes and self.context.exhausted and not self.context.archive.exact:
+            self.take_turn()
+
     @np.errstate(all="ignore")
     def take_turn(self) -> None:
         context = self.context
