@@ -152,12 +152,14 @@ class _Screen:
             if not cost < before - _PROGRESS or np.abs(scores).max() < _DOUBTFUL:
                 break
         wrong = (np.abs(scores) > _DOUBTFUL) & (np.abs(scores).max() > limit)
+        wrong &= self._varies_without(wrong)
         for _ in range(_HARD_FITS if wrong.any() else 0):
             fit, refitter, residuals = self._refit(formula, errors, 1.0 - wrong)
             formula, left_out = fit.formula, wrong
             errors, scores = _rescaled(residuals, errors, left_out)
             freedom = int(count - left_out.sum()) - _count(formula) - 1
             wrong = self._beyond(scores, freedom, self._places(formula, residuals.prediction))
+            wrong &= self._varies_without(wrong)
             if np.array_equal(wrong, left_out):
                 break
         bits = description_length(fit, refitter) - residual_bits(fit.loss, refitter)
@@ -175,6 +177,10 @@ class _Screen:
             scores[block] = part.values / part.errors()
             wrong[block] = self._beyond(scores[block], len(block), places[block])
         return replace(found, wrong=wrong, scores=scores)
+
+    def _varies_without(self, wrong: np.ndarray) -> bool:
+        """Rows that alone keep the target from being constant are its signal, as above a threshold."""
+        return len(np.unique(self._rows.target[~wrong])) > 1
 
     def believes(self, found: Finding, expected: bool) -> bool:
         """Unless `expected`, they must be gross, or stand apart from the tail of the other rows."""
