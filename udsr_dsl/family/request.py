@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -28,12 +28,21 @@ class Workers(Protocol):
     """A cluster, as a search sees it."""
 
     client: Any  # Dask's
+    lost: bool
 
-    def threads(self) -> dict[str, int]:
-        """Each worker's threads, by its address. It is an error to be without any for long."""
+    def prepare(self, function: Callable[..., object], *arguments: Any) -> None:
+        """Make this call on every worker and wait for it. Those that join later make it too."""
 
-    def await_workers(self) -> dict[str, int]:
-        """The same, once there is a worker."""
+    def ready(self) -> int:
+        """The threads of the workers that have made that call. It is an error to have none for long."""
+
+    def watching(self) -> AbstractContextManager[None]:
+        """If the cluster fails inside, the block ends, the user is told, and `lost` is true from then on."""
+
+    def results(
+        self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], cancelled: Callable[[], bool]
+    ) -> Iterator[tuple[int, Any]]:
+        """Each call's position and result as it is ready, until it is `cancelled` or the cluster `lost`."""
 
     def submit(self, function: Callable[..., Any], *arguments: Any, near: str | None = None) -> Any:
         """A future. The call runs on the worker `near` if it can, and again elsewhere if that is lost."""
@@ -59,6 +68,14 @@ class Request:
     watch: Callable[[Progress], None] = _ignore
     say: Callable[[str], None] = _ignore
     interrupt: threading.Event = field(default_factory=threading.Event)
+
+    @contextmanager
+    def workers(self, warm_up: Callable[..., object], *arguments: Any) -> Iterator[Workers | None]:
+        """The cluster, if there is one, once its workers have made this call."""
+        with self.cluster() if self.cluster else nullcontext() as workers:
+            if workers:
+                workers.prepare(warm_up, *arguments)
+            yield workers
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:

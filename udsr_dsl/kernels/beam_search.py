@@ -16,7 +16,7 @@ from operator import attrgetter
 import numpy as np
 
 from udsr_dsl.family.record import Record
-from udsr_dsl.family.request import INTERRUPTED, Progress, Request
+from udsr_dsl.family.request import INTERRUPTED, Progress, Request, Workers
 from udsr_dsl.kernels.base_kernels import SMOOTH
 from udsr_dsl.kernels.catalogue import Catalogue
 from udsr_dsl.kernels.kernel import Kernel, at_strength, combined, is_stationary, node, text_of
@@ -55,6 +55,10 @@ def likelihood_on(device: str, sample: Sample) -> MarginalLikelihood:
     # Compiles, or loads the compiled code, before the clock starts.
     Optimiser(Model(node("WN"), 0.0), CompiledLikelihood(sample.take(slice(2)))).advance(0, 0.0)
     return CompiledLikelihood(sample)
+
+
+def warm_up(device: str, sample: Sample) -> None:
+    likelihood_on(device, sample)
 
 
 @dataclass(frozen=True)
@@ -106,10 +110,16 @@ class BeamState:
 
 class BeamSearch:
     def __init__(
-        self, likelihood: MarginalLikelihood, catalogue: Catalogue, request: Request, state: BeamState
+        self,
+        likelihood: MarginalLikelihood,
+        catalogue: Catalogue,
+        request: Request,
+        state: BeamState,
+        workers: Workers | None = None,
     ) -> None:
         """Its clock starts here, from the time that `state` has used."""
         self._likelihood, self._catalogue, self._request = likelihood, catalogue, request
+        self._workers = workers
         self.state, self._began, self._deadline = state, time.perf_counter() - state.seconds, math.inf
         # Among many inputs, some LIN or change can always give the rows that fit worst a larger variance.
         # That raises the likelihood and spoils the predictions, so stationary kernels go first, and another
@@ -220,8 +230,23 @@ class BeamSearch:
         return [Optimiser(one, self._likelihood) for one in new if self._catalogue.space.admits(one.kernel)]
 
     def _advance(self, fits: Sequence[Optimiser], steps: int) -> None:
-        stop = self._cancelled
-        list(self._pool.map(lambda fit: None if stop() else fit.advance(steps, _TOLERANCE, stop), fits))
+        stop, left = self._cancelled, dict(enumerate(fits))
+        if self._workers:
+            shared = self._request.device, self._likelihood.sample, steps, self._deadline - self.seconds
+            for at, advanced in self._workers.results(_advanced, [(fit, *shared) for fit in fits], stop):
+                left.pop(at).take_over(advanced)
+        list(
+            self._pool.map(
+                lambda fit: None if stop() else fit.advance(steps, _TOLERANCE, stop), left.values()
+            )
+        )
+
+
+def _advanced(fit: Optimiser, device: str, sample: Sample, steps: int, seconds: float) -> Optimiser:
+    """On a worker of a cluster."""
+    ends, fit = time.perf_counter() + seconds, fit.with_likelihood(likelihood_on(device, sample))
+    fit.advance(steps, _TOLERANCE, lambda: time.perf_counter() >= ends)
+    return fit
 
 
 def _prospect(fit: Optimiser) -> float:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +44,19 @@ class Optimiser:
         self._windows = [at for at, name in enumerate(names) if name == "start"]
         self._penalty, self._damping = penalty(start.kernel, sample), _FIRST_DAMPING
         self.misfit, self.promise = math.inf, math.inf
+
+    def __getstate__(self) -> dict[str, Any]:
+        """It travels to a worker and back without the likelihood, whose buffers are large."""
+        return {name: value for name, value in vars(self).items() if name != "_likelihood"}
+
+    def with_likelihood(self, likelihood: MarginalLikelihood) -> Optimiser:
+        fit = copy.copy(self)
+        fit._likelihood = likelihood
+        return fit
+
+    def take_over(self, other: Optimiser) -> None:
+        """The progress of a copy."""
+        vars(self).update(other.__getstate__())
 
     @property
     def bic(self) -> float:

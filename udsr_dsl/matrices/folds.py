@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import copy
+import math
+import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from udsr_dsl.family.request import Workers
 from udsr_dsl.language.matrix_forms import Rewrite
 from udsr_dsl.matrices.gibbs import Hyperpriors, Sampler, posterior_mean
 from udsr_dsl.matrices.model import TINY, FitContext, Node, gaussian
@@ -111,10 +115,32 @@ class BlockFitter:
         rows = held_out_densities(model, self._rows, of_rows, rng)
         return np.r_[rows, held_out_densities(model.transposed, self._columns, of_columns, rng)]
 
+    def portable(self, lineage: Lineage) -> BlockFitter:
+        """For a worker that is to fit this structure: with its parent's fit alone, and with no clock."""
+        fitter, needed = copy.copy(self), (lineage, lineage[:-1])
+        fitter._models, fitter.hurried = (
+            {one: self._models[one] for one in needed if one in self._models},
+            bool,
+        )
+        return fitter
+
+    def adopt(self, lineage: Lineage, model: Node) -> None:
+        self._models[lineage] = model
+
     def keep_only(self, lineages: list[Lineage]) -> None:
         """And their ancestors."""
         kept = {lineage[:length] for lineage in lineages for length in range(len(lineage) + 1)}
         self._models = {lineage: model for lineage, model in self._models.items() if lineage in kept}
+
+
+def _scored_elsewhere(
+    fitter: BlockFitter, lineage: Lineage, parent: np.ndarray, seconds: float
+) -> tuple[np.ndarray, Node] | None:
+    """On a worker of a cluster. None if the time ran out."""
+    ends = time.perf_counter() + seconds
+    fitter.hurried = lambda: time.perf_counter() >= ends
+    found = fitter.densities(lineage, parent)
+    return None if fitter.hurried() else (found, fitter.model(lineage))
 
 
 def held_out_densities(
@@ -153,14 +179,23 @@ def held_out_densities(
 class CrossValidation:
     """The held-out `densities` of the structures tried so far are all that a checkpoint needs."""
 
-    def __init__(self, fitters: Sequence[BlockFitter], saved: Mapping[str, np.ndarray]) -> None:
-        self.fitters, self.densities = fitters, dict(saved)
+    def __init__(
+        self, fitters: Sequence[BlockFitter], saved: Mapping[str, np.ndarray], workers: Workers | None = None
+    ) -> None:
+        self.fitters, self.densities, self._workers = fitters, dict(saved), workers
 
     def add(
-        self, lineages: Sequence[Lineage], fold: int, jobs: int, report: Callable[[], None]
+        self,
+        lineages: Sequence[Lineage],
+        fold: int,
+        jobs: int,
+        report: Callable[[], None],
+        ends: float = math.inf,
     ) -> list[Lineage]:
         """Scores them on one fold, and gives those that are done. A fit that was cut short is not kept."""
         fitter, done = self.fitters[fold], []
+        if self._workers:
+            self._add_remotely(self._workers, lineages, fold, report, ends)
 
         def densities(lineage: Lineage) -> np.ndarray | None:
             if (known := self.densities.get(_name(lineage, fold))) is not None:
@@ -177,6 +212,23 @@ class CrossValidation:
                     done.append(lineage)
                     report()
         return done
+
+    def _add_remotely(
+        self,
+        workers: Workers,
+        lineages: Sequence[Lineage],
+        fold: int,
+        report: Callable[[], None],
+        ends: float,
+    ) -> None:
+        fitter, seconds = self.fitters[fold], ends - time.perf_counter()
+        new = [one for one in lineages if one and _name(one, fold) not in self.densities]
+        calls = [(fitter.portable(one), one, self.densities[_name(one[:-1], fold)], seconds) for one in new]
+        for at, scored in workers.results(_scored_elsewhere, calls, fitter.hurried):
+            if scored:
+                self.densities[_name(new[at], fold)], model = scored
+                fitter.adopt(new[at], model)
+                report()
 
     def fewest_lines(self, folds: int) -> int:
         """The held-out rows of the first folds, or their columns if those are fewer."""

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from udsr_dsl.errors import Diagnostic, SearchError
 from udsr_dsl.family.record import Record
-from udsr_dsl.family.request import INTERRUPTED, Progress, Request
+from udsr_dsl.family.request import INTERRUPTED, Progress, Request, Workers
 from udsr_dsl.language.binding.matrices import LEVELS, MatrixSpace
 from udsr_dsl.language.matrix_forms import PRODUCTIONS, Form, G, Rewrite
 from udsr_dsl.matrices.cells import Cells
@@ -69,6 +69,13 @@ def run(space: MatrixSpace, cells: Cells, request: Request) -> MatrixResult:
     """The search on folds of the matrix, and then a fit of the chosen structure to all of it."""
     checkpoint = request.journal.begin(cells.values, cells.headers, cells.labels) or Record({"seconds": 0})
     _compile_draws()
+    with request.workers(_compile_draws) as workers:
+        return _run(space, cells, request, checkpoint, workers)
+
+
+def _run(
+    space: MatrixSpace, cells: Cells, request: Request, checkpoint: Record, workers: Workers | None
+) -> MatrixResult:
     began, seconds = time.perf_counter() - checkpoint.fields["seconds"], request.stop.seconds or math.inf
     # The threads are ours, and a sum that BLAS split among its own would depend on the machine.
     with threadpool_limits(1, "blas"), request.interruptible():
@@ -82,7 +89,7 @@ def run(space: MatrixSpace, cells: Cells, request: Request) -> MatrixResult:
             BlockFitter(matrix, fold, least_noise, (seed, 1 + i), deadline.hurried, scaling.centres_columns)
             for i, fold in enumerate(folds)
         ]
-        search = _Greedy(space, CrossValidation(fitters, checkpoint.arrays), request, deadline)
+        search = _Greedy(space, CrossValidation(fitters, checkpoint.arrays, workers), request, deadline)
         stopped = search.run()
         if search.answer is None or (stopped in ("time", INTERRUPTED) and not search.levels):
             if stopped == INTERRUPTED:
@@ -203,7 +210,7 @@ class _Greedy:
             if self._request.journal.due():
                 self._save()
 
-        return self._scores.add(lineages, fold, self._request.jobs, report)
+        return self._scores.add(lineages, fold, self._request.jobs, report, self._deadline.ends)
 
     def _save(self) -> None:
         self._request.journal.save(Record({"seconds": self._deadline.spent()}, self._scores.densities))

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
-from udsr_dsl.errors import Diagnostic, SearchError, SpecError
+from udsr_dsl.errors import Diagnostic, SearchError, SpecError, UdsrError
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 600.0  # that a run waits without any worker, as when jobs are still in a queue
+_POLL, _RECOUNT = 0.01, 0.5  # seconds between looks at the tasks, and at the workers
+_FAILED = "cluster-failed"
 _SAME_RELEASE = (
     "install the same release of udsr, with its `cluster` extra, for the scheduler and every worker"
 )
@@ -27,8 +31,13 @@ class Cluster:
     def __init__(self, client: Any, address: str, say: Callable[[str], None]) -> None:
         self.client, self.address, self._say = client, address, say
         self._staffed_at, self._announced = time.monotonic(), False
+        self.lost = False
+        self._warm_up: tuple[Any, ...] = ()
+        self._warming: dict[str, Any] = {}
 
     def threads(self) -> dict[str, int]:
+        if self.client.status != "running":  # or the question below would wait for it to come back
+            raise self.failure("has lost its scheduler")
         if threads := self.client.nthreads():
             self._staffed_at, self._announced = time.monotonic(), False
         elif time.monotonic() > self._staffed_at + WORKER_SECONDS:
@@ -43,6 +52,67 @@ class Cluster:
             time.sleep(0.2)
         return threads
 
+    def prepare(self, function: Callable[..., object], *arguments: Any) -> None:
+        self._warm_up, self._warming = (function, *arguments), {}
+        while not 0 < self.ready() >= sum(self.await_workers().values()):
+            time.sleep(_POLL)
+
+    def ready(self) -> int:
+        threads = self.threads()
+        for worker in threads.keys() - self._warming.keys():
+            self._warming[worker] = self.submit(*self._warm_up, near=worker)
+        warm = [worker for worker in threads if self._warming[worker].done()]
+        for worker in warm:
+            if self._warming[worker].status == "error":
+                self._warming[worker].result()
+        return sum(threads[worker] for worker in warm)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        try:
+            with self.explaining():
+                yield
+        except SearchError as error:
+            if error.diagnostics[0].code != _FAILED:
+                raise
+            self.lost = True
+            self._say(error.diagnostics[0].message)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Dask's errors as ours."""
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
+
+        try:
+            yield
+        except ModuleNotFoundError as error:
+            message = f"a worker lacks {error.name}"
+            raise SpecError(Diagnostic("other-release", message, hint=_SAME_RELEASE)) from None
+        except UdsrError:
+            raise
+        except Exception as error:
+            is_dasks = isinstance(error, CancelledError | CommClosedError | KilledWorker | OSError)
+            if not (is_dasks or self.client.status != "running" or "deserializ" in str(error)):
+                raise
+            raise self.failure(f"failed: {error!s:.300}") from error
+
+    def results(
+        self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], cancelled: Callable[[], bool]
+    ) -> Iterator[tuple[int, Any]]:
+        if self.lost or cancelled():
+            return
+        with self.watching():
+            running = {at: self.submit(function, *arguments) for at, arguments in enumerate(calls)}
+            counted_at = time.monotonic()
+            while running and not cancelled():
+                time.sleep(_POLL)
+                for at in [at for at, future in running.items() if future.done()]:
+                    yield at, running.pop(at).result()
+                if time.monotonic() > counted_at + _RECOUNT:
+                    counted_at = time.monotonic()
+                    self.ready()
+
     def submit(self, function: Callable[..., Any], *arguments: Any, near: str | None = None) -> Any:
         place = {"workers": [near], "allow_other_workers": True} if near else {}
         return self.client.submit(
@@ -51,7 +121,7 @@ class Cluster:
 
     def failure(self, what: str) -> SearchError:
         hint = "see the logs of its scheduler and workers. Work that was saved with `--out` can be resumed"
-        return SearchError(Diagnostic("cluster-failed", f"the cluster at {self.address} {what}", hint=hint))
+        return SearchError(Diagnostic(_FAILED, f"the cluster at {self.address} {what}", hint=hint))
 
 
 def _checked(release: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -59,7 +129,26 @@ def _checked(release: str, function: Callable[..., Any], *arguments: Any) -> Any
         raise SpecError(
             Diagnostic("other-release", f"a worker has udsr {own}, not {release}", hint=_SAME_RELEASE)
         )
+    _limit_blas()
     return function(*arguments)
+
+
+@cache
+def _limit_blas() -> None:
+    """For good, in a worker: each would otherwise start a thread for every core of its node."""
+    import scipy.linalg  # noqa: F401 (only a library that is loaded can be limited)
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1, "blas")
+
+
+def _scheduler_at(address: str) -> str:
+    if not os.path.isfile(address):
+        return address
+    try:
+        return str(json.loads(Path(address).read_bytes())["address"])
+    except (ValueError, KeyError, TypeError):
+        raise ValueError("this is no scheduler file, which is JSON with an `address`") from None
 
 
 @contextmanager
@@ -67,16 +156,14 @@ def connected(address: str, say: Callable[[str], None]) -> Iterator[Cluster]:
     """`address` is a scheduler's, or the path of the file that `--scheduler-file` made it write."""
     try:
         import distributed
-        from distributed.comm import CommClosedError
     except ImportError:
         hint = "install it from udsr's folder, with `pip install '.[cluster]'`"
         raise SpecError(
             Diagnostic("missing-extra", "`--cluster` needs Dask's `distributed`", hint=hint)
         ) from None
     try:
-        where = {"scheduler_file" if os.path.isfile(address) else "address": address}
-        client = distributed.Client(**where, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
+        client = distributed.Client(_scheduler_at(address), timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
         hint = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786, or its file"
         message = f"cannot reach a Dask scheduler at {address!r}: {error}"
         raise SpecError(Diagnostic("no-cluster", message, hint=hint)) from None
@@ -84,15 +171,8 @@ def connected(address: str, say: Callable[[str], None]) -> Iterator[Cluster]:
     cluster, log = Cluster(client, address, say), logging.getLogger("distributed.utils")
     was_disabled, log.disabled = log.disabled, True
     try:
-        yield cluster
-    except (CancelledError, CommClosedError, distributed.KilledWorker, OSError, RuntimeError) as error:
-        if client.status == "running" and type(error) is RuntimeError and "deserializ" not in str(error):
-            raise
-        raise cluster.failure(f"failed: {error!s:.300}") from error
-    except ModuleNotFoundError as error:
-        raise SpecError(
-            Diagnostic("other-release", f"a worker lacks {error.name}", hint=_SAME_RELEASE)
-        ) from None
+        with cluster.explaining():
+            yield cluster
     finally:
         client.close()
         log.disabled = was_disabled

@@ -19,12 +19,13 @@ def table(rows):
 def well_conditioned_losses(expressions, columns):
     """NumPy's loss for each expression that rounding errors do not decide."""
     found = {}
+    nudged = {name: x * (1 + 1e-15) for name, x in columns.items()}  # for where longdouble is float64
     for tokens in map(tuple, expressions):
-        double, extended = (
-            loss(value(from_tokens(tokens), columns, precision=precision), columns["y"])
-            for precision in (np.float64, np.longdouble)
+        double, *others = (
+            loss(value(from_tokens(tokens), inputs, precision=precision), columns["y"])
+            for inputs, precision in ((columns, np.float64), (columns, np.longdouble), (nudged, np.float64))
         )
-        if np.isclose(double, extended, rtol=1e-12, atol=0):
+        if np.isclose(double, others, rtol=1e-12, atol=0).all():
             found[tokens] = double
     return found
 

@@ -13,7 +13,7 @@ from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, walk
 from udsr_dsl.language.checking.definitions import Definitions, Extent
 from udsr_dsl.language.checking.scope import LEAVES, Role, Scope
 from udsr_dsl.language.faults import AlreadyReported, each
-from udsr_dsl.language.limits import MAX_POWER, MAX_TERMS, MAX_TERMS_IN_ALL
+from udsr_dsl.language.limits import MAX_ORDER, MAX_POWER, MAX_TERMS, MAX_TERMS_IN_ALL, QUICK_TERMS
 from udsr_dsl.language.syntax.nodes import Basis, BasisLine, Fourier, Monomials, Terms, Value, Word, parts
 
 # A product of powers, as sorted (factor's number, exponent) pairs, so that equal products compare equal.
@@ -113,6 +113,15 @@ class Bases:
                 variables.append(Symbol(name, given.span))
         return list(dict.fromkeys(variables))
 
+    def fitted_to_table(self, basis: Basis) -> Basis:
+        """Monomials that the user did not write get a lower degree on a wide table."""
+        if not isinstance(basis, Monomials) or basis.powers:
+            return basis
+        count, degree = len(self._variables(basis)), basis.degree
+        while degree > 1 and math.comb(count + degree, degree) > QUICK_TERMS:
+            degree -= 1
+        return basis._replace(degree=degree)
+
     def terms(self, basis: Basis) -> tuple[Expr, ...]:
         """The terms of a checked basis."""
         # Named bases are built first and in order, since a long chain of them would overflow the stack.
@@ -172,6 +181,9 @@ class Bases:
 
     def _fourier(self, basis: Fourier) -> list[Term]:
         self._spend(2 * basis.order + 1, basis.span)
+        if basis.order > MAX_ORDER:
+            message = f"this basis has the order {basis.order:,}, and the limit is {MAX_ORDER:,}"
+            raise fault("too-large", message, basis.span, "n rows determine no more than n / 2 harmonics")
         variable, period = self._local(basis.variable), self._period(basis)
         pure = not self._is_fitted(period) and not self._definitions.has_units(period)
         pure = pure and not (isinstance(period, Number) and period.dimension)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.expression.tree import Symbol
@@ -13,6 +14,7 @@ from udsr_dsl.language.checking.scope import Role, is_literal
 from udsr_dsl.language.faults import AlreadyReported, listing
 from udsr_dsl.language.syntax.nodes import Block, Const, Entry, Linear, Word, items_of
 from udsr_dsl.language.syntax.notation import bare_linear
+from udsr_dsl.language.syntax.parser import grammar_folder
 from udsr_dsl.units.system import Conversion
 
 _KINDS = {
@@ -129,7 +131,10 @@ class Library:
         if isinstance(item, Const):
             return [Token("CONST", Kind.CONST, range=self._range(item), span=item.span)]
         if isinstance(item, Linear):
-            terms = self.frame.usable(self.frame.bases.terms(item.basis))
+            bases, is_ours = self.frame.bases, item.bare or Path(item.span.file).parent == grammar_folder()
+            terms = self.frame.usable(
+                bases.terms(bases.fitted_to_table(item.basis) if is_ours else item.basis)
+            )
             token = Token("LINEAR", Kind.LINEAR, 0, 0.0, terms, item.max_terms, self._range(item), item.span)
             return [token] if terms else []
         names = [name for name in self.frame.scope.tokens([item]) if name not in self.frame.hidden]
