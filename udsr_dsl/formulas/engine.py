@@ -52,6 +52,7 @@ from udsr_dsl.formulas.search.remote import RemoteIslands
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.formulas.statements import Statements
 from udsr_dsl.formulas.weighing import settled_model, weighted
+from udsr_dsl.formulas.workload import require_feasible
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.syntax.nodes import Program
 from udsr_dsl.numerics.likelihoods import Relative
@@ -104,6 +105,7 @@ def explore(
 ) -> tuple[_Outcome, Choice]:
     """Search, or fit a model without holes, and choose."""
     rng, spec = np.random.default_rng(request.seed), space.spec
+    require_feasible(spec, request.stop.seconds)
     columns = *whole.inputs.values(), whole.target, whole.weights, whole.groups, *whole.input_errors.values()
     saved = request.journal.begin(list(whole.inputs), whole.labels, *columns)
     with reading("the checkpoint"):

@@ -38,6 +38,7 @@ from udsr_dsl.numerics.likelihoods import Relative
 # Evaluations of each island in an epoch. Epochs grow with the work done, since a new one forgets its tries.
 SHORTEST_EPOCH, LONGEST_EPOCH = 100_000, 1_000_000
 SHORTEST_REMOTE_EPOCH = 50_000  # remote islands share their finalists only between epochs
+_STOPGAP = 10_000  # evaluations here, if a cluster is lost before it has reported anything
 _LAST_EPOCH = 1.5  # times the usual length at most, so that no short one is left over
 _FIRST_REVIEW = 6_000  # evaluations of an epoch before the noise is looked at; then each time they double
 # Settling the noise takes about so many reviews. The search leaves it that time, up to so many seconds.
@@ -94,6 +95,8 @@ class Epochs:
                 reason = self._run_remotely(remote, guesses, budget) if remote else self._run_here(budget)
                 spent = self.islands.evaluations
                 self._report()
+                if remote and remote.lost:
+                    break
                 ends = self.start + seconds - self._reserve
                 may_go_on = spent < left and not replace(budget, ends=ends).out_of_time
                 if may_go_on and (problem := self._reweighted or self._review(may_change_kind=bool(remote))):
@@ -113,7 +116,7 @@ class Epochs:
         formulas = self._witnesses()
         if formulas and (final := settled(self.problem, formulas)) is not self.problem:
             self.rescore(final)
-        return INTERRUPTED if request.interrupt.is_set() else reason
+        return INTERRUPTED if request.interrupt.is_set() or (remote and remote.lost) else reason
 
     def _length(self, left: float) -> float:
         if not (self._counted or self._remote):
@@ -153,6 +156,9 @@ class Epochs:
         before = self.islands.state()
         reason, states = remote.run_epoch(before, self._checkpoint.epoch, guesses, budget, self._report)
         self.islands.absorb(states)
+        if remote.lost and not self.islands.home.archive.front:
+            brief = Budget(budget.ends, min(budget.evaluations, _STOPGAP))
+            return self.islands.open(brief) or self.islands.run(brief)
         if reason == "exact" and not self.islands.home.archive.exact:
             return "time" if budget.out_of_time else "evaluations"
         return reason

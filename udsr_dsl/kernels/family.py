@@ -44,7 +44,7 @@ def intervals(result: KernelResult, source: Any, coverage: float, _: Callable[[s
 
 
 def search(checked: CheckedSpec, source: Any, request: Request) -> KernelResult:
-    from udsr_dsl.kernels.beam_search import BeamSearch, BeamState, likelihood_on  # loads numba
+    from udsr_dsl.kernels.beam_search import BeamSearch, BeamState, likelihood_on, warm_up  # loads numba
 
     spec, table = bound_to(checked, source)
     assert table is not None
@@ -57,8 +57,11 @@ def search(checked: CheckedSpec, source: Any, request: Request) -> KernelResult:
     with reading("the checkpoint"):
         state = BeamState.restored(checkpoint) if checkpoint else BeamState()
     # One thread to a candidate is quicker than many to a matrix, and rounds alike whatever `jobs` is.
-    with threadpool_limits(1, "blas"):
-        search = BeamSearch(likelihood, catalogue, request, state)
+    with (
+        threadpool_limits(1, "blas"),
+        request.workers(warm_up, request.device, data.search_sample) as workers,
+    ):
+        search = BeamSearch(likelihood, catalogue, request, state, workers)
         reserve = min(_finishing_seconds(data), (request.stop.seconds or 0) / 2)
         stopped = search.run(request.jobs if request.device == "cpu" else 1, reserve)
         if not search.state.best:

@@ -15,6 +15,14 @@ MAX_SIZE = 2_000
 MAX_TERMS = 50_000
 MAX_TERMS_IN_ALL = 200_000
 MAX_POWER = 100
+MAX_ORDER = 1_000  # of `fourier`
+MAX_PROPERTIES = 128  # each may take several of the fitting kernels' outputs
+MAX_SEARCHED_PARAMS = 160  # which leaves the fitting kernels room for a formula's own numbers
+
+# What any time limit has room for, and what a longer one has for each of its seconds.
+QUICK_TERMS, TERMS_PER_SECOND = 6_000, 1_000
+QUICK_INPUTS, INPUTS_PER_SECOND = 1_000, 20
+QUICK_PROPERTIES, PROPERTIES_PER_SECOND = 24, 4
 
 # Of a grammar with one token to a production.
 MAX_NONTERMINALS = 200

@@ -137,9 +137,6 @@ def _search_in(folder: Folder, spec: CheckedSpec, source: Any, request: Request)
 
 
 def _search(spec: CheckedSpec, source: Any, request: Request) -> SearchResult:
-    if request.cluster and spec.program.family not in ("formulas", "targets", "dynamics"):
-        message = f"`--cluster` does not apply to {spec.program.family}"
-        raise SpecError(Diagnostic("not-applicable", message, hint="`--jobs` uses the cores of one machine"))
     if request.device != "cpu" and spec.program.family != "kernels":
         message = f"`--device` does not apply to {spec.program.family}"
         hint = f"leave it out: {spec.program.family} are searched by compiled code on the processor"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -39,6 +40,7 @@ _NEAR = 2  # times a finalist's loss: the worst that more rows or fewer digits m
 _SAME, _BETTER = 1e-6, 1e-4  # relative differences of careful and of screened losses that do not count
 _CONTENDERS = 6  # as many as are tidied first
 _WITHIN_REACH = 12.0  # bits behind the favourite, if its numbers were free, which snapping might make up
+_GRACE = 0.2  # seconds past a time limit, in which the usual queue is worked off
 _WORTH_MENDING = (
     8.0  # bits behind the favourite; a formula further back could be neither the choice nor a tie
 )
@@ -70,6 +72,7 @@ class Archive:
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._problem = scorer, scorer.problem
+        self.ends = math.inf  # on the clock; well after it, only the most promising expression is fitted
         self._may_jump = may_jump(scorer.space.spec)  # the kernels' fits cannot move such a threshold
         self.front: list[Finalist] = []
         self.contenders: list[Finalist] = []
@@ -163,18 +166,23 @@ class Archive:
 
     def promote(self) -> None:
         waiting, self._waiting = self._waiting, {}
+        best = min(waiting, key=lambda size: self._least_bits(waiting[size][0], size), default=None)
         for size, (screened, tokens) in sorted(waiting.items()):
-            if screened < self._bars[size]:
+            if screened < self._bars[size] and (size == best or not self._is_overdue):
                 self.consider(tokens, screened, enough=_AS_SCREENED * screened)
         waiting, self._to_mend = self._to_mend, {}
-        least_bits = {
-            size: residual_bits(screened, self._problem.trial) + NODE_BITS * size
-            for size, (screened, _) in waiting.items()
-        }
+        least_bits = {size: self._least_bits(screened, size) for size, (screened, _) in waiting.items()}
         for size in sorted(waiting, key=least_bits.__getitem__)[:_MENDED_AT_ONCE]:
-            if self._lead_over(least_bits[size]) < _WORTH_MENDING:
+            if self._lead_over(least_bits[size]) < _WORTH_MENDING and not (self.front and self._is_overdue):
                 screened, tokens = waiting[size]
                 self.consider(tokens, screened, enough=_AS_SCREENED * screened)
+
+    def _least_bits(self, screened: float, size: int) -> float:
+        return residual_bits(screened, self._problem.trial) + NODE_BITS * size
+
+    @property
+    def _is_overdue(self) -> bool:
+        return time.perf_counter() > self.ends + _GRACE
 
     def _lead_over(self, bits: float) -> float:
         return bits - self.favourite.bits if self.favourite else -math.inf
@@ -189,7 +197,7 @@ class Archive:
                 full, screened = replace(full, formula=moved, loss=trial.loss(moved)), math.inf
             self.offer(full, screened if screened < math.inf else full.loss)
             for limit in (limit for limit in _FEWER_TERMS if limit < full.terms):
-                if shorter := self._scorer.fit(tokens, limit, starts // 4):
+                if not self._is_overdue and (shorter := self._scorer.fit(tokens, limit, starts // 4)):
                     self.offer(shorter, shorter.loss)
 
     def _finalist(self, candidate: Candidate, screened: float) -> Finalist | None:

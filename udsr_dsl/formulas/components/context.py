@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
@@ -20,6 +22,7 @@ from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.space.space import Space
 
 _CHUNK = 1_000  # candidates between looks at the clock
+_FIRST_CHUNK, _CHUNK_SECONDS = 64, 0.1  # under a time limit, there are as many as take about so long
 _PROMOTION_INTERVALS = (4_000, 25_000)  # evaluations; it grows, because a finalist is soon overtaken
 _PROGRESS = 3.0  # bits by which a description has to shorten to count as progress
 _LOOK_FOR_SIMPLER = 12_000  # evaluations after the last exact fit that was simpler
@@ -65,7 +68,7 @@ class Context:
         self.archive, self.residuals = Archive(scorer), Residuals(scorer.problem)
         self.archive.restore(before.front, before.contenders, before.misshapen)
         self.seeds: list[tuple[int, ...]] = []
-        self.budget = Budget()
+        self.budget, self._chunk = Budget(), _FIRST_CHUNK
         self.watch: Callable[[], None] | None = None
         self.bits, self.improved_at = before.bits, before.improved_at
         self.evaluations = self._promoted_at = self._exact_at = 0
@@ -83,10 +86,17 @@ class Context:
 
     def score(self, population: Population) -> Scored:
         """Screen expressions, and show them to the archive. Raises `Finished` when the search should end."""
-        parts = []
-        for start in range(0, max(1, population.size), _CHUNK):
-            chunk = population.take(slice(start, start + int(min(_CHUNK, self.left))))
-            screening = self.scorer.screen(chunk)
+        parts: list[Scored] = []
+        start = 0
+        while not parts or start < population.size:
+            count = self._chunk if self.budget.ends < math.inf else _CHUNK
+            chunk, began = (
+                population.take(slice(start, start + int(min(count, self.left)))),
+                time.perf_counter(),
+            )
+            screening, start = self.scorer.screen(chunk), start + count
+            is_slow = time.perf_counter() - began > _CHUNK_SECONDS
+            self._chunk = max(1, count // 2) if is_slow else min(_CHUNK, max(count, 2 * chunk.size))
             losses, sizes, keys = screening.scores
             parts.append(Scored(chunk, np.maximum(losses, self.scorer.likelihood.floor), sizes, keys))
             self.evaluations += chunk.size

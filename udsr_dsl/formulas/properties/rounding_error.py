@@ -14,7 +14,7 @@ import numpy as np
 from udsr_dsl.expression.derivatives import chain_rule
 from udsr_dsl.expression.operators import CHOICES, FUNCTIONS, JUMPS, OPERATORS
 from udsr_dsl.expression.records import Function
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, fold, leaf_value
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, fold, leaf_value
 from udsr_dsl.formulas.properties.intervals import TINY, enclose
 
 Points = Mapping[str, np.ndarray]
@@ -40,6 +40,23 @@ def values_and_errors(expr: Expr, points: Points) -> tuple[np.ndarray, np.ndarra
 
     values, errors = fold(expr, leaf, _step)
     return _spread(values, points), _spread(errors, points)
+
+
+def likely_error(expr: Expr, numbers: Mapping[str, Any]) -> Any:
+    """An estimate rather than a bound: how far the values move if each step is rounded at random.
+
+    It needs no wider type than float64, which many platforms lack.
+    """
+    rng, shape = np.random.default_rng(0), np.broadcast_shapes(*map(np.shape, numbers.values()))
+
+    def step(node: Apply, args: list[Any]) -> Any:
+        y = np.asarray(OPERATORS[node.name].apply(*args), np.float64)
+        # A result with few digits is most likely exact, and may sit right on a threshold.
+        return np.where(y == y.astype(np.float32), y, y + rng.choice([-1, 1], shape) * np.spacing(y))
+
+    with np.errstate(all="ignore"):
+        moved = fold(expr, lambda leaf: leaf_value(leaf, numbers), step) - evaluate(expr, numbers)
+    return moved / np.sqrt(12)  # a rounding error is uniform within half of the last place
 
 
 def select(points: Points, which: Any) -> dict[str, np.ndarray]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, size
+from udsr_dsl.expression.tree import Apply, Expr, Number, size
 from udsr_dsl.formulas.fitting.description_length import LENIENT_SHARE, description_length
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.mending import FULL, mended
@@ -20,6 +20,7 @@ from udsr_dsl.formulas.fitting.snapping import shorten
 from udsr_dsl.formulas.fitting.spikes import has_spike
 from udsr_dsl.formulas.fitting.thresholds import placed
 from udsr_dsl.formulas.properties.checker import Verdict
+from udsr_dsl.formulas.properties.rounding_error import likely_error
 from udsr_dsl.formulas.results.conversion import printed
 from udsr_dsl.formulas.results.plain_phases import in_phase
 from udsr_dsl.formulas.space.space import Space
@@ -156,9 +157,8 @@ class Finisher:
         columns = {
             name: x[:_ROUNDING_ROWS] if np.ndim(x) else x for name, x in formula.numbers_on(data).items()
         }
-        precise = evaluate(formula.expr, {name: np.longdouble(1) * x for name, x in columns.items()})
         weights = self._problem.likelihood.weights(data)[:_ROUNDING_ROWS] / self._problem.likelihood.spread
-        drift = np.mean(((evaluate(formula.expr, columns) - precise) * weights) ** 2)
+        drift = np.mean((likely_error(formula.expr, columns) * weights) ** 2)
         return bool(drift > max(1e-8 * loss, 1e4 * self._floor))
 
     def _digits(self, formula: Formula, bound: bool) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,6 +27,7 @@ from udsr_dsl.units.dimensions import Equations
 NEAR_TIE_BITS = 6.0
 _SAME_BITS = 1e-3
 _MOST_FINALISTS = 24
+_FEW_PROPERTIES, _PROVING_GRACE = 4, 0.3  # with more, the front ends so many seconds after the deadline
 _FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 6, 6, 5
 _HOPELESS = 60.0  # bits behind, from which on a finalist is only listed, and gets less tidying
 _TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
@@ -75,6 +77,11 @@ class PlainTidier(Tidier):
         """None unless it could rival a formula of so many bits."""
         has_a_chance = residual_bits(1.0, self._final) < bits + _PLAUSIBLE
         return constant_member(self._space, self._problem, self) if has_a_chance else None
+
+    def is_too_late_to_prove(self) -> bool:
+        """With many required properties, even listing a formula as it was found is slow."""
+        is_slow = len(self._space.spec.properties) > _FEW_PROPERTIES
+        return is_slow and time.perf_counter() > self._deadline + _PROVING_GRACE
 
     def untidied(self, tokens: tuple[int, ...], formula: Formula) -> Member | None:
         """None on a table so large that even this would be slow."""
@@ -150,6 +157,8 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
     def finish(finalist: Finalist) -> None:
         behind, first = bits(finalist) - bits(ranked[0]), not any(member.has_shape for member in members)
         if not first and _is_luck(behind - _TIDYING_SAVES, ranked[0].loss, finalist.loss, finisher.rows):
+            return
+        if not first and finisher.is_too_late_to_prove():
             return
         if first or finisher.in_time():
             thorough = behind < _HOPELESS

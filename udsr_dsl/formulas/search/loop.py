@@ -136,6 +136,7 @@ class Search:
         context = self.context
         elsewhere = self.evaluations - context.evaluations
         context.budget, context.watch = replace(budget, evaluations=budget.evaluations - elsewhere), watch
+        self.archive.ends = budget.ends
         try:
             self._take_turn()
         except Finished as finished:

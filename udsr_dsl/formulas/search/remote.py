@@ -101,19 +101,16 @@ def _listening(name: str) -> Iterator[threading.Event]:
 
 
 class RemoteIslands:
-    """One island for each thread of each worker. Under a count alone, their number never changes."""
+    """One island for each thread of each worker. Under a count alone, their number never falls."""
 
     def __init__(self, cluster: Workers, problem: Problem, seed: int, counted: bool, islands: int) -> None:
         """`islands` is the number that a resumed run had, or else 0."""
         self._cluster, self._counted = cluster, counted
         self._seed = seed
         self.assign(problem)
-        threads = cluster.await_workers()
-        self.islands = (counted and islands) or sum(threads.values())
-        warming = [cluster.submit(_warm_up, self._assignment, near=worker) for worker in threads]
-        self._wait(lambda: all(future.done() for future in warming), lambda: None)
-        for future in warming:
-            future.result()
+        cluster.prepare(_warm_up, self._assignment)
+        self._ready = self._first = cluster.ready()
+        self.islands = (counted and islands) or self._first or 1
 
     def assign(self, problem: Problem) -> None:
         whole = problem.whole.subset(TRIAL_ROWS, np.random.default_rng(0))
@@ -121,15 +118,28 @@ class RemoteIslands:
             problem.spec, problem.trial.data, whole, problem.likelihood, self._seed
         )
 
+    @property
+    def lost(self) -> bool:
+        return self._cluster.lost
+
     def recount(self) -> int:
         if not self._counted:
-            self.islands = sum(self._cluster.threads().values()) or 1
+            self.islands = self._ready or 1
+        elif self._ready > self._first:
+            self.islands = max(self.islands, self._ready)
         return self.islands
 
     def run_epoch(
         self, state: SearchState, epoch: int, seeds: Sequence[Seed], budget: Budget, watch: Callable[[], None]
     ) -> tuple[Reason, list[SearchState]]:
-        """Share the budget's evaluations out, and gather what each island found."""
+        """Share the budget's evaluations out, and gather what each island found. It may end `lost`."""
+        with self._cluster.watching():
+            return self._run_epoch(state, epoch, seeds, budget, watch)
+        return "time", []
+
+    def _run_epoch(
+        self, state: SearchState, epoch: int, seeds: Sequence[Seed], budget: Budget, watch: Callable[[], None]
+    ) -> tuple[Reason, list[SearchState]]:
         import distributed
 
         name = f"udsr-{uuid.uuid4().hex}"
@@ -140,9 +150,14 @@ class RemoteIslands:
             _Task(state, seeds, (epoch, i), share, seconds, name) for i, share in enumerate(shares) if share
         ]
         futures = [self._cluster.submit(_search, self._assignment, task) for task in tasks]
+
+        def is_over() -> bool:
+            """Under a time limit, a worker that joins need not wait for a long epoch."""
+            done = [future.done() for future in futures]
+            return all(done) if self._counted else any(done) or self._ready > self.islands
+
         try:
-            ended = any if not self._counted else all
-            self._wait(lambda: ended(f.done() for f in futures) or budget.out_of_time, watch)
+            self._wait(lambda: is_over() or budget.out_of_time, watch)
         finally:
             if self._cluster.client.status == "running":
                 stop.set()
@@ -167,5 +182,5 @@ class RemoteIslands:
             time.sleep(_POLL)
             if time.perf_counter() > counted_at + _RECOUNT:
                 counted_at = time.perf_counter()
-                self._cluster.threads()
+                self._ready = self._cluster.ready()
                 watch()
