@@ -53,6 +53,7 @@ from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.formulas.statements import Statements
 from udsr_dsl.formulas.weighing import settled_model, weighted
 from udsr_dsl.formulas.workload import require_feasible
+from udsr_dsl.formulas.weighing import first_kind, settled_model, weighted
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.syntax.nodes import Program
 from udsr_dsl.numerics.likelihoods import Relative
@@ -113,6 +114,8 @@ def explore(
     for note in whole.notes:
         request.say(note)
     problem = Problem(spec, data, rng, whole)
+    if not saved and first_kind(problem) != spec.equation.noise:
+        checkpoint = replace(checkpoint, state=checkpoint.state.with_counters(**{RELATIVE: True}))
     kind = Relative.name if checkpoint.state.counters.get(RELATIVE) else spec.equation.noise
     if kind != spec.equation.noise or checkpoint.outliers or checkpoint.witness:
         measured = problem.equation.weighting.measured

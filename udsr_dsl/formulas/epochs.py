@@ -65,7 +65,9 @@ class Epochs:
         self._scorer, self._request, self._remote, self._checkpoint = scorer, request, remote, checkpoint
         self._space, self._counted = scorer.space, request.stop.seconds is None
         self.islands = (
-            self._islands_from(checkpoint) if checkpoint.epoch else Islands(scorer, rng, request.jobs)
+            self._islands_from(checkpoint)
+            if checkpoint.epoch
+            else Islands(scorer, rng, request.jobs, checkpoint.state)
         )
         if self._counted and checkpoint.epoch and bool(checkpoint.remote) != bool(remote):
             where = "on" if checkpoint.remote else "without"
@@ -99,7 +101,7 @@ class Epochs:
                     break
                 ends = self.start + seconds - self._reserve
                 may_go_on = spent < left and not replace(budget, ends=ends).out_of_time
-                if may_go_on and (problem := self._reweighted or self._review(may_change_kind=bool(remote))):
+                if may_go_on and (problem := self._reweighted or self._review()):
                     self._go_over_to(problem)
                     continue
                 if reason == "time" and self._reweighted and spent >= left:
@@ -135,7 +137,7 @@ class Epochs:
         budget = replace(budget, interrupts=(*budget.interrupts, self._superseded))
         reason = self.islands.open(budget, self._watch)
         if not (reason or self._reweighted):
-            self._reweighted = self._review(may_change_kind=True)
+            self._reweighted = self._review()
         if reason or self._reweighted:
             return reason or "time"
         self._review_at = math.inf if self._counted else max(_FIRST_REVIEW, 2 * self.islands.evaluations)
@@ -171,16 +173,16 @@ class Epochs:
         asked += others[:: -math.ceil(len(others) / _OTHERS_ASKED) or 1]
         return [finalist.formula for finalist in asked]
 
-    def _review(self, may_change_kind: bool = False) -> Problem | None:
+    def _review(self) -> Problem | None:
         """The problem under other weights, if the search should go on under those."""
         formulas = self._witnesses()
         if not formulas or self._checkpoint.state.counters.get(_CHANGES, 0) >= _MOST_CHANGES:
             return None
-        if formulas[0] is self._reviewed and not may_change_kind:
+        if formulas[0] is self._reviewed:
             return None
         self._reviewed = formulas[0]
         began = time.perf_counter()
-        problem = reviewed(self.problem, formulas, may_change_kind)
+        problem = reviewed(self.problem, formulas)
         self._reserve = min(_RESERVED_REVIEWS * (time.perf_counter() - began), _MOST_RESERVED)
         return None if problem is self.problem else problem
 

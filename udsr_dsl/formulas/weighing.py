@@ -17,7 +17,7 @@ from udsr_dsl.formulas.components.residuals import Residuals
 from udsr_dsl.formulas.fitting.description_length import description_length, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
-from udsr_dsl.formulas.fitting.noise_choice import lead_of_relative, rows_under
+from udsr_dsl.formulas.fitting.noise_choice import lead_of_relative, rows_under, spans_decades
 from udsr_dsl.formulas.fitting.outliers import find_outliers
 from udsr_dsl.formulas.fitting.problem import TRIAL_ROWS, Problem
 from udsr_dsl.formulas.fitting.refitter import Refitter
@@ -27,7 +27,7 @@ from udsr_dsl.numerics.likelihoods import Gaussian, Relative
 
 # Bits by which relative noise must lead. Early on the misfit is not yet all noise, and a mistake costs more.
 _EARLY_LEAD, _FINAL_LEAD = 6.0, 2.0
-_ASKED_OF_KIND = 3  # formulas, since the favourite may owe its place to the weights
+_HIDDEN = 1e-15  # a loss under even weights, below which the small rows of an exact table go unseen
 # A search starts afresh for rows that hold so much of its misfit, for so large a share of the outliers that
 # turn out to be none, or for errors that are off by such a factor, as a logarithm.
 _WORTH_MISFIT, _WORTH_RETURN, _WORTH_FACTOR = 0.15, 0.3, 0.15
@@ -47,7 +47,7 @@ def weighted(problem: Problem, kind: str, weighting: Weighting) -> Problem:
     return other
 
 
-def reviewed(problem: Problem, formulas: Sequence[Formula], may_change_kind: bool) -> Problem:
+def reviewed(problem: Problem, formulas: Sequence[Formula]) -> Problem:
     """For a search that goes on, and so only if the change is worth a new start. The favourite is first.
 
     A row is set aside on less evidence than will name it, since the search may need that to find the law.
@@ -60,7 +60,7 @@ def reviewed(problem: Problem, formulas: Sequence[Formula], may_change_kind: boo
     if not _is_worth_it(problem, new, formulas[0]):
         new = old
     other = problem if new is old else weighted(problem, kind, new)
-    if may_change_kind and kind == Gaussian.name and _lead_of_relative(other, formulas) > _EARLY_LEAD:
+    if kind == Gaussian.name and _lead_of_relative(other, formulas) > _EARLY_LEAD:
         return weighted(problem, Relative.name, new)
     return other
 
@@ -156,14 +156,27 @@ def _may_be_relative(problem: Problem) -> bool:
     return problem.spec.equation.chooses_noise and measured.weights is None and not measured.input_errors
 
 
+def first_kind(problem: Problem) -> str:
+    """For a search, before there is any formula."""
+    is_wide = problem.spec.holes and _may_be_relative(problem) and spans_decades(problem.whole.target)
+    return Relative.name if is_wide else problem.spec.equation.noise
+
+
 def _lead_of_relative(problem: Problem, formulas: Sequence[Formula]) -> float:
-    """Residuals that are plainly no noise say nothing of the noise, and leave it as it is."""
+    """Residuals that are plainly no noise say nothing of the noise, and leave it as it is.
+
+    An exact fit keeps relative weights only if even ones would let a lesser formula pass for exact.
+    """
     if not _may_be_relative(problem):
         return -math.inf
-    is_exact = problem.trial.loss(formulas[0]) <= problem.likelihood.floor
-    if is_exact or Residuals(problem).are_structured(formulas[0]):
-        return math.inf if problem.spec.equation.noise == Relative.name else -math.inf
-    return lead_of_relative(problem, formulas[:_ASKED_OF_KIND])
+    as_it_is = math.inf if problem.spec.equation.noise == Relative.name else -math.inf
+    if problem.trial.loss(formulas[0]) <= problem.likelihood.floor:
+        rows = replace(problem.trial.data, weights=None)
+        even, lesser = Refitter(rows, Gaussian(rows), problem.params), formulas[1:] * (as_it_is > 0)
+        inexact = (one for one in lesser if problem.trial.loss(one) > problem.likelihood.floor)
+        return math.inf if any(even.refit(one, _STEPS).loss < _HIDDEN for one in inexact) else -math.inf
+    lead, formula = lead_of_relative(problem, formulas)
+    return as_it_is if not formula or Residuals(problem).are_structured(formula) else lead
 
 
 def _consistent(problem: Problem, formula: Formula) -> tuple[Problem, float]:

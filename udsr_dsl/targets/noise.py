@@ -102,7 +102,7 @@ def _examined(measured: Problem, formulas: Sequence[Formula], final: bool) -> Pr
         return [fit.formula for fit in fits]
 
     if not final:
-        return weighing.reviewed(measured, formulas, may_change_kind=True)
+        return weighing.reviewed(measured, formulas)
     if measured.spec.holes:
         return weighing.settled(measured, formulas)
     return weighing.settled_model(measured, formulas, fit_anew)[0]

@@ -46,6 +46,7 @@ _WORTH_MENDING = (
 )
 _MENDED_AT_ONCE = 3  # of the expressions that screening saw break a property
 _MOST_DOUBLINGS = 40  # of its error, however many bits a formula has to spare
+_LONGER = 1.3  # times the size of an exact favourite, beyond which no formula tidies to a shorter one
 _SPARE_ROWS = 2  # beyond its numbers, without which a formula can pass through any points
 _GROUP_STEPS = 20  # to fit the groups that the careful fit did not see
 
@@ -217,6 +218,8 @@ class Archive:
     def offer(self, candidate: Candidate, screened: float) -> None:
         holder = next((f for f in reversed(self.front) if f.size <= candidate.size), None)
         if holder and not candidate.loss < _NEAR * holder.careful:
+            return
+        if (exact := self.exact) and candidate.size > _LONGER * exact.size and self.favourite is exact:
             return
         if (self.front and self._interpolates(candidate.formula)) or not (
             newcomer := self._finalist(candidate, screened)

@@ -11,8 +11,8 @@ from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Gaussian, Relative, is_to
 
 _MOST_LISTED = 30  # rows in a sentence
 _RELATIVE = (
-    "The scatter grows in proportion to the target, so the fit assumes relative noise, and R² and the RMSE "
-    "are weighted by it. `noise gaussian` would weight all rows alike."
+    "Small values of the target are known more closely than large ones, so the fit assumes relative noise, "
+    "and R² and the RMSE are weighted by it. `noise gaussian` would weight all rows alike."
 )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -19,6 +19,7 @@ from udsr_dsl.formulas.components.powers.descent import (
     UNROUNDED,
     WAVES,
 )
+from udsr_dsl.formulas.components.powers.evaluation import FIRST_LOG
 from udsr_dsl.formulas.components.powers.fitter import ROUND, ROUND_BOLDLY, SIZES, Batch, Fitter, Plan
 from udsr_dsl.formulas.components.powers.form import (
     KIND,
@@ -36,6 +37,7 @@ from udsr_dsl.formulas.components.powers.pieces import Pieces
 from udsr_dsl.formulas.components.powers.reshaping import hoisted, normalised, smaller, swapped
 from udsr_dsl.formulas.components.powers.variables import Variables
 from udsr_dsl.formulas.fitting import description_length as prices
+from udsr_dsl.formulas.fitting.workspace import TARGET
 
 _START: Plan = ((SIZES, 0, 0), (SCALES, *tuning.LINEAR_SOLVE))
 _SIMPLIFY: Plan = (*_START, (UNROUNDED, *tuning.SIMPLIFY), (EVERYTHING, *tuning.SIMPLIFY_ALL))
@@ -52,6 +54,18 @@ _HELD: Plan = (*_START, *REFIT)
 def careful(rows: int) -> Plan:
     """Fit everything, and round what so many rows allow."""
     return ((EVERYTHING, *tuning.CAREFUL), (ROUND, rows, 0), *REFIT)
+
+
+def power_law(variables: Variables, fitter: Fitter) -> Iterator[Node]:
+    """By least squares on logarithms, which needs no start, and gives the powers of signed variables too."""
+    target, logs = fitter.sample[TARGET], fitter.sample[FIRST_LOG : FIRST_LOG + variables.count].T
+    usable = (target != 0) & (logs > tuning.LOG_OF_NOTHING).all(axis=1)
+    if usable.sum() > variables.count + 1:
+        design = np.c_[logs[usable], np.ones(usable.sum())]
+        powers = np.linalg.lstsq(design, np.log(np.abs(target[usable])))[0][:-1]
+        powers = powers.clip(-tuning.MOST_REPEATS, tuning.MOST_REPEATS)
+        powers = np.where(variables.signed, np.rint(powers), powers)
+        yield factor(SUM, 1.0, term(1.0, tuple((powers + 0.0).tolist())))
 
 
 @dataclass
@@ -87,7 +101,8 @@ class Explorer:
         self._pool: dict[object, Member] = {}
         constant, positive = factor(SUM, 1.0, term(1.0, (0.0,) * variables.count)), ~variables.signed
         self.members = [Member(constant, fitter.spread, complexity(constant, self._centres, 0.0))]
-        self._admit(self._fitted([constant], positive, (*_START, *careful(fitter.rows))))
+        starts = [constant, *self._some(power_law(variables, fitter), 1)]
+        self._admit(self._fitted(starts, positive, (*_START, *careful(fitter.rows))))
         self._admit(self._fitted(self._some(seeds, len(seeds)), positive, REFIT))
 
     @property
@@ -213,6 +228,8 @@ class Explorer:
         form, loose = exact.form, self._loose(exact.form)
         forms = [form, *self._some(smaller(form), tuning.SIMPLER)]
         forms += self._some(swapped(form, self._kinds), tuning.SWAPPED)
+        if fitted_numbers(form) > 1:  # it may be the first terms of a series
+            forms += self._grower.instead(form, tuning.EXCHANGES)
         batch = self._fitted(forms, loose, _SIMPLIFY)
         batch.losses[batch.losses > tuning.NEARLY_EXACT] = math.inf
         self.fitter.fit(batch, loose, careful(self.fitter.rows))

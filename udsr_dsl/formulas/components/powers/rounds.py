@@ -125,7 +125,8 @@ class Rounds:
         """Rows far above the usual size and the noise count less, so that a few do not decide the search."""
         target, weights = self._variables.target, self._variables.weights
         sizes = np.abs(target * weights)
-        level = max(float(np.quantile(sizes, self._rng.uniform(0.1, 0.9))), 10 * math.sqrt(noise), 1e-6)
+        usual = float(np.quantile(sizes, self._rng.uniform(0.1, 0.9)))
+        level = max(usual, 10 * math.sqrt(noise), tuning.FAINTEST)
         weights = weights / np.hypot(sizes, level)
         return weights / (np.std(target * weights) + 0.1)
 

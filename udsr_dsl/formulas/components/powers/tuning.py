@@ -26,6 +26,7 @@ DOUBT, STRICT_EVERY = 2.0, 4  # standard errors of that agreement, which all but
 POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
 BORROWED = 6  # finalists of other components that seed a round; each costs it a fit and a visit
 SIMPLIFYING_VISITS = 2  # to an exact form's neighbours, before the round ends early
+FAINTEST = 1e-6  # of the target's spread; smaller rows are weighted as if they had this size
 FLOOR = 1e-22  # the loss of an exact fit
 
 # Under a model
@@ -45,6 +46,7 @@ PARSIMONY = 0.05  # of log loss for a unit of complexity, in choosing what to re
 # The variables
 FEW_ZEROS = 0.15  # the share of the rows that may be set aside because a variable is 0 there
 MARGIN = 0.05  # of its range, by which the origin of a shifted input lies below its least value
+LOG_OF_NOTHING = -300.0  # below this logarithm, a variable is 0
 ORDERS_TRIED = 12  # of the leaves, each of which gives a basis of groups; more might find a plainer one
 
 # The price of complexity, in log loss per unit. Each step draws one between a lowest and a highest.
