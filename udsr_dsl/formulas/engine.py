@@ -51,9 +51,8 @@ from udsr_dsl.formulas.results.result import Result
 from udsr_dsl.formulas.search.remote import RemoteIslands
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.formulas.statements import Statements
-from udsr_dsl.formulas.weighing import settled_model, weighted
-from udsr_dsl.formulas.workload import require_feasible
 from udsr_dsl.formulas.weighing import first_kind, settled_model, weighted
+from udsr_dsl.formulas.workload import require_feasible
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.syntax.nodes import Program
 from udsr_dsl.numerics.likelihoods import Relative
