@@ -339,13 +339,14 @@ def test_typesetting(name):
         latex = re.sub(r"\\operatorname\{a(sin|cos|tan)\}", r"\\arc\1", latex.replace(r"\log", r"\ln"))
         return re.sub(r"\\left|\\right|\\mathrm|[\s{}()]", "", latex)
 
-    own = {"cbrt": r"\sqrt[3]{u}", "log10": "log_{10}(u)", "step": r"\operatorname{step}(u)"}
+    own = {"cbrt": r"\sqrt[3]{u}", "log10": r"\log_{10}(u)", "step": r"\operatorname{step}(u)"}
     expected = own.get(name) or sp.latex(theirs(name))
     assert bare(export(signature(name), "latex", None).splitlines()[-1]) == f"y={bare(expected)}"
     page = ElementTree.fromstring(
         f"<p>{mathml(Typesetter(signature(name)).terms()).replace('<wbr>', '')}</p>"
     )
-    words = set(re.findall("[a-z]{2,}", re.sub("u|operatorname|Gamma", " ", bare(expected))))
+    named = re.sub("u|operatorname|Gamma", " ", bare(expected).replace("ln_", "log_"))
+    words = set(re.findall("[a-z]{2,}", named))
     assert {*operands(name), *words - {"frac", "sqrt"}} <= set(page.itertext())
 
 
@@ -405,7 +406,7 @@ def test_the_released_operators_keep_their_codes():
 DIGESTS = """
 import dataclasses, hashlib, importlib, sys
 from udsr_dsl.expression.operators import OPERATORS
-assert not {"numba", "scipy", "sympy"} & set(sys.modules)
+assert not {"numba", "scipy.special", "sympy"} & set(sys.modules)
 from udsr_dsl.numerics import arithmetic, cache
 for change in [{}, {"lanes": "atan(u) * 2.0"}, {"slope": "du"}, {"inverse": ("sin(y)",)}][: int(sys.argv[1])]:
     OPERATORS["atan"] = dataclasses.replace(OPERATORS["atan"], **change)

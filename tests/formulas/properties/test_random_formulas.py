@@ -38,7 +38,9 @@ def test_intervals_enclose_numpy_values():
         outside = (values < enclosure.low) | (values > enclosure.high)
         assert not (outside & enclosure.defined).any(), to_text(expr)
         assert not (outside & np.isfinite(values + errors)).any(), to_text(expr)
-        if not any(word in to_text(expr) for word in ("exp", "**")):  # nothing overflows
+        if not any(
+            word in to_text(expr) for word in ("exp", "**", "sinh", "cosh", "gamma", "erfc")
+        ):  # nothing overflows
             assert not (~np.isfinite(values) & enclosure.defined).any(), to_text(expr)
             assert not ((values == 0) & enclosure.nonzero & enclosure.defined).any(), to_text(expr)
 

@@ -93,7 +93,7 @@ def _step(node: Apply, args: list[tuple[Any, Any]]) -> tuple[Any, Any]:
         case name if name in CHOICES:
             inherited = np.maximum(e, f)
         case name if name in JUMPS:
-            return y, FUNCTIONS[name].apply(u + e) - FUNCTIONS[name].apply(u - e)
+            inherited = FUNCTIONS[name].apply(u + e) - FUNCTIONS[name].apply(u - e)
         case _:
             inherited = _inherited(FUNCTIONS[node.name], u, e)
     return y, inherited + (ROUNDING * abs(y) + TINY)
