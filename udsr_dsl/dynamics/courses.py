@@ -15,6 +15,7 @@ from udsr_dsl.expression.tree import inputs_of
 from udsr_dsl.language.binding.dynamics import BoundDynamics
 from udsr_dsl.language.bound import Column
 
+_FEWEST = 8  # rows of a group that thinning leaves
 ADDED = -1  # in place of the position in the table, for a row that only marks the start
 
 
@@ -65,6 +66,18 @@ class Courses:
     def only(self, rows: np.ndarray) -> Courses:
         """With the measurements of the rows in this mask alone. The others still give their inputs."""
         return replace(self, measured=np.where(rows[:, None], self.measured, np.nan))
+
+    def thinned(self, count: int) -> Courses:
+        """About so many rows, evenly spread. Those where an input changes stay, or else the end goes."""
+        if len(self.times) <= count:
+            return self
+        is_measured = ~np.isnan(self.measured)
+        strides = -(-is_measured.sum(axis=0) // count)
+        kept = (is_measured & (is_measured.cumsum(axis=0) % strides == 0)).any(axis=1) | (self.gaps == 0)
+        kept |= np.any([np.diff(x, prepend=0) != 0 for x in self.inputs.values()], axis=0)
+        positions = np.cumsum(kept) - np.cumsum(kept)[self.firsts][self.groups]
+        few = self.take(np.flatnonzero(kept & (positions < max(_FEWEST, 2 * count / len(self.labels)))))
+        return self if np.isnan(few.measured).all(axis=0).any() else few
 
     def refined(self, shares: np.ndarray) -> Courses:
         """Before each row, one without measurements at each of these shares of the gap that it ends."""

@@ -14,7 +14,7 @@ from udsr_dsl.dynamics.laws import Laws
 from udsr_dsl.dynamics.prices import BITS_PER_DEVIANCE, fit_bits
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.dynamics.terms import Filling, key_of, numbers_of
-from udsr_dsl.expression.tree import Number, Symbol, call, inputs_of, size, write_out
+from udsr_dsl.expression.tree import Number, Symbol, call, evaluate, inputs_of, size, write_out
 from udsr_dsl.formulas.fitting import mending
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.properties.checker import Verdict
@@ -23,6 +23,7 @@ from udsr_dsl.formulas.results.front import NEAR_TIE_BITS
 _MOST_TIES = 5
 _AS_GOOD = 4.0  # a deviance
 _HARMLESS = 0.01  # likewise
+_POINTS, _SAME_RATE = 32, 0.01  # at which two laws are compared, and the share by which they may differ
 _ROUNDING = 3e-6  # how far a number of an exact fit may move to become short
 _LOST, _TRACKED = 0.5, 0.5  # unexplained by a free simulation, and by a pulled one against standing still
 
@@ -157,6 +158,30 @@ def front_of(members: Sequence[Member], best: Member) -> list[Member]:
     return front
 
 
+def _is_same_law(one: Member, other: Member) -> bool:
+    """Whether the rates agree all around the measured states, and not only along them."""
+    problem, rng = one.problem, np.random.default_rng(0)
+    courses, point = (
+        problem.courses,
+        {name: x * rng.uniform(0.1, 1.5, _POINTS) for name, x in problem.sizes.items()},
+    )
+    point |= {
+        name: rng.choice(x, _POINTS)
+        for name, x in {problem.system.time: courses.times, **courses.inputs}.items()
+    }
+    ours, theirs = (
+        np.array(
+            [
+                evaluate(x, {**point, **f.values, **{n: g[0] for n, g in f.groups.items()}})
+                + np.zeros(_POINTS)
+                for x in problem.equations(f).values()
+            ]
+        )
+        for f in (one.trial.formula, other.trial.formula)
+    )
+    return bool((np.abs(ours - theirs) <= _SAME_RATE * np.abs(ours).mean(axis=1, keepdims=True)).all())
+
+
 def ties_of(members: Sequence[Member], best: Member) -> list[Member]:
     """Rivals that the data support about as well. One that only adds terms to the best is no rival."""
     noise, key = best.problem.noise, key_of(best.filling)
@@ -171,5 +196,8 @@ def ties_of(members: Sequence[Member], best: Member) -> list[Member]:
         as_good = behind < _AS_GOOD and one.shared <= best.shared
         return both_exact or as_good or one.bits < best.bits + NEAR_TIE_BITS
 
-    ranked = sorted(members, key=lambda one: one.bits)
-    return [one for one in ranked if one is not best and is_tie(one)][:_MOST_TIES]
+    ties: list[Member] = []
+    for one in sorted(members, key=lambda one: one.bits):
+        is_new = not key or not any(_is_same_law(one, other) for other in (best, *ties))
+        ties += [one] * (one is not best and is_new and is_tie(one))
+    return ties[:_MOST_TIES]

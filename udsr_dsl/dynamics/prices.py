@@ -19,11 +19,12 @@ from udsr_dsl.expression.tree import Apply, Expr, Number, walk
 from udsr_dsl.formulas.fitting.formula import is_nameless
 
 BITS_PER_DEVIANCE = 0.5 / math.log(2)
-_TERM, _LEAF, _NUMBER = 2.0, 2.0, 3.0  # the last for a fitted number's sign and magnitude
+_TERM, _LEAF, _NUMBER = 1.0, 2.0, 3.0  # the last for a fitted number's sign and magnitude
 _POWER, _HIGH_DEGREE = 1.5, 2.5  # for each power above the first, and each factor of a term beyond the second
-_OPERATORS = dict.fromkeys(("+", "-", "*", "neg"), 0.0) | {"/": 4.0, "square": _POWER, "cube": 2 * _POWER}
-_OPERATORS |= {"sin": 5.0, "cos": 6.0, "exp": 7.0, "log": 6.0, "sqrt": 7.0}
-_OTHER_FUNCTION, _FITTED_POWER, _INNER_NUMBER = 8.0, 7.0, 1.0
+_OPERATORS = dict.fromkeys(("+", "-", "*", "neg"), 0.0) | {"/": 5.0, "square": _POWER, "cube": 2 * _POWER}
+_OPERATORS |= {"sin": 6.0, "cos": 7.0, "exp": 8.0, "log": 7.0, "sqrt": 8.0}
+_OTHER_FUNCTION, _FITTED_POWER, _INNER_NUMBER = 9.0, 6.0, 3.5
+_SATURATION = -3.5  # for a number that is added to a denominator, as in x/(x + K), which is common
 _REPEATED = 0.4  # the share that a term costs if another rate has it: what leaves one state enters another
 _CORRELATION_BITS, _MOST_DRIFT = 1.0, 7.0  # to state a correlation, and the most that it may save
 _PULLED = 6.0  # for a pull, under which the numbers seem to need fewer digits
@@ -44,6 +45,7 @@ def term_bits(shape: Expr) -> float:
             bits += _POWER * abs(power.value - 1) if isinstance(power, Number) and is_whole else _FITTED_POWER
         else:
             bits += _OPERATORS.get(node.name, _OTHER_FUNCTION)
+            bits += _SATURATION * (node.name == "/" and CONST in getattr(node.args[1], "args", ()))
     return bits
 
 

@@ -15,10 +15,11 @@ from udsr_dsl.dynamics.fitting import slots_of
 from udsr_dsl.dynamics.law import Law, Setting
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.dynamics.result import GIVEN, SystemModel
+from udsr_dsl.dynamics.terms import read_leaf
 from udsr_dsl.dynamics.uncertainty import Uncertainty
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.spellings import Spelling
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, evaluate, inputs_of, size, substitute, walk
+from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, inputs_of, size, substitute, walk
 from udsr_dsl.formulas.fitting.admission import spellings_of
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
@@ -80,9 +81,7 @@ def _gathered(problem: Problem, formula: Formula) -> Formula:
         from udsr_dsl.expression.symbolic import from_sympy, to_sympy
 
         expanded = to_sympy(bodies[name]).expand(power_exp=False, log=False)
-        found = from_sympy(
-            expanded, lambda leaf: Symbol(leaf.name) if leaf.is_Symbol else Number(float(leaf))
-        )
+        found = from_sympy(expanded, read_leaf)
         bodies[name] = min(found, bodies[name], key=size)
     return replace(formula, bodies=bodies)
 

@@ -150,6 +150,9 @@ class Screen:
         sums: list[_Sum] = []
         for beam in best_subsets(columns, target, most, [Lane(*pair, _WIDTH) for pair in pairs], _FLOOR):
             found = [_Sum(subset.bits, chosen[list(subset.taken)]) for subset in beam]
+            for one, subset in zip(found, beam, strict=True):
+                one.bits = subset.hope if self._is_bent(one) else one.bits
+            found.sort(key=lambda one: one.bits)
             sums += self._varied(found)
         self._refine([one for one in sums if self._is_bent(one)], basis, target, values)
         for one in sums:
@@ -188,7 +191,7 @@ class Screen:
                     np.column_stack([values[:, one.taken[one.taken != atom]], value, slope, target]), "r"
                 )
                 bits = _bits(np.sum(r[-2:, -1] ** 2), target) + self._prices[one.taken].sum()
-                if bits < one.bits:
+                if bits < one.bits or one.inner is None:
                     one.bits, one.inner, one.response = bits, float(inner[k]), responses[:, 2 * k]
                 along = r[-2, -1] / r[-2, -2]
                 step = along * r[-3, -3] / (r[-3, -1] - r[-3, -2] * along)

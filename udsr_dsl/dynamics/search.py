@@ -260,11 +260,6 @@ class Search:
             )
             evaluations, shares = _FIRST_HELP * 2**self._helped, len(holes) - position + 1
             for terms in found_by_components(vocabulary, screen, self.meter, evaluations, shares):
-                terms = (
-                    tuple(term.times(1) for term in terms)
-                    if vocabulary.is_free and not self.problem.bound.spec.units
-                    else terms
-                )
                 if parent:
                     self.offer({**parent.filling, name: terms}, parent.trial.formula, parent.trial.pull)
                 elif len(self.vocabularies) == 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,10 +22,12 @@ from udsr_dsl.dynamics.weighing import FINISHING, SEARCHING, opened, reweighed
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Number, substitute
 from udsr_dsl.family.request import Progress
-from udsr_dsl.formulas.fitting.formula import is_nameless
+from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.language.checking.dynamics import free_hole
 
-_SEARCH_SHARE = 0.9  # of the limits; the rest is for finishing
+_FIRST_SHARE, _SEARCH_SHARE = 0.35, 0.9  # of the limits, until the noise is settled and until finishing
+_SEARCHED_ROWS = 1_200
+_FEWEST_REFITTED, _REFITTING = 3, 4  # finalists, and simulations for each, although the budget is spent
 _KEPT, _FINALISTS, _OPTIMA = (
     8,
     8,
@@ -139,35 +142,45 @@ def _guesses(
     return found
 
 
-def search(problem: Problem, meter: Meter, rng: np.random.Generator, checkpoint: Checkpoint) -> Outcome:
-    meter.share, journal = _SEARCH_SHARE, meter.request.journal
-
+def search(whole: Problem, meter: Meter, rng: np.random.Generator, checkpoint: Checkpoint) -> Outcome:
     def report(saves: bool = False) -> None:
-        rates = problem.equations(state.best.trial.formula) if state.best else {}
-        numbers = (
-            {name: Number(x) for name, x in state.best.trial.formula.values.items()} if state.best else {}
-        )
-        line = "; ".join(f"{name} = {to_text(substitute(expr, numbers), 3)}" for name, expr in rates.items())
-        meter.request.watch(Progress(meter.seconds, meter.evaluations, line))
+        journal = meter.request.journal
+        meter.request.watch(Progress(meter.seconds, meter.evaluations, _line(state)))
         if journal.saves and state.best and (saves or journal.due()):
             journal.save(Checkpoint(meter.seconds, meter.evaluations, _kept(state)).record())
 
-    problem, smooth = opened(problem)
-    state = Search(problem, meter, rng, report)
+    few = whole.courses.thinned(_SEARCHED_ROWS)
+    problem, smooth = opened(whole if few is whole.courses else whole.on(few))
+    meter.share, state = _SEARCH_SHARE, Search(problem, meter, rng, report)
     state.restart(problem, checkpoint.kept)
     open_search(state, smooth)
     _offer_guesses(state, meter, rng)
+    meter.share = _FIRST_SHARE
     state.descend()
-    if (
-        state.best
-        and not meter.reason
-        and (new := reweighed(problem, state.best.trial, SEARCHING)) is not problem
-    ):
+    meter.share = _SEARCH_SHARE
+    new = reweighed(problem, state.best.trial, SEARCHING) if state.best and not meter.reason else problem
+    if new is not problem:
         state.restart(new, _kept(state))
-        state.descend()
+    state.descend()
     stopped = _with_help(state, meter)
     report(saves=True)
-    return _finish_search(state, meter, rng, stopped)
+    meter.share = 1.0
+    members = _ranked(state.problem, state.laws, _released(state, meter))
+    if few is not whole.courses:
+        members = _refitted(members, state.problem.on(whole.courses), meter)
+    if not members:
+        return Outcome(None, [], [], stopped)
+    new, _ = _settled(members[0].problem, [members[0].trial], meter.allowance(_NEEDED))
+    members = members if new is members[0].problem else _refitted(members, new, meter) or members
+    best = members[0] if members[0].holds else None
+    return _finished(best, members, Laws(members[0].problem), meter, rng, stopped)
+
+
+def _line(state: Search) -> str:
+    if not state.best:
+        return ""
+    filled = Formula(state.best.trial.formula.filled(), {})
+    return "; ".join(f"{name} = {to_text(expr, 3)}" for name, expr in state.problem.equations(filled).items())
 
 
 def _kept(state: Search) -> list[Kept]:
@@ -185,9 +198,13 @@ def _offer_guesses(state: Search, meter: Meter, rng: np.random.Generator) -> Non
         for rate in state.problem.bound.guesses[name]:
             if vocabulary := state.vocabularies.get(free_hole(rate)):
                 law = substitute(member.problem.equations(formula)[rate], fitted)
-                terms = split(law, lambda number, _, fitted=fitted: number in fitted.values())  # type: ignore[misc]
+                terms = split(law, partial(_is_among, list(fitted.values())))
                 filling[free_hole(rate)] = vocabulary.admitted(terms, strict=True) or filling[free_hole(rate)]
         state.offer(filling, merged(best.trial.formula, formula), best.trial.pull)
+
+
+def _is_among(numbers: Sequence[Number], number: Number, _: bool) -> bool:
+    return number in numbers
 
 
 def _with_help(state: Search, meter: Meter) -> str:
@@ -213,39 +230,34 @@ def _finalists(state: Search) -> list[Candidate]:
     return list({id(one): one for one in chosen}.values())
 
 
-def _finish_search(state: Search, meter: Meter, rng: np.random.Generator, stopped: str) -> Outcome:
-    problem, laws, meter.share = state.problem, state.laws, 1.0
-    pairs: list[tuple[Candidate, Trial]] = []
+def _released(state: Search, meter: Meter) -> list[tuple[Filling, Trial]]:
+    """The finalists without their pulls, unless no free simulation of the best stays near the data."""
+    pairs: list[tuple[Filling, Trial]] = []
     for one in _finalists(state):
         if meter.reason and pairs:
             break
-        free = (
-            Fitter(problem, one.trial.formula, meter.allowance(_NEEDED * (not pairs))).released(
-                one.trial, PATIENT
-            )
-            if one.trial.pull
-            else one.trial
-        )
-        if one is state.best and tracks(problem, one.trial, free):
-            pairs = [(other, other.trial) for other in _finalists(state)]
+        fitter = Fitter(state.problem, one.trial.formula, meter.allowance(2 * _NEEDED * (not pairs)))
+        free = fitter.released(one.trial, PATIENT) if one.trial.pull else one.trial
+        if one is state.best and tracks(state.problem, one.trial, free):
+            return [(other.filling, other.trial) for other in _finalists(state)]
+        pairs += [(one.filling, free)] if free else []
+    return pairs
+
+
+def _ranked(problem: Problem, laws: Laws, fits: Sequence[tuple[Filling, Trial]]) -> list[Member]:
+    """Those that have every property come first."""
+    members = (measured(problem, laws, trial, filling, shape_bits(filling)) for filling, trial in fits)
+    kept = (one for one in members if laws.keeps_form(one.trial.formula))
+    return sorted(kept, key=lambda one: (not one.holds, one.bits))
+
+
+def _refitted(members: Sequence[Member], problem: Problem, meter: Meter) -> list[Member]:
+    """On other rows, or under other noise. Out of time, only the first few are."""
+    fits: list[tuple[Filling, Trial]] = []
+    for one in members:
+        if len(fits) >= _FEWEST_REFITTED and meter.reason:
             break
-        pairs += [(one, free)] if free else []
-    members = [measured(problem, laws, trial, one.filling, shape_bits(one.filling)) for one, trial in pairs]
-    members = sorted((one for one in members if laws.keeps_form(one.trial.formula)), key=lambda one: one.bits)
-    best = next((one for one in members if one.holds), None)
-    if best and (new := _settled(problem, [best.trial], meter.allowance(_NEEDED))[0]) is not problem:
-        refits = (
-            (
-                one,
-                Fitter(new, one.trial.formula, meter.allowance(_NEEDED // 10)).fit(
-                    one.trial, one.trial.pull, PATIENT
-                ),
-            )
-            for one in members
-        )
-        again = [
-            measured(new, laws, trial, one.filling, shape_bits(one.filling)) for one, trial in refits if trial
-        ]
-        if lawful := [one for one in again if one.holds and laws.keeps_form(one.trial.formula)]:
-            members, best = lawful, min(lawful, key=lambda one: one.bits)
-    return _finished(best, members, laws, meter, rng, stopped)
+        fitter = Fitter(problem, one.trial.formula, meter.allowance(_REFITTING))
+        trial = fitter.fit(fitter.start, one.trial.pull, PATIENT._replace(tolerance=one.trial.tolerance))
+        fits += [(one.filling, trial)] if trial else []
+    return _ranked(problem, Laws(problem), fits)

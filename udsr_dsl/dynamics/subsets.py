@@ -30,9 +30,13 @@ class Lane(NamedTuple):
 
 
 class Subset(NamedTuple):
-    """`bits` are those of the residuals, against the target itself, and of the columns."""
+    """`bits` are those of the residuals, against the target itself, and of the columns.
+
+    `hope` is what they may come to once the last column's inner number leaves its grid.
+    """
 
     bits: float
+    hope: float
     taken: tuple[int, ...]
 
 
@@ -44,9 +48,10 @@ def best_subsets(
     rows, kinds = len(target), families.tolist()
     bases, residuals = np.empty((1, 0, rows)), target[None] / np.linalg.norm(target)
     outside, spent, taken = np.ones((1, len(prices))), np.zeros(1), np.empty((1, 0), int)
+    overlaps, is_pair = np.einsum("rc,rc->c", values[:, 1:], values[:, :-1])[None], np.diff(families) == 0
     for _ in range(most):
         misfits = np.einsum("br,br->b", residuals, residuals)[:, None]
-        left = misfits - (residuals @ values) ** 2 / np.maximum(outside, _INDEPENDENT)
+        left = misfits - _gains(residuals @ values, np.maximum(outside, _INDEPENDENT), overlaps, is_pair)
         bits = rows / 2 * np.log2(np.maximum(left, floor) + 1e-10 * misfits) + spent[:, None] + prices
         bits[(outside < _INDEPENDENT) | (families[taken, None] == families).any(axis=1)] = np.inf
         steps = {key: step for lane in lanes for key, step in _steps(lane, bits, taken, kinds).items()}
@@ -58,10 +63,27 @@ def best_subsets(
             new = new - bases.swapaxes(1, 2) @ (bases @ new)
         new = new[..., 0] / np.maximum(np.linalg.norm(new, axis=1), 1e-300)
         residuals = residuals[parents] - new * np.einsum("br,br->b", new, residuals[parents])[:, None]
-        bases, outside = np.concatenate([bases, new[:, None]], axis=1), outside[parents] - (new @ values) ** 2
+        along = new @ values
+        overlaps = overlaps[parents] - along[:, 1:] * along[:, :-1]
+        bases, outside = np.concatenate([bases, new[:, None]], axis=1), outside[parents] - along**2
         spent, taken = spent[parents] + prices[added], np.column_stack([taken[parents], added])
         scores = rows / 2 * np.log2(np.maximum(np.einsum("br,br->b", residuals, residuals), floor)) + spent
-        yield sorted(map(Subset, scores.tolist(), map(tuple, np.sort(taken).tolist())))
+        hopes = bits[parents, added].tolist()
+        yield sorted(map(Subset, scores.tolist(), hopes, map(tuple, np.sort(taken).tolist())))
+
+
+def _gains(along: np.ndarray, squares: np.ndarray, overlaps: np.ndarray, is_pair: np.ndarray) -> np.ndarray:
+    """What each column would take off the misfit, or a blend of it with the next one of its family."""
+    gains, first, second = along**2 / squares, along[:, :-1], along[:, 1:]
+    one, other = squares[:, 1:] * first - overlaps * second, squares[:, :-1] * second - overlaps * first
+    volumes = squares[:, 1:] * squares[:, :-1] - overlaps**2
+    is_blend = (
+        is_pair & (one * other > 0) & (volumes > _INDEPENDENT * np.maximum(squares[:, 1:], squares[:, :-1]))
+    )
+    gains[:, :-1] = np.where(
+        is_blend, (one * first + other * second) / np.where(is_blend, volumes, 1), gains[:, :-1]
+    )
+    return gains
 
 
 def _steps(

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, walk, write_out
@@ -30,6 +30,8 @@ class Term(NamedTuple):
         return node == CONST
 
     def times(self, factor: float) -> Term:
+        if isinstance(self.shape, Apply) and self.shape.name == "neg":
+            return Term(self.shape.args[0], self.numbers).times(-factor)
         if self.has_coefficient:
             return Term(self.shape, (self.numbers[0] * factor, *self.numbers[1:]))
         return Term(call("*", CONST, self.shape), (factor, *self.numbers))
@@ -85,6 +87,11 @@ def split(expr: Expr, is_fitted: Callable[[Number, bool], bool]) -> Terms:
         return node
 
     return tuple(Term(opened(part, numbers := list[float]()), tuple(numbers)) for part in summands(expr))
+
+
+def read_leaf(leaf: Any) -> Expr:
+    """Of a SymPy expression."""
+    return Symbol(leaf.name) if leaf.is_Symbol else Number(float(leaf))
 
 
 def key_of(filling: Filling) -> frozenset[tuple[str, Expr]]:

@@ -60,7 +60,7 @@ def uncertainty(member: Member, care: Care) -> Uncertainty:
     )
     spread = left * np.sqrt(np.pad(variances, (0, len(left) - cells), constant_values=1))[:, None]
     covariance = np.zeros((len(x), len(x)))
-    covariance[np.ix_(free, free)] = axes @ (spread.T @ spread) @ axes.T
+    covariance[np.ix_(free, free)] = (root := spread @ axes.T).T @ root
     is_moved = np.abs(x - trial.numbers) > _MOVED * np.sqrt(np.diag(covariance))
     flags[is_moved & (flags == "")] = REQUIRED
     shares = np.bincount(columns, variances * (noise.weights / np.where(weights > 0, weights, 1)) ** 2)
