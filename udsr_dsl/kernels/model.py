@@ -12,6 +12,7 @@ from udsr_dsl.kernels.sample import Sample
 
 NO_NOISE = -80.0  # the log variance of the fitted noise where the data state their errors
 _FEW_ROWS = 40  # BIC is asymptotic. On fewer it takes AICc's correction, or noise would pass for a cycle
+_PART = 4.0  # of BIC, for being the best of the kinds and places that a search tries: about 2 ln 7
 _SAVED = {
     "noise": "log_noise_variance",
     "misfit": "negative_log_likelihood",
@@ -40,6 +41,10 @@ class Model:
         """The kernel and the noise, whose value comes last."""
         return Kernel("+", children=(self.kernel, Kernel("WN", values=(self.noise,))))
 
+    @property
+    def inputs(self) -> set[int]:
+        return {one.column for one in self.kernel.walk()} - {NO_COLUMN}
+
 
 def plain_model(model: Model) -> dict[str, Any]:
     return {"kernel": plain_kernel(model.kernel)} | {
@@ -62,7 +67,7 @@ def best_of_each(
 
 
 def penalty(kernel: Kernel, sample: Sample) -> float:
-    """BIC's, and the cost of saying which input each token is on, beyond one SE on each."""
+    """BIC's, and the cost of choosing each part and its input. One SE on each input is a single choice."""
     nodes, rows = list(kernel.walk()), sample.rows
     # Noise that stands beside the fitted noise, and alone, is the same thing.
     count = sum(free_values(kernel)) + (sample.errors is None and kernel.kind != "WN")
@@ -71,6 +76,8 @@ def penalty(kernel: Kernel, sample: Sample) -> float:
         if node.kind == "*":  # only the product of the factors' scales matters
             count -= max(0, sum(bool(factor.children) for factor in node.children) - 1)
     placed = [node for node in nodes if node.column != NO_COLUMN]
-    choices = len(placed) - len({node.column for node in placed if node.kind == "SE"})
+    smooth = {node.column for node in placed if node.kind == "SE"}
+    choices = len(placed) - len(smooth)
+    parts = sum(node.kind not in "+*" for node in nodes) - max(0, len(smooth) - 1)
     correction = 2 * count * (count + 1) / max(rows - count - 1, 1) if rows < _FEW_ROWS else 0.0
-    return count * math.log(rows) + correction + 2 * choices * math.log(len(sample.points))
+    return count * math.log(rows) + correction + _PART * parts + 2 * choices * math.log(len(sample.points))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from udsr_dsl.kernels.base_kernels import BASE_KERNELS, CHANGES, LOCATION, SMOOTH
+from udsr_dsl.kernels.base_kernels import BASE_KERNELS, CHANGES, LOCATION, SMOOTH, STEEPNESS
 from udsr_dsl.kernels.catalogue import Catalogue, pick
 from udsr_dsl.kernels.kernel import (
     NO_COLUMN,
@@ -46,6 +46,7 @@ _SWAP_LEAF, _SWAP_SMOOTH, _SWAP_IN_PLACE = 0.85, 0.6, 0.6  # a leaf; SE and RQ f
 _DROP_CONSTANTS = 0.3  # rather than one part
 _COPY_NOT_MOVE = 0.25  # a factor
 _DERIVE_AFRESH, _DERIVE_AROUND = 0.3, 0.8  # from the grammar's start; else, keeping the old part inside
+_SHORT_LENGTH = 2  # mean spacings: follows a cycle of a few rows, and is not yet noise
 _SAME_PERIOD = 0.03  # in its logarithm
 # Log variances by which a new part starts below its neighbour: weak enough not to spoil the parent's fit.
 _NEW_TERM, _NEW_PART = 3, 1
@@ -82,6 +83,16 @@ class Starts:
         places = [max(place, low)] if kind == "CP" else [start, max(end, start + narrowest)]
         steepness = math.log(4 / max(extent.span / 60, extent.gap)) + rng.normal(0, 0.3)
         return Kernel(kind, column, (steepness, *(float(min(x, high)) for x in places)), tuple(children))
+
+    def at_jumps(self) -> list[Kernel]:
+        """Sudden changes where a series jumps, between short SEs that take whatever else it does."""
+        jumps, extent = self._patterns.jumps(0), self.sample.extents[0]
+        steepest = STEEPNESS.limits(extent)[1]
+        short = Kernel("SE", 0, (0.0, math.log(_SHORT_LENGTH * extent.span / extent.levels)))
+        changes = [Kernel("CP", 0, (steepest, place), (short, short)) for place in jumps[:1]]
+        if len(set(jumps)) == 2:
+            changes.append(Kernel("CW", 0, (steepest, *sorted(jumps)), (short, node("C"))))
+        return changes
 
     def tree(self, kernel: Kernel, donor: Kernel | None = None, gentle: bool = False) -> Kernel:
         """Values for a whole tree. Base kernels take those of their like in `donor`, as far as it has any."""

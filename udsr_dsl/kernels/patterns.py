@@ -17,6 +17,7 @@ _MOST_GAPS = 50_000  # in the range, which bounds the size of a periodogram
 _SURROUNDINGS = 40  # cycles over the range: the band whose power a peak is measured against
 _PEAKS = 3  # more would find weaker cycles, and try the strong ones less often
 _CLEAR = 5  # chance gives a clear peak about once in e to this power
+_JUMP = 6.0  # times the median step between neighbours, which is four standard deviations of noise
 _PLACES = 48  # are tried for a change, and each pair of them for a window
 
 
@@ -38,7 +39,7 @@ class Patterns:
 
     def __init__(self, sample: Sample, errors: np.ndarray) -> None:
         self.sample, self._errors = sample, errors
-        self.peaks, self.changes = cache(self._peaks), cache(self._changes)
+        self.peaks, self.changes, self.jumps = cache(self._peaks), cache(self._changes), cache(self._jumps)
 
     def _peaks(self, column: int, *, in_target: bool) -> list[Peak]:
         """The peaks of a periodogram that stand out most from their surroundings, and the highest one."""
@@ -62,6 +63,13 @@ class Patterns:
         return [
             Peak(column, periods[i], 2 * height[i] / len(x) ** 2, clear[i]) for i in dict.fromkeys(chosen)
         ]
+
+    def _jumps(self, column: int) -> list[float]:
+        """Where a series steps too far for chance: at most two places, the larger step first."""
+        order = np.argsort(self.sample.points[column], kind="stable")
+        x, steps = self.sample.points[column][order], np.abs(np.diff(self.sample.target[order]))
+        clear = [at for at in np.argsort(-steps)[:2] if steps[at] > _JUMP * np.median(steps)]
+        return [float(x[at] + x[at + 1]) / 2 for at in clear if len(self.sample.points) == 1]
 
     def _changes(self, column: int) -> tuple[float, float, float]:
         """The place, and the two ends of the window, at which the variance of the errors changes most."""

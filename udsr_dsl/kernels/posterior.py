@@ -100,5 +100,9 @@ class Posterior:
                 variances[rows] += (_solved(self._inner, whitened) ** 2).sum(0)
         return np.maximum(variances, 0.0)
 
+    def noise(self, points: np.ndarray) -> np.ndarray:
+        """The part of a new observation's variance that no rows could explain."""
+        return prior_variance(self.model.whole, points) - covariance(self.model.kernel, points, points)
+
     def _whitened(self, kernel: Kernel, points: np.ndarray, level: float) -> np.ndarray:
         return _solved(self._outer, (_between(kernel, points, self._basis) + level).T)
