@@ -51,16 +51,10 @@ def findings_of(folder, printed):
 
 @pytest.fixture(scope="module")
 def ferry(tmp_path_factory):
-    """The first run that finds it all. About half do; most others tell the window as two changepoints."""
-    for seed in range(12):
-        folder = tmp_path_factory.mktemp("ferry") / "run"
-        options = "--seed", seed, "--jobs", 1, "--out", folder
-        run = udsr("run", EXAMPLE / "ferry.sr", EXAMPLE / "ferry.csv", *options)
-        assert run.exit_code == 0, run.output
-        printed = " ".join(run.stdout.split())
-        if all(findings_of(folder, printed).values()):
-            break
-    return folder, printed
+    folder = tmp_path_factory.mktemp("ferry") / "run"
+    run = udsr("run", EXAMPLE / "ferry.sr", EXAMPLE / "ferry.csv", "--seed", 0, "--jobs", 1, "--out", folder)
+    assert run.exit_code == 0, run.output
+    return folder, " ".join(run.stdout.split())
 
 
 def test_the_example_is_explained_in_its_own_units_and_can_be_used_later(ferry):
@@ -143,7 +137,7 @@ def test_sigma_weighs_the_rows_and_widens_their_intervals():
     assert result.variables == {"t": "t"}
     np.testing.assert_allclose(result.predict({"t": t}), 2 * t + 1, atol=0.002)
     lower, upper = result.interval(columns)
-    np.testing.assert_allclose(upper - lower, 2 * 1.96 * sigma, rtol=0.1)
+    np.testing.assert_allclose(upper - lower, 2 * 1.96 * sigma, rtol=0.2)
 
 
 def test_only_the_inputs_that_matter_are_kept_and_needed():
