@@ -181,6 +181,7 @@ class BeamSearch:
         if cycle := starts.cycle(space.columns.get("PER", ()), likeliest=True):
             kernels += [combined("+", [cycle, Kernel(kind, cycle.column, own)]) for kind, own in _TRENDS]
         kernels += [at_strength(starts.tree(kernel), 0.0) for kernel in self._shortest(rng)]
+        kernels += starts.at_jumps()  # a rough kernel would take a jump for itself, too
         noise = NO_NOISE if sample.errors is not None else _FIRST_NOISE
         return [Model(kernel, noise) for kernel in kernels if space.admits(kernel)]
 

@@ -15,6 +15,7 @@ from udsr_dsl.family.record import reading
 from udsr_dsl.family.request import Request
 from udsr_dsl.kernels.catalogue import Catalogue
 from udsr_dsl.kernels.description import TermDescription, doubtful_periods, is_noise, terms_of
+from udsr_dsl.kernels.doubt import rivals_among
 from udsr_dsl.kernels.kernel import strength, text_of, without
 from udsr_dsl.kernels.model import NO_NOISE, Model
 from udsr_dsl.kernels.observations import EXACT_ROWS, Observations, bound_to, observe
@@ -71,7 +72,8 @@ def search(checked: CheckedSpec, source: Any, request: Request) -> KernelResult:
         components = _components(model, data)
     data = replace(data, notes=(*data.notes, *doubtful_periods(model.kernel, data)))
     evaluations = search.state.evaluations
-    return KernelResult(components, evaluations, search.seconds, request.seed, stopped, front, data)
+    rivals = rivals_among([*search.state.best, *search.state.beam], model)
+    return KernelResult(components, evaluations, search.seconds, request.seed, stopped, front, data, rivals)
 
 
 def _finishing_seconds(data: Observations) -> float:

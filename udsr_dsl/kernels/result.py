@@ -16,6 +16,7 @@ from udsr_dsl.family.abilities import COVERAGE, require_coverage
 from udsr_dsl.family.record import Record
 from udsr_dsl.kernels.base_kernels import CHANGES, KINDS, PERIOD
 from udsr_dsl.kernels.description import describe_change, place
+from udsr_dsl.kernels.doubt import doubted_variance
 from udsr_dsl.kernels.kernel import NO_COLUMN, Kernel, plain_kernel, read_kernel, text_of, tokens_of
 from udsr_dsl.kernels.model import Model, plain_model, read_model
 from udsr_dsl.kernels.observations import EXACT_ROWS, Axis, Observations, Rows
@@ -60,6 +61,7 @@ class KernelResult:
     stopped: str
     _front: tuple[Member, ...] = field(repr=False)  # shortest first, and the last is the chosen one
     _data: Observations = field(repr=False)
+    _rivals: tuple[Model, ...] = field(default=(), repr=False)  # without any, the kernel is taken as known
 
     def __str__(self) -> str:
         return f"{self._data.target.name} ~ {self.structure}"
@@ -137,15 +139,24 @@ class KernelResult:
     def _posterior(self) -> Posterior:
         return posterior_of(self._model, self._data)
 
+    @cached_property
+    def _posteriors(self) -> list[Posterior]:
+        return [self._posterior, *(posterior_of(model, self._data) for model in self._rivals[1:])]
+
+    def _variance(self, points: np.ndarray) -> np.ndarray:
+        if not self._rivals:
+            return self._posterior.variance(points)
+        return doubted_variance(self._posteriors, self._data.sample, points)
+
     def _points(self, table: Table) -> np.ndarray:
-        return self._data.read_points(table, {one.column for one in self._model.kernel.walk()} - {NO_COLUMN})
+        return self._data.read_points(table, self._model.inputs)
 
     def _forecast(self, table: Table, coverage: float = COVERAGE) -> dict[str, np.ndarray]:
         return self._forecast_at(self._points(table), self._data.read_errors(table), coverage)
 
     def _forecast_at(self, points: Any, errors: Any, coverage: float = COVERAGE) -> dict[str, np.ndarray]:
         mean = self._data.target.raw(self._posterior.mean(points))
-        sd = np.sqrt(self._posterior.variance(points) + errors) * self._data.target.spread
+        sd = np.sqrt(self._variance(points) + errors) * self._data.target.spread
         reach = ndtri((1 + coverage) / 2) * sd
         return {"prediction": mean, "sd": sd, "lower": mean - reach, "upper": mean + reach}
 
@@ -193,6 +204,7 @@ def to_record(result: KernelResult) -> Record:
         "inputs": list(map(asdict, data.inputs)),
         "target": asdict(data.target),
         "front": [plain_model(one.model) | {"held_out_rmse": one.held_out} for one in result._front],
+        "rivals": list(map(plain_model, result._rivals)),
         "components": [_named(one, _TOLD) | {"kernel": plain_kernel(one._term)} for one in result.components],
     }
     arrays = {
@@ -216,8 +228,11 @@ def from_record(record: Record) -> KernelResult:
     )
     front = tuple(Member(read_model(one), one["held_out_rmse"]) for one in fields["front"])
     components = tuple(Component(**{n: c[n] for n in _TOLD}, _term=read_kernel(c["kernel"])) for c in parts)
-    result = KernelResult(components, **{name: fields[name] for name in _EFFORT}, _front=front, _data=data)
-    result._in_own_units(result._model.kernel)  # so that a damaged file fails while it is being read
+    rivals = tuple(map(read_model, fields.get("rivals", ())))
+    effort = {name: fields[name] for name in _EFFORT}
+    result = KernelResult(components, **effort, _front=front, _data=data, _rivals=rivals)
+    for model in (result._model, *rivals):
+        result._in_own_units(model.kernel)  # so that a damaged file fails while it is being read
     return result
 
 
