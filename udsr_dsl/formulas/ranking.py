@@ -12,7 +12,7 @@ from udsr_dsl.errors import Diagnostic, SearchError, SpecError, fault
 from udsr_dsl.family.request import Request
 from udsr_dsl.formulas import engine
 from udsr_dsl.formulas.comparison import Attempt
-from udsr_dsl.formulas.fitting.description_length import number_bits, residual_bits
+from udsr_dsl.formulas.fitting.description_length import NODE_BITS, number_bits, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
 from udsr_dsl.formulas.fitting.problem import Problem
@@ -104,7 +104,9 @@ def _best_fit(guess: Guess, space: Space, problem: Problem, rng: np.random.Gener
 
 
 def _bits(member: Member, problem: Problem) -> float:
-    return number_bits(member.fit, problem.final) + residual_bits(member.fit.loss, problem.final)
+    """Of its length, a formula pays only for the place of each fitted number."""
+    fit, places = member.fit, NODE_BITS * len(set(member.fit.names))
+    return places + number_bits(fit, problem.final) + residual_bits(fit.loss, problem.final)
 
 
 def _excess(found: Member, guess: Member) -> float:

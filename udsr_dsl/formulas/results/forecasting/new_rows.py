@@ -68,7 +68,7 @@ def _notes(forecast: Forecast, table: Table, points: Points, bands: Bands) -> It
         yield "A row that states no error is given that of the fitted rows with the nearest predictions."
     if forecast.evidence.rows.outlying is not None:
         yield "The fit found outliers. The bands are for measurements that are not."
-    if np.isnan(chosen.freedom):
+    if all(np.isnan(belief.freedom) for belief in forecast.beliefs):
         yield "There are no bands: the fit has no rows to spare that could tell the size of the noise."
-    elif forecast.noise.absolute and chosen.level > 1:
+    elif forecast.noise.absolute and np.isfinite(chosen.freedom):
         yield f"The scatter is {chosen.level:.3g} times what the stated noise explains; the bands follow it."
