@@ -27,6 +27,7 @@ from udsr_dsl.numerics.likelihoods import Gaussian, Relative
 
 # Bits by which relative noise must lead. Early on the misfit is not yet all noise, and a mistake costs more.
 _EARLY_LEAD, _FINAL_LEAD = 6.0, 2.0
+_MANY_ROWS, _CLOSE, _FEW_NUMBERS = 1_000, 1e-5, 3  # rows, a loss, and fitted numbers
 _HIDDEN = 1e-15  # a loss under even weights, below which the small rows of an exact table go unseen
 # A search starts afresh for rows that hold so much of its misfit, for so large a share of the outliers that
 # turn out to be none, or for errors that are off by such a factor, as a logarithm.
@@ -123,11 +124,20 @@ def _screened(
     is_exact = problem.trial.loss(formulas[0]) <= problem.likelihood.floor and not weighting.outliers
     if is_exact or not (equation.with_outliers or equation.chooses_noise):
         return weighting, formulas
+    if not weighting.outliers and _is_a_close_approximation(problem, formulas[0]):
+        return weighting, formulas
     found = find_outliers(problem, formulas, equation.with_outliers and not problem.spec.holes, expected)
     outliers = tuple(np.flatnonzero(found.wrong).tolist())
     if not (outliers or weighting.outliers):
         return weighting, formulas
     return replace(weighting, outliers=outliers), [found.formula, *formulas]
+
+
+def _is_a_close_approximation(problem: Problem, formula: Formula) -> bool:
+    """Of a law that it is not. The rows that it misses most are then its own fault."""
+    if problem.data.rows < _MANY_ROWS or problem.trial.loss(formula) > _CLOSE:
+        return False
+    return len(formula.values) > _FEW_NUMBERS and Residuals(problem).are_structured(formula)
 
 
 def _is_worth_it(problem: Problem, new: Weighting, formula: Formula) -> bool:

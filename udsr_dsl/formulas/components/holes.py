@@ -47,6 +47,7 @@ from udsr_dsl.units.system import Conversion
 _FEWEST_ROWS = 4  # on which the form can be inverted; fewer say nothing of the hole
 _SOLVED_ROWS = 1_024  # where each takes a numerical root
 _QUICK_ROWS, _JOINT_STEPS = 512, 30  # for fitting the whole form; the archive then scores it on all
+_MOST_REWRITTEN = 7  # numbers. A law with more breaks a rule by its size, and to find that out is slow.
 _DERIVATIONS = 3  # of one law that are fitted. Later ones are longer.
 
 
@@ -209,6 +210,8 @@ class HoleProblem:
         space, law = self._context.space, self._wrapped(law)
         if (direct := spelled(space, self._index, law, values)) and (found := self._joined(present, *direct)):
             return found
+        if len(values) > _MOST_REWRITTEN and not self.hole.grammar:
+            return None
         numbers = {name: Number(value) for name, value in values.items()}
         ways = derivations(space, self._index, substitute(law, numbers), self._positive(present))
         candidates = filter(None, (self._joined(present, *way) for way in ways))

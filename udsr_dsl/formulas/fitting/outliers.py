@@ -26,7 +26,7 @@ from udsr_dsl.formulas.fitting.row_errors import stated_errors
 _FALSE_ALARMS, _UNASKED_ALARMS = 2e-3, 1e-4
 _FEWEST_FREE, _FEWEST_UNASKED = 3, 10  # degrees of freedom that the other rows must have, likewise
 _LARGEST_SHARE = 0.3  # of the rows; more are no exceptions
-_SAMPLE, _ROWS_PER_NUMBER, _BLOCK = 2_000, 10, 10_000  # rows to refit on, and to look among for neighbours
+_SAMPLE, _ROWS_PER_NUMBER, _BLOCK = 800, 10, 10_000  # rows to refit on, and to look among for neighbours
 _WORST = 3  # rows of each kind that join the sample
 _SOFT_FITS, _HARD_FITS, _STEPS = 8, 5, 12  # with far rows weighted down, then without them; steps of each
 _PROGRESS = 2.0  # nats, without which the first have settled

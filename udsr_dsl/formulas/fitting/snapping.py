@@ -33,7 +33,7 @@ _DECIMAL_DIGITS = 8
 _MOST_ERRORS, _MOST_EXPONENT_ERRORS = 3.0, 5.0
 _LOOKED_AT = 12.0  # errors; on a few rows the likelihood falls off far more slowly than a Gaussian
 _SPARE_BITS = 6.0  # by which one snap may lengthen the description, since the last one wins more back
-_MOST_FORESEEN = 7  # numbers; a formula with more is a series, and nothing in it is nice
+_MOST_NICE = 7  # numbers; a formula with more is a series, and nothing in it is nice
 
 Fixing = Callable[[Fit, str, Nice], Fit | None]
 
@@ -59,7 +59,7 @@ def snap(
 
 def snapped_length(fit: Fit, refitter: Refitter) -> float:
     """About the description length that `snap` would reach, by the curvature alone."""
-    if len(fit.numbers) > _MOST_FORESEEN or fit.formula.groups:
+    if len(fit.numbers) > _MOST_NICE or fit.formula.groups:
         return description_length(fit, refitter)
     measured = refitter.likelihood.absolute
     return min(_shortest(start, refitter, measured, _foreseen)[0] for start in _gauges(fit, refitter))
@@ -97,6 +97,7 @@ def _gauges(fit: Fit, refitter: Refitter) -> Iterator[Fit]:
 def _shortest(fit: Fit, refitter: Refitter, measured: bool, fixing: Fixing) -> tuple[float, Fit]:
     """Either every number that can be is snapped, or only exponents, zeros and perhaps ones."""
     exact, fits = fit.loss <= refitter.likelihood.floor, [fit]
+    measured |= len(fit.formula.values) > _MOST_NICE
     path = list(_path(fit, refitter, measured and not exact, fixing))
     if path and (exact or measured):
         fits = [path[-1][1]]

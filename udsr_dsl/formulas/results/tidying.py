@@ -32,7 +32,7 @@ from udsr_dsl.language.rules.rule_set import Breach
 
 # Steps back towards the form that was found, for when the rules allow no tidier one.
 _PLAINER = Spelling(ones=True, signs=True), Spelling(decimals=True, ones=True, signs=True)
-_SNAPPING_GRACE = 0.5  # seconds past the deadline; without snapping, the law would be missed by a hair
+_SNAPPING_GRACE = 0.3  # seconds past the deadline; without snapping, the law would be missed by a hair
 
 
 class Tidier(Finisher):

@@ -71,7 +71,7 @@ def random_forms(seed, count=40):
 
 
 def fitter_for(target):
-    sample = VARIABLES.sample(np.arange(ROWS), np.ones(ROWS))
+    sample = VARIABLES.sample(np.arange(ROWS), VARIABLES.target, np.ones(ROWS))
     sample[0, :ROWS] = target
     return Fitter(sample, ROWS, 1e-22)
 

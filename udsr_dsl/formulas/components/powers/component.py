@@ -51,7 +51,8 @@ class Powers(SearchComponent):
 
     @property
     def _given_up(self) -> bool:
-        return self._count > tuning.TRIAL_ROUNDS * len(self._cycle) and not self._admitted
+        problems = len({rounds.problem for rounds in self._cycle})
+        return self._count > tuning.TRIAL_ROUNDS * problems and not self._admitted
 
     @property
     def opening(self) -> bool:
@@ -139,8 +140,12 @@ def _cycle_of(context: Context, holes: list[HoleProblem]) -> list[Rounds]:
     if any(map(is_far, inputs.values())):
         cycle += [Rounds(context, one, True) for one in holes if not spec.units or carries_units(one.hole)]
     per_group = {param.name for param in context.space.spec.params if param.per_group}
-    if context.space.spec.equation.stated_model is None or (
+    needs_free_route = spec.equation.stated_model is not None and not (
         holes[0].is_invertible and per_group >= {*holes[0].numbers}
-    ):
-        return cycle
-    return [*cycle, Rounds(context, FreeProblem(context, holes)), *cycle * holes[0].is_invertible]
+    )
+    if needs_free_route:
+        cycle = [*cycle, Rounds(context, FreeProblem(context, holes)), *cycle * holes[0].is_invertible]
+    names = holes[0].space.names
+    powers = [p for p in tuning.TARGET_POWERS if ("sqrt" in names or abs(p) == 1) and ("/" in names or p > 0)]
+    others = [Rounds(context, holes[0], power=p) for p in powers if holes[0].is_invertible and "+" in names]
+    return [*cycle, *(rounds for other in others for rounds in (*cycle, other))]

@@ -16,7 +16,7 @@ from udsr_dsl.formulas.components.holes import HoleProblem, Present
 from udsr_dsl.formulas.components.powers import tuning
 from udsr_dsl.formulas.components.powers.explorer import REFIT, Explorer, Member, careful
 from udsr_dsl.formulas.components.powers.fitter import Batch, Fitter
-from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, outline
+from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, factor, outline, term
 from udsr_dsl.formulas.components.powers.reading import form_of
 from udsr_dsl.formulas.components.powers.reshaping import normalised
 from udsr_dsl.formulas.components.powers.spelling import Speller
@@ -27,11 +27,16 @@ from udsr_dsl.language.bound import Kind
 
 
 class Rounds:
-    """The forms that a round ends with seed the next, although the problem's target may have changed."""
+    """The forms that a round ends with seed the next, although the problem's target may have changed.
+
+    They search for this `power` of the target, in which a sum under a root or a fraction is a plain sum.
+    """
 
     _variables: Variables  # of the last round
 
-    def __init__(self, context: Context, problem: HoleProblem | FreeProblem, shifted: bool = False) -> None:
+    def __init__(
+        self, context: Context, problem: HoleProblem | FreeProblem, shifted: bool = False, power: int = 1
+    ) -> None:
         self._context, self._archive, self._rng, self.problem = context, context.archive, context.rng, problem
         hole = problem.space.spec.holes[0]
         bodies = (hole.definitions[token.name].body for token in hole.tokens if token.kind is Kind.DEF)
@@ -43,7 +48,7 @@ class Rounds:
         self._present: Present | None = None
         self._seeds: list[Node] = []
         self._older: list[Node] = []
-        self._stage = 0
+        self._stage, self._power = 0, power
         self._judged: list[tuple[float, float]] = []  # the complexity and the loss of noisy forms so far
         self._reviewed: dict[object, float] = {}
         self._seen: set[tuple[int, ...]] = set()
@@ -53,12 +58,14 @@ class Rounds:
         """Start the round of this number in the whole search. None if the problem has no rows at present."""
         rows, noise, self._noisy = tuning.ROWS, 0.0, False
         if number and (best := self._archive.favourite):
-            poor = best.loss > tuning.POOR and number > 1 and number % 3 > 0
-            if poor or (best.loss > 1e-9 and self._is_mostly_noise(best.formula, number)):
-                rows, noise, self._noisy = tuning.NOISY_ROWS[0 if poor else number % 2], best.loss, True
+            poor = best.loss > tuning.POOR and number > 1 and self.count % 3 > 0
+            if poor or (best.loss > 1e-9 and self._is_mostly_noise(best.formula)):
+                rows, noise, self._noisy = tuning.NOISY_ROWS[0 if poor else self.count % 2], best.loss, True
         if not ((self._present and self.problem.settled) or self._pose()):
             return None
-        fitter = self._fitter(rows, self._relative_weights(noise))
+        if self._power != 1 and not self._sign:
+            return None
+        fitter = self._fitter(rows, self._relative_weights(noise), self._power)
         seeds = self._next_seeds(rows)
         self.count += 1
         return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy)
@@ -78,10 +85,12 @@ class Rounds:
         self._seeds = seeds
         return []
 
-    def _is_mostly_noise(self, formula: Formula, number: int) -> bool:
+    def _is_mostly_noise(self, formula: Formula) -> bool:
         """On few rows the test is rough, so most rounds give noise the benefit of the doubt."""
         agreement, error = self._context.residuals.agreement(formula)
-        return agreement < tuning.MOSTLY_NOISE + tuning.DOUBT * error * (number % tuning.STRICT_EVERY > 0)
+        return agreement < tuning.MOSTLY_NOISE + tuning.DOUBT * error * (
+            (self.count + 1) % tuning.STRICT_EVERY > 0
+        )
 
     def _pose(self) -> bool:
         """Take the problem as it stands now."""
@@ -116,10 +125,24 @@ class Rounds:
     def spent(self) -> int:
         return self._judges[self._noisy].spent()
 
-    def _fitter(self, rows: int, weights: np.ndarray) -> Fitter:
-        drawn = self._rng.permutation(len(weights))[:rows]
-        rounding = 1e-27 * float(np.mean((self._variables.target * weights) ** 2))
-        return Fitter(self._variables.sample(drawn, weights), len(drawn), max(tuning.FLOOR, rounding))
+    @property
+    def _sign(self) -> float:
+        """That of the target, or 0 if more than a few rows, which noise may have pushed, have the other."""
+        mean = float(np.mean(np.sign(self._variables.target)))
+        return math.copysign(1, mean) * (abs(mean) > tuning.ONE_SIGN)
+
+    def _fitter(self, rows: int, weights: np.ndarray, power: int = 1) -> Fitter:
+        target, drawn = self._variables.target, self._rng.permutation(len(weights))
+        if power != 1:
+            drawn, sizes = drawn[target[drawn] * self._sign > 0], np.abs(target)
+            target, weights = sizes**power, weights * sizes ** (1 - power) / abs(power)
+        rounding = 1e-27 * float(np.mean((target * weights)[drawn] ** 2))
+        sample = self._variables.sample(drawn[:rows], target, weights)
+        return Fitter(sample, len(drawn[:rows]), max(tuning.FLOOR, rounding))
+
+    def _of_the_target(self, form: Node) -> Node:
+        root = term(self._sign, (0.0,) * self._variables.count, form._replace(number=1 / self._power))
+        return form if self._power == 1 else factor(SUM, 1.0, root)
 
     def _relative_weights(self, noise: float) -> np.ndarray:
         """Rows far above the usual size and the noise count less, so that a few do not decide the search."""
@@ -132,6 +155,8 @@ class Rounds:
 
     def _borrowed(self) -> list[Node]:
         """The best finalists that it has not yet seen."""
+        if self._power != 1:
+            return []
         new = [finalist for finalist in self._archive.front if finalist.tokens not in self._seen]
         self._seen.update(finalist.tokens for finalist in new)
         best = sorted(new, key=lambda finalist: finalist.bits)[: tuning.BORROWED]
@@ -160,16 +185,17 @@ class Rounds:
             new += islice(filter(is_new, rivals), tuning.RIVALS)
         fitted = []
         for member in sorted(new, key=lambda m: math.log(m.loss) + tuning.PARSIMONY * m.complexity):
-            batch = Batch([member.form], self._variables.count)
+            whole, complexity = self._of_the_target(member.form), member.complexity
+            batch = Batch([whole], self._variables.count)
             judge.fit(batch, ~self._variables.signed, REFIT)
-            fitted.append((member.complexity, batch))
+            fitted.append((complexity, batch))
             is_affordable = (
                 len(batch.tables) <= tuning.MOST_ROUNDED and time.perf_counter() < deadline + tuning.GRACE
             )
             if self._noisy and is_affordable and judge.rows > tuning.MANY_MORE * explorer.fitter.rows:
-                again = Batch([member.form], self._variables.count)
+                again = Batch([whole], self._variables.count)
                 judge.fit(again, ~self._variables.signed, careful(judge.rows))
-                fitted += [(member.complexity, again)] * (outline(again.form(0)) != outline(member.form))
+                fitted += [(complexity, again)] * (outline(again.form(0)) != outline(whole))
         fitted = [pair for pair in fitted if pair[1].losses[0] < math.inf]
         if self._noisy:
             self._judged += [(complexity, float(batch.losses[0])) for complexity, batch in fitted]
@@ -190,7 +216,9 @@ class Rounds:
 
     def _has_a_chance(self, complexity: float, loss: float, rows: int) -> bool:
         """To be chosen, or to be on the front among the simpler formulas. Judging in earnest is slow."""
-        rate = tuning.NOISY_PARSIMONY_ROWS / rows
+        rate, best = tuning.NOISY_PARSIMONY_ROWS / rows, self._archive.favourite
+        if self._power != 1 and best and loss > tuning.FAR_BEHIND * best.loss:
+            return False
         length, size = min((math.log(one + tuning.FLOOR) / rate + size, size) for size, one in self._judged)
         if math.log(loss + tuning.FLOOR) / rate + complexity < length + tuning.IN_THE_RUNNING:
             return True

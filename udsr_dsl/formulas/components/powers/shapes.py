@@ -108,6 +108,12 @@ def _function(kind: int, p: Proposal) -> Node:
     return p.term(kind, exponent, *shifted, p.scaled(abs(size)))
 
 
+def _hyperbolic(p: Proposal) -> Node:
+    rate = p.multiple if p.plain else p.rng.uniform(*tuning.RISE_RANGE) / p.peak
+    up, down = (p.term(EXP, 1.0, p.scaled(one)) for one in (rate, -rate))
+    return p.term(SUM, sign(p.rng), up, down._replace(number=sign(p.rng, tuning.UPRIGHT)))
+
+
 def crossover(p: Proposal) -> Node:
     return p.term(LOG, 1.0, *_one_and_exponential(p))
 
@@ -141,6 +147,7 @@ MULTIPLIERS = (
 FUNCTION_MULTIPLIERS = (
     Multiplier(_exponential, (3, 3), EXP),  # exp(c p), as in the Boltzmann factor
     Multiplier(partial(_function, EXP), (3, 0), EXP),  # (1 ± exp(c p))^±1, as in Planck's law and the diode's
+    Multiplier(_hyperbolic, (1, 0), EXP),  # cosh(c p)^±1, sinh(c p)^±1
     Multiplier(partial(_function, LOG), (1, 0), LOG),  # log(1 + c p)^±1, log(c p)^±1
     Multiplier(partial(_function, TANH), (1, 0), TANH),  # tanh(c p)^±1, as in paramagnetism
 )

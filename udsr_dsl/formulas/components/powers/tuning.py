@@ -21,6 +21,8 @@ ROWS, REVIEW_ROWS = 64, 256  # to search on and to review on; without noise a fe
 NOISY_ROWS, NOISY_REVIEW_ROWS = (1_024, 256), 4_096  # with noise, rounds alternate between two sizes
 RESTARTS = 0.25  # of the rounds on few rows start afresh, to leave a poor optimum
 SMALL_TABLE, LINE = 512, 3  # rows, up to which noisy rounds come in lines of so many
+TARGET_POWERS = 2, -1, -2  # that get rounds of their own, each after one on the target itself
+ONE_SIGN = 0.9  # the mean sign of the target, above which it has such powers
 MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals, below which a round takes many rows
 DOUBT, STRICT_EVERY = 2.0, 4  # standard errors of that agreement, which all but one round in so many allow
 POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
@@ -38,6 +40,7 @@ MATCHED, MATCH_PARSIMONY = 2, 0.15  # forms of a free round that holes are taken
 # Its review
 RIVALS, RIVALS_LOOKED_AT = 12, 40  # new forms off the round's front, which noise leaves in the running
 IN_THE_RUNNING = 7.0  # complexity behind the shortest description, which snapping may make up
+FAR_BEHIND = 3.0  # times the favourite's loss, from which on a root or a fraction adds nothing to the front
 MANY_MORE = 2  # times the rows of the round
 MOST_ROUNDED = 16  # nodes, since rounding on many rows costs about the cube of a form's size
 GRACE = 0.3  # seconds past the deadline, which come out of those for tidying

@@ -74,12 +74,12 @@ class Variables:
     def count(self) -> int:
         return len(self.groups)
 
-    def sample(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def sample(self, rows: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Some rows laid out for the kernels. A loss is the mean square of the weighted residuals."""
         padded = np.resize(rows, len(rows) + -len(rows) % LANES)
         sample = aligned_zeros((FIRST_LOG + 2 * self.count, len(padded)))
         sample[TARGET], sample[WEIGHT, : len(rows)] = (
-            self.target[padded],
+            target[padded],
             weights[rows] / math.sqrt(len(rows)),
         )
         sample[FIRST_LOG:] = np.concatenate([self.logs[:, padded], self.signs[:, padded]])
