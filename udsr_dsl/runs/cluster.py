@@ -19,6 +19,7 @@ from udsr_dsl.errors import Diagnostic, SearchError, SpecError, UdsrError
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 600.0  # that a run waits without any worker, as when jobs are still in a queue
 _POLL, _RECOUNT = 0.01, 0.5  # seconds between looks at the tasks, and at the workers
+_NOISY = ("distributed.utils", "distributed.client")
 _FAILED = "cluster-failed"
 _SAME_RELEASE = (
     "install the same release of udsr, with its `cluster` extra, for the scheduler and every worker"
@@ -168,14 +169,20 @@ def connected(address: str, say: Callable[[str], None]) -> Iterator[Cluster]:
         message = f"cannot reach a Dask scheduler at {address!r}: {error}"
         raise SpecError(Diagnostic("no-cluster", message, hint=hint)) from None
     # Dask logs a traceback for each attempt to reach a lost scheduler. The error below says it once.
-    cluster, log = Cluster(client, address, say), logging.getLogger("distributed.utils")
-    was_disabled, log.disabled = log.disabled, True
+    cluster, logs = Cluster(client, address, say), [*map(logging.getLogger, _NOISY)]
+    for log in logs:
+        log.addFilter(_silent)
     try:
         with cluster.explaining():
             yield cluster
     finally:
         client.close()
-        log.disabled = was_disabled
+        for log in logs:
+            log.removeFilter(_silent)
+
+
+def _silent(_: logging.LogRecord) -> bool:
+    return False
 
 
 def connector(
