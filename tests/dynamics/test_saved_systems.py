@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -57,6 +58,14 @@ def test_a_saved_run_opens_as_it_was(saved):
     assert opened.to_dict() == result.to_dict() == json.loads((folder / "run" / "result.json").read_text())
     assert np.sum((predicted(folder)["prediction_x"] - data["x"]) ** 2) == pytest.approx(result.sse)
     assert "x'' =" in udsr("resume", folder / "run")
+
+
+def test_a_run_of_format_1_opens_whole():
+    result = udsr_dsl.load_result(Path(__file__).with_name("format1"))
+    assert result.params["k"]["value"] == pytest.approx(36.3275032)
+    bands = result.bands({"t": [4.0], "run": ["b"]})
+    assert np.ravel(bands) == pytest.approx([0.534895, 0.506821, 0.562970, 0.525890, 0.543901], rel=1e-5)
+    assert "k = 36.3275" in result.export("numpy")
 
 
 def test_bands_cover_the_law_from_another_start(saved):

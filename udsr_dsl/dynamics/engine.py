@@ -28,6 +28,8 @@ from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.formulas.judging import failure
 from udsr_dsl.language.binding.dynamics import BoundDynamics
 
+_CUT_SHORT = "Time ran out before enough starts had reached this fit, so there may be a better one."
+
 
 def run(bound: BoundDynamics, table: Table, request: Request) -> DynamicsResult:
     problem, reading, split, notes = prepared(bound, table, request.seed)
@@ -67,7 +69,6 @@ def _result(
         states=(*bound.states, *bound.slopes.values()),
         measured=bound.measured,
         symbols={param.name: param.symbol for param in bound.spec.params},
-        start_time=bound.start_time,
         noise=noise.kind,
         courses=problem.courses,
         outliers=noise.outliers,
@@ -86,6 +87,7 @@ def _result(
     missing = bound.guesses.keys() - {name for name, _ in outcome.guesses}
     notes = [*notes, *bound.spec.notes, *remarks(best, chosen, errors, outliers)]
     notes += [tie_remark(chosen, rival, bool(problem.holes)) for rival in ties[:1]]
+    notes += [_CUT_SHORT] * (not problem.holes and outcome.stopped == "time")
     notes += [f"The guess {name} could not be simulated, and is not listed." for name in sorted(missing)]
     scale = next((column.unit.scale for column in bound.measured if column.name in bound.sigmas), 1.0)
     return DynamicsResult(

@@ -27,7 +27,6 @@ class Setting:
     states: tuple[Column, ...]
     measured: tuple[Column, ...]
     symbols: Mapping[str, str]
-    start_time: float | None
     noise: str
     courses: Courses
     outliers: np.ndarray

@@ -69,7 +69,7 @@ class Forecast:
         is_grouped = reading.group and (not is_alike or find_header(reading.group.header, table.columns))
         inputs = tuple(column for column in reading.inputs if column.name in used)
         courses = replace(reading, inputs=inputs, group=reading.group if is_grouped else None).courses(table)
-        self._groups = np.zeros(len(courses.labels), int)
+        self._groups = np.full(len(courses.labels), 0 if len(fitted.labels) == 1 else _NEW)
         if reading.group and is_grouped and not used.isdisjoint(formula.groups):
             positions = {label: float(i) for i, label in enumerate(fitted.labels)}
             self._groups = by_row(positions, table, reading.group.header)[

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -24,6 +24,7 @@ from udsr_dsl.expression.tree import Number, substitute
 from udsr_dsl.family.request import Progress
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.language.checking.dynamics import free_hole
+from udsr_dsl.language.settings import Stop
 
 _FIRST_SHARE, _SEARCH_SHARE = 0.35, 0.9  # of the limits, until the noise is settled and until finishing
 _SEARCHED_ROWS = 1_200
@@ -50,8 +51,12 @@ class Outcome:
 
 
 def fit(problem: Problem, meter: Meter, rng: np.random.Generator) -> Outcome:
+    """A limit on evaluations is one on the starts, as it is for a formula."""
+    stop = meter.request.stop
+    meter.request = replace(meter.request, stop=Stop(stop.seconds))
     meter.share, formula = _SEARCH_SHARE, problem.completed(problem.first_guess())
-    trials = optima(problem, formula, rng, meter.spend, MOST_STARTS)
+    trials = optima(problem, formula, rng, meter.spend, min(MOST_STARTS, stop.evaluations or MOST_STARTS))
+    stopped = meter.reason or "fitted"
     fitter = Fitter(problem, natural_sizes(problem, formula))
     if (pulled := fitter.fit(fitter.start, PULLS[0], PATIENT)) and tracks(
         problem, pulled, next(iter(trials), None)
@@ -69,7 +74,7 @@ def fit(problem: Problem, meter: Meter, rng: np.random.Generator) -> Outcome:
     lawful = [one for one in members if one.holds]
     least = min((one.trial.deviance for one in lawful), default=0)
     best = min((one for one in lawful if one.trial.deviance < least + _SAME), key=_strangeness, default=None)
-    return _finished(best, members, laws, meter, rng, "fitted")
+    return _finished(best, members, laws, meter, rng, stopped)
 
 
 def _deviance(trial: Trial) -> float:

@@ -47,7 +47,7 @@ def to_record(result: DynamicsResult) -> Record:
         "inputs": list(map(_stored_column, reading.inputs)),
         "states": list(map(_stored_column, setting.states)),
         "measured": list(map(_stored_column, setting.measured)),
-        "clock": [reading.day, reading.origin, setting.start_time],
+        "clock": [reading.day, reading.origin],
         "symbols": dict(setting.symbols),
         "labels": setting.courses.labels,
     }
@@ -59,7 +59,7 @@ def to_record(result: DynamicsResult) -> Record:
 def from_record(record: Record) -> DynamicsResult:
     fields, arrays = record.fields, record.arrays
     inputs, states, measured = (tuple(map(_column, fields[key])) for key in ("inputs", "states", "measured"))
-    time, (day, origin, start_time) = _column(fields["time"]), fields["clock"]
+    time, (day, origin) = _column(fields["time"]), fields["clock"]
     courses = Courses(
         inputs={column.name: arrays[f"input {i}"] for i, column in enumerate(inputs)},
         labels=tuple(fields["labels"]),
@@ -71,7 +71,6 @@ def from_record(record: Record) -> DynamicsResult:
         states=states,
         measured=measured,
         symbols=fields["symbols"],
-        start_time=start_time,
         noise=fields["noise"],
         courses=courses,
         outliers=arrays["outliers"],
