@@ -23,6 +23,7 @@ from udsr_dsl.formulas.fitting.description_length import (
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
 from udsr_dsl.formulas.fitting.mending import BRIEF, mended
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
+from udsr_dsl.formulas.fitting.refitter import Fit
 from udsr_dsl.formulas.fitting.scorer import Candidate, Misshapen, Scorer
 from udsr_dsl.formulas.fitting.snapping import snapped_length
 from udsr_dsl.formulas.fitting.spikes import has_spike
@@ -47,6 +48,7 @@ _WORTH_MENDING = (
 _MENDED_AT_ONCE = 3  # of the expressions that screening saw break a property
 _MOST_DOUBLINGS = 40  # of its error, however many bits a formula has to spare
 _LONGER = 1.3  # times the size of an exact favourite, beyond which no formula tidies to a shorter one
+_FITTED_ROWS, _POLISHING_STEPS = 512, 2  # the fewest rows that a candidate of a large table was fitted on
 _SPARE_ROWS = 2  # beyond its numbers, without which a formula can pass through any points
 _GROUP_STEPS = 20  # to fit the groups that the careful fit did not see
 
@@ -203,17 +205,25 @@ class Archive:
 
     def _finalist(self, candidate: Candidate, screened: float) -> Finalist | None:
         fit = self._problem.trial.refit(candidate.formula, _GROUP_STEPS if candidate.formula.groups else 0)
+        if fit.loss == math.inf:
+            return None
+        fit, bits = self._described(fit)
         loss = max(self._scorer.likelihood.floor, fit.loss)
         # Exact on the screening rows alone must not shut out what is exact on all.
         screened, careful = (max(part, min(loss, _NEARLY_EXACT)) for part in (screened, candidate.loss))
-        if loss == math.inf:
-            return None
-        trial = self._problem.trial
-        bits, favourite = description_length(fit, trial), self.favourite
-        if not favourite or bits - number_bits(fit, trial) < favourite.bits + _WITHIN_REACH:
-            bits = snapped_length(fit, trial)
         bits += self._problem.shape.doubt(fit.formula)
         return Finalist(candidate.tokens, fit.formula, candidate.size, loss, careful, screened, bits)
+
+    def _described(self, fit: Fit) -> tuple[Fit, float]:
+        """A rival of the favourite is polished, since numbers from fewer rows are many bits off."""
+        trial, favourite = self._problem.trial, self.favourite
+        bits, unfitted = description_length(fit, trial), len(fit.numbers) * trial.data.rows / _FITTED_ROWS
+        if favourite and bits - number_bits(fit, trial) - unfitted > favourite.bits + _WITHIN_REACH:
+            return fit, bits
+        if trial.data.rows > _FITTED_ROWS and fit.loss > _NEARLY_EXACT:
+            better = trial.refit(fit.formula, _POLISHING_STEPS, integer_exponents(fit.formula, trial))
+            fit = better if self._problem.shape.holds(better.formula) else fit
+        return fit, snapped_length(fit, trial)
 
     def offer(self, candidate: Candidate, screened: float) -> None:
         holder = next((f for f in reversed(self.front) if f.size <= candidate.size), None)

@@ -78,7 +78,7 @@ class Member:
 
 
 class Explorer:
-    """Searches on one sample, from a constant, a single power law and the `seeds`.
+    """Searches on one sample, from a constant, a single power law and the `seeds`. It adds to `scanned`.
 
     Without noise any added part lowers the loss, so complexity is priced higher unless the data are `noisy`.
     """
@@ -91,9 +91,10 @@ class Explorer:
         rng: np.random.Generator,
         seeds: Sequence[Node],
         noisy: bool,
+        scanned: set[object],
     ) -> None:
         self._variables, self.fitter, self._kinds = variables, fitter, kinds
-        self._rng, self._noisy = rng, noisy
+        self._rng, self._noisy, self._scanned, self._steps = rng, noisy, scanned, 0
         self._grower = Grower(fitter, Pieces(variables, fitter.sample, kinds, rng), kinds, rng)
         self._centres = tuple(variables.centres.tolist())
         self._plain_within = prices.NOISY_PLAIN_WITHIN if noisy else prices.PLAIN_WITHIN
@@ -131,6 +132,9 @@ class Explorer:
         if exact := self.exact:
             self._simplify(exact)
             return
+        self._steps += 1
+        if self._steps % tuning.SCAN_EVERY == 0:
+            self._scan()
         if self._noisy and self._rng.random() < tuning.SIDEWAYS:
             self._step_sideways()
             return
@@ -154,6 +158,13 @@ class Explorer:
         forms += self._grower.larger(form, (parent.form, accurate.form), loose, tuning.GROWN, tuning.GREED)
         parent.visits += 1
         self._fit_and_select(forms, loose, parsimony, tuning.FINISHED)
+
+    def _scan(self) -> None:
+        best = min(self.members, key=lambda m: math.log(m.loss) + tuning.ACCURATE_PARSIMONY * m.complexity)
+        if forms := list(self._grower.of_one_law(best.form, self._scanned)):
+            batch = self._fitted(forms, self._loose(best.form), _HELD)
+            batch.losses[np.argsort(batch.losses)[tuning.SCANNED_KEPT :]] = math.inf
+            self._admit(batch)
 
     def _step_sideways(self) -> None:
         """Under noise many forms fit alike, and growth leads nowhere. So try others of about one size."""

@@ -17,6 +17,7 @@ from udsr_dsl.formulas.components.powers.form import (
     TERM,
     Node,
     at,
+    is_round,
     places,
     replaced,
     sizes_of,
@@ -126,6 +127,29 @@ class Grower:
             yield replaced(rest, host, *self._grown(at(rest, host), proposal))
             if len(path) == 1 and others:
                 yield from self._crossovers(replaced(form, path), familiar, form)
+
+    def of_one_law(self, form: Node, tried: set[object]) -> Iterator[Node]:
+        """If a form is a power law times a function of one other, all the simplest such forms.
+
+        A series or a chance mixture of shapes shows the two laws long before it shows the function.
+        """
+        familiar, lead = self._pieces.familiar([form]), form.children[0]._replace(children=())
+        laws = [familiar.build(i).powers for i in range(len(familiar.values))]
+        is_new = (key := (tuple(laws), lead.powers, self._fitter.rows)) not in tried and all(
+            map(is_round, lead.powers)
+        )
+        is_a_power_law = len(form.children) == 1 and not form.children[0].children
+        if len(laws) > tuning.ONE_LAW or is_a_power_law or not is_new:
+            return
+        tried.add(key)
+        for i, values in enumerate(familiar.values):
+            found = shapes.Proposal(familiar.build(i), values, 0.0, True, self._rng)
+            found.multiple = self._pieces.plain_size(found.piece, found.peak) or 1 / found.peak
+            found.multiple = min(found.multiple, tuning.LARGEST_ARGUMENT / found.peak)
+            for shift in (0.0, 1.0, -1.0):
+                host = times(lead, found.piece, shift)
+                for new in shapes.every_factor(found, self._kinds):
+                    yield form._replace(children=(_multiplied(host, new),))
 
     def _plain_piece(self, part: Node) -> shapes.Proposal | None:
         """One with its numbers in the data's own units, and no variable that a part lacks."""

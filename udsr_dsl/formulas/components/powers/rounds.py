@@ -25,6 +25,8 @@ from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.scorer import Candidate
 from udsr_dsl.language.bound import Kind
 
+Judged = tuple[float, Batch]  # a form's complexity, and the form as it was fitted for the review
+
 
 class Rounds:
     """The forms that a round ends with seed the next, although the problem's target may have changed.
@@ -47,6 +49,7 @@ class Rounds:
         self._kinds = {SUM} | {kind for kind, name in FUNCTIONS.items() if name in names}
         self._present: Present | None = None
         self._seeds: list[Node] = []
+        self._scanned: set[object] = set()
         self._older: list[Node] = []
         self._stage, self._power = 0, power
         self._judged: list[tuple[float, float]] = []  # the complexity and the loss of noisy forms so far
@@ -60,7 +63,8 @@ class Rounds:
         if number and (best := self._archive.favourite):
             poor = best.loss > tuning.POOR and number > 1 and self.count % 3 > 0
             if poor or (best.loss > 1e-9 and self._is_mostly_noise(best.formula)):
-                rows, noise, self._noisy = tuning.NOISY_ROWS[0 if poor else self.count % 2], best.loss, True
+                is_wide = self._power == 1 and (poor or self.count % tuning.WIDE_EVERY == 0)
+                rows, noise, self._noisy = tuning.NOISY_ROWS[not is_wide], best.loss, True
         if not ((self._present and self.problem.settled) or self._pose()):
             return None
         if self._power != 1 and not self._sign:
@@ -68,7 +72,7 @@ class Rounds:
         fitter = self._fitter(rows, self._relative_weights(noise), self._power)
         seeds = self._next_seeds(rows)
         self.count += 1
-        return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy)
+        return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy, self._scanned)
 
     def _next_seeds(self, rows: int) -> list[Node]:
         """A small, noisy table has many poor optima. There each line of rounds starts afresh, and meets the
@@ -185,17 +189,11 @@ class Rounds:
             new += islice(filter(is_new, rivals), tuning.RIVALS)
         fitted = []
         for member in sorted(new, key=lambda m: math.log(m.loss) + tuning.PARSIMONY * m.complexity):
-            whole, complexity = self._of_the_target(member.form), member.complexity
-            batch = Batch([whole], self._variables.count)
+            batch = Batch([self._of_the_target(member.form)], self._variables.count)
             judge.fit(batch, ~self._variables.signed, REFIT)
-            fitted.append((complexity, batch))
-            is_affordable = (
-                len(batch.tables) <= tuning.MOST_ROUNDED and time.perf_counter() < deadline + tuning.GRACE
-            )
-            if self._noisy and is_affordable and judge.rows > tuning.MANY_MORE * explorer.fitter.rows:
-                again = Batch([whole], self._variables.count)
-                judge.fit(again, ~self._variables.signed, careful(judge.rows))
-                fitted += [(complexity, again)] * (outline(again.form(0)) != outline(whole))
+            fitted.append((member.complexity, batch))
+        if self._noisy and judge.rows > tuning.MANY_MORE * explorer.fitter.rows:
+            fitted += self._rounded_again(fitted, judge, deadline)
         fitted = [pair for pair in fitted if pair[1].losses[0] < math.inf]
         if self._noisy:
             self._judged += [(complexity, float(batch.losses[0])) for complexity, batch in fitted]
@@ -213,6 +211,17 @@ class Rounds:
             if law and (candidate := self.problem.filled(self._present, *law)):
                 self._seen.add(candidate.tokens)
                 yield candidate
+
+    def _rounded_again(self, fitted: list[Judged], judge: Fitter, deadline: float) -> list[Judged]:
+        rate, found = tuning.NOISY_PARSIMONY_ROWS / judge.rows, []
+        small = [one for one in fitted if len(one[1].tables) <= tuning.MOST_ROUNDED]
+        small.sort(key=lambda one: math.log(one[1].losses[0] + tuning.FLOOR) + rate * one[0])
+        for complexity, batch in small[: tuning.ROUNDED_AGAIN]:
+            if batch.losses[0] < math.inf and time.perf_counter() < deadline + tuning.GRACE:
+                again = Batch([form := batch.form(0)], self._variables.count)
+                judge.fit(again, ~self._variables.signed, careful(judge.rows))
+                found += [(complexity, again)] * (outline(again.form(0)) != outline(form))
+        return found
 
     def _has_a_chance(self, complexity: float, loss: float, rows: int) -> bool:
         """To be chosen, or to be on the front among the simpler formulas. Judging in earnest is slow."""

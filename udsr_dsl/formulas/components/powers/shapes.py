@@ -6,8 +6,9 @@ and several resemble Feynman laws, as the table notes. Expect less on laws of ot
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -112,6 +113,22 @@ def _hyperbolic(p: Proposal) -> Node:
     rate = p.multiple if p.plain else p.rng.uniform(*tuning.RISE_RANGE) / p.peak
     up, down = (p.term(EXP, 1.0, p.scaled(one)) for one in (rate, -rate))
     return p.term(SUM, sign(p.rng), up, down._replace(number=sign(p.rng, tuning.UPRIGHT)))
+
+
+def every_factor(p: Proposal, kinds: Collection[int]) -> Iterator[Node]:
+    """Each of the table's factors of a power law, at both signs of the proposal's multiple."""
+    sizes = abs(p.multiple), -abs(p.multiple)
+    for size, exponent in itertools.product(sizes, dict.fromkeys(tuning.BRACKET_POWERS)):
+        yield p.term(SUM, exponent, p.one, p.scaled(size / max(1, 2 * (size < 0) * p.peak * abs(size))))
+    up, down = (p.term(EXP, 1.0, p.scaled(size)) for size in sizes)
+    if EXP in kinds:
+        yield from (up, down)
+        for (first, second), side, exponent in itertools.product(
+            ((p.one, up), (p.one, down), (up, down)), (1.0, -1.0), (1.0, -1.0)
+        ):
+            yield p.term(SUM, exponent, first, second._replace(number=side))
+    yield from [p.term(LOG, 1.0, p.one, p.scaled(sizes[0]))] * (LOG in kinds)
+    yield from [p.term(TANH, 1.0, p.scaled(sizes[0]))] * (TANH in kinds)
 
 
 def crossover(p: Proposal) -> Node:

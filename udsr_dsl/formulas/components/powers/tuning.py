@@ -18,7 +18,8 @@ TRIAL_ROUNDS = 3  # after which it gives up, if the rules have kept all of its f
 
 # A round
 ROWS, REVIEW_ROWS = 64, 256  # to search on and to review on; without noise a few tell forms apart
-NOISY_ROWS, NOISY_REVIEW_ROWS = (1_024, 256), 4_096  # with noise, rounds alternate between two sizes
+NOISY_ROWS, NOISY_REVIEW_ROWS = (1_024, 256), 4_096  # with noise; more rows see more, and allow fewer steps
+WIDE_EVERY = 3  # noisy rounds, one has the larger size
 RESTARTS = 0.25  # of the rounds on few rows start afresh, to leave a poor optimum
 SMALL_TABLE, LINE = 512, 3  # rows, up to which noisy rounds come in lines of so many
 TARGET_POWERS = 2, -1, -2  # that get rounds of their own, each after one on the target itself
@@ -41,7 +42,7 @@ MATCHED, MATCH_PARSIMONY = 2, 0.15  # forms of a free round that holes are taken
 RIVALS, RIVALS_LOOKED_AT = 12, 40  # new forms off the round's front, which noise leaves in the running
 IN_THE_RUNNING = 7.0  # complexity behind the shortest description, which snapping may make up
 FAR_BEHIND = 3.0  # times the favourite's loss, from which on a root or a fraction adds nothing to the front
-MANY_MORE = 2  # times the rows of the round
+MANY_MORE, ROUNDED_AGAIN = 2, 3  # times the rows of the round, on which so many forms are rounded again
 MOST_ROUNDED = 16  # nodes, since rounding on many rows costs about the cube of a form's size
 GRACE = 0.3  # seconds past the deadline, which come out of those for tidying
 PARSIMONY = 0.05  # of log loss for a unit of complexity, in choosing what to review first
@@ -84,6 +85,10 @@ PLAIN_START = 0.5  # the chance that a function of a power law starts from that 
 OWN_AGAIN = 0.6  # the chance that it may instead start from a coefficient that it has in the form
 PLAIN_PEAKS = 0.02, 100.0  # of a power law in the data's own units, if it is to start with a coefficient of 1
 SLIGHT_POWER = 0.2  # below which a power law is close to 1 plus a logarithm
+
+# The scan of all functions of one power law.
+ONE_LAW = 4  # familiar pieces: the law, its square, and their inverses
+SCAN_EVERY, SCANNED_KEPT = 12, 20  # steps, after which the shortest description is looked at; and forms
 
 # Greedy growth, under noise. It is cheap for each piece, and never revises an exponent.
 ROUGH = 0.03  # of the loss of a constant; such a fit needs many more pieces

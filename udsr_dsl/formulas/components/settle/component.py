@@ -8,6 +8,8 @@ from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.language.settings import SettleSettings
 
+_FEW_NUMBERS, _LONGER = 2, 3  # a formula with more numbers may stand in for the law, so it waits longer
+
 
 class Settle(SearchComponent):
     def __init__(self, context: Context, settings: SettleSettings) -> None:
@@ -18,7 +20,9 @@ class Settle(SearchComponent):
         """It waits at least as long as it took to reach the favourite."""
         context = self.context
         waited = context.total - max(context.improved_at, self._tested_at)
-        if (best := context.archive.favourite) and waited >= max(self._patience, context.improved_at):
+        best = context.archive.favourite
+        patience = self._patience * (_LONGER if best and len(best.formula.values) > _FEW_NUMBERS else 1)
+        if best and waited >= max(patience, context.improved_at):
             self._tested_at = context.total
             if context.residuals.are_noise(best.formula):
                 raise Finished("noise")
