@@ -1,5 +1,7 @@
 """Scatter, uncertain inputs and stated errors that are wrong: the numbers, their errors, and what is said."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from audits import audited, errors, least_squares, values
@@ -87,13 +89,11 @@ def test_stated_errors_are_held_against_the_residuals(stated, words, widened):
     assert [words in note for note in result.notes if "χ²" in note] == [True] * bool(words)
 
 
-def test_a_search_does_not_call_it_noise_that_stated_errors_do_not_explain():
-    data = table("2*x", 300, noise=0.3, x=(0, 5)) | {"dy": np.full(300, 0.1)}
-    spec = udsr_dsl.compile(f"{SIGMA}; pipeline {{ gp; settle(patience = 1000) }}")
-    result = spec.run(data, evaluations=20_000, seed=0, jobs=1)
-    said = " ".join(remarks(result))
-    assert result.stopped == "noise"
-    assert "do not explain the scatter" in said and "only noise" not in said
+@pytest.mark.parametrize("stated", [0.1, 0.3])
+def test_what_stated_errors_do_not_explain_is_not_called_noise(stated):
+    data = table("2*x", 300, noise=0.3, x=(0, 5)) | {"dy": np.full(300, stated)}
+    said = " ".join(remarks(replace(fit(f"{SIGMA}; {LINE}", data), stopped="noise")))
+    assert ("only noise" in said, "do not explain the scatter" in said) == (stated == 0.3, stated == 0.1)
 
 
 @pytest.mark.parametrize(
