@@ -135,9 +135,8 @@ class Grower:
         """
         familiar, lead = self._pieces.familiar([form]), form.children[0]._replace(children=())
         laws = [familiar.build(i).powers for i in range(len(familiar.values))]
-        is_new = (key := (tuple(laws), lead.powers, self._fitter.rows)) not in tried and all(
-            map(is_round, lead.powers)
-        )
+        key = tuple(laws), lead.powers, self._fitter.rows
+        is_new = key not in tried and all(map(is_round, lead.powers))
         is_a_power_law = len(form.children) == 1 and not form.children[0].children
         if len(laws) > tuning.ONE_LAW or is_a_power_law or not is_new:
             return
