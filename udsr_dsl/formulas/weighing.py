@@ -182,7 +182,7 @@ def _lead_of_relative(problem: Problem, formulas: Sequence[Formula]) -> float:
     as_it_is = math.inf if problem.spec.equation.noise == Relative.name else -math.inf
     if problem.trial.loss(formulas[0]) <= problem.likelihood.floor:
         rows = replace(problem.trial.data, weights=None)
-        even, lesser = Refitter(rows, Gaussian(rows), problem.params), formulas[1:] * (as_it_is > 0)
+        even, lesser = Refitter(rows, Gaussian(rows), problem.params), formulas[1:] if as_it_is > 0 else ()
         inexact = (one for one in lesser if problem.trial.loss(one) > problem.likelihood.floor)
         return math.inf if any(even.refit(one, _STEPS).loss < _HIDDEN for one in inexact) else -math.inf
     lead, formula = lead_of_relative(problem, formulas)
