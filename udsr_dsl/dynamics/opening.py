@@ -29,7 +29,7 @@ def open_search(search: Search, smooth: Smooth) -> None:
         values, columns = problem.noise.values, problem.courses.cells[1]
         shares = (smooth.errors[columns == i].mean() / values[columns == i].std() for i in np.unique(columns))
         if max(shares) > _COARSE:
-            _open_weakly(search, Smooth(values, _RAW_NOISE * smooth.errors, 0), PULLS[0])
+            _open_weakly(search, Smooth(values, _RAW_NOISE * smooth.errors), PULLS[0])
         is_clean = np.sum(smooth.errors**2) < _CLEAN**2 * np.sum(smooth.values**2)
         _open_weakly(search, smooth, PULLS[not is_clean])
     if not search.best or not has_weak_form(problem):

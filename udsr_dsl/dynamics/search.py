@@ -165,7 +165,7 @@ class Search:
 
         Until the data are explained, a screen can err, so the best of each short size is taken on trust.
         """
-        vocabulary, sizes = self.vocabularies[name], set(() if self.verdict() else range(1, _SHORT + 1))
+        vocabulary, sizes = self.vocabularies[name], set(() if self._is_explained else range(1, _SHORT + 1))
         positive = [
             leaf for leaf, symbol in vocabulary.leaves.items() if screen.calls[0][symbol.name].min() > 0
         ]
@@ -229,8 +229,8 @@ class Search:
         closest = sorted(ranked, key=lambda one: one.trial.deviance)[:1]
         by_size = {one.size: one for one in reversed(ranked) if one.size < ranked[0].size}
         smaller = [by_size[size] for size in sorted(by_size) if size >= len(self.vocabularies)]
-        is_explained = self.verdict() is not None
-        lawful = lawful[:1] if self.verdict() == "exact" and not self._helped else lawful
+        is_explained = self._is_explained
+        lawful = lawful[:1] if is_explained and self.verdict() == "exact" and not self._helped else lawful
         order = [*lawful[:1], *([] if is_explained else [*closest, *smaller]), *lawful[1:], *stones]
         order = [*smaller[:_BREADTH], *order] if self._steps % _TURNS == 0 and not is_explained else order
         self._steps += 1
@@ -267,6 +267,12 @@ class Search:
             self.report()
         self._helped += 1
         return bool(holes and self.pool)
+
+    @property
+    def _is_explained(self) -> bool:
+        """A long sum that is exact may only be a series for a short one."""
+        is_long = self.best and max(map(len, self.best.filling.values())) > _SHORT
+        return self.verdict() == "noise" or (self.verdict() == "exact" and not is_long)
 
     def verdict(self) -> str | None:
         """ "exact" or "noise" if the best system leaves nothing to explain."""

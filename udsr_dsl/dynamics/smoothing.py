@@ -18,14 +18,10 @@ _PLAUSIBLE = 4.0  # a deviance. The weak form bears a rough curve far better tha
 
 
 class Smooth(NamedTuple):
-    """For each cell, its smoothed value and the standard deviation of its noise.
-
-    `surprise` is a deviance, by which kinds of noise can be compared.
-    """
+    """For each cell, its smoothed value and the standard deviation of its noise."""
 
     values: np.ndarray
     errors: np.ndarray
-    surprise: float
 
 
 def differences(times: np.ndarray, groups: np.ndarray, order: int) -> tuple[Any, np.ndarray]:
@@ -49,7 +45,7 @@ def smoothed(courses: Courses, weights: np.ndarray) -> Smooth:
     """Whittaker's smoother, at the greatest roughness that the restricted likelihood finds plausible."""
     rows, columns = courses.cells
     values = courses.measured[rows, columns]
-    errors, surprise = 1 / np.where(weights > 0, weights, weights[weights > 0].min() * 1e-3), 0.0
+    errors = 1 / np.where(weights > 0, weights, weights[weights > 0].min() * 1e-3)
     for own in (columns == column for column in np.unique(columns)):
         times = courses.times[rows[own]]
         if own.sum() <= _ORDER * len(courses.labels) + 1:
@@ -64,8 +60,7 @@ def smoothed(courses: Courses, weights: np.ndarray) -> Smooth:
         _, level, solution = [fit for fit in fits if fit[0] <= deviance + _PLAUSIBLE][-1]
         values[own] -= variances * (matrix.T @ solution)
         errors[own] *= math.sqrt(level) / scale
-        surprise += deviance
-    return Smooth(values, errors, surprise)
+    return Smooth(values, errors)
 
 
 def _fit(noise: np.ndarray, signal: np.ndarray, rises: np.ndarray) -> tuple[float, float, np.ndarray]:

@@ -23,19 +23,13 @@ _SCATTERS = 10.0 ** np.arange(-4, 3, 0.01)  # tried for a scatter, in typical re
 
 
 def opened(problem: Problem) -> tuple[Problem, Smooth]:
-    """For a search."""
-    bound, courses = problem.bound, problem.courses
+    """For a search. One that may choose starts with even noise: a curve is too poor a witness for another."""
+    bound, courses, kind = problem.bound, problem.courses, problem.noise.kind
     noise = noise_of(bound, courses, Gaussian.name)
-    smooth, kind = (
-        smoothed(courses, noise.weights),
-        Relative.name if bound.chooses_noise else problem.noise.kind,
-    )
+    smooth = smoothed(courses, noise.weights)
     if kind != Gaussian.name:
-        other = noise_of(bound, courses, kind, smooth.values, _OPENING)
-        again = smoothed(courses, other.weights)
-        is_noisy = np.sum(again.errors**2) > _CLEAN**2 * np.sum(again.values**2)
-        if not bound.chooses_noise or (is_noisy and again.surprise < smooth.surprise - _LEAD):
-            noise, smooth = noise_of(bound, courses, kind, again.values, _OPENING), again
+        smooth = smoothed(courses, noise_of(bound, courses, kind, smooth.values, _OPENING).weights)
+        noise = noise_of(bound, courses, kind, smooth.values, _OPENING)
     return problem.under(noise), smooth
 
 
