@@ -49,6 +49,7 @@ _MENDED_AT_ONCE = 3  # of the expressions that screening saw break a property
 _MOST_DOUBLINGS = 40  # of its error, however many bits a formula has to spare
 _LONGER = 1.3  # times the size of an exact favourite, beyond which no formula tidies to a shorter one
 _FITTED_ROWS, _POLISHING_STEPS = 512, 2  # the fewest rows that a candidate of a large table was fitted on
+_TWINS = 0.005  # in chi-square
 _SPARE_ROWS = 2  # beyond its numbers, without which a formula can pass through any points
 _GROUP_STEPS = 20  # to fit the groups that the careful fit did not see
 
@@ -236,7 +237,7 @@ class Archive:
         ):
             return
         leads = not holder or newcomer.loss < holder.loss * (1 - _SAME)
-        twins = [f for f in self.contenders if math.isclose(f.loss, newcomer.loss, rel_tol=_SAME)]
+        twins = [f for f in self.contenders if self.are_twins(f, newcomer)]
         contends = all(newcomer.bits < f.bits for f in twins or self.contenders[_CONTENDERS - 1 :])
         if not (leads or contends) or has_spike(newcomer.formula, self._problem.trial):
             return
@@ -251,6 +252,10 @@ class Archive:
         is_open, rows = holder and newcomer is not self.favourite, self._problem.data.rows
         if leads and not (is_open and is_coincidence(newcomer.formula, newcomer.loss, rows)):
             self._admit(newcomer)
+
+    def are_twins(self, one: Finalist, other: Finalist) -> bool:
+        """One function in two spellings, neither of which is fitted to the last digit."""
+        return math.isclose(one.loss, other.loss, rel_tol=max(_SAME, _TWINS / self._problem.trial.data.rows))
 
     def _interpolates(self, formula: Formula) -> bool:
         nameless = sum(map(is_nameless, formula.values))

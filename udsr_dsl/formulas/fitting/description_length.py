@@ -120,7 +120,8 @@ def _unrepeated_waves(fit: Fit, refitter: Refitter) -> int:
         if any(term.fitted or term.raised or len(term.powers) > 1 for term in terms_of(angle) if term.varies)
     ]
     columns = fit.formula.numbers_on(refitter.data) if angles else {}
-    return sum(bool(np.ptp(evaluate(angle, columns)) < 2 * math.pi) for angle in angles)
+    with np.errstate(all="ignore"):
+        return sum(bool(np.ptp(evaluate(angle, columns)) < 2 * math.pi) for angle in angles)
 
 
 def description_length(fit: Fit, refitter: Refitter, structure_share: float = 1.0) -> float:

@@ -27,7 +27,7 @@ from udsr_dsl.formulas.fitting.nice_numbers import Nice, nice_numbers
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.structure import as_power, power_bits, terms_of
 
-_REFIT_STEPS = 25  # the other numbers start near their optimum
+_REFIT_STEPS, _CHECKING_STEPS = 25, 4  # the other numbers start near their optimum
 _DECIMAL_DIGITS = 8
 # Errors by which a snap may move a number at most, whatever it saves. Few laws have an exponent near 3/2.
 _MOST_ERRORS, _MOST_EXPONENT_ERRORS = 3.0, 5.0
@@ -58,11 +58,17 @@ def snap(
 
 
 def snapped_length(fit: Fit, refitter: Refitter) -> float:
-    """About the description length that `snap` would reach, by the curvature alone."""
+    """About the description length that `snap` would reach. The curvature alone picks the snaps."""
     if len(fit.numbers) > _MOST_NICE or fit.formula.groups:
         return description_length(fit, refitter)
     measured = refitter.likelihood.absolute
-    return min(_shortest(start, refitter, measured, _foreseen)[0] for start in _gauges(fit, refitter))
+    found = (_shortest(start, refitter, measured, _foreseen) for start in _gauges(fit, refitter))
+    bits, snapped = min(found, key=itemgetter(0))
+    if len(snapped.numbers) == len(fit.numbers):
+        return bits
+    # Along a curved valley the curvature promises too much.
+    checked = refitter.refit(snapped.formula, _CHECKING_STEPS)
+    return min(description_length(one, refitter) for one in (checked, fit))
 
 
 def _foreseen(fit: Fit, name: str, nice: Nice) -> Fit:

@@ -35,6 +35,7 @@ _MEASURED = 4.0  # once, for any fitted number but that factor and an offset
 _LITERAL_AMONG_MEASURED = 6.0  # a law with measured numbers seldom has a 6 or a 1/4 too
 _ANOTHER_LITERAL = 2.0  # and a theory seldom has several, or one beside a column without a unit
 _PURE_INPUT, _ANGLE = 4.0, 1.0  # for a column that the formula takes to have no unit, or to be an angle
+_PI_BESIDE_PURE = 5.0  # x + 4π is a measurement that happens to be near 12.6
 _LITERAL_BESIDE_LOG = 4.0  # 1 + log(x) puts a made-up number into the logarithm
 _MADE_UP = 20.0  # for a function of literals
 
@@ -138,6 +139,7 @@ class _Reading:
         self._angles: set[str] = set()
         self._offset: set[Expr] = set()  # logarithms beside a number that takes up their arguments' units
         self._fitted = self._literals = 0
+        self._has_pi = False  # or another literal that is no small fraction
         self._has_odd_power = False  # such as 4/5, which was measured and then rounded
         self.bits, terms = _SPELLING * size(expr), terms_of(expr)
         is_pure = self._sum(terms, 0) == {}
@@ -151,7 +153,7 @@ class _Reading:
             self.bits += _ANOTHER_LITERAL * max(0, self._literals - 1)
         pure = len(set(self._pure_inputs()) - self._angles) + (is_pure and measured)
         self.bits += _PURE_INPUT * pure + _ANGLE * len(self._angles)
-        self.bits += _ANOTHER_LITERAL * self._literals * bool(pure)
+        self.bits += (_ANOTHER_LITERAL * self._literals + _PI_BESIDE_PURE * self._has_pi) * bool(pure)
         self.is_mixed = bool(measured and pure)
 
     def _sum(self, terms: list[Term], depth: int) -> Units:
@@ -171,6 +173,7 @@ class _Reading:
         if not (term.fitted or math.isclose(term.literal, 1)):
             self.bits += literal_bits(term.literal)
             self._literals += 1
+            self._has_pi |= round(math.lcm(*range(1, 11)) * term.literal, 6) % 1 != 0
         leaves = {base.name: power for base, power in term.powers.items() if isinstance(base, Symbol)}
         again = self._is_a_group_again(leaves)
         units: Units = None if term.fitted or term.raised else {}

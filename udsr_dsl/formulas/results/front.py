@@ -178,7 +178,7 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
         for runner in islice(archive.runners_up(ranked[0]), _RUNNERS_TRIED):
             if not finisher.in_time():
                 break
-            if bits(runner) < bits(ranked[0]) + _TIDYING_SAVES:
+            if bits(runner) < bits(ranked[0]) + _TIDYING_SAVES and not archive.are_twins(runner, ranked[0]):
                 finish(runner)
     rest, room = sorted(ranked[_FIRST_FINALISTS:], key=lambda f: f.size), _MOST_FINALISTS - _FIRST_FINALISTS
     for finalist in rest if len(rest) <= room else [rest[i * len(rest) // room] for i in range(room)]:
