@@ -8,7 +8,7 @@ lose their false optima. The pull is then released in steps.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -208,8 +208,8 @@ class Fitter:
                 damping *= 30 if damping < 1e-3 else 6
         return best
 
-    def released(self, trial: Trial, care: Care, pulls: Sequence[float] = PULLS) -> Trial | None:
+    def released(self, trial: Trial, care: Care) -> Trial | None:
         """The fit without a pull, by way of the weaker ones."""
-        for pull in (pull for pull in pulls if 0 < pull < trial.pull):
+        for pull in (pull for pull in PULLS if 0 < pull < trial.pull):
             trial = self.fit(trial, pull, BRIEF) or trial
         return self.fit(trial, 0, care)
