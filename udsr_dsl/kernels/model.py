@@ -67,7 +67,7 @@ def best_of_each(
 
 
 def penalty(kernel: Kernel, sample: Sample) -> float:
-    """BIC's, and the cost of choosing each part and its input. One SE on each input is a single choice."""
+    """BIC's, and the cost of choosing: each part of a series, or else each input, beyond one SE on each."""
     nodes, rows = list(kernel.walk()), sample.rows
     # Noise that stands beside the fitted noise, and alone, is the same thing.
     count = sum(free_values(kernel)) + (sample.errors is None and kernel.kind != "WN")
@@ -76,8 +76,7 @@ def penalty(kernel: Kernel, sample: Sample) -> float:
         if node.kind == "*":  # only the product of the factors' scales matters
             count -= max(0, sum(bool(factor.children) for factor in node.children) - 1)
     placed = [node for node in nodes if node.column != NO_COLUMN]
-    smooth = {node.column for node in placed if node.kind == "SE"}
-    choices = len(placed) - len(smooth)
-    parts = sum(node.kind not in "+*" for node in nodes) - max(0, len(smooth) - 1)
+    choices = len(placed) - len({node.column for node in placed if node.kind == "SE"})
+    parts = sum(node.kind not in "+*" for node in nodes) if len(sample.points) == 1 else 0
     correction = 2 * count * (count + 1) / max(rows - count - 1, 1) if rows < _FEW_ROWS else 0.0
     return count * math.log(rows) + correction + _PART * parts + 2 * choices * math.log(len(sample.points))

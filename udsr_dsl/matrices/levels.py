@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from udsr_dsl.language.matrix_forms import SCALED, Form
 
 LEAST_GAIN = 1.0  # that a level must add; less would find weaker structure, and more that is only luck
+# Each scale shows through one draw only, so their dependence is worth little, however plain it is.
+LEAST_FOR_SCALES, _ERRORS_FOR_SCALES = 0.1, 3.0
 _LEAST_FOR_BITS = 0.25  # that bits must gain over clusters, which they can always imitate
 
 _USUAL = {
@@ -71,6 +73,16 @@ class Level:
 def usual_twin(structure: str) -> str | None:
     """The customary spelling of a product of three that differs from it only in where the inner noise is."""
     return _TWINS.get(structure)
+
+
+def links_scales(structure: str, answer: str) -> bool:
+    """Whether it is the answer but for a low rank in its scales."""
+    return structure != answer and structure.replace("exp(GG+G)", "exp(G)") == answer
+
+
+def shows_linked_scales(one: Candidate, answer: str) -> bool:
+    least = max(LEAST_FOR_SCALES, _ERRORS_FOR_SCALES * one.gain_error)
+    return links_scales(one.structure, answer) and one.gain > least
 
 
 def name_of(form: Form) -> str:
