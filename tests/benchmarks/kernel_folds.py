@@ -32,10 +32,13 @@ def main():
         data, errors, began = pd.read_csv(options.folder / f"{name}.csv"), [], time.process_time()
         for fold, test in data.groupby("fold"):
             result = spec.run(data[data.fold != fold], **budget)
-            errors.append(np.mean((result.predict(test) - test.y) ** 2))
-            print(f"  {name} {fold}: {errors[-1]:.4f}  {result.structure}", flush=True)
+            squares = (result.predict(test) - test.y) ** 2
+            errors.append(squares.mean())
+            worst = f"{squares.max() / squares.sum():.0%} from row {squares.idxmax() + 1}"
+            print(f"  {name} {fold}: {errors[-1]:.4f}, {worst}  {result.structure}", flush=True)
         seconds, ratio = (time.process_time() - began) / len(errors), np.mean(errors) / PUBLISHED[name]
-        print(f"{name}: MSE {np.mean(errors):.4f}, {ratio:.2f} of the published; {seconds:.0f} CPU s a fold")
+        mse = f"{np.mean(errors):.4f} ± {np.std(errors, ddof=1) / np.sqrt(len(errors)):.4f}"
+        print(f"{name}: MSE {mse}, {ratio:.2f} of the published; {seconds:.0f} CPU s a fold")
 
 
 if __name__ == "__main__":

@@ -157,3 +157,13 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path):
     assert resumed | {"seconds": 0} == straight.to_dict() | {"seconds": 0}
     saved = udsr_dsl.load_result(tmp_path / "run")
     assert all((saved.factors[name] == values).all() for name, values in straight.factors.items())
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_scales_depend_on_each_other_only_if_they_were_drawn_so(linked):
+    rng = np.random.default_rng(0)
+    log_sd = rng.standard_normal((300, 1 if linked else 8)) + 0.5 * rng.standard_normal((300, 8))
+    codes = np.exp(log_sd) * rng.standard_normal((300, 8))
+    matrix = codes @ rng.standard_normal((8, 32)) + rng.normal(0, 0.1, (300, 32))
+    result = search("grammar { G -> GG+G | exp(G).*G }\nconstraints { at most 2 +; at most 1 exp }", matrix)
+    assert result.structure == STRUCTURES["dependent-scales" if linked else "sparse-coding"]
