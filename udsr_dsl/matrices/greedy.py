@@ -18,7 +18,17 @@ from udsr_dsl.language.binding.matrices import LEVELS, MatrixSpace
 from udsr_dsl.language.matrix_forms import PRODUCTIONS, Form, G, Rewrite
 from udsr_dsl.matrices.cells import Cells
 from udsr_dsl.matrices.folds import BlockFitter, CrossValidation, Lineage, split, whole
-from udsr_dsl.matrices.levels import LEAST_GAIN, Candidate, Level, chosen, name_of, usual_twin
+from udsr_dsl.matrices.levels import (
+    LEAST_FOR_SCALES,
+    LEAST_GAIN,
+    Candidate,
+    Level,
+    chosen,
+    links_scales,
+    name_of,
+    shows_linked_scales,
+    usual_twin,
+)
 from udsr_dsl.matrices.result import MatrixResult
 from udsr_dsl.matrices.scaling import least_noise_of, scaling_for
 
@@ -183,11 +193,13 @@ class _Greedy:
             done.sort(key=lambda lineage: -gains[lineage][0])
             ranked = dict.fromkeys(done, fold + 1) | {one: n for one, n in ranked.items() if one not in done}
             admitted = [lineage for lineage in done if self._space.admits(_form(lineage))]
-            running = list(dict.fromkeys(done[: _SURVIVORS[fold]] + admitted[:1]))
+            linking = [lineage for lineage in admitted if links_scales(str(_form(lineage)), str(_form(over)))]
+            running = list(dict.fromkeys(done[: _SURVIVORS[fold]] + admitted[:1] + linking))
             for fitter in self._scores.fitters:
                 fitter.keep_only(running)
-            hope = max(gain + _HOPELESS * error for gain, error in gains.values())
-            if fold and self.answer is not None and hope < LEAST_GAIN:
+            bars = dict.fromkeys(done, LEAST_GAIN) | dict.fromkeys(linking, LEAST_FOR_SCALES)
+            hopeless = all(gain + _HOPELESS * error < bars[one] for one, (gain, error) in gains.items())
+            if fold and self.answer is not None and hopeless:
                 break
         self._folds = max(ranked.values(), default=0)
         return ranked
@@ -245,7 +257,9 @@ class _Greedy:
         """On few rows or columns a refinement can gain by luck. On many, a large error means outliers."""
         if self.answer and self._scores.fewest_lines(one.folds) < _FEW_LINES:
             return one.gain > max(LEAST_GAIN, _LEAST_ERRORS * one.gain_error)
-        return self.answer is None or one.gain > LEAST_GAIN
+        if self.answer is None or one.gain > LEAST_GAIN:
+            return True
+        return shows_linked_scales(one, str(_form(self.answer)))
 
     def _candidate(self, lineage: Lineage, folds: int) -> Candidate:
         """Its score builds on the answer's, so that those of few folds compare with those of many."""
