@@ -12,7 +12,8 @@ from udsr_dsl.language.matrix_forms import SCALED, Form
 
 LEAST_GAIN = 1.0  # that a level must add; less would find weaker structure, and more that is only luck
 # Each scale shows through one draw only, so their dependence is worth little, however plain it is.
-LEAST_FOR_SCALES, _ERRORS_FOR_SCALES = 0.1, 3.0
+# Independent scales have gained up to 0.2 by it.
+LEAST_FOR_SCALES, _ERRORS_FOR_SCALES = 0.25, 3.0
 _LEAST_FOR_BITS = 0.25  # that bits must gain over clusters, which they can always imitate
 
 _USUAL = {
