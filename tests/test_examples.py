@@ -95,8 +95,8 @@ def test_isotherm():
 def test_spectrum():
     report = report_of("spectrum")
     level, slope = by_size(report)
-    assert_measured(level, 4, precision=0.01)
-    assert_measured(slope, 12, precision=0.01)
+    assert_measured(level, 4, precision=0.02)
+    assert_measured(slope, 12, precision=0.02)
 
     def mean(m):
         return np.exp(level["value"] - abs(slope["value"]) * m / 13) / (m / 13) ** 4

@@ -61,3 +61,11 @@ def test_a_narrow_line_is_found_without_a_second_peak():
     y = line(x) + np.random.default_rng(0).normal(0, 5, 300)
     found = search("noise gaussian", {"x": x, "y": y}, 80_000).predict({"x": wider})
     np.testing.assert_allclose(found, line(wider), atol=8)
+
+
+def test_a_model_that_leaves_a_pattern_says_so():
+    def says(model):
+        return any("show a pattern" in note for note in search(f"model y = {model}", decay(0.0), 40).notes)
+
+    assert says("CONST + CONST*t")
+    assert not says("CONST + CONST*exp(CONST*t)")

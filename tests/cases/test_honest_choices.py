@@ -77,3 +77,9 @@ def test_numbers_that_a_user_wrote_are_not_called_snapped():
     best = search(spec, table("3.37*x/(2 + x)", 50, 0.01, x=(1, 5)), 200).best
     assert best.expression.has(x + 2)
     assert not best.snapped
+
+
+def test_a_number_that_a_requirement_fixes_is_not_called_snapped():
+    spec = "library { + 1 LINEAR([x]) }; constraints { length 1..3 }; require { y = 1 at x = 0 }"
+    best = search(spec, table("1 + 0.37*x", 40, 0.01, x=(1, 5)), 50).best
+    assert (best.expression.subs(x, 0), best.snapped) == (1, ())

@@ -119,7 +119,7 @@ def test_conversions_that_cancel_are_not_printed():
 def test_a_formula_that_was_found_twice_is_listed_once():
     def member(complexity, loss, bits):
         fit = SimpleNamespace(formula=Formula(parsed("x"), {}))
-        return SimpleNamespace(complexity=complexity, loss=loss, bits=bits, fit=fit)
+        return SimpleNamespace(complexity=complexity, loss=loss, bits=bits, fit=fit, tokens=(), rows=50)
 
     choice = choose([member(5, 0.1, 0), member(3, 0.2, 2 + 1e-9), member(3, 0.2 + 1e-12, 2)], 0)
     assert choice.near_ties == choice.front[:1]

@@ -143,7 +143,7 @@ def test_the_table_shows_errors_flags_proofs_and_guesses():
     spec = """data { target y : m; input x : s; sigma dy; group run }; require { y > 0 }
         param a : m/s in 0..1.5; param b : m per group; model y = a * x + b; guess y = -a * x"""
     text = command("run", spec, "data.csv", "--evaluations", 10, "--jobs", 1).stdout
-    wanted = [r"a +1\.5 +- +m/s; at its upper bound", r"b\[2\] +1\.7\d* +0\.014 +m", "98 degrees of freedom"]
+    wanted = [r"a +1\.5 +- +m/s; at its upper bound", r"b\[2\] +1\.7\d* +0\.026 +m", "98 degrees of freedom"]
     wanted += ["y > 0: proved", r"guess.*fails y > 0"]
     assert [pattern for pattern in wanted if not re.search(pattern, text)] == [], text
 

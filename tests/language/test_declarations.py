@@ -4,7 +4,6 @@ import math
 
 import pytest
 
-from udsr_dsl.errors import SpecError
 from udsr_dsl.expression.tree import Apply, Number, Symbol, call, evaluate, walk, write_out
 from udsr_dsl.language.binding.formulas import read_formula
 from udsr_dsl.language.bound import Kind
@@ -121,10 +120,6 @@ def test_thirty_columns_have_a_cubic_basis():
     assert len(set(spec.tokens[0].basis)) == 5456
 
 
-def test_the_hint_for_an_inherited_basis_on_too_many_columns_works():
-    text = "use udsr; data { target y }; "
-    with pytest.raises(SpecError, match="176,851 terms") as caught:
-        bind(read_spec(text), table(100))
-    amendment = caught.value.diagnostics[0].hint.split("`")[-2]
-    spec = bind(read_spec(text + amendment), table(100))
-    assert [len(token.basis) for token in spec.tokens if token.basis] == [101]
+def test_an_inherited_basis_fits_itself_to_a_wide_table():
+    spec = bind(read_spec("use udsr; data { target y }"), table(100))
+    assert [len(token.basis) for token in spec.tokens if token.basis] == [5151]

@@ -21,6 +21,7 @@ from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.formulas.checkpoint import Checkpoint, from_record
 from udsr_dsl.formulas.components.archive import Finalist
 from udsr_dsl.formulas.components.decomposition import Decomposition
+from udsr_dsl.formulas.components.residuals import Residuals
 from udsr_dsl.formulas.epochs import RELATIVE, Epochs
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
@@ -61,6 +62,11 @@ _TIDY_SHARE, _TIDY_SECONDS = 0.2, 1.0  # the end of a time limit that is kept fo
 _UNEXPLAINED = (
     "The residuals show structure that no formula explained, so size counted for less in the choice."
 )
+_MISFIT = (
+    "The residuals show a pattern, so the errors of the constants may be far too small. The model may lack "
+    "something, or its fit may need better starts."
+)
+_SLIGHT = 1e-12  # a loss that rounding may leave, in any pattern
 _NO_MODEL = (
     "A param's meaning is fixed only by a `model`. Without one it is a fitted number wherever the search "
     "put it, and need not be the quantity that its name suggests."
@@ -239,8 +245,10 @@ def _fit(stated: Statements, problem: Problem, request: Request, rng: np.random.
             finisher = Finisher(space, problem, deadline)
             members = list(filter(None, (finisher.measure((), formula) for formula in found)))
     guesses = _refitted(guesses, space, problem) if problem is not measured else guesses
-    inquiry = Inquiry(stated, problem, request, deadline, None)
-    return _questioned(_Outcome(problem, members, guesses, tried, "fitted", start), inquiry, problem, None)
+    best = min(members, key=lambda member: member.loss, default=None)
+    misfits = best and best.loss > _SLIGHT and Residuals(problem).seem_structured(best.fit.formula)
+    outcome = _Outcome(problem, members, guesses, tried, "fitted", start, notes=[_MISFIT] * bool(misfits))
+    return _questioned(outcome, Inquiry(stated, problem, request, deadline, None), problem, None)
 
 
 def _questioned(

@@ -45,7 +45,7 @@ class Statements:
         lines = program.each(FormulaLine)
         self.consts = {line.name.text: line.name.span for line in lines if line.keyword == "const"}
         span = self._spec.equation.model_span
-        self.model = span and Statement(f"`{span.text}`", span)
+        self.model = Statement(f"`{span.text}`", span) if span else None
 
     @property
     def on_form(self) -> bool:

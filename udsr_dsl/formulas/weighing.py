@@ -73,7 +73,8 @@ def settled(problem: Problem, formulas: Sequence[Formula]) -> Problem:
     if weighting.outliers != problem.equation.weighting.outliers:
         problem = weighted(problem, kind, weighting)
     if _may_be_relative(problem):
-        kind = Relative.name if _lead_of_relative(problem, formulas) > _FINAL_LEAD else Gaussian.name
+        is_relative = _lead_of_relative(problem, formulas) > _FINAL_LEAD and not _is_misfit(problem, formulas)
+        kind = Relative.name if is_relative else Gaussian.name
     if kind != problem.spec.equation.noise:
         problem = weighted(problem, kind, weighting)
     if weighting.measured.input_errors:  # a formula that follows the diluted rows may lead for now
@@ -164,6 +165,13 @@ def _may_be_relative(problem: Problem) -> bool:
     """Stated errors or weights settle the kind."""
     measured = problem.equation.weighting.measured
     return problem.spec.equation.chooses_noise and measured.weights is None and not measured.input_errors
+
+
+def _is_misfit(problem: Problem, formulas: Sequence[Formula]) -> bool:
+    """Whether what grows with the target is the fault of every formula, and no noise."""
+    if spans_decades(problem.whole.target) or problem.trial.loss(formulas[0]) <= problem.likelihood.floor:
+        return False
+    return all(map(Residuals(problem).seem_structured, formulas))
 
 
 def first_kind(problem: Problem) -> str:

@@ -51,3 +51,8 @@ class Residuals:
     def are_structured(self, formula: Formula) -> bool:
         agreement, error = self.agreement(formula)
         return self._data.rows >= _FEWEST_ROWS and agreement > _STRUCTURE_ABOVE * error
+
+    def seem_structured(self, formula: Formula) -> bool:
+        """The same on any number of rows, where the error is taken to be no less than chance gives."""
+        agreement, error = self.agreement(formula)
+        return agreement > _STRUCTURE_ABOVE * max(error, self._pairs.shape[1] ** -0.5)

@@ -29,12 +29,13 @@ _FITTED_POWER, _FITTED_POWER_AGAIN = 2.0, -2.0  # where one exponent was measure
 _DIVISOR, _FUNCTION_AS_DIVISOR = 0.5, 3.0
 _FUNCTIONS, _OTHER_FUNCTION = {"exp": 3.5, "log": 5.0, "sin": 4.5, "cos": 4.5, "abs": 1.0}, 6.0
 _NESTED = 5.0  # for a function inside another
-_ODD_POWER_IN_ANGLE = 3.0
+_ODD_POWER_IN_ANGLE, _LITERAL_PHASE = 3.0, 4.0
 _FITTED, _FITTED_SCALE = 0.5, -1.5  # a number, and the overall factor, which nearly every law has
 _MEASURED = 4.0  # once, for any fitted number but that factor and an offset
 _LITERAL_AMONG_MEASURED = 6.0  # a law with measured numbers seldom has a 6 or a 1/4 too
 _ANOTHER_LITERAL = 2.0  # and a theory seldom has several, or one beside a column without a unit
 _PURE_INPUT, _ANGLE = 4.0, 1.0  # for a column that the formula takes to have no unit, or to be an angle
+_PURE_TARGET = 1.5  # and more if the formula has measured numbers
 _PI_BESIDE_PURE = 5.0  # x + 4π is a measurement that happens to be near 12.6
 _LITERAL_BESIDE_LOG = 4.0  # 1 + log(x) puts a made-up number into the logarithm
 _MADE_UP = 20.0  # for a function of literals
@@ -137,6 +138,7 @@ class _Reading:
         self._params, self._seen = params, dict[object, Units]()
         self._ties: list[dict[str, float]] = []  # products of inputs that can have no unit
         self._angles: set[str] = set()
+        self._outside: set[str] = set()  # the inputs that stand in no function
         self._offset: set[Expr] = set()  # logarithms beside a number that takes up their arguments' units
         self._fitted = self._literals = 0
         self._has_pi = False  # or another literal that is no small fraction
@@ -151,7 +153,8 @@ class _Reading:
             self.bits += _LITERAL_AMONG_MEASURED * self._literals
         else:
             self.bits += _ANOTHER_LITERAL * max(0, self._literals - 1)
-        pure = len(set(self._pure_inputs()) - self._angles) + (is_pure and measured)
+        pure = len(set(self._pure_inputs()) - (self._angles - self._outside)) + (is_pure and measured)
+        self.bits += _PURE_TARGET * is_pure
         self.bits += _PURE_INPUT * pure + _ANGLE * len(self._angles)
         self.bits += (_ANOTHER_LITERAL * self._literals + _PI_BESIDE_PURE * self._has_pi) * bool(pure)
         self.is_mixed = bool(measured and pure)
@@ -176,6 +179,7 @@ class _Reading:
             self._has_pi |= round(math.lcm(*range(1, 11)) * term.literal, 6) % 1 != 0
         leaves = {base.name: power for base, power in term.powers.items() if isinstance(base, Symbol)}
         again = self._is_a_group_again(leaves)
+        self._outside.update(() if depth else leaves)
         units: Units = None if term.fitted or term.raised else {}
         sizes = {1.0}
         for base, power in term.powers.items():
@@ -234,6 +238,7 @@ class _Reading:
                 self._ties.append(units)
             for term in terms if node.name in TRIG else ():
                 self.bits += _ODD_POWER_IN_ANGLE * any(abs(power) != 1 for power in term.powers.values())
+                self.bits += _LITERAL_PHASE * (not (term.varies or term.fitted))
                 alone = len(term.powers) == 1
                 self._angles |= {base.name for base in term.powers if alone and isinstance(base, Symbol)}
 

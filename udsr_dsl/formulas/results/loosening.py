@@ -26,9 +26,11 @@ from udsr_dsl.formulas.results.plain_numbers import exchanged, written_by_user
 from udsr_dsl.formulas.results.result import Snapped
 from udsr_dsl.formulas.results.uncertainty import Uncertainty, uncertainty
 from udsr_dsl.language.bound import BoundSpec, Hole, Kind
+from udsr_dsl.language.properties import Monotone, Within
 
 _OWN_SHARE = 1e-9  # of a number's curvature, which the others cannot make up for, if it is to count
 _CHANCE = 3e-3  # of so great a gain from freeing numbers that are truly plain
+_NUDGE = 1.001
 _SPARE_ROWS = 2  # that stay over to measure the noise
 _STEPS, _STEPS_ON_MANY_ROWS = 20, 2  # the free fit starts within a few errors of its optimum
 _MOST_NUMBERS, _MOST_EXPONENTS = 40, 6  # each of the latter takes a fit
@@ -94,7 +96,15 @@ def _places(fit: Fit, problem: Problem) -> tuple[Formula, list[_Place]]:
     loose, places = _loosened(fit.formula, problem.spec)
     if not places or fit.loss <= problem.likelihood.floor or len(loose.values) > _MOST_NUMBERS:
         return loose, []
-    return loose, list(_independent(problem.final.refit(loose, steps=0), places, problem.final))
+    if not all(isinstance(one, Monotone | Within) for one in problem.spec.properties):
+        places = [place for place in places if not _is_required(loose, place, problem)]
+    return loose, list(_independent(problem.final.refit(loose, steps=0), fit, places, problem.final))
+
+
+def _is_required(loose: Formula, place: _Place, problem: Problem) -> bool:
+    """A number that a value, a limit or a symmetry fixes is known, and not snapped."""
+    moved = replace(loose, values={**loose.values, place.name: loose.values[place.name] * _NUDGE})
+    return problem.shape.holds(loose) and not problem.shape.holds(moved)
 
 
 def _freed(loose: Formula, own: Formula, places: Collection[_Place], refitter: Refitter) -> Fit:
@@ -176,12 +186,12 @@ def _stated_numbers(hole: Hole) -> set[float]:
     return {1.0, *numbers, *(term.literal for node in parts for term in terms_of(node))}
 
 
-def _independent(loose: Fit, places: list[_Place], refitter: Refitter) -> Iterator[_Place]:
+def _independent(loose: Fit, own: Fit, places: list[_Place], refitter: Refitter) -> Iterator[_Place]:
     """Those that the numbers before them cannot stand in for, while there are rows to spare."""
     lengths = np.sqrt(np.diag(curvature := np.nan_to_num(loose.curvature, posinf=0, neginf=0)))
     lengths[lengths == 0] = 1.0
-    overlaps, added = curvature / lengths / lengths[:, None], {place.name for place in places}
-    kept = [k for k, name in enumerate(loose.names) if name not in added]
+    overlaps = curvature / lengths / lengths[:, None]
+    kept = [k for k, name in enumerate(loose.names) if name in own.names]
     whole = integer_exponents(loose.formula, refitter)
     for place in sorted(places, key=lambda place: place.rank):
         k = loose.names.index(place.name)
