@@ -16,7 +16,7 @@ from udsr_dsl.expression.tree import parsed, size, substitute
 from udsr_dsl.family.digits import range_text, value_and_error
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.results import summary
-from udsr_dsl.formulas.results.front import choose
+from udsr_dsl.formulas.results.choice import choose
 from udsr_dsl.formulas.results.rewriting import rewrites
 from udsr_dsl.formulas.results.sections import sections
 

@@ -18,7 +18,7 @@ from udsr_dsl.expression.tree import Number, Symbol, call, evaluate, inputs_of, 
 from udsr_dsl.formulas.fitting import mending
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.properties.checker import Verdict
-from udsr_dsl.formulas.results.front import NEAR_TIE_BITS
+from udsr_dsl.formulas.results.choice import NEAR_TIE_BITS
 
 _MOST_TIES = 5
 _AS_GOOD = 4.0  # a deviance

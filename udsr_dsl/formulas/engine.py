@@ -34,10 +34,11 @@ from udsr_dsl.formulas.judging import failure
 from udsr_dsl.formulas.obstacles import turned_off
 from udsr_dsl.formulas.properties.checker import Verdict
 from udsr_dsl.formulas.rejection import Inquiry
+from udsr_dsl.formulas.results.choice import Choice, choose
 from udsr_dsl.formulas.results.conversion import conversion_notes
 from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.finishing import Finisher, Member
-from udsr_dsl.formulas.results.front import Choice, PlainTidier, choose, finish_all
+from udsr_dsl.formulas.results.front import PlainTidier, finish_all
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.lawless import law_notes
 from udsr_dsl.formulas.results.reporting import (

@@ -27,9 +27,10 @@ from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, s
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.judging import failure
+from udsr_dsl.formulas.results.choice import NEAR_TIE_BITS
 from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.finishing import Finisher, Member
-from udsr_dsl.formulas.results.front import NEAR_TIE_BITS, PlainTidier, finish_all
+from udsr_dsl.formulas.results.front import PlainTidier, finish_all
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.targets.noise import Weigher, Weighted

@@ -19,9 +19,9 @@ from udsr_dsl.formulas.fitting.noise_choice import rows_under
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.obstacles import turned_off
 from udsr_dsl.formulas.rejection import Inquiry
+from udsr_dsl.formulas.results.choice import choose
 from udsr_dsl.formulas.results.conversion import conversion_notes, printed
 from udsr_dsl.formulas.results.finishing import Finisher, Member
-from udsr_dsl.formulas.results.front import choose
 from udsr_dsl.formulas.results.gathering import evidence_of
 from udsr_dsl.formulas.results.keeping import within_rules
 from udsr_dsl.formulas.results.lawless import law_notes

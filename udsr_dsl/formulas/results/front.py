@@ -1,50 +1,34 @@
-"""Finish the finalists, choose one, and find those that the data hardly tell from it."""
+"""Finish the finalists, the likeliest choices first."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-from udsr_dsl.expression.tree import Number
 from udsr_dsl.formulas.components.archive import Archive, Finalist
 from udsr_dsl.formulas.fitting.admission import keeps_rules
-from udsr_dsl.formulas.fitting.description_length import FEW_ROWS, NODE_BITS, is_coincidence, residual_bits
+from udsr_dsl.formulas.fitting.description_length import FEW_ROWS, NODE_BITS, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.problem import TRIAL_ROWS
+from udsr_dsl.formulas.results.choice import PLAUSIBLE, is_luck, is_plainer
 from udsr_dsl.formulas.results.consistency import unit_equations
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.lawless import constant_member
 from udsr_dsl.formulas.results.loosening import are_rejected, with_factors_free
 from udsr_dsl.formulas.results.plain_numbers import MadeUpNumbers, worked_out
-from udsr_dsl.formulas.results.plain_params import SAME_LOSS, awkwardness, in_order, params_in, plainer_forms
+from udsr_dsl.formulas.results.plain_params import in_order, params_in, plainer_forms
 from udsr_dsl.formulas.results.tidying import Tidier
 from udsr_dsl.units.dimensions import Equations
 
-NEAR_TIE_BITS = 6.0
-_SAME_BITS = 1e-3
 _MOST_FINALISTS = 24
 _FEW_PROPERTIES, _PROVING_GRACE = 4, 0.3  # with more, the front ends so many seconds after the deadline
-_FIRST_FINALISTS, _RUNNERS_TRIED, _MOST_TIES = 6, 6, 5
+_FIRST_FINALISTS, _RUNNERS_TRIED = 6, 6
 _HOPELESS = 60.0  # bits behind, from which on a finalist is only listed, and gets less tidying
 _TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
-_LAW_SHARE = 0.8  # of its price, which a formula has to earn to rule out a constant
-_IDLE = 0.02  # in chi-square
-_PLAUSIBLE = 15.0  # bits behind; a closer fit from further back must earn half of what it adds to stay listed
-_NODES_PER_NUMBER = 3  # that give a search as much freedom as a fitted number does
-_PLAINER_TRIED, _PLAINER_NODES = 4, 2  # places for a param that are tidied, and what a plainer one may add
-
-
-@dataclass(frozen=True)
-class Choice:
-    """`front` is simplest first and holds `best`. No member of it is dominated by another."""
-
-    best: Member
-    front: tuple[Member, ...]
-    near_ties: tuple[Member, ...]
+_PLAINER_TRIED = 4  # places for a param that are tidied
 
 
 class PlainTidier(Tidier):
@@ -75,7 +59,7 @@ class PlainTidier(Tidier):
 
     def constant(self, bits: float) -> Member | None:
         """None unless it could rival a formula of so many bits."""
-        has_a_chance = residual_bits(1.0, self._final) < bits + _PLAUSIBLE
+        has_a_chance = residual_bits(1.0, self._final) < bits + PLAUSIBLE
         return constant_member(self._space, self._problem, self) if has_a_chance else None
 
     def is_too_late_to_prove(self) -> bool:
@@ -119,7 +103,7 @@ class PlainTidier(Tidier):
                 continue
             formula = new.fit.formula
             if (
-                _is_plainer(new, member, self._floor)
+                is_plainer(new, member, self._floor)
                 and len(formula.values) <= len(old.values)
                 and new.has_shape >= member.has_shape
                 and Equations(unit_equations(formula, spec)).consistent
@@ -127,17 +111,6 @@ class PlainTidier(Tidier):
             ):
                 return new
         return None
-
-
-def _is_plainer(one: Member, other: Member, floor: float) -> bool:
-    """Whether it fits equally with the same params in plainer places, and is hardly longer."""
-    ours, theirs = one.fit.formula, other.fit.formula
-    return (
-        math.isclose(max(one.loss, floor), max(other.loss, floor), rel_tol=SAME_LOSS)
-        and one.complexity <= other.complexity + _PLAINER_NODES
-        and params_in(ours) == params_in(theirs)
-        and awkwardness(ours) < awkwardness(theirs)
-    )
 
 
 def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
@@ -156,7 +129,7 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
 
     def finish(finalist: Finalist) -> None:
         behind, first = bits(finalist) - bits(ranked[0]), not any(member.has_shape for member in members)
-        if not first and _is_luck(behind - _TIDYING_SAVES, ranked[0].loss, finalist.loss, finisher.rows):
+        if not first and is_luck(behind - _TIDYING_SAVES, ranked[0].loss, finalist.loss, finisher.rows):
             return
         if not first and finisher.is_too_late_to_prove():
             return
@@ -185,62 +158,3 @@ def finish_all(archive: Archive, finisher: PlainTidier) -> list[Member]:
         finish(finalist)
     members += filter(None, [finisher.constant(min((member.bits for member in members), default=math.inf))])
     return members if any(member.has_shape for member in members) else members + refused
-
-
-def _shows_a_law(member: Member, constant: Member) -> bool:
-    """The prices are steep, to keep laws apart. To show that there is one, less than that will do."""
-    if not (constant.tokens and isinstance(constant.expr, Number) and member.bits > constant.bits):
-        return False
-    gain = member.rows / 2 * math.log2(constant.loss / max(member.loss, 1e-300)) if constant.loss else 0.0
-    return gain > _LAW_SHARE * (gain + member.bits - constant.bits)
-
-
-def _threads(member: Member, best: Member) -> bool:
-    """Whether it fits better than the chosen formula only by as much as a search can get out of noise."""
-    excess = member.bits - best.bits
-    if member.loss >= best.loss or excess <= NEAR_TIE_BITS or not member.tokens:
-        return False
-    freedom = len(member.fit.numbers) + member.complexity / _NODES_PER_NUMBER
-    return freedom > member.rows / 2 or _is_luck(excess, best.loss, member.loss, member.rows)
-
-
-def _is_luck(behind: float, best: float, loss: float, rows: int) -> bool:
-    return loss < best and behind > max(_PLAUSIBLE, rows / 2 * math.log2(best / max(loss, 1e-300)))
-
-
-def choose(members: Sequence[Member], floor: float) -> Choice:
-    """One with fewer nodes and less error than the chosen formula pays in digits, and is left out.
-
-    So is one that fits worse than a constant, unless all do, one that another says more plainly, and one
-    that merely threads the points.
-    """
-    members = [member for member in members if member.loss < 1 + 1e-9] or members
-    members = [m for m in members if not any(_is_plainer(other, m, floor) for other in members)]
-    members = [m for m in members if not any(_shows_a_law(other, m) for other in members)]
-    best = min(members, key=lambda m: (m.bits, m.complexity))
-
-    members = [member for member in members if not _threads(member, best)]
-
-    def loss(member: Member) -> float:
-        return max(member.loss, floor)
-
-    front: list[Member] = []
-    for member in sorted(members, key=lambda m: (m.complexity, loss(m), m is not best)):
-        upstages = (
-            member is not best
-            and member.complexity <= best.complexity
-            and loss(member) <= loss(best) * (1 + 1e-9)
-        )
-        upstages |= bool(member.tokens) and is_coincidence(member.fit.formula, member.loss, member.rows)
-        if member is best or (not upstages and (not front or loss(member) < loss(front[-1]) * (1 - 1e-9))):
-            front.append(member)
-    ties = [best]
-    # Of two that differ by rounding alone, the one on the front is the tie, or it would be listed twice.
-    for member in sorted(members, key=lambda m: m.bits - _SAME_BITS * any(m is listed for listed in front)):
-        distinct = not any(math.isclose(loss(member), loss(tie), rel_tol=1e-6) for tie in ties)
-        # With a part more and the same fit, it is the chosen formula with an idle part.
-        change = abs(loss(member) / loss(best) - 1) * best.rows
-        distinct &= member.complexity <= best.complexity or change > _IDLE
-        if distinct and member.bits <= best.bits + NEAR_TIE_BITS:
-            ties.append(member)
-    return Choice(best, tuple(front), tuple(ties[1 : 1 + _MOST_TIES]))

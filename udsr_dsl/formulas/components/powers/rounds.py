@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Iterator
 from itertools import islice
 
@@ -14,18 +13,17 @@ from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.free_problem import FreeProblem
 from udsr_dsl.formulas.components.holes import HoleProblem, Present
 from udsr_dsl.formulas.components.powers import tuning
-from udsr_dsl.formulas.components.powers.explorer import REFIT, Explorer, Member, careful
-from udsr_dsl.formulas.components.powers.fitter import Batch, Fitter
-from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, factor, outline, term
+from udsr_dsl.formulas.components.powers.explorer import Explorer
+from udsr_dsl.formulas.components.powers.fitter import Fitter
+from udsr_dsl.formulas.components.powers.form import FUNCTIONS, SUM, Node, factor, term
 from udsr_dsl.formulas.components.powers.reading import form_of
 from udsr_dsl.formulas.components.powers.reshaping import normalised
+from udsr_dsl.formulas.components.powers.review import Review
 from udsr_dsl.formulas.components.powers.spelling import Speller
 from udsr_dsl.formulas.components.powers.variables import Variables
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.scorer import Candidate
 from udsr_dsl.language.bound import Kind
-
-Judged = tuple[float, Batch]  # a form's complexity, and the form as it was fitted for the review
 
 
 class Rounds:
@@ -52,8 +50,6 @@ class Rounds:
         self._scanned: set[object] = set()
         self._older: list[Node] = []
         self._stage, self._power = 0, power
-        self._judged: list[tuple[float, float]] = []  # the complexity and the loss of noisy forms so far
-        self._reviewed: dict[object, float] = {}
         self._seen: set[tuple[int, ...]] = set()
         self._noisy, self._shifted, self.count = False, shifted, 0
 
@@ -92,9 +88,8 @@ class Rounds:
     def _is_mostly_noise(self, formula: Formula) -> bool:
         """On few rows the test is rough, so most rounds give noise the benefit of the doubt."""
         agreement, error = self._context.residuals.agreement(formula)
-        return agreement < tuning.MOSTLY_NOISE + tuning.DOUBT * error * (
-            (self.count + 1) % tuning.STRICT_EVERY > 0
-        )
+        is_strict = (self.count + 1) % tuning.STRICT_EVERY == 0
+        return agreement < tuning.MOSTLY_NOISE + (0 if is_strict else tuning.DOUBT * error)
 
     def _pose(self) -> bool:
         """Take the problem as it stands now."""
@@ -112,10 +107,9 @@ class Rounds:
             )
             self._seeds = [_moved(seed, self._variables, variables) for seed in self._seeds if alike]
             self._older = [_moved(seed, self._variables, variables) for seed in self._older if alike]
-        self._present, self._variables, self._reviewed, self._judged = present, variables, {}, []
-        self._judges = [
-            self._fitter(rows, variables.weights) for rows in (tuning.REVIEW_ROWS, tuning.NOISY_REVIEW_ROWS)
-        ]
+        self._present, self._variables = present, variables
+        sizes = tuning.REVIEW_ROWS, tuning.NOISY_REVIEW_ROWS
+        self._reviews = [Review(self._fitter(rows, variables.weights), variables) for rows in sizes]
         return True
 
     def _group(self) -> int | None:
@@ -127,7 +121,7 @@ class Rounds:
         return int(sizes.argmax()) if sizes.max() >= tuning.GROUP_ROWS else None
 
     def spent(self) -> int:
-        return self._judges[self._noisy].spent()
+        return self._reviews[self._noisy].judge.spent()
 
     @property
     def _sign(self) -> float:
@@ -168,36 +162,18 @@ class Rounds:
         return [form for body in bodies if (form := form_of(body, self._variables))]
 
     def review(self, explorer: Explorer, deadline: float) -> Iterator[Candidate]:
-        """Refit the round's best on more rows, under the true weights, and give those that are legal.
-
-        Under noise many more rows may round exponents otherwise, which is tried too.
-        """
-        front, judge = explorer.front(), self._judges[self._noisy]
-
-        def is_new(member: Member) -> bool:
-            key, share = (outline(member.form), self._noisy), member.loss / explorer.fitter.spread
-            if fresh := share < 0.5 * self._reviewed.get(key, math.inf):
-                self._reviewed[key] = share
-            return fresh
-
+        """Refit the round's best on more rows, under the true weights, and give those that are legal."""
         # An exact form that goes on to another round has failed on other rows, or broken a rule.
+        front, rivals = explorer.front(), explorer.rivals() if self._noisy else []
         self._seeds += [member.form for member in front if member.loss > explorer.fitter.floor]
-        new = list(filter(is_new, front))
+        self._seeds += [member.form for member in rivals[: tuning.BORROWED]]
+        review, best = self._reviews[self._noisy], self._archive.favourite
+        new = [*review.new(front, explorer), *islice(review.new(rivals, explorer), tuning.RIVALS)]
+        fitted = review.refitted(new, self._of_the_target)
         if self._noisy:
-            rivals = explorer.rivals()
-            self._seeds += [member.form for member in rivals[: tuning.BORROWED]]
-            new += islice(filter(is_new, rivals), tuning.RIVALS)
-        fitted = []
-        for member in sorted(new, key=lambda m: math.log(m.loss) + tuning.PARSIMONY * m.complexity):
-            batch = Batch([self._of_the_target(member.form)], self._variables.count)
-            judge.fit(batch, ~self._variables.signed, REFIT)
-            fitted.append((member.complexity, batch))
-        if self._noisy and judge.rows > tuning.MANY_MORE * explorer.fitter.rows:
-            fitted += self._rounded_again(fitted, judge, deadline)
-        fitted = [pair for pair in fitted if pair[1].losses[0] < math.inf]
-        if self._noisy:
-            self._judged += [(complexity, float(batch.losses[0])) for complexity, batch in fitted]
-            fitted = [pair for pair in fitted if self._has_a_chance(pair[0], pair[1].losses[0], judge.rows)]
+            fitted = review.in_the_running(fitted, explorer.fitter.rows, deadline)
+        if self._noisy and self._power != 1 and best:
+            fitted = [one for one in fitted if one[1].losses[0] <= tuning.FAR_BEHIND * best.loss]
         if isinstance(self.problem, FreeProblem):  # taking holes out of a form costs a hundred fits
             fitted.sort(
                 key=lambda pair: math.log(pair[1].losses[0] + tuning.FLOOR) + tuning.MATCH_PARSIMONY * pair[0]
@@ -211,27 +187,6 @@ class Rounds:
             if law and (candidate := self.problem.filled(self._present, *law)):
                 self._seen.add(candidate.tokens)
                 yield candidate
-
-    def _rounded_again(self, fitted: list[Judged], judge: Fitter, deadline: float) -> list[Judged]:
-        rate, found = tuning.NOISY_PARSIMONY_ROWS / judge.rows, []
-        small = [one for one in fitted if len(one[1].tables) <= tuning.MOST_ROUNDED]
-        small.sort(key=lambda one: math.log(one[1].losses[0] + tuning.FLOOR) + rate * one[0])
-        for complexity, batch in small[: tuning.ROUNDED_AGAIN]:
-            if batch.losses[0] < math.inf and time.perf_counter() < deadline + tuning.GRACE:
-                again = Batch([form := batch.form(0)], self._variables.count)
-                judge.fit(again, ~self._variables.signed, careful(judge.rows))
-                found += [(complexity, again)] * (outline(again.form(0)) != outline(form))
-        return found
-
-    def _has_a_chance(self, complexity: float, loss: float, rows: int) -> bool:
-        """To be chosen, or to be on the front among the simpler formulas. Judging in earnest is slow."""
-        rate, best = tuning.NOISY_PARSIMONY_ROWS / rows, self._archive.favourite
-        if self._power != 1 and best and loss > tuning.FAR_BEHIND * best.loss:
-            return False
-        length, size = min((math.log(one + tuning.FLOOR) / rate + size, size) for size, one in self._judged)
-        if math.log(loss + tuning.FLOOR) / rate + complexity < length + tuning.IN_THE_RUNNING:
-            return True
-        return complexity < size and not any(c <= complexity and one < loss for c, one in self._judged)
 
 
 def _moved(node: Node, old: Variables, new: Variables, outermost: bool = True) -> Node:
