@@ -107,9 +107,8 @@ def balances(tree, target, units, basis=(), carried=False):
 
     A LINEAR has the dimension of any one term of `basis`. With `carried`, it and CONST may have any.
     """
-    if not {"CONST", "LINEAR"}.isdisjoint(tokens_of(tree)):
-        tree = numbered(tree, itertools.count(1_000))
-    names = tokens_of(tree)
+    if not {"CONST", "LINEAR"}.isdisjoint(names := tokens_of(tree)):
+        names = tokens_of(tree := numbered(tree, itertools.count(1_000)))
     known = {name: {f"?{name}": 1} if text == "?" else unit(text) for name, text in units.items()}
     linears = [] if carried else sorted({name for name in names if name.startswith("LINEAR#")})
     choices = []

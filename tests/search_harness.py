@@ -1,6 +1,7 @@
 """Ways into the search components, for tests."""
 
 import time
+from functools import lru_cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -32,9 +33,14 @@ def search_rates(spec, columns, seconds, screen_rows, seed):
     return search.evaluations / elapsed, scorer.fitted / elapsed
 
 
+@lru_cache(maxsize=1)
+def _space_of(spec):
+    return prepared(spec)[0]
+
+
 def offspring(spec, parents, seed):
     """One generation of crossover and mutation with the spec's `gp` settings, and which were touched."""
-    space, _ = prepared(spec)
+    space = _space_of(spec)
     population = packed(space, parents)
     changed = Evolution(space, space.spec.pipeline.gp, None, np.random.default_rng(seed)).vary(population)
     return unpacked(space, population), changed

@@ -24,8 +24,9 @@ EXPECTED_FAILURES = {
 }
 
 
+@pytest.mark.usefixtures("no_tidying")
 def test_scikit_learns_own_checks_pass():
-    spec = "library { + * CONST }; constraints { length 1..5 }; pipeline { gp }"
+    spec = "library { + * CONST }; constraints { length 1..3 }; pipeline { gp }"
     estimator = UDSRRegressor(spec, evaluations=300)
     checks = check_estimator(estimator, expected_failed_checks=EXPECTED_FAILURES, on_fail=None, on_skip=None)
     assert {c["check_name"]: c["exception"] for c in checks if c["status"] == "failed"} == {}

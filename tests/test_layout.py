@@ -4,6 +4,7 @@ import ast
 import graphlib
 import subprocess
 import sys
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -37,6 +38,7 @@ LAYERS = {
 }
 
 
+@cache
 def module_of(dotted):
     """The file that a dotted name stands in, as the parts of its path."""
     parts = dotted.split(".")[1:]
@@ -55,15 +57,19 @@ def imports_of(path):
             yield from (alias.name for alias in node.names)
 
 
-IMPORTS = {path.relative_to(ROOT).with_suffix("").parts: set(imports_of(path)) for path in ROOT.rglob("*.py")}
-GRAPH = {
-    module: {module_of(name) for name in names if name.startswith("udsr_dsl.")}
-    for module, names in IMPORTS.items()
-}
+@pytest.fixture(scope="module")
+def uses():
+    """The files that each file imports."""
+    return {
+        path.relative_to(ROOT).with_suffix("").parts: {
+            module_of(name) for name in imports_of(path) if name.startswith("udsr_dsl.")
+        }
+        for path in ROOT.rglob("*.py")
+    }
 
 
 @pytest.mark.parametrize("package", LAYERS)
-def test_imports_point_down(package):
+def test_imports_point_down(package, uses):
     depth = {part: i for i, layer in enumerate(LAYERS[package]) for part in layer.split()}
 
     def part_of(module):
@@ -72,9 +78,7 @@ def test_imports_point_down(package):
         part, *below = module[bool(package) :]
         return part if part in depth or below else "*"
 
-    pairs = [
-        (module, used) for module in GRAPH for used in GRAPH[module] if part_of(module) and part_of(used)
-    ]
+    pairs = [(module, used) for module in uses for used in uses[module] if part_of(module) and part_of(used)]
     upward = [
         f"{'.'.join(module)} imports {'.'.join(used)}"
         for module, used in pairs
@@ -85,9 +89,9 @@ def test_imports_point_down(package):
 
 
 @pytest.mark.parametrize("depth", [1, 2, 3, 4])
-def test_there_is_no_cycle_among_folders_or_files(depth):
+def test_there_is_no_cycle_among_folders_or_files(depth, uses):
     graph = {}
-    for module, used in GRAPH.items():
+    for module, used in uses.items():
         graph.setdefault(module[:depth], set()).update(m[:depth] for m in used if m[:depth] != module[:depth])
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(graph)
 

@@ -59,6 +59,7 @@ def test_every_command_and_flag_is_listed(name, command):
     assert [flag for flag in flags if f"`{flag}" not in page] == []
 
 
+@pytest.mark.usefixtures("plain_fonts")
 def test_the_tutorial_runs_as_written_and_finds_stokes_law(tmp_path, monkeypatch):
     page, files = (ROOT / "docs" / "tutorial.md").read_text("utf-8"), ROOT / "examples" / "tutorial"
     assert f"```sr\n{(files / 'spheres.sr').read_text()}```" in page

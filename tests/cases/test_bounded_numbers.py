@@ -21,6 +21,7 @@ def test_a_bounded_exponent(form, power, fitted, active):
     assert ("at its upper bound" in flags(best)) == active
 
 
+@pytest.mark.usefixtures("no_inquiry")
 def test_signs_hold_inside_linear():
     spec = "data { target y }; library { LINEAR(monomials(x, z, degree = 2), range = 0..inf) }"
     result = audited(spec, table("3*x**2 - 2*z + 1.5", noise=0.01, x=(-1, 1), z=(-1, 1)))

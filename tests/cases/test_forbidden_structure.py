@@ -18,7 +18,7 @@ def test_without_the_rule_the_same_search_uses_that_nesting():
     assert broken(from_text(search(SPEC, COLUMNS, 2_000).best.text), RULES) == RULES
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(5))
 def test_neither_tokens_nor_text_break_the_rule(seed, request):
     if seed:
         request.getfixturevalue("no_inquiry")

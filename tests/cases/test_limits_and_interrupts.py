@@ -42,9 +42,8 @@ def press(tmp_path, monkeypatch):
 
         monkeypatch.setattr(Scorer, "screen", counted)
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background process ignores Ctrl-C
     yield arm
-    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert set(threading.enumerate()) <= threads and not multiprocessing.active_children()
 
 

@@ -33,6 +33,7 @@ def blurred(rows, scatter=0.0):
 @pytest.mark.parametrize(
     "name", ["sigma, 3 times too small", "sigma, with scatter", "sigma of x alone", "relative with outliers"]
 )
+@pytest.mark.usefixtures("no_inquiry")
 def test_a_sample_of_the_calibration_benchmark(name):
     found = trials(CASES[name], 16)
     pulls = np.array([*found["a"], *found["b"], *found["scatter"]])

@@ -12,6 +12,8 @@ from searches import assert_formula, outcome, search, table, write_csv
 import udsr_dsl
 from udsr_dsl.runs.folder import Folder
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 ALONE = "pipeline { powers(share = 1) }"
 LINE = "data { target y }; param a, b; model y = a * x + b"
 WRONG = [3, 17, 40, 41, 88]

@@ -1,8 +1,11 @@
 """A few noisy points on a line are not explained by a polynomial."""
 
+import pytest
 import sympy
 from harness import udsr
 from searches import search, table, write_csv
+
+pytestmark = pytest.mark.usefixtures("no_inquiry")
 
 SPEC = "library { LINEAR(monomials(x, degree = 8)) }"
 

@@ -11,6 +11,8 @@ import udsr_dsl
 from udsr_dsl.formulas import epochs
 from udsr_dsl.runs.folder import Folder
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 ALONE = "pipeline { powers(share = 1) }"
 
 

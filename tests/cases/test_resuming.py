@@ -77,6 +77,7 @@ def stop_after(checkpoints, monkeypatch, *arguments):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="a fresh interpreter for each kill would take minutes")
+@pytest.mark.usefixtures("no_tidying")
 def test_twenty_kills_at_random_moments_change_nothing():
     began = time.perf_counter()
     unbroken = json.loads(udsr(*RUN, "--evaluations", 10_000).stdout)

@@ -23,7 +23,7 @@ def test_a_run_repeats_under_other_file_names(tmp_path):
     assert run(tmp_path, "monday", 7, 1) == run(tmp_path, "a copy", 7, 1)
 
 
-@pytest.mark.usefixtures("no_inquiry")
+@pytest.mark.usefixtures("no_inquiry", "no_tidying")
 def test_two_jobs_repeat_too_and_another_seed_is_another_search(tmp_path):
     first, again, other = (run(tmp_path, "spec", seed, 2) for seed in (1, 1, 2))
     assert first == again

@@ -6,6 +6,8 @@ from benchmarks.thresholds import MODELS, pulls
 
 import udsr_dsl
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 RNG = np.random.default_rng(1)
 A, B = RNG.uniform(0, 4, (2, 80))
 NOISE = RNG.normal(0, 0.04, 80)

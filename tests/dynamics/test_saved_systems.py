@@ -103,6 +103,7 @@ def test_sbml_is_valid_and_simulates_alike(saved):
     assert np.ravel(states) == pytest.approx(result.predict(data)[:, 0], abs=1e-4)
 
 
+@pytest.mark.usefixtures("plain_fonts")
 def test_the_report_has_courses_residuals_and_a_portrait(saved):
     udsr("report", saved[0] / "run")
     assert (saved[0] / "run" / "report.html").read_text().count("<figure") == 3

@@ -57,6 +57,7 @@ def ferry(tmp_path_factory):
     return folder, " ".join(run.stdout.split())
 
 
+@pytest.mark.usefixtures("plain_fonts")
 def test_the_example_is_explained_in_its_own_units_and_can_be_used_later(ferry):
     folder, printed = ferry
     assert all(findings_of(folder, printed).values()), findings_of(folder, printed)

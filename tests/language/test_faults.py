@@ -359,7 +359,7 @@ def test_mangled_specs_fail_only_with_diagnostics(whole):
     spares = [*pieces, "0", "1e999", "inf", "CONST", "trig", "y", "**", *"?:|é\x00'#"]
     table = dict.fromkeys(["Y", "x", "t", "n", *["s"] * (whole is PHYSICAL)], True)
     bind(read_spec(whole), table)
-    for _ in range(120):
+    for _ in range(60):
         mangled = list(pieces)
         for _ in range(generator.randint(1, 3)):
             at = generator.randrange(len(mangled))

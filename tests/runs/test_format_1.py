@@ -33,6 +33,7 @@ def test_the_result_has_all_that_it_had_and_predicts_as_it_did():
     assert result.predict({"Time (s)": [3.0], "run": ['"hot"']}) == pytest.approx([expected], rel=1e-14)
 
 
+@pytest.mark.usefixtures("plain_fonts")
 def test_it_can_be_exported_and_reported():
     assert repr(TAU) in udsr("export", "finished", "--to", "numpy").stdout
     assert udsr("report", "finished").exit_code == 0

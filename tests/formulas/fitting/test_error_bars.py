@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 from searches import table
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 LINE = "param a, b\nmodel y = a * x + b"
 
 

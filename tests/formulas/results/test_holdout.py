@@ -6,6 +6,8 @@ from searches import search, table
 
 import udsr_dsl
 
+pytestmark = pytest.mark.usefixtures("no_inquiry")
+
 LINE = "param a, b; model y = a * x + b"
 X = np.linspace(1, 10, 37)
 CURVED = {"x": X, "y": 2 * X + 0.1 * X**2}

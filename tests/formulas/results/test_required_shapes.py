@@ -40,6 +40,7 @@ SLOPES = "data { target y; group run }; param k per group; require { y increasin
 @pytest.mark.parametrize(
     "model", ["5 + k * x", "5 + k * ?f(x); library { + * }; constraints { length 1..3 }"]
 )
+@pytest.mark.usefixtures("no_inquiry")
 def test_a_property_must_hold_in_every_group(model):
     spec = f"{SLOPES}; model y = {model}"
     assert [check.holds for check in audited(spec, grouped([1, 2, 3])).best.checks] == [True]
@@ -108,6 +109,7 @@ def test_an_input_in_which_the_target_rises_is_taken_to_matter():
 
 
 @pytest.mark.parametrize(("model", "declared", "extra"), [("+", "", 0), ("-", "", 8), ("-", "in 1..2", 0)])
+@pytest.mark.usefixtures("no_inquiry")
 def test_a_property_that_fails_beyond_the_data_costs_bits_unless_a_range_is_declared(model, declared, extra):
     spec = f"data {{ target y; input x {declared} }}; param a; model y = a * (x {model} 0.5)"
     data = table(f"x {model} 0.5", 30, noise=0.05, x=(1, 2))

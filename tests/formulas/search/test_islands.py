@@ -107,15 +107,6 @@ def press_ctrl_c():
     signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
 
-@pytest.fixture
-def interruptible():
-    """A process that a shell starts in the background ignores Ctrl-C."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
-@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize(("mishap", "error"), [(fail, MemoryError), (press_ctrl_c, KeyboardInterrupt)])
 def test_a_mishap_on_another_island_ends_every_thread(mishap, error):
     batches = itertools.count()

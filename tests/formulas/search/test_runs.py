@@ -50,6 +50,7 @@ def test_a_search_spends_exactly_its_evaluations(budget):
     assert (result.evaluations, result.stopped) == (budget, "evaluations")
 
 
+@pytest.mark.usefixtures("no_inquiry")
 def test_the_spec_sets_the_budget_when_the_call_does_not():
     assert search("library { + * }; stop { evaluations 600 }", HARD, None).evaluations == 600
 

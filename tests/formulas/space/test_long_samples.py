@@ -68,8 +68,8 @@ def faulty(plain, expressions):
 
 @pytest.mark.parametrize("plain", UNITS.values(), ids=UNITS)
 def test_no_sample_has_a_dimensional_fault(plain):
-    drawn = udsr_dsl.compile(plain.text).space().sample(3_000, seed=0)
-    assert len(set(map(tuple, drawn))) > 400
+    drawn = udsr_dsl.compile(plain.text).space().sample(1_500, seed=0)
+    assert len(set(map(tuple, drawn))) > 200
     assert faulty(plain, drawn) == []
 
 

@@ -107,6 +107,7 @@ def test_it_needs_nothing_else_and_the_users_text_stays_text(page):
     assert HEADER in drawn and LABEL.replace(" ", "") in drawn.replace(" ", "")
 
 
+@pytest.mark.usefixtures("plain_fonts")
 def test_one_input_gets_a_curve_and_many_rows_are_sampled(tmp_path):
     x = np.geomspace(1e-3, 1e3, 2_500)
     spec = udsr_dsl.compile("data { target y }; noise relative; model y = CONST / x")

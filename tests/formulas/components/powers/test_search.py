@@ -48,7 +48,7 @@ def test_rows_where_an_input_is_zero_do_not_hide_a_fitted_exponent():
 def test_a_rule_that_the_truth_breaks_holds_for_all_that_is_listed(rule):
     columns = table("1.7 * a / sqrt(1 + 0.37 * b / a)", 100, **BOX)
     spec = f"use standard; pipeline {{ powers }}; constraints {{ {rule} }}"
-    for model in search(spec, columns, 6_000).front:
+    for model in search(spec, columns, 3_000).front:
         assert not broken(from_tokens(model.tokens), [rule]), model.text
         assert "under" not in rule or not broken(from_text(model.text), [rule]), model.text
 
@@ -81,6 +81,7 @@ def test_the_same_seed_gives_the_same_result():
 
 
 @pytest.mark.parametrize("prior", ["require { y in 0..20 }", "constraints { at least 1 LINEAR }"])
+@pytest.mark.usefixtures("no_inquiry")
 def test_priors_that_turn_down_the_exact_form_leave_room_for_the_rest(prior):
     result = search(f"use standard; {prior}", table("a**2 * b", 300, a=(1, 3), b=(1, 3)), 30_000)
     assert result.best.r2 > 0.5

@@ -15,6 +15,7 @@ SPEC = "library { + * sin CONST }; constraints { length 1..9 }; pipeline { settl
         ("2 * a + b", 30, "evaluations"),
     ],
 )
+@pytest.mark.usefixtures("no_inquiry", "no_tidying")
 def test_it_stops_where_enough_rows_show_no_more_structure(truth, rows, stopped):
     columns = table(truth, rows, 0.1, a=(1, 3), b=(1, 3), c=(1, 3))
     assert search(SPEC, columns, 25_000).stopped == stopped
