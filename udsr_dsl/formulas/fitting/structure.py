@@ -2,8 +2,8 @@
 
 A formula is read as a sum of products of powers, so its spelling hardly matters. The prices say what laws
 look like in general: each input enters once, powers are small, functions are few and seldom nested, a group
-of inputs may recur, and the numbers are either all those of a theory or all measured. They were set by hand,
-and tried on SRBench's problems and on textbook laws.
+of inputs may recur, and the numbers are either all those of a theory or all measured. They are estimates,
+adjusted on SRBench's problems and on textbook laws.
 """
 
 from __future__ import annotations

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
+from udsr_dsl.expression.tree import size
 from udsr_dsl.formulas.components.archive import Archive, Finalist
 from udsr_dsl.formulas.fitting.admission import keeps_rules
 from udsr_dsl.formulas.fitting.description_length import FEW_ROWS, NODE_BITS, residual_bits
@@ -28,6 +29,7 @@ _FEW_PROPERTIES, _PROVING_GRACE = 4, 0.3  # with more, the front ends so many se
 _FIRST_FINALISTS, _RUNNERS_TRIED = 6, 6
 _HOPELESS = 60.0  # bits behind, from which on a finalist is only listed, and gets less tidying
 _TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
+_SHORT, _QUICK_ROWS = 14, 1_000  # nodes and rows, up to which the least tidying takes milliseconds
 _PLAINER_TRIED = 4  # places for a param that are tidied
 
 
@@ -68,7 +70,9 @@ class PlainTidier(Tidier):
         return is_slow and time.perf_counter() > self._deadline + _PROVING_GRACE
 
     def untidied(self, tokens: tuple[int, ...], formula: Formula) -> Member | None:
-        """None on a table so large that even this would be slow."""
+        """A short formula is still put in order. None on a table so large that even this would be slow."""
+        if size(formula.expr) <= _SHORT and self.rows < _QUICK_ROWS:
+            return self.finish(tokens, formula, False)
         return self.measure(tokens, formula) if self.rows <= TRIAL_ROWS else None
 
     def with_twin(self, member: Member) -> list[Member]:

@@ -161,7 +161,7 @@ class Explorer:
 
     def _scan(self) -> None:
         best = min(self.members, key=lambda m: math.log(m.loss) + tuning.ACCURATE_PARSIMONY * m.complexity)
-        if forms := list(self._grower.of_one_law(best.form, self._scanned)):
+        if forms := list(self._grower.scanned(best.form, self._scanned)):
             batch = self._fitted(forms, self._loose(best.form), _HELD)
             batch.losses[np.argsort(batch.losses)[tuning.SCANNED_KEPT :]] = math.inf
             self._admit(batch)

@@ -14,6 +14,7 @@ from udsr_dsl.formulas.components.powers.form import (
     EXP,
     LOG,
     SIN,
+    SUM,
     TERM,
     Node,
     at,
@@ -128,7 +129,15 @@ class Grower:
             if len(path) == 1 and others:
                 yield from self._crossovers(replaced(form, path), familiar, form)
 
-    def of_one_law(self, form: Node, tried: set[object]) -> Iterator[Node]:
+    def scanned(self, form: Node, tried: set[object]) -> Iterator[Node]:
+        """The form, or what stands under one of its logarithms, as every function of one law."""
+        yield from self._of_one_law(form, form, tried)
+        for path, node in places(form):
+            if node.kind == LOG and len(path) == 2:
+                others = self._of_one_law(node._replace(kind=SUM, number=1.0), form, tried)
+                yield from (replaced(form, path, node._replace(children=one.children)) for one in others)
+
+    def _of_one_law(self, form: Node, whole: Node, tried: set[object]) -> Iterator[Node]:
         """If a form is a power law times a function of one other, all the simplest such forms.
 
         A series or a chance mixture of shapes shows the two laws long before it shows the function.
@@ -143,8 +152,10 @@ class Grower:
         tried.add(key)
         for i, values in enumerate(familiar.values):
             found = shapes.Proposal(familiar.build(i), values, 0.0, True, self._rng)
-            found.multiple = self._pieces.plain_size(found.piece, found.peak) or 1 / found.peak
-            found.multiple = min(found.multiple, tuning.LARGEST_ARGUMENT / found.peak)
+            plain = self._pieces.plain_size(found.piece, found.peak) or 1 / found.peak
+            found.multiple = min(plain, tuning.LARGEST_ARGUMENT / found.peak)
+            if form is not whole:  # the rest of the form may hold the law with its number
+                found.multiple = next(sizes_of(found.piece.powers, whole), found.multiple)
             for shift in (0.0, 1.0, -1.0):
                 host = times(lead, found.piece, shift)
                 for new in shapes.every_factor(found, self._kinds):
