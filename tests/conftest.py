@@ -33,6 +33,15 @@ def pytest_sessionstart(session):
     session.config.stash[WARMING] = halves
 
 
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    """Python, and pytest before it, would scan every object several times on the way out."""
+    gc.freeze()
+
+
 def pytest_xdist_node_collection_finished(node):
     """The tests are collected while the kernels compile, and handed out after that."""
     assert not any(half.wait() for half in node.config.stash.get(WARMING, ()))
@@ -48,6 +57,14 @@ def no_inquiry(monkeypatch):
 def no_tidying(monkeypatch):
     """Finish as a run whose time is up does, for a test that is about the search and not about its print."""
     monkeypatch.setattr("udsr_dsl.formulas.results.finishing.Finisher.in_time", lambda _: False)
+
+
+@pytest.fixture
+def short_look(monkeypatch):
+    """Stop soon after an exact fit, without the long look for a simpler one. A series is doubted as long."""
+    context = import_module("udsr_dsl.formulas.components.context")
+    monkeypatch.setattr(context, "_LOOK_FOR_SIMPLER", context._LOOK_FOR_SIMPLER // 100)
+    monkeypatch.setattr(context, "_LONGER_LOOK", context._LONGER_LOOK * 100)
 
 
 @pytest.fixture

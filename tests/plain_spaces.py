@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from plain_grammars import derives
 from plain_rules import broken
@@ -82,6 +83,10 @@ class PlainSpace:
             self._whole(trees), self.target, self.units, self.basis, self.carried
         )
 
+    @cached_property
+    def _form(self):
+        return from_text(self.model.replace("?", "").replace("^", "**"))
+
     def _whole(self, trees):
         if not self.model:
             return next(iter(trees.values()))
@@ -96,7 +101,7 @@ class PlainSpace:
                 )
             return bound.get(node.name) or Tree(node.name, tuple(filled(arg, bound) for arg in node.args))
 
-        return filled(from_text(self.model.replace("?", "").replace("^", "**")), {})
+        return filled(self._form, {})
 
 
 def whole(library, length, rules=(), grammar="", **more):

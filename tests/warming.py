@@ -1,5 +1,6 @@
 """Compile half of the kernels into a cold cache, so that the test processes do not each compile them all."""
 
+import gc
 import sys
 
 import numpy as np
@@ -25,4 +26,6 @@ def sampling():
 
 
 if __name__ == "__main__":
+    gc.set_threshold(200_000)
     globals()[sys.argv[1]]()
+    gc.freeze()

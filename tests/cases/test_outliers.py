@@ -42,6 +42,7 @@ def test_the_one_line_spec_finds_the_law_and_names_the_rows_everywhere(tmp_path)
     assert upper - lower < 0.3
 
 
+@pytest.mark.usefixtures("short_look")
 def test_exact_data_in_five_inputs_with_wrong_rows_give_the_exact_law():
     law, ranges = "a*b**2*c / (d*f)", dict.fromkeys("abcdf", (1, 3))
     columns = table(law, 100, **ranges)

@@ -41,7 +41,7 @@ def count(local):
 @pytest.fixture(autouse=True)
 def _files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(epochs, "SHORTEST_REMOTE_EPOCH", 2_000)
+    monkeypatch.setattr(epochs, "SHORTEST_REMOTE_EPOCH", 4_000)
     Path("spec.sr").write_text(SPEC)
     write_csv("exact.csv", table("x * sin(z) + z", rows=32, **RANGES))
     write_csv("noisy.csv", table("tanh(3*x) * z + 0.3", rows=32, noise=0.05, **RANGES))
@@ -55,8 +55,8 @@ def test_runs_and_benchmarks_complete_and_survive_the_loss_of_a_worker(tmp_path,
         address, absorb, reports = local.scheduler_address, Islands.absorb, []
         monkeypatch.setattr(Islands, "absorb", lambda own, found: (reports.append(found), absorb(own, found)))
 
-        unbroken = run(address, "noisy.csv", "--evaluations", 16_001)
-        assert (unbroken["evaluations"], unbroken["stopped"]) == (16_001, "evaluations")
+        unbroken = run(address, "noisy.csv", "--evaluations", 32_001)
+        assert (unbroken["evaluations"], unbroken["stopped"]) == (32_001, "evaluations")
         assert [len(found) for found in reports] == [2, 2, 2]
         best = min(state.front[-1].loss for state in reports[0])
         assert all(state.front[-1].loss <= best for state in reports[1])
@@ -92,7 +92,7 @@ def test_runs_and_benchmarks_complete_and_survive_the_loss_of_a_worker(tmp_path,
             return future
 
         monkeypatch.setattr(Cluster, "submit", submit_and_kill)
-        assert outcome(run(address, "noisy.csv", "--evaluations", 16_001)) == outcome(unbroken)
+        assert outcome(run(address, "noisy.csv", "--evaluations", 32_001)) == outcome(unbroken)
         assert not victims
 
 

@@ -9,7 +9,7 @@ import udsr_dsl
 from udsr_dsl.expression.tree import evaluate, parsed, substitute
 from udsr_dsl.formulas.components.hole_values import UNKNOWN, Form
 
-pytestmark = pytest.mark.usefixtures("no_inquiry")
+pytestmark = pytest.mark.usefixtures("no_inquiry", "short_look")
 
 ALONE = "pipeline { powers(share = 1) }"
 BOX = {"a": (1, 4), "b": (1, 4), "c": (1, 3)}

@@ -30,6 +30,7 @@ SEARCHES = [
 ]
 
 
+@pytest.mark.usefixtures("short_look")
 def test_the_published_configuration_finds_a_polynomial_inside_an_exponential():
     truth = "sin(a) + exp(1.2*a**3 + 3.4*a*b)"
     result = search("use udsr", table(truth, rows=200, a=(-1, 1), b=(-1, 1)), 150_000)

@@ -22,6 +22,7 @@ BOX = {"a": (1, 4), "b": (1, 4)}
         ("sqrt(a**2 + 0.7 * b**2)", {"a": (-3, 3), "b": (-3, 3)}),
     ],
 )
+@pytest.mark.usefixtures("short_look")
 def test_a_law_is_recovered_beyond_its_data(truth, ranges):
     result = search(ALONE, table(truth, 200, **ranges), 150_000)
     assert result.stopped == "exact"
@@ -35,6 +36,7 @@ def test_exponents_are_rounded_under_noise_and_idle_inputs_dropped():
     assert sympy.sympify(search(ALONE, columns, 10_000).best.text) == sympy.sympify("a**2 / sqrt(b)")
 
 
+@pytest.mark.usefixtures("short_look")
 def test_rows_where_an_input_is_zero_do_not_hide_a_fitted_exponent():
     x = np.linspace(0, 5, 60)
     spec = f"{ALONE}; library += {{ ^ }}"
@@ -59,6 +61,7 @@ def test_numbers_stay_in_their_range():
     assert all(0 <= constant.value <= 1 for model in result.front for constant in model.constants)
 
 
+@pytest.mark.usefixtures("short_look")
 def test_under_units_an_exponent_goes_to_a_dimensionless_group():
     spec = f"{ALONE}; const g = 9.81 : m/s^2; data {{ target y : m/s; input h : km; input d : m }}"
     ranges = {"h": (0.1, 2), "d": (1, 30)}
@@ -66,6 +69,7 @@ def test_under_units_an_exponent_goes_to_a_dimensionless_group():
     assert_formula(audited(spec, table(truth, 100, **ranges), 20_000).best.text, truth, **ranges)
 
 
+@pytest.mark.usefixtures("short_look")
 def test_under_units_with_no_group_the_constant_is_still_fitted():
     spec = f"{ALONE}; data {{ target y : s; input l : m; input g : m/s^2 }}"
     ranges = {"l": (1, 3), "g": (2, 20)}
