@@ -59,14 +59,16 @@ def nice_numbers(value: float, error: float, reach: float, rational: bool = Fals
     tops = np.maximum(1, np.rint(abs(value) ** _ROOTS / _SCALES * _DENOMINATORS)).astype(np.int64)
     sizes, products = (tops / _DENOMINATORS * _SCALES) ** (1 / _ROOTS), tops * _DENOMINATORS
     distances = abs(sizes - abs(value)) / max(error, 1e-11 * abs(value))
+    usable = (distances <= reach) & (sizes != 1) & (np.gcd(tops, _DENOMINATORS) == 1)
+    usable[1:] &= not rational
+    if not usable.any():
+        return
     beside_pi = np.where(_POWERS > 0, tops, np.where(_POWERS < 0, _DENOMINATORS, 1))
     twos = np.log2(beside_pi & -beside_pi)
     bits = _FAMILY_BITS + _DOUBLING_BITS * (np.log2(products) - twos)
     bits += _DOUBLING_BESIDE_PI * twos - _TURN_CREDIT * (twos > 0)
     bits -= (_DOUBLING_BITS * math.log2(10) - _TEN_BITS) * (_POWERS == 0) * _tens(tops, _DENOMINATORS)
     bits += (_RARE_RATE - 1) * np.maximum(0, bits - _COMMON_BITS)
-    usable = (distances <= reach) & (sizes != 1) & (np.gcd(tops, _DENOMINATORS) == 1)
-    usable[1:] &= not rational
     costs = np.where(usable, bits + distances**2 / math.log(4), math.inf)
     for i, k in zip(*np.unravel_index(costs.argsort(None)[:_MOST], costs.shape), strict=True):
         if usable[i, k]:
