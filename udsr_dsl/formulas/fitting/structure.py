@@ -180,7 +180,7 @@ class _Reading:
         leaves = {base.name: power for base, power in term.powers.items() if isinstance(base, Symbol)}
         again = self._is_a_group_again(leaves)
         self._outside.update(() if depth else leaves)
-        units: Units = None if term.fitted or term.raised else {}
+        units: Units = None if term.fitted else {}
         sizes = {1.0}
         for base, power in term.powers.items():
             if again and isinstance(base, Symbol):
@@ -197,7 +197,8 @@ class _Reading:
         for base, exponent in term.raised:
             self.bits += _FITTED_POWER_AGAIN if base is not term.raised[0][0] else _FITTED_POWER
             self.bits += _FUNCTIONS["exp"] * isinstance(exponent, Apply)
-            self._sum(terms_of(base), depth)
+            if (own := self._sum(terms_of(base), depth)) and not term.fitted:
+                self._ties.append(own)  # no number takes up the odd power of its unit
             self._sum(terms_of(exponent), depth + 1)
         return units
 
