@@ -17,7 +17,7 @@ from udsr_dsl.dynamics.law import Setting
 from udsr_dsl.dynamics.meter import Meter
 from udsr_dsl.dynamics.preparation import prepared
 from udsr_dsl.dynamics.problem import Problem
-from udsr_dsl.dynamics.remarks import remarks, tie_remark
+from udsr_dsl.dynamics.remarks import moved, remarks, tie_remark
 from udsr_dsl.dynamics.reporting import model_of, rows_of
 from udsr_dsl.dynamics.result import DynamicsResult, SystemModel
 from udsr_dsl.dynamics.uncertainty import uncertainty
@@ -84,6 +84,7 @@ def _result(
 
     lawful, outliers = [one for one in outcome.members if one.holds], rows_of(problem.courses, noise.outliers)
     ties = list(map(shown, ties_of(lawful, best))) if problem.holes or not any(errors.flags) else []
+    ties = [one for one in ties if problem.holes or moved(chosen, one)]
     missing = bound.guesses.keys() - {name for name, _ in outcome.guesses}
     notes = [*notes, *bound.spec.notes, *remarks(best, chosen, errors, outliers)]
     notes += [tie_remark(chosen, rival, bool(problem.holes)) for rival in ties[:1]]

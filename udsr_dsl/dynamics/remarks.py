@@ -9,11 +9,13 @@ from udsr_dsl.dynamics.finishing import Member
 from udsr_dsl.dynamics.noise import correlation
 from udsr_dsl.dynamics.result import SystemModel
 from udsr_dsl.dynamics.uncertainty import Uncertainty
+from udsr_dsl.formulas.results.result import Constant
 from udsr_dsl.formulas.results.uncertainty import UNIDENTIFIABLE
 from udsr_dsl.language.faults import listing
 from udsr_dsl.numerics.likelihoods import Relative
 
 _POOR = 0.5  # an R²
+_SAME, _SAME_ERRORS = 0.02, 1.0  # of a number, or of its error, within which two fits agree on it
 _EXCESS = 4.0  # standard deviations of chi-square
 
 
@@ -26,8 +28,10 @@ def remarks(
     if problem.bound.chooses_noise and noise.kind == Relative.name:
         yield "The scatter grows with the values, so the fit assumes relative noise."
     if outliers:
-        rows = listing(str(row + 1) for row in outliers)
-        yield f"Values too far from the trajectory to be noise got no weight, in the data rows {rows}."
+        yield (
+            "Values too far from the trajectory to be noise got no weight, "
+            f"in the data rows {listing(map(str, outliers))}, counting from 0."
+        )
     if trial.pull:
         yield (
             "No free simulation stays near the data, as with a chaotic system over a long time. "
@@ -56,11 +60,20 @@ def remarks(
         yield f"The data do not determine {listing(flat)}: other values give the same trajectories."
 
 
+def moved(best: SystemModel, rival: SystemModel) -> list[Constant]:
+    """The numbers that another fit of the same model has elsewhere. With none, it is the same optimum."""
+    pairs = zip((*best.constants, *best.initial), (*rival.constants, *rival.initial), strict=True)
+    return [
+        one
+        for ours, one in pairs
+        if not math.isclose(ours.value, one.value, rel_tol=_SAME, abs_tol=_SAME_ERRORS * (ours.error or 0))
+    ]
+
+
 def tie_remark(best: SystemModel, rival: SystemModel, is_search: bool) -> str:
     if not is_search:
-        pairs = zip(best.constants, rival.constants, strict=True)
-        moved = (one for ours, one in pairs if not math.isclose(ours.value, one.value, rel_tol=0.02))
-        values = (f"{one.name}{f'[{one.group}]' * bool(one.group)} = {one.value:.4g}" for one in moved)
+        others = moved(best, rival)
+        values = (f"{one.name}{f'[{one.group}]' * bool(one.group)} = {one.value:.4g}" for one in others)
         return f"The data cannot tell this fit from another, which is listed as a tie: {listing(values)}."
     ours = best.texts(4)
     other = "; ".join(f"{left} = {right}" for left, right in rival.texts(4).items() if right != ours[left])

@@ -14,6 +14,7 @@ from udsr_dsl.dynamics.exports.sheet import Sheet
 from udsr_dsl.dynamics.exports.targets import export
 from udsr_dsl.dynamics.law import Bands, Law, Setting
 from udsr_dsl.expression.printing import to_text
+from udsr_dsl.expression.tree import Expr, Symbol, inputs_of, replaced
 from udsr_dsl.family.abilities import COVERAGE, require_coverage
 from udsr_dsl.formulas.results.result import FORMAT, Check, Constant, HeldOut
 
@@ -194,9 +195,15 @@ def _by_name(constants: Sequence[Constant]) -> dict[str, Any]:
     return found
 
 
+def _for_sympy(right: Expr) -> str:
+    """SymPy reads no prime in a name, so a slope is spelled as the symbol that `equations` has for it."""
+    slopes = (name for name in inputs_of(right) if name.endswith("'"))
+    return to_text(replaced(right, {Symbol(name): Symbol(f'Symbol("{name}")') for name in slopes}))
+
+
 def _entry(model: SystemModel) -> dict[str, Any]:
     return {
-        "equations": model.texts(),
+        "equations": {left: _for_sympy(right) for left, right in model._law.printed.items()},
         **{key: getattr(model, key) for key in ("complexity", "sse", "r2", "rmse", "bits", "chi2", "dof")},
         "constants": list(map(asdict, model.constants)),
         "initial": _by_name(model.initial),

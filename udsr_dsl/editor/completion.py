@@ -13,7 +13,7 @@ from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.language.checking import kernel_grammar
 from udsr_dsl.language.settings import COMPONENTS
 from udsr_dsl.language.syntax.parser import grammar_folder
-from udsr_dsl.language.syntax.readers import _NOISE_EXTRAS, _SECONDS, LIMIT_EXAMPLES
+from udsr_dsl.language.syntax.readers import LIMIT_EXAMPLES, NOISE_EXTRAS, SECONDS
 from udsr_dsl.language.syntax.scanner import HOLE, NAME, Lexeme
 from udsr_dsl.numerics.likelihoods import NOISES
 from udsr_dsl.units.names import usual_names
@@ -91,9 +91,9 @@ def _choices(line: str, before: Sequence[str]) -> Iterable[str] | None:
     if line == "use":
         return sorted(path.stem for path in grammar_folder().glob("*.sr"))
     if line == "noise":
-        return _NOISE_EXTRAS if "with" in before else NOISES
+        return NOISE_EXTRAS if "with" in before else NOISES
     if line == "limit":
-        return LIMIT_EXAMPLES if not before else _SECONDS if before[0] == "time" else ()
+        return LIMIT_EXAMPLES if not before else SECONDS if before[0] == "time" else ()
     if line != "component":
         return None
     if not before:

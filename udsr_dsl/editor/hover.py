@@ -14,6 +14,7 @@ from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import PI, Apply, Expr, Symbol, substitute, walk
 from udsr_dsl.language.checking.consistency import Analysis
 from udsr_dsl.language.checking.declarations import Declared
+from udsr_dsl.language.checking.dynamics import Lowering
 from udsr_dsl.language.checking.scope import FUNCTIONS, Role
 from udsr_dsl.language.faults import Faults
 from udsr_dsl.language.rules.kinds import ConstantsCarryUnits
@@ -68,6 +69,8 @@ def _formula_at(word: Word) -> Node | None:
 
 
 def _unit_of(expr: Expr, program: Program) -> Iterator[str]:
+    if program.family == "dynamics":  # its states and rates get their units as inputs and targets
+        program = Lowering(program, [], Faults()).program()
     declared = Declared(program, [line.name.text for line in program.column_lines("input")], Faults())
     measures, shown = declared.measures, notation.text_of(expr)
     if isinstance(expr, Symbol) and (unit := measures.units.get(expr.name)):

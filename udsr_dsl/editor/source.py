@@ -13,7 +13,7 @@ from udsr_dsl.language.limits import MAX_CHARACTERS, MAX_FAULTS
 from udsr_dsl.language.syntax.parser import Node, Stuck, parse
 from udsr_dsl.language.syntax.readers import BLOCKS
 from udsr_dsl.language.syntax.scanner import HOLE, NAME, SIGN, Lexeme, Line, outline
-from udsr_dsl.language.syntax.statements import StatementReader, _with_priors
+from udsr_dsl.language.syntax.statements import StatementReader, with_priors
 
 VALUE, UNIT, HOLES = "value", "unit", "hole"
 PRIMES = ("'", "′", "’")
@@ -33,7 +33,7 @@ class _Reader(StatementReader):
         list(self.read("".join(f"use {name}\n" for name in uses), ""))
 
     def line(self, lexemes: Sequence[Lexeme], start: str) -> Node:
-        return self._parsed(_with_priors(lexemes), start)
+        return self._parsed(with_priors(lexemes), start)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Phrase:
 
     def expected_at(self, position: int) -> frozenset[str] | None:
         """What may follow so many of its lexemes, as for `Stuck`. None if those are faulty."""
-        before = _with_priors([x for x in self.line.lexemes[:position] if x.text not in PRIMES])
+        before = with_priors([x for x in self.line.lexemes[:position] if x.text not in PRIMES])
         stuck = parse([*before, Lexeme(SIGN, "", self.line.lexemes[0].span)], self.start)
         return stuck.expected if isinstance(stuck, Stuck) and stuck.position == len(before) else None
 

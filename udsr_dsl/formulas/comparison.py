@@ -79,7 +79,7 @@ class Attempt:
             return True
         data, sizes = self.problem.trial.data, np.sqrt(self._misfits(self.formula))
         prediction = np.broadcast_to(self.formula.predict(data), data.rows)
-        usual = 1.5 * np.median(sizes) or np.mean(sizes)
+        usual = 1.5 * _usual(sizes)
         scores = np.sign(data.target - prediction) * np.minimum(sizes / usual, _CLIP)
         surprises = _trends(scores / np.sqrt(np.mean(scores**2)), data, prediction)
         agreement, error = Residuals(self.problem).agreement(self.formula) if data.inputs else (0.0, 1.0)
@@ -109,7 +109,7 @@ class Attempt:
         gains, counted = other._misfits(other.formula) - self._misfits(self.formula), np.ones(rows, bool)
         counted[np.argsort(gains)[-(1 + rows // _ROWS_PER_OUTLIER) :]] = False
         size = np.abs(np.broadcast_to(self.formula.predict(self.problem.trial.data), rows))
-        size = np.hypot(size / (np.median(size) or 1.0), _LEAST_SIZE)
+        size = np.hypot(size / _usual(size), _LEAST_SIZE)
         theirs = min(other._robust_bits(size**power, counted) for power in _NOISE_POWERS)
         # With few rows to a number, the residuals understate the noise. Half the price is for luck.
         margins = (theirs - self._robust_bits(size**power, counted) for power in _NOISE_POWERS)
@@ -149,6 +149,12 @@ class Attempt:
             kept = Finisher(self.space, weighted, math.inf).measure((), self.formula)
             bits = judged(kept.fit.formula)[0] if kept and kept.has_shape else least
         return min(least, bits)
+
+
+def _usual(sizes: np.ndarray) -> float:
+    """The median, unless most are as good as 0, as beside a narrow peak or below a threshold."""
+    median, mean = float(np.median(sizes)), float(np.mean(sizes))
+    return median if median > _EXACT * mean else mean or 1.0
 
 
 def _trends(scores: np.ndarray, data: Dataset, prediction: np.ndarray) -> list[float]:

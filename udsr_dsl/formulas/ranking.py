@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from udsr_dsl.errors import Diagnostic, SearchError, SpecError, fault
+from udsr_dsl.errors import Diagnostic, SearchError, SpecError
 from udsr_dsl.family.request import Request
 from udsr_dsl.formulas import engine
 from udsr_dsl.formulas.comparison import Attempt
@@ -74,12 +74,7 @@ def _named(spec: BoundSpec) -> dict[str, Guess]:
     if not spec.guesses:
         hint = "give each rival a line such as `guess linear: y = CONST * x`"
         raise SpecError(Diagnostic("no-guess", "the spec has no `guess` to compare", hint=hint))
-    named: dict[str, Guess] = {}
-    for i, guess in enumerate(spec.guesses, 1):
-        if (first := named.setdefault(guess.name or f"guess {i}", guess)) is not guess:
-            message, hint = f"two guesses are named `{guess.name}`", "give each a name of its own"
-            raise fault("duplicate", message, guess.span, hint, ("the first", first.span))
-    return named
+    return {guess.name or f"guess {i}": guess for i, guess in enumerate(spec.guesses, 1)}
 
 
 def _optima(guess: Guess, problem: Problem, rng: np.random.Generator) -> list[Formula]:

@@ -16,6 +16,7 @@ from udsr_dsl.formulas import engine
 from udsr_dsl.formulas.fitting.branches import readable
 from udsr_dsl.formulas.results.result import Result
 from udsr_dsl.formulas.space.space import Space, compile_space
+from udsr_dsl.formulas.workload import require_feasible
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.targets.reading import Part
 from udsr_dsl.targets.result import TargetsResult
@@ -50,6 +51,8 @@ def space_of(part: Part) -> Space:
 
 def run(parts: Sequence[Part], order: Sequence[str], request: Request) -> TargetsResult:
     """Plain fits go first, since they leave most of their time to the searches."""
+    for part in parts:
+        require_feasible(part.spec, request.stop.seconds)
     turns = sorted(((part, space_of(part)) for part in parts), key=lambda turn: bool(turn[0].spec.holes))
     saved = request.journal.begin(*(x for part in parts for data in part.data for x in _contents(data)))
     with reading("the checkpoint"):

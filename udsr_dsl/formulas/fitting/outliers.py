@@ -39,6 +39,7 @@ _ROUNDING, _NEGLIGIBLE = 2e-4, 1e-9  # the least error: of a value, as from prin
 _MOST_NUMBERS, _NUDGE, _RANK = 60, 1e-6, 1e-5  # for leverages: numbers, their step, the least singular value
 _NEIGHBOURS, _NEAREST, _LOCAL_SLACK = 10, 3, 1.5  # the slack is for the luck in a median of so few
 _LEANING = 1.5  # errors to a row's side, at which its nearest neighbours share its misfit
+_SHARED_PART = 0.1  # of a large misfit, which they must reach, since luck alone can make them lean so far
 _TAILS, _TAIL_NATS = (1, 2, 4), 3.0  # degrees of freedom of Student's t, and the lead needed over each
 _BULK, _WIDE = (0.2, 0.8), 20.0  # quantiles of a target's size, and their ratio from which it spans decades
 _UNBENDING_ROWS = 250  # on fewer, the favourite may have bent to every outlier, so others are always asked
@@ -249,7 +250,8 @@ class _Screen:
         if self._stated or not len(suspects):
             return wrong
         around = np.median(scores[_nearest(places, suspects, _NEAREST)], axis=1)
-        if np.mean(alone := around * np.sign(scores[suspects]) < _LEANING) <= 0.5:
+        leaning = np.clip(_SHARED_PART * sizes[suspects], _LEANING, _DOUBTFUL)
+        if np.mean(alone := around * np.sign(scores[suspects]) < leaning) <= 0.5:
             wrong[suspects] = alone & (sizes[suspects] > _LONE_ERRORS)
         for among in places, places[:, :1]:
             local = np.median(sizes[_nearest(among, suspects, _NEIGHBOURS)], axis=1) / _QUARTILE

@@ -53,7 +53,19 @@ def resolve_model(
     return Model(line, _value(line, declared, analysis, calls), own)
 
 
-def resolve_guess(line: EquationLine, declared: Declared, analysis: Analysis) -> Guess:
+def resolve_guesses(declared: Declared, analysis: Analysis) -> list[Guess]:
+    named: dict[str, EquationLine] = {}
+
+    def resolved(line: EquationLine) -> Guess:
+        if line.name and (first := named.setdefault(line.name.text, line)) is not line:
+            message, hint = f"two guesses are named `{line.name.text}`", "give each a name of its own"
+            raise fault("duplicate", message, line.span, hint, ("the first", first.span))
+        return _guess(line, declared, analysis)
+
+    return declared.faults.each(resolved, declared.program.equation_lines("guess"))
+
+
+def _guess(line: EquationLine, declared: Declared, analysis: Analysis) -> Guess:
     """What a guess implies about dimensions stays its own."""
     own = analysis.fork()
     value = _value(line, declared, own, {})

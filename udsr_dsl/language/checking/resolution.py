@@ -13,7 +13,7 @@ from udsr_dsl.language.checking.constraints import merge_rules
 from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.checking.holdout import resolve_holdout
 from udsr_dsl.language.checking.holes import check_hole_names, check_shared_blocks, model_holes, whole_formula
-from udsr_dsl.language.checking.model import Model, model_lines, resolve_guess, resolve_model
+from udsr_dsl.language.checking.model import Model, model_lines, resolve_guesses, resolve_model
 from udsr_dsl.language.checking.observations import (
     check_subjects,
     leaves_noise_open,
@@ -60,9 +60,7 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
     models, holes, analysis = _form(declared)
     calls = {name: call for model in models.values() for name, call in model.calls.items()}
     properties = merge_properties(declared, calls, analysis)
-    guesses = faults.each(
-        lambda line: resolve_guess(line, declared, analysis), program.equation_lines("guess")
-    )
+    guesses = resolve_guesses(declared, analysis)
     pipeline = merge_pipeline(program, faults)
     stop = merge_stop(program, faults)
     by_name = {column.name: column for column in (*inputs, *targets)}
@@ -70,7 +68,7 @@ def resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Bound
     faults.raise_any()
 
     holes, units = _with_dimensions(holes, calls, analysis, faults)
-    others = [*targets, *(sigmas.get(target.name) for target in targets), weight, group]
+    others = [*targets, *(sigmas.get(one.name if one else "") for one in subjects), weight, group]
     names = [column.name for column in (*inputs, *others) if column] + [p.name for p in params]
     symbols = symbols_for(names, declared.scope.named(Role.OPERATOR))
 

@@ -42,9 +42,9 @@ from udsr_dsl.numerics.likelihoods import NOISES
 
 _CLAUSES = {"start": "a start", "unit": "a unit", "interval": "a range", "per_group": "`per group`"}
 _SIGNS = {"≤": "<=", "≥": ">="}
-_NOISE_EXTRAS = ("scatter", "outliers")
+NOISE_EXTRAS = ("scatter", "outliers")
 LIMIT_EXAMPLES = {"time": "`time 30 s`", "evaluations": "`evaluations 100000`"}
-_SECONDS = {"s": 1, "min": 60, "h": 3600}
+SECONDS = {"s": 1, "min": 60, "h": 3600}
 _SPELLINGS = {"sec": "s", "seconds": "s", "min": "min", "minutes": "min", "hr": "h", "hours": "h"}
 _MAX_SECONDS = 10**9
 _MAX_EVALUATIONS = 10**15
@@ -224,14 +224,14 @@ def _limit(line: Node) -> list[LimitLine]:
 
 
 def _seconds(amount: Node, unit: Node | None = None) -> float:
-    units = f"the units of time are: {listing(_SECONDS)}"
+    units = f"the units of time are: {listing(SECONDS)}"
     if unit is None:
         raise fault("syntax", "this time has no unit", amount.span, f"write `{amount.span.text} s`; {units}")
-    if unit.text not in _SECONDS:
+    if unit.text not in SECONDS:
         match = closest(unit.text, _SPELLINGS)
-        hint = suggest(_SPELLINGS[match], _SECONDS, units) if match else units
+        hint = suggest(_SPELLINGS[match], SECONDS, units) if match else units
         raise fault("unknown-name", f"unknown unit of time `{unit.text}`", unit.span, hint)
-    seconds = notation.number(amount) * _SECONDS[unit.text]
+    seconds = notation.number(amount) * SECONDS[unit.text]
     if not 0 < seconds <= _MAX_SECONDS:
         message = f"the time must be above 0 and at most {_MAX_SECONDS:,} s"
         raise fault("bad-number", message, amount.span, f"write {LIMIT_EXAMPLES['time']}")
@@ -268,7 +268,7 @@ def _columns(node: Node) -> list[ColumnLine]:
 
 def _noise(node: Node) -> list[NoiseLine]:
     name, *extras = map(notation.word, node.children)
-    for word, known in (name, NOISES), *((extra, _NOISE_EXTRAS) for extra in extras):
+    for word, known in (name, NOISES), *((extra, NOISE_EXTRAS) for extra in extras):
         if word.text not in known:
             hint = suggest(word.text, known, f"the choices are: {listing(known)}")
             raise fault("unknown-name", f"unknown noise `{word.text}`", word.span, hint)

@@ -66,7 +66,7 @@ class StatementReader:
             self._faults.add(error)
 
     def _statement(self, line: Line) -> Sequence[Statement]:
-        node = self._parsed(_with_priors(line.lexemes), "statement")
+        node = self._parsed(with_priors(line.lexemes), "statement")
         if not line.closed:
             raise fault("syntax", "this `{` is never closed", line.lexemes[-1].span, "end the block with `}`")
         if node.kind == "data":
@@ -135,7 +135,7 @@ def _built_in(text: str, file: str, of_matrices: bool) -> tuple[Statement, ...]:
     return ()
 
 
-def _with_priors(lexemes: Sequence[Lexeme]) -> list[Lexeme]:
+def with_priors(lexemes: Sequence[Lexeme]) -> list[Lexeme]:
     """`+-` is one sign in a `param` line. Anywhere else it adds a negative number."""
     joined: list[Lexeme] = []
     for lexeme in lexemes:
