@@ -83,3 +83,9 @@ def test_a_number_that_a_requirement_fixes_is_not_called_snapped():
     spec = "library { + 1 LINEAR([x]) }; constraints { length 1..3 }; require { y = 1 at x = 0 }"
     best = search(spec, table("1 + 0.37*x", 40, 0.01, x=(1, 5)), 50).best
     assert (best.expression.subs(x, 0), best.snapped) == (1, ())
+
+
+def test_a_const_that_a_model_states_is_a_measurement():
+    spec = "library { * }; constraints { length 1..3 }; model y = CONST * ?f(x)"
+    (factor,) = search(spec, table("3*x**2", 40, 0.05, x=(1, 5)), 50).best.constants
+    assert 0 < abs(factor.value - 3) < 4 * factor.error

@@ -1,6 +1,7 @@
 """Replace fitted numbers by 0, integers, fractions, multiples of pi or roots, where the data allow it.
 
-Params are never snapped. Numbers with stated errors or with units are measurements, so then only exponents,
+Params are never snapped, nor under noise is a CONST of the model.
+Numbers with stated errors or with units are measurements, so then only exponents,
 and numbers that are not needed at all, are snapped, unless the fit is exact. The same goes for any formula
 whose description is shorter that way.
 """
@@ -15,7 +16,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from udsr_dsl.expression.tree import Number, Symbol, call, substitute, walk
+from udsr_dsl.expression.tree import Number, Symbol, call, inputs_of, substitute, walk
 from udsr_dsl.formulas.fitting.description_length import (
     REAL_BITS,
     description_length,
@@ -153,7 +154,7 @@ def _inverse(curvature: np.ndarray) -> np.ndarray:
 def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> Iterator[tuple[float, str, Nice, float]]:
     """Snaps that the curvature says are affordable, with their costs and the bits that they may lose."""
     exponents = {power[1] for node in walk(fit.formula.expr) if (power := as_power(node))}
-    exact = fit.loss <= refitter.likelihood.floor
+    exact, of_the_model = fit.loss <= refitter.likelihood.floor, inputs_of(fit.formula.skeleton)
     now, slacks = residual_bits(fit.loss, refitter), np.sqrt(np.diag(_inverse(fit.curvature)))
     for name, value, slack in zip(fit.names, fit.numbers.tolist(), slacks.tolist(), strict=True):
         known, is_exponent = refitter.unknown(fit.formula, name), Symbol(name) in exponents
@@ -163,6 +164,8 @@ def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> Iterator[tuple[f
             continue  # a bound that is active is reported
         error = slack / math.sqrt(sharpness(fit, refitter))
         digits, needed = math.log2(max(1, abs(value) / error)), slack < 1e8 * abs(value)
+        if needed and not exact and name in of_the_model:
+            continue
         only_zero = measured and needed and not is_exponent
         for nice in [Nice(0.0, 0.0)] if only_zero else nice_numbers(value, error, _LOOKED_AT, is_exponent):
             if not known.lower <= nice.value <= known.upper:

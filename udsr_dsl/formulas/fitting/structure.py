@@ -190,8 +190,8 @@ class _Reading:
                 self.bits += _POWER_AGAIN * (abs(power) != 1) if abs(power) in sizes else power_bits(power)
                 is_function = isinstance(base, Apply) and base.name not in ("+", "-")
                 self.bits += (_FUNCTION_AS_DIVISOR if is_function else _DIVISOR) * (power < 0)
-                self._literals += (is_odd := round(6 * power, 6) % 1 != 0)
-                self._has_odd_power |= is_odd
+                self._literals += round(2 * power, 6) % 1 != 0
+                self._has_odd_power |= round(6 * power, 6) % 1 != 0
                 sizes.add(abs(power))
             units = None if units is None or own is None else _times(units, own, power)
         for base, exponent in term.raised:

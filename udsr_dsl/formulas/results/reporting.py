@@ -133,6 +133,8 @@ def snapping_notes(model: Model) -> Iterator[str]:
         value, error = value_and_error(number.free_value, number.error)
         part = number.part[:_LONGEST_PART] + "..." * (len(number.part) > _LONGEST_PART)
         measured = f"{value} ± {error}" if number.error else value
+        if part.lstrip("-") == f"{number.value:.4g}":
+            return f"the term {number.value:.4g} is {measured}"
         return f"the {number.role} {number.value:.4g} of `{part}` is {measured}"
 
     if model.snapped:
