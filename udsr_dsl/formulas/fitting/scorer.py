@@ -238,6 +238,7 @@ class Scorer:
             return written_token(hole, token, [subtree(hole) for _ in range(token.arity)])
 
         bodies = {hole.name: subtree(hole) for hole in self.space.spec.holes}
+        del subtree  # it refers to itself, and would keep all this until the cycle collector came
         return Formula(named.skeleton, values, bodies, named.groups, ranges).trimmed()
 
     def fit_from(

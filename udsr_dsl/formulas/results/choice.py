@@ -12,7 +12,7 @@ from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.plain_params import SAME_LOSS, awkwardness, params_in
 
 NEAR_TIE_BITS = 6.0
-_SAME_BITS = 1e-3
+_SAME_BITS, _ROUNDING = 1e-3, 1e-9
 _LAW_SHARE = 0.8  # of its price, which a formula has to earn to rule out a constant
 _IDLE = 0.02  # in chi-square
 PLAUSIBLE = 15.0  # bits behind; a closer fit from further back must earn half of what it adds to stay listed
@@ -65,10 +65,11 @@ def is_luck(behind: float, best: float, loss: float, rows: int) -> bool:
 def choose(members: Sequence[Member], floor: float) -> Choice:
     """One with fewer nodes and less error than the chosen formula pays in digits, and is left out.
 
-    So is one that fits worse than a constant, unless all do, one that another says more plainly, and one
-    that merely threads the points.
+    So is one that fits worse than a constant, unless all do, a constant that is far behind, one that another
+    says more plainly, and one that merely threads the points.
     """
-    members = [member for member in members if member.loss < 1 + 1e-9] or members
+    bar = min(member.bits for member in members) + PLAUSIBLE
+    members = [m for m in members if m.loss < 1 + _ROUNDING * (1 if m.bits < bar else -1)] or members
     members = [m for m in members if not any(is_plainer(other, m, floor) for other in members)]
     members = [m for m in members if not any(_shows_a_law(other, m) for other in members)]
     best = min(members, key=lambda m: (m.bits, m.complexity))
