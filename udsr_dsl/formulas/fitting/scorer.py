@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
@@ -213,7 +214,7 @@ class Scorer:
         """An expression as a formula, given the model's own numbers and the others in pre-order."""
         library, terms = self.space.spec.tokens, self._translation.terms
         values, ranges = dict(named.values), dict[str, Range]()
-        pending, constants_left, linears_left = iter(tokens), iter(constants), iter(linears)
+        pending, constants_left, linears_left = (library[t] for t in tokens), iter(constants), iter(linears)
 
         def number(token: Token, value: float) -> Expr:
             symbol = new_number(values, value)
@@ -226,19 +227,12 @@ class Scorer:
                 term, coefficient = terms[index], number(token, value)
                 yield coefficient if term == Number(1) else call("*", coefficient, term)
 
-        def subtree(hole: Hole) -> Expr:
-            token = library[next(pending)]
+        def numbers(token: Token) -> Expr:
             if token.kind is Kind.CONST:
                 return number(token, next(constants_left))
-            if token.kind is Kind.LINEAR:
-                total, *rest = products(token)
-                for product in rest:
-                    total = call("+", total, product)
-                return total
-            return written_token(hole, token, [subtree(hole) for _ in range(token.arity)])
+            return reduce(partial(call, "+"), products(token))
 
-        bodies = {hole.name: subtree(hole) for hole in self.space.spec.holes}
-        del subtree  # it refers to itself, and would keep all this until the cycle collector came
+        bodies = {hole.name: _subtree(hole, pending, numbers) for hole in self.space.spec.holes}
         return Formula(named.skeleton, values, bodies, named.groups, ranges).trimmed()
 
     def fit_from(
@@ -266,3 +260,11 @@ class Scorer:
             groups = {name: [x[labels[g]] for g in worker.data.labels] for name, x in by_group.items()}
             warm = in_order(groups, shared)
             worker.work["warm"][: len(warm)], worker.work["has_warm"] = warm, True
+
+
+def _subtree(hole: Hole, pending: Iterator[Token], numbers: Callable[[Token], Expr]) -> Expr:
+    """As a closure it would refer to itself, and keep its formula until the cycle collector came."""
+    token = next(pending)
+    if token.kind in (Kind.CONST, Kind.LINEAR):
+        return numbers(token)
+    return written_token(hole, token, [_subtree(hole, pending, numbers) for _ in range(token.arity)])
