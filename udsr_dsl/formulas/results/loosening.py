@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import fdtrc
+import scipy  # its parts load on first use
 
 from udsr_dsl.expression.plain_form import plainly
 from udsr_dsl.expression.printing import to_text
@@ -89,7 +89,7 @@ def with_factors_free(fit: Fit, problem: Problem) -> Fit | None:
 def are_rejected(plain: Fit, free: Fit, refitter: Refitter) -> bool:
     added, freedom = len(free.numbers) - len(plain.numbers), refitter.data.rows - len(free.numbers)
     gain = (plain.loss - free.loss) / refitter.likelihood.noise_level(free.loss) * freedom / added
-    return bool(fdtrc(added, freedom, max(0.0, gain)) < _CHANCE)
+    return bool(scipy.special.fdtrc(added, freedom, max(0.0, gain)) < _CHANCE)
 
 
 def _places(fit: Fit, problem: Problem) -> tuple[Formula, list[_Place]]:
