@@ -1,6 +1,7 @@
 """An operator beyond the reserved ones changes the meaning of no spec that does not ask for it."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 
@@ -17,11 +18,12 @@ AUTOMATIC = "data { target y }; "
 
 
 @pytest.fixture
-def add_operator(monkeypatch):
+def add_operator():
     """Leaves the reserved operators only, and gives a function that adds one called `ramp`."""
-    for name in OPERATORS.keys() - RESERVED.keys():
-        monkeypatch.delitem(OPERATORS, name)
-    return lambda: monkeypatch.setitem(OPERATORS, "ramp", replace(OPERATORS["cbrt"], name="ramp"))
+    with patch.dict(OPERATORS):  # it restores their order too, which is that of their codes
+        for name in OPERATORS.keys() - RESERVED.keys():
+            del OPERATORS[name]
+        yield lambda: OPERATORS.update(ramp=replace(OPERATORS["cbrt"], name="ramp"))
 
 
 def bound(text, *headers):
