@@ -16,10 +16,9 @@ from udsr_dsl.dynamics.stored import from_record as from_record, to_record as to
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.family.protocol import Columns, Drawn, Judgement
 from udsr_dsl.family.request import Request
+from udsr_dsl.formulas.family import draws
 from udsr_dsl.language.binding.dynamics import bind_dynamics
 from udsr_dsl.language.spec import CheckedSpec
-
-_SAMPLES_AT_A_TIME = 10_000
 
 
 def search(spec: CheckedSpec, source: Any, request: Request) -> DynamicsResult:
@@ -40,19 +39,13 @@ def restate(spec: CheckedSpec, source: Any) -> str:
 
 
 def sample(spec: CheckedSpec, source: Any, count: int, rng: np.random.Generator) -> Iterator[Drawn]:
-    from udsr_dsl.formulas.restate import sketch
     from udsr_dsl.formulas.space.space import compile_space
 
     bound = bind_dynamics(spec.program, None if source is None else read_table(source).columns)
     if not bound.spec.holes:
         message, hint = "every rate has a model without holes, so there is nothing to draw", "add a hole"
         raise SpecError(Diagnostic("no-holes", message, bound.rates[0].model_span, hint))
-    space = compile_space(bound.view(bound.rates[0]))
-    while count:
-        drawn = space.sample_exactly(min(count, _SAMPLES_AT_A_TIME), rng)
-        count -= drawn.size
-        for tokens in map(drawn.expression, range(drawn.size)):
-            yield Drawn([space.names[token] for token in tokens], sketch(space, tokens))
+    yield from draws(compile_space(bound.view(bound.rates[0])), count, rng)
 
 
 def explain(spec: CheckedSpec, source: Any, text: str) -> Judgement:

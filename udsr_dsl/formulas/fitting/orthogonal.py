@@ -69,14 +69,20 @@ def _linearised(fit: Fit, refitter: Refitter) -> tuple[np.ndarray, np.ndarray]:
     return np.nan_to_num(np.transpose(slopes), posinf=0, neginf=0), residuals
 
 
+def unit_scaled(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With each number scaled to a curvature of 1, unless it has none, and the lengths that it took."""
+    curvature = np.nan_to_num(curvature, posinf=0, neginf=0)
+    lengths = np.sqrt(np.diag(curvature))
+    lengths[lengths == 0] = 1.0
+    return curvature / lengths / lengths[:, None], lengths
+
+
 def principal_axes(fit: Fit, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Of the curvature of the `free` numbers: their lengths, then strengths and directions once scaled by
     those, and which directions are firm."""
-    curvature = np.nan_to_num(fit.curvature[np.ix_(free, free)], posinf=0, neginf=0)
-    lengths = np.sqrt(np.diag(curvature))
-    lengths[lengths == 0] = 1.0
+    overlaps, lengths = unit_scaled(fit.curvature[np.ix_(free, free)])
     if fit.root is None or len(fit.root) < len(free) or not len(free):
-        strengths, directions = np.linalg.eigh(curvature / lengths / lengths[:, None])
+        strengths, directions = np.linalg.eigh(overlaps)
         return lengths, strengths, directions, strengths > _FLAT
     _, singular, rows = np.linalg.svd(fit.root[:, free] / lengths, full_matrices=False)
     return lengths, singular**2, rows.T, singular > _FLAT

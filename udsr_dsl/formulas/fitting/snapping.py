@@ -25,6 +25,7 @@ from udsr_dsl.formulas.fitting.description_length import (
 )
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.nice_numbers import Nice, nice_numbers
+from udsr_dsl.formulas.fitting.orthogonal import unit_scaled
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.structure import as_power, power_bits, terms_of
 
@@ -103,14 +104,12 @@ def _gauges(fit: Fit, refitter: Refitter) -> Iterator[Fit]:
 
 def _shortest(fit: Fit, refitter: Refitter, measured: bool, fixing: Fixing) -> tuple[float, Fit]:
     """Either every number that can be is snapped, or only exponents, zeros and perhaps ones."""
-    exact, fits = fit.loss <= refitter.likelihood.floor, [fit]
+    exact = fit.loss <= refitter.likelihood.floor
     measured |= len(fit.formula.values) > _MOST_NICE
     path = list(_path(fit, refitter, measured and not exact, fixing))
-    if path and (exact or measured):
-        fits = [path[-1][1]]
-    elif path:
+    fits = [path[-1][1] if path else fit]
+    if path and not (exact or measured):
         cheap = [fit, *(one for _, one in takewhile(lambda step: not step[0].bits, path))][-1]
-        fits = [path[-1][1]]
         for start in [cheap] * (cheap is not path[-1][1]) + [fit] * (cheap is not fit):
             fits.append([start, *(one for _, one in _path(start, refitter, True, fixing))][-1])
     return min(((description_length(one, refitter), one) for one in fits), key=itemgetter(0))
@@ -143,9 +142,8 @@ def shorten(fit: Fit, refitter: Refitter) -> Fit:
 
 def _inverse(curvature: np.ndarray) -> np.ndarray:
     """The covariance for a unit of loss. A number that another can wholly make up for has almost no limit."""
-    lengths = np.sqrt(np.diag(curvature := np.nan_to_num(curvature, posinf=0, neginf=0)))
-    lengths[lengths == 0] = 1.0
-    strengths, directions = np.linalg.eigh(curvature / lengths / lengths[:, None])
+    overlaps, lengths = unit_scaled(curvature)
+    strengths, directions = np.linalg.eigh(overlaps)
     with np.errstate(all="ignore"):
         axes = directions / np.sqrt(np.where(strengths > 1e-14, strengths, 1e-40)) / lengths[:, None]
         return axes @ axes.T

@@ -17,6 +17,7 @@ from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, is_numeric, substitute, walk
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
+from udsr_dsl.formulas.fitting.orthogonal import unit_scaled
 from udsr_dsl.formulas.fitting.problem import TRIAL_ROWS, Problem
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.structure import terms_of
@@ -188,9 +189,7 @@ def _stated_numbers(hole: Hole) -> set[float]:
 
 def _independent(loose: Fit, own: Fit, places: list[_Place], refitter: Refitter) -> Iterator[_Place]:
     """Those that the numbers before them cannot stand in for, while there are rows to spare."""
-    lengths = np.sqrt(np.diag(curvature := np.nan_to_num(loose.curvature, posinf=0, neginf=0)))
-    lengths[lengths == 0] = 1.0
-    overlaps = curvature / lengths / lengths[:, None]
+    overlaps, _ = unit_scaled(loose.curvature)
     kept = [k for k, name in enumerate(loose.names) if name in own.names]
     whole = integer_exponents(loose.formula, refitter)
     for place in sorted(places, key=lambda place: place.rank):
