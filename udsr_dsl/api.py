@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from udsr_dsl.errors import Diagnostic, SpecError, closest
+from udsr_dsl.errors import closest, fault
 from udsr_dsl.expression.population import Population
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import CheckedSpec, load_spec, read_spec
-from udsr_dsl.runs import ranking
 from udsr_dsl.runs.cluster import connector
 from udsr_dsl.runs.folder import open_folder
-from udsr_dsl.runs.launch import request_for, require_whole, seed_or_new, start
+from udsr_dsl.runs.launch import compare, request_for, require_whole, seed_or_new, start
 
 if TYPE_CHECKING:
     from udsr_dsl.dynamics.result import DynamicsResult
@@ -87,7 +86,7 @@ class Spec:
     ) -> Comparison:
         """Fit each guess, and rank them. With `time` or `evaluations`, a search's best stands beside them."""
         request = request_for(self._checked, stop := Stop(time, evaluations), seed, jobs)
-        comparison = ranking.compare(self._checked, data, request, searches=stop != Stop())
+        comparison = compare(self._checked, data, request, searches=stop != Stop())
         if request.interrupt.is_set():
             raise KeyboardInterrupt
         return cast("Comparison", comparison)
@@ -97,7 +96,7 @@ class Spec:
         from udsr_dsl.formulas.preparation import searchable
 
         if (family := self._checked.program.family) != "formulas":
-            raise SpecError(Diagnostic("not-applicable", f"a search over {family} has no masks of tokens"))
+            raise fault("not-applicable", f"a search over {family} has no masks of tokens")
         return SearchSpace(searchable(self._checked, data))
 
 
@@ -149,4 +148,4 @@ class SearchSpace:
             return int(token)
         guess = closest(str(token), self.tokens)
         hint = f"did you mean `{guess}`?" if guess else f"the tokens are {' '.join(self.tokens)}"
-        raise SpecError(Diagnostic("unknown-token", f"the library has no token {token!r}", hint=hint))
+        raise fault("unknown-token", f"the library has no token {token!r}", hint=hint)

@@ -85,7 +85,9 @@ class SearchError(UdsrError):
     """The search ended without any formula."""
 
 
-def fault(code: str, message: str, span: Span | None, hint: str, *related: tuple[str, Span]) -> SpecError:
+def fault(
+    code: str, message: str, span: Span | None = None, hint: str = "", *related: tuple[str, Span]
+) -> SpecError:
     return SpecError(Diagnostic(code, message, span, hint, related))
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numbers
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -15,12 +15,12 @@ from sklearn.utils import assert_all_finite, check_array, check_consistent_lengt
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from udsr_dsl import api
-from udsr_dsl.errors import DataError, Diagnostic, SpecError
+from udsr_dsl.errors import DataError, Diagnostic, SpecError, fault
 from udsr_dsl.language.checking.columns import declared_columns, distinct_names, identifier, names_in
 from udsr_dsl.language.checking.scope import RESERVED
 from udsr_dsl.language.checking.targets import FAMILY, with_its_family
 from udsr_dsl.language.spec import CheckedSpec, read_spec
-from udsr_dsl.language.syntax.nodes import ColumnLine, Program, Statement, Word
+from udsr_dsl.language.syntax.nodes import Program, with_column
 from udsr_dsl.language.syntax.sources import read_text
 from udsr_dsl.runs.launch import cores
 
@@ -68,7 +68,7 @@ class UDSRRegressor(RegressorMixin, BaseEstimator):
             for name, values in given.items():
                 header = own.get(name, name)
                 header = _free(header, {*columns, *names_in(program)}) if header in columns else header
-                columns[header], program = values, _with_column(program, role, name, header)
+                columns[header], program = values, with_column(program, role, header, name)
         self._targets, program = names, with_its_family(program)
         self.result_: Any = api.Spec(replace(spec, program=program)).run(
             columns, time=self.time, evaluations=self.evaluations, seed=self._seed(), jobs=self._jobs()
@@ -128,9 +128,9 @@ def _checked(spec: Any) -> CheckedSpec:
     elif isinstance(spec, str):
         spec = _read(spec, None)
     if not isinstance(spec, api.Spec):
-        raise SpecError(Diagnostic("bad-option", f"spec must be text, a path or a Spec, not {spec!r:.40}"))
+        raise fault("bad-option", f"spec must be text, a path or a Spec, not {spec!r:.40}")
     if (family := spec._checked.program.family) in ("matrices", "dynamics"):
-        raise SpecError(Diagnostic("not-applicable", f"a search over {family} has no target to regress on"))
+        raise fault("not-applicable", f"a search over {family} has no target to regress on")
     return spec._checked
 
 
@@ -144,30 +144,15 @@ def _read(text: str, path: Path | None) -> api.Spec:
     return api.Spec(read_spec(f"{text}\ndata {{ target y }}", path))
 
 
-def _with_column(program: Program, role: str, name: str, header: str) -> Program:
-    """Give a role to a column that the caller supplies. One that the spec declares keeps its unit."""
-
-    def is_it(line: Statement) -> TypeGuard[ColumnLine]:
-        return isinstance(line, ColumnLine) and (line.role, line.name.text) == (role, name)
-
-    def moved(lines: Sequence[Statement]) -> tuple[Statement, ...]:
-        return tuple(line._replace(header=header) if is_it(line) else line for line in lines)
-
-    if any(map(is_it, program.statements)):
-        return replace(program, inherited=moved(program.inherited), own=moved(program.own))
-    added = ColumnLine(role, Word(name, program.start), header, program.start)
-    return replace(program, own=(*program.own, added))
-
-
 def _target_names(program: Program, y: np.ndarray, labels: Any, columns: Collection[str]) -> list[str]:
     """The spec's name for each column of `y`. `labels` are those of a DataFrame."""
     declared, count = declared_columns(program, "target"), y.size // len(y)
     if count > 1 and program.family not in ("formulas", FAMILY):
-        raise SpecError(Diagnostic("not-applicable", f"a search over {program.family} has one target"))
+        raise fault("not-applicable", f"a search over {program.family} has one target")
     if declared and len(declared) != count:
         message = f"y has {count} column{'s' * (count > 1)}, and the spec names the targets"
         message += f" {', '.join(column.name for column in declared)}"
-        raise SpecError(Diagnostic("bad-option", message, declared[0].span, "give a column for each"))
+        raise fault("bad-option", message, declared[0].span, "give a column for each")
     labels = [] if labels is None else [label for label in labels if isinstance(label, str)]
     if declared:
         known = {spelling: one.name for one in declared for spelling in (one.header, one.name)}
@@ -184,12 +169,10 @@ def _free(wish: str, taken: Collection[str]) -> str:
 def _weights(given: Any, y: np.ndarray, spec: CheckedSpec) -> np.ndarray:
     if spec.program.family not in ("formulas", FAMILY):
         message = f"`sample_weight` does not apply to {spec.program.family}"
-        raise SpecError(
-            Diagnostic("not-applicable", message, hint="give each row's error as a `sigma` column")
-        )
+        raise fault("not-applicable", message, hint="give each row's error as a `sigma` column")
     for column in declared_columns(spec.program, "weight"):
         message, hint = "the spec has a weight column, and `sample_weight` is given too", "keep one of them"
-        raise SpecError(Diagnostic("duplicate", message, column.span, hint))
+        raise fault("duplicate", message, column.span, hint)
     given = np.full(len(y), given) if isinstance(given, numbers.Real) else given
     weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     check_consistent_length(y, weights)

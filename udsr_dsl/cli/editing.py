@@ -42,7 +42,7 @@ def _reformat(path: Path, write: bool) -> bool:
         if write and new != old:
             path.write_bytes(new)
     except OSError as error:
-        raise fault("unwritable", f"cannot rewrite {path}: {error.strerror}", None, "") from None
+        raise fault("unwritable", f"cannot rewrite {path}: {error.strerror}") from None
     return new != old
 
 

@@ -13,10 +13,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from udsr_dsl.cli import comparing, editing, inspection, publishing, running, saved, starter
+from udsr_dsl.cli import editing, inspection, publishing, running, saved, starter
 from udsr_dsl.cli.common import Cluster, load_with_weights, reporting_faults
 from udsr_dsl.cli.output import Commands
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import fault
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.spec import load_spec
 
@@ -40,7 +40,7 @@ def _main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-for module in (running, comparing, saved, publishing, starter, inspection, editing):
+for module in (running, saved, publishing, starter, inspection, editing):
     for command in module.COMMANDS:
         app.command()(command)
 
@@ -97,7 +97,7 @@ def bench(
     """Run specs on problems, and tabulate recovery, test R², size and time."""
     with reporting_faults():
         for level in (level for level in noise or () if not 0 <= level < math.inf):
-            raise SpecError(Diagnostic("bad-option", f"noise must be a number of at least 0, not {level}"))
+            raise fault("bad-option", f"noise must be a number of at least 0, not {level}")
         checked = {str(path): load_with_weights(path) for path in specs}
         from udsr_dsl.bench import entrants, nguyen, pmlb, runs
         from udsr_dsl.cli.bench import complete, say, table

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -52,16 +52,12 @@ def run(
     encoding: Encoding = None,
 ) -> None:
     """Search for a formula, a kernel or the structure of a matrix."""
-    from udsr_dsl.cli import display
 
     with reporting_faults():
         checked = load_with_weights(spec)
         request = launch.request_for(checked, Stop(time, evaluations), seed, jobs)
-        with _showing_unsaved(checked.program.family, as_json), display.live_progress() as watch:
-            request = replace(
-                request, device=device, cluster=connector(cluster, display.say), watch=watch, say=display.say
-            )
-            result = launch.start(checked, EncodedPath(data, encoding), request, out)
+        with _searching(checked.program.family, as_json, device, cluster) as contact:
+            result = launch.start(checked, EncodedPath(data, encoding), replace(request, **contact), out)
     _finish(checked.program.family, result, as_json, out)
 
 
@@ -75,28 +71,47 @@ def resume(
     encoding: Encoding = None,
 ) -> None:
     """Go on with a saved run from its last checkpoint. A finished run is only printed."""
-    from udsr_dsl.cli import display
 
     with reporting_faults():
         family = open_folder(folder).manifest.family
-        with _showing_unsaved(family, as_json), display.live_progress() as watch:
-            result = launch.resume(
-                folder,
-                spec,
-                data,
-                encoding,
-                device=device,
-                cluster=connector(cluster, display.say),
-                watch=watch,
-                say=display.say,
-            )
+        with _searching(family, as_json, device, cluster) as contact:
+            result = launch.resume(folder, spec, data, encoding, **contact)
     _finish(family, result, as_json, folder)
 
 
+def compare(
+    spec: SpecFile,
+    data: DataFile,
+    time: Annotated[
+        float | None, typer.Option(help="Also search for so many seconds. [default: no search]")
+    ] = None,
+    evaluations: Annotated[int | None, typer.Option(min=1, help="Also search so many candidates.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Cores for the search. [default: all]")] = None,
+    as_json: AsJson = False,
+    encoding: Encoding = None,
+) -> None:
+    """Fit each guess of a spec, and rank them by the evidence."""
+    from udsr_dsl.cli import display
+
+    with reporting_faults(), display.live_progress() as watch:
+        checked, stop = load_with_weights(spec), Stop(time, evaluations)
+        request = replace(launch.request_for(checked, stop, seed, jobs), watch=watch)
+        comparison = launch.compare(checked, EncodedPath(data, encoding), request, searches=stop != Stop())
+    if as_json:
+        print(json.dumps(comparison.to_dict()))
+    else:
+        display.print_blocks(comparison.summary())
+
+
 @contextmanager
-def _showing_unsaved(family: str, as_json: bool) -> Iterator[None]:
+def _searching(family: str, as_json: bool, device: str, cluster: str | None) -> Iterator[dict[str, Any]]:
+    """Gives the fields of a `Request` that a run does not keep. A result that cannot be saved is shown."""
+    from udsr_dsl.cli.display import live_progress, say
+
     try:
-        yield
+        with live_progress() as watch:
+            yield {"device": device, "cluster": connector(cluster, say), "watch": watch, "say": say}
     except Unsaved as error:
         _show(family, error.result, as_json)
         raise
@@ -120,4 +135,4 @@ def _finish(family: str, result: SearchResult, as_json: bool, out: Path | None) 
         raise typer.Exit(130)
 
 
-COMMANDS = (run, resume)
+COMMANDS = (run, resume, compare)

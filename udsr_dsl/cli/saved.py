@@ -9,7 +9,7 @@ import typer
 
 from udsr_dsl.cli.common import DataFile, Encoding, RunFolder, reporting_faults
 from udsr_dsl.data.encoded import EncodedPath
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import SpecError, fault
 from udsr_dsl.family.abilities import SUGGESTED, HasIntervals, Starts, Suggests, require_coverage
 from udsr_dsl.runs.families import family_named
 from udsr_dsl.runs.files import write_csv
@@ -66,7 +66,7 @@ def suggest(
 
 def _not_applicable(what: str, saved: Folder) -> SpecError:
     message = f"{what} does not apply to the run in {saved.path}, which is one of {saved.manifest.family}"
-    return SpecError(Diagnostic("not-applicable", message))
+    return fault("not-applicable", message)
 
 
 COMMANDS = (predict, suggest)

@@ -10,7 +10,7 @@ import typer
 
 from udsr_dsl.cli.common import DataFile, Encoding, reporting_faults
 from udsr_dsl.data.encoded import EncodedPath
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.runs.files import writing
 
 
 def init(
@@ -30,12 +30,8 @@ def init(
         if out is None:
             typer.echo(spec, nl=False)
             return
-        try:
-            with out.open("xb") as file:
-                file.write(spec)
-        except OSError as error:
-            message, hint = f"cannot write {out}: {error.strerror}", "name a new file in a folder that exists"
-            raise SpecError(Diagnostic("unwritable", message, hint=hint)) from None
+        with writing(out, "name a new file in a folder that exists"), out.open("xb") as file:
+            file.write(spec)
         typer.echo(f"Wrote {out}. Check its target, then give it to `udsr run`.", err=True)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, fold, parsed, parts_of
@@ -14,6 +15,7 @@ def derivative(expr: Expr, name: str) -> Expr:
     return fold(expr, lambda leaf: ONE if leaf == Symbol(name) else ZERO, chain_rule)
 
 
+@cache
 def partial(name: str, side: int) -> Expr:
     """An operator's derivative by one of its operands, in the letters of its record."""
     return _filled(OPERATORS[name].slope, {"du": Number(1 - side), "dv": Number(side)})

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -72,6 +72,15 @@ def walk(expr: Expr) -> Iterator[Expr]:
             pending.extend(reversed(node.args))
 
 
+def is_call(expr: Expr, *names: str) -> TypeGuard[Apply]:
+    return isinstance(expr, Apply) and expr.name in names
+
+
+def calls_in(expr: Expr, *names: str) -> Iterator[Apply]:
+    """Those of these operators or holes, in pre-order."""
+    return (node for node in walk(expr) if is_call(node, *names))
+
+
 def fold(expr: Expr, leaf: Callable[[Number | Symbol], T], combine: Callable[[Apply, list[T]], T]) -> T:
     """One pass from the leaves up. Derivatives share subtrees, and each is visited once."""
     return _folded(expr, leaf, combine, {})
@@ -121,11 +130,22 @@ def substitute(expr: Expr, values: Mapping[str, Expr]) -> Expr:
     return values.get(expr.name, expr) if isinstance(expr, Symbol) else expr
 
 
+def with_numbers(expr: Expr, values: Mapping[str, float]) -> Expr:
+    return substitute(expr, {name: Number(value) for name, value in values.items()})
+
+
 def replaced(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
     """With other subtrees in the place of some."""
     if expr in replacements or not isinstance(expr, Apply):
         return replacements.get(expr, expr)
     return call(expr.name, *(replaced(arg, replacements) for arg in expr.args))
+
+
+def exchanged(expr: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
+    """With the outermost parts exchanged for which `change` has something."""
+    if (new := change(expr)) is not None or not isinstance(expr, Apply):
+        return new or expr
+    return Apply(expr.name, tuple(exchanged(arg, change) for arg in expr.args), expr.span)
 
 
 @cache
@@ -188,3 +208,8 @@ def number_name(value: float) -> str:
     """The shortest text that reads back as `value`. It is also the name of a literal token."""
     value = float(value)
     return str(int(value)) if value.is_integer() and abs(value) < 1e15 else repr(value)
+
+
+def name_of(node: Expr) -> str:
+    """That of the token that it would be."""
+    return number_name(node.value) if isinstance(node, Number) else node.name

@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import fault
 from udsr_dsl.family.protocol import Columns
 from udsr_dsl.family.request import Request
 from udsr_dsl.language.spec import CheckedSpec
@@ -41,4 +41,4 @@ class Compares(Protocol):
 def require_coverage(coverage: Any, name: str = "coverage") -> None:
     if not (isinstance(coverage, numbers.Real) and 0 < float(coverage) < 1):
         message = f"{name} must lie between 0 and 1, not {coverage!r:.40}"
-        raise SpecError(Diagnostic("bad-option", message, hint="a 95% interval is 0.95"))
+        raise fault("bad-option", message, hint="a 95% interval is 0.95")

@@ -7,7 +7,7 @@ from typing import Any
 
 from udsr_dsl.data.dataset import Dataset, read_dataset
 from udsr_dsl.data.table import Table, read_table
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import fault
 from udsr_dsl.formulas.space.space import Space, compile_space
 from udsr_dsl.language.binding.headers import find_header
 from udsr_dsl.language.checking.columns import declared_columns
@@ -39,5 +39,5 @@ def searchable(spec: CheckedSpec, source: Any) -> Space:
     space = prepare(spec, source)[0]
     if not space.spec.holes:
         message, hint = "this model has no holes, so there is nothing to draw", "add one, such as `?f(x)`"
-        raise SpecError(Diagnostic("no-holes", message, space.spec.equation.model_span, hint))
+        raise fault("no-holes", message, space.spec.equation.model_span, hint)
     return space

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from udsr_dsl.errors import Diagnostic, SearchError, SpecError
+from udsr_dsl.errors import Diagnostic, SearchError, fault
 from udsr_dsl.family.request import Request
 from udsr_dsl.formulas import engine
 from udsr_dsl.formulas.comparison import Attempt
@@ -73,7 +73,7 @@ def compare(checked: CheckedSpec, source: Any, request: Request, searches: bool)
 def _named(spec: BoundSpec) -> dict[str, Guess]:
     if not spec.guesses:
         hint = "give each rival a line such as `guess linear: y = CONST * x`"
-        raise SpecError(Diagnostic("no-guess", "the spec has no `guess` to compare", hint=hint))
+        raise fault("no-guess", "the spec has no `guess` to compare", hint=hint)
     return {guess.name or f"guess {i}": guess for i, guess in enumerate(spec.guesses, 1)}
 
 

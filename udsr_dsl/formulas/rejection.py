@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from udsr_dsl.expression.printing import to_text
-from udsr_dsl.expression.tree import Expr, Symbol, evaluate
+from udsr_dsl.expression.tree import Expr, Symbol, evaluate, exchanged
 from udsr_dsl.family.request import Request
 from udsr_dsl.formulas.comparison import LIFTED_BITS, Attempt
 from udsr_dsl.formulas.components.budget import Budget
@@ -25,7 +25,6 @@ from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.results.conversion import printed
 from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.front import PlainTidier
-from udsr_dsl.formulas.results.plain_numbers import exchanged
 from udsr_dsl.formulas.results.tidying import Tidier
 from udsr_dsl.formulas.rivals import best_of, derived, free_search, in_the_model, with_free_tokens
 from udsr_dsl.formulas.space.space import Space

@@ -18,6 +18,7 @@ from udsr_dsl.expression.tree import (
     Symbol,
     call,
     evaluate,
+    exchanged,
     inputs_of,
     is_numeric,
     substitute,
@@ -32,7 +33,6 @@ from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.front import PlainTidier
-from udsr_dsl.formulas.results.plain_numbers import exchanged
 from udsr_dsl.formulas.search.loop import Search
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import UNBOUNDED, WHOLE, BoundSpec, Hole, Kind, Token, argument

@@ -134,6 +134,12 @@ class Hole:
     arguments: tuple[Dimension, ...] = ()
     grammar: Grammar | None = None
 
+    @property
+    def productions(self) -> tuple[Production, ...]:
+        """Those of its grammar. Without one, any token may stand anywhere."""
+        free = (Production(0, t, (0,) * token.arity) for t, token in enumerate(self.tokens))
+        return self.grammar.productions if self.grammar else tuple(free)
+
 
 @dataclass(frozen=True)
 class Guess:
@@ -212,6 +218,12 @@ class BoundSpec:
         """For code that handles one equation only. With several it fails, so that none is ignored."""
         (only,) = self.equations
         return only
+
+    @property
+    def target(self) -> Column:
+        """That of the one equation, in a spec that is bound to a table."""
+        assert self.equation.target is not None
+        return self.equation.target
 
     def with_equation(self, **changes: Any) -> BoundSpec:
         return replace(self, equations=(replace(self.equation, **changes),))

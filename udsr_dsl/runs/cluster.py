@@ -14,7 +14,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from udsr_dsl.errors import Diagnostic, SearchError, SpecError, UdsrError
+from udsr_dsl.errors import Diagnostic, SearchError, UdsrError, fault
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 600.0  # that a run waits without any worker, as when jobs are still in a queue
@@ -89,7 +89,7 @@ class Cluster:
             yield
         except ModuleNotFoundError as error:
             message = f"a worker lacks {error.name}"
-            raise SpecError(Diagnostic("other-release", message, hint=_SAME_RELEASE)) from None
+            raise fault("other-release", message, hint=_SAME_RELEASE) from None
         except UdsrError:
             raise
         except Exception as error:
@@ -127,9 +127,7 @@ class Cluster:
 
 def _checked(release: str, function: Callable[..., Any], *arguments: Any) -> Any:
     if (own := metadata.version("udsr")) != release:
-        raise SpecError(
-            Diagnostic("other-release", f"a worker has udsr {own}, not {release}", hint=_SAME_RELEASE)
-        )
+        raise fault("other-release", f"a worker has udsr {own}, not {release}", hint=_SAME_RELEASE)
     _limit_blas()
     return function(*arguments)
 
@@ -159,15 +157,13 @@ def connected(address: str, say: Callable[[str], None]) -> Iterator[Cluster]:
         import distributed
     except ImportError:
         hint = "install it from udsr's folder, with `pip install '.[cluster]'`"
-        raise SpecError(
-            Diagnostic("missing-extra", "`--cluster` needs Dask's `distributed`", hint=hint)
-        ) from None
+        raise fault("missing-extra", "`--cluster` needs Dask's `distributed`", hint=hint) from None
     try:
         client = distributed.Client(_scheduler_at(address), timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError, TypeError) as error:
         hint = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786, or its file"
         message = f"cannot reach a Dask scheduler at {address!r}: {error}"
-        raise SpecError(Diagnostic("no-cluster", message, hint=hint)) from None
+        raise fault("no-cluster", message, hint=hint) from None
     # Dask logs a traceback for each attempt to reach a lost scheduler. The error below says it once.
     cluster, logs = Cluster(client, address, say), [*map(logging.getLogger, _NOISY)]
     for log in logs:

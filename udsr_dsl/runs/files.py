@@ -5,11 +5,14 @@ from __future__ import annotations
 import csv
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+
+from udsr_dsl.errors import fault
 
 PARTIAL = ".partial"  # the suffix of a file that is still being written
 
@@ -21,6 +24,15 @@ def write_atomically(path: Path, content: bytes) -> None:
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)
+
+
+@contextmanager
+def writing(path: Path, hint: str = "") -> Iterator[None]:
+    """A fault of the system becomes an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise fault("unwritable", f"cannot write {path}: {error.strerror or error}", hint=hint) from None
 
 
 def write_csv(columns: Mapping[str, Sequence[Any] | np.ndarray], file: TextIO) -> None:

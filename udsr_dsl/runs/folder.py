@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from udsr_dsl.errors import DataError, Diagnostic, SpecError, UdsrError
+from udsr_dsl.errors import DataError, Diagnostic, SpecError, UdsrError, fault
 from udsr_dsl.family.journal import Journal
 from udsr_dsl.family.record import Record, read_record, reading
 from udsr_dsl.family.request import INTERRUPTED
 from udsr_dsl.family.result import SearchResult
 from udsr_dsl.runs.families import family_named
-from udsr_dsl.runs.files import PARTIAL, write_atomically, write_csv
+from udsr_dsl.runs.files import PARTIAL, write_atomically, write_csv, writing
 from udsr_dsl.runs.manifest import NAME, Manifest, fingerprint, read_manifest
 
 SPEC, CHECKPOINT, RESULT = "spec.sr", "checkpoint.safetensors", "result.safetensors"
@@ -71,7 +71,7 @@ class Folder(Journal):
         self._next = began + max(_INTERVAL, (time.perf_counter() - began) / _MOST_SHARE)
 
     def write(self, name: str, content: bytes) -> None:
-        with _writing(self.path / name):
+        with writing(self.path / name):
             write_atomically(self.path / name, content)
 
     def keep(self, result: SearchResult) -> None:
@@ -111,23 +111,15 @@ def open_folder(path: Path) -> Folder:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SpecError(Diagnostic("unwritable", f"cannot write {path}: {error.strerror or error}")) from None
-
-
-@contextmanager
 def alone_in(path: Path) -> Iterator[None]:
     """The system drops the lock of a process that dies."""
     lock = FileLock(path / _LOCK, timeout=0)
-    with _writing(path):
+    with writing(path):
         try:
             lock.acquire()
         except Timeout:
             message, hint = f"another udsr is working in {path}", "wait for it, or stop it"
-            raise SpecError(Diagnostic("run-in-use", message, hint=hint)) from None
+            raise fault("run-in-use", message, hint=hint) from None
     try:
         yield
     finally:
@@ -135,18 +127,18 @@ def alone_in(path: Path) -> Iterator[None]:
 
 
 def _require_empty(path: Path) -> None:
-    with _writing(path):
+    with writing(path):
         names = {entry.name for entry in path.iterdir()} - {_LOCK, NAME + PARTIAL}
     if names:
         what = "already holds a run" if NAME in names else "is not empty"
         hint = "choose a new folder" + f", or go on with `udsr resume {path}`" * (NAME in names)
-        raise SpecError(Diagnostic("run-exists", f"{path} {what}, and nothing is overwritten", hint=hint))
+        raise fault("run-exists", f"{path} {what}, and nothing is overwritten", hint=hint)
 
 
 @contextmanager
 def new_folder(path: Path, manifest: Manifest) -> Iterator[Folder]:
     """A run that fails before it has anything to keep leaves nothing behind."""
-    with _writing(path):
+    with writing(path):
         existed = path.is_dir()
         path.mkdir(parents=True, exist_ok=True)
     _require_empty(path)

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.data.encoded import EncodedPath, encoding_of
-from udsr_dsl.errors import DataError, Diagnostic, SpecError
+from udsr_dsl.errors import DataError, Diagnostic, SpecError, fault
+from udsr_dsl.family.abilities import Compares
 from udsr_dsl.family.record import reading
 from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.family.result import SearchResult
@@ -35,9 +36,7 @@ def request_for(spec: CheckedSpec, stop: Stop, seed: int | None, jobs: int | Non
     """Check the options, and fill in those that were left out."""
     seconds = stop.seconds
     if seconds is not None and not (isinstance(seconds, numbers.Real) and 0 < seconds < math.inf):
-        raise SpecError(
-            Diagnostic("bad-option", f"time must be a positive number of seconds, not {seconds!r}")
-        )
+        raise fault("bad-option", f"time must be a positive number of seconds, not {seconds!r}")
     if stop.evaluations is not None:
         require_whole("evaluations", stop.evaluations, 1)
     if jobs is not None:
@@ -49,7 +48,7 @@ def request_for(spec: CheckedSpec, stop: Stop, seed: int | None, jobs: int | Non
 
 def start(spec: CheckedSpec, source: Any, request: Request, out: Path | None = None) -> SearchResult:
     if source is None:
-        raise SpecError(Diagnostic("bad-option", "a search needs data, and None was given"))
+        raise fault("bad-option", "a search needs data, and None was given")
     if out is None:
         return _search(spec, source, request)
     manifest = Manifest(
@@ -67,6 +66,15 @@ def start(spec: CheckedSpec, source: Any, request: Request, out: Path | None = N
     )
     with new_folder(out, manifest) as folder:
         return _search_in(folder, spec, source, request)
+
+
+def compare(spec: CheckedSpec, source: Any, request: Request, searches: bool) -> Any:
+    if source is None:
+        raise fault("bad-option", "a comparison needs data, and None was given")
+    if not isinstance(family := family_of(spec), Compares):
+        message = f"`compare` does not apply to a spec for {spec.program.family}"
+        raise fault("not-applicable", message, hint="it ranks formulas for one target")
+    return family.compare(spec, source, request, searches)
 
 
 def resume(
@@ -119,7 +127,7 @@ def _require_unchanged(spec: CheckedSpec, file: Path, folder: Folder) -> None:
     hint = f"undo the change, or go on with the saved copy: `--spec {folder.path / SPEC}`"
     if is_copy:
         hint = f"undo the change; {NAME} holds the original text. Another spec needs a new run"
-    raise SpecError(Diagnostic("changed-spec", message, hint=hint))
+    raise fault("changed-spec", message, hint=hint)
 
 
 def _search_in(folder: Folder, spec: CheckedSpec, source: Any, request: Request) -> SearchResult:
@@ -140,7 +148,7 @@ def _search(spec: CheckedSpec, source: Any, request: Request) -> SearchResult:
     if request.device != "cpu" and spec.program.family != "kernels":
         message = f"`--device` does not apply to {spec.program.family}"
         hint = f"leave it out: {spec.program.family} are searched by compiled code on the processor"
-        raise SpecError(Diagnostic("not-applicable", message, hint=hint))
+        raise fault("not-applicable", message, hint=hint)
     return family_of(spec).search(spec, source, request)
 
 
@@ -159,6 +167,4 @@ def require_whole(name: str, value: Any, least: int, most: int = 2**64) -> None:
     is_number = isinstance(value, int | float | np.integer | np.floating)
     if not (is_number and least <= value <= most and value % 1 == 0):
         wanted = f"from {least} to {most}" if most < 2**64 else f"of at least {least} and at most 2^64"
-        raise SpecError(
-            Diagnostic("bad-option", f"{name} must be a whole number {wanted}, not {value!r:.40}")
-        )
+        raise fault("bad-option", f"{name} must be a whole number {wanted}, not {value!r:.40}")

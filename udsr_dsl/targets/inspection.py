@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import fault
 from udsr_dsl.family.document import outlined
 from udsr_dsl.family.protocol import Drawn, Judgement
 from udsr_dsl.formulas import family as formulas, restate as single
@@ -38,7 +38,7 @@ def sample(parts: Sequence[Part], count: int, rng: np.random.Generator) -> Itera
     """Each is a draw for every part that has something to search for."""
     if not (searched := [(part, space_of(part)) for part in parts if part.spec.holes]):
         message, hint = "these models have no holes, so there is nothing to draw", "add one, such as `?f(x)`"
-        raise SpecError(Diagnostic("no-holes", message, parts[0].spec.equations[0].model_span, hint))
+        raise fault("no-holes", message, parts[0].spec.equations[0].model_span, hint)
     lefts = [f"{part.targets[0]} = " * (space.spec.equation.stated_model is None) for part, space in searched]
     for drawn in zip(*(formulas.draws(space, count, rng) for _, space in searched), strict=True):
         text = "; ".join(left + one.text for left, one in zip(lefts, drawn, strict=True))
@@ -51,10 +51,8 @@ def explain(parts: Sequence[Part], text: str) -> Judgement:
     for part in (part for part in parts if left in part.targets):
         if len(part.alone) > 1:
             message = f"`explain` judges a target by itself, and {listing(part.targets)} are fitted together"
-            raise SpecError(
-                Diagnostic("not-applicable", message, hint="try it on a spec with that one model")
-            )
+            raise fault("not-applicable", message, hint="try it on a spec with that one model")
         spec = part.alone[0]
         return judge(compile_space(spec), next(iter(part.data), None), read_formula(text, spec))
     hint = f"start it with one of the targets, as in `{parts[0].targets[0]} = ...`"
-    raise SpecError(Diagnostic("bad-option", "the formula does not say which target it is for", hint=hint))
+    raise fault("bad-option", "the formula does not say which target it is for", hint=hint)

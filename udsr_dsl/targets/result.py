@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.data.table import Table, read_table
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import fault
 from udsr_dsl.family.abilities import COVERAGE, SUGGESTED
 from udsr_dsl.family.request import INTERRUPTED
 from udsr_dsl.formulas.results.forecasting.suggesting import suggestions
@@ -135,7 +135,7 @@ def one_target(result: Result | TargetsResult, name: str | None) -> Result:
             "say with `--target` which target is meant" if name is None else f"there is no target {name!r}"
         )
         hint = suggest(name or "", targets, f"the run's targets are: {listing(targets)}")
-        raise SpecError(Diagnostic("bad-option", message, hint=hint))
+        raise fault("bad-option", message, hint=hint)
     return targets[name or ""]
 
 

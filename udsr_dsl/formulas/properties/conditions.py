@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,6 @@ _FAR = np.array([30.0])  # decades on the way to a limit that leading terms do n
 _KINK_STEPS, _INSET = 256, 1e-4  # the points of a line keep off the ends, and off round numbers
 _NUDGE = 1e-6  # of a number, to find a limit's slope
 _NEXT = "#next"  # the input's value at the next point of a line
-_partial = cache(partial)
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ def values_and_slopes(expr: Expr, points: Points, names: Sequence[str]) -> tuple
         operands = [value for value, _ in args]
         letters = dict(zip(OPERANDS, operands, strict=False), y=OPERATORS[node.name].apply(*operands))
         terms = [
-            np.where(slope == 0, 0, evaluate(_partial(node.name, side), letters) * slope)
+            np.where(slope == 0, 0, evaluate(partial(node.name, side), letters) * slope)
             for side, (_, slope) in enumerate(args)
             if slope is not None
         ]

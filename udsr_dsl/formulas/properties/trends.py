@@ -5,7 +5,6 @@ One pass settles the sign and the monotonicity of most laws, where a search for 
 
 from __future__ import annotations
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,6 @@ from udsr_dsl.expression.operators import JUMPS
 from udsr_dsl.expression.records import OPERANDS
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, fold
 from udsr_dsl.formulas.properties.intervals import Arithmetic, Boxes, Interval, enclose
-
-_partial = cache(partial)
 
 
 class Outline(NamedTuple):
@@ -44,7 +41,7 @@ def outline(expr: Expr, box: Boxes, outward: bool) -> Outline:
 
         trends: dict[str, int] = {}
         for side, arg in enumerate(args):
-            slope = ONE if node.name in JUMPS else _partial(node.name, side)  # every jump is upward
+            slope = ONE if node.name in JUMPS else partial(node.name, side)  # every jump is upward
             sign = sign_of(fold(slope, letter, arithmetic.apply)) if arg.trends else 0
             for name, trend in arg.trends.items():
                 trends[name] = sign * trend if trends.get(name, sign * trend) == sign * trend else 0

@@ -14,7 +14,18 @@ import scipy  # its parts load on first use
 
 from udsr_dsl.expression.plain_form import plainly
 from udsr_dsl.expression.printing import to_text
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, is_numeric, substitute, walk
+from udsr_dsl.expression.tree import (
+    Apply,
+    Expr,
+    Number,
+    Symbol,
+    call,
+    evaluate,
+    exchanged,
+    is_numeric,
+    substitute,
+    walk,
+)
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.orthogonal import unit_scaled
@@ -23,7 +34,7 @@ from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.structure import terms_of
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
 from udsr_dsl.formulas.results.conversion import Quantity
-from udsr_dsl.formulas.results.plain_numbers import exchanged, written_by_user
+from udsr_dsl.formulas.results.plain_numbers import written_by_user
 from udsr_dsl.formulas.results.result import Snapped
 from udsr_dsl.formulas.results.uncertainty import Uncertainty, uncertainty
 from udsr_dsl.language.bound import BoundSpec, Hole, Kind

@@ -3,21 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, is_numeric, walk
+from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, exchanged, is_numeric, walk
 from udsr_dsl.formulas.fitting.description_length import is_arithmetic
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
 from udsr_dsl.formulas.fitting.token_tables import written_token
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Hole, Kind
-
-
-def exchanged(expr: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
-    """With the outermost parts exchanged for which `change` has something."""
-    if (new := change(expr)) is not None or not isinstance(expr, Apply):
-        return new or expr
-    return Apply(expr.name, tuple(exchanged(arg, change) for arg in expr.args), expr.span)
 
 
 def worked_out(printed: Expr, params: Collection[float]) -> Expr:

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from udsr_dsl.expression.tree import Expr, Number, Symbol, inputs_of, substitute
+from udsr_dsl.expression.tree import Expr, Number, Symbol, exchanged, inputs_of, substitute
 from udsr_dsl.family.digits import digits_for
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.results.exports.signature import Entry, Symbolic
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.keeping import printed_like
-from udsr_dsl.formulas.results.plain_numbers import exchanged
 from udsr_dsl.formulas.results.result import Constant
 from udsr_dsl.formulas.space.printed import demands_of
 from udsr_dsl.language.bound import BoundSpec

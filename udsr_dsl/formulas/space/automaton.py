@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import fault
 from udsr_dsl.formulas.space.subtree_rules import FrameRules
 from udsr_dsl.language.bound import Token
 from udsr_dsl.language.rules import primitives as r
@@ -146,7 +146,7 @@ def _contexts(
         if len(contexts) > MAX_CONTEXTS:
             message = f"the nesting rules tell apart more than {MAX_CONTEXTS:,} kinds of place in a formula"
             hint = "join rules into sets: `no nested sin, cos, exp` is one rule instead of three"
-            raise SpecError(Diagnostic("too-many-contexts", message, rules.source(rules.bans[-1]).span, hint))
+            raise fault("too-many-contexts", message, rules.source(rules.bans[-1]).span, hint)
         first.append([-1] * len(tokens))
         following.append([0] * len(tokens))
         for t in range(len(tokens)):

@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import fault
 from udsr_dsl.language.bound import BoundSpec, Production
+from udsr_dsl.language.graphs import shortest_trees
 from udsr_dsl.language.rules.primitives import MAX_LENGTH
 
 START = 1  # the state in which the model awaits its first hole; 0 is the dead state
+_NEVER = MAX_LENGTH + 1  # tokens, of a nonterminal that cannot end within any formula
 _MOST_STEPS = 1_000_000  # states times verdicts
 
 State = tuple[frozenset[Production], int]
@@ -51,7 +53,7 @@ def compile_grammar(spec: BoundSpec, holes: Sequence[range]) -> GrammarTables:
             if len(states) * len(verdicts) > _MOST_STEPS:
                 span = next(hole.grammar.span for hole in spec.holes if hole.grammar)
                 message, hint = "this grammar is too ambiguous to compile", "use fewer overlapping rules"
-                raise SpecError(Diagnostic("grammar-size", message, span, hint))
+                raise fault("grammar-size", message, span, hint)
             wanted = {p.children[done] for p in viable}
             if state not in seen:
                 by_token: dict[int, list[Production]] = defaultdict(list)
@@ -64,7 +66,8 @@ def compile_grammar(spec: BoundSpec, holes: Sequence[range]) -> GrammarTables:
                     resume[state, verdict] = number(
                         [p for p in viable if p.children[done] in matched], done + 1
                     )
-    shortest = _shortest(productions)
+    sizes = shortest_trees([(p.left, p.children) for p in productions])
+    shortest = defaultdict(lambda: _NEVER, {left: min(size, _NEVER) for left, size in sizes.items()})
 
     def owed(viable: frozenset[Production], start: int, end: int | None) -> int:
         return min((sum(shortest[child] for child in p.children[start:end]) for p in viable), default=0)
@@ -79,29 +82,17 @@ def compile_grammar(spec: BoundSpec, holes: Sequence[range]) -> GrammarTables:
 
 
 def _productions(spec: BoundSpec, holes: Sequence[range]) -> tuple[list[Production], Production]:
-    """Those of all holes, renumbered, and one for the model. A hole without a grammar takes any tree."""
+    """Those of all holes, renumbered, and one for the model."""
     productions: list[Production] = []
     starts: list[int] = []
     for hole, tokens in zip(spec.holes, holes, strict=True):
         start = 1 + max((p.left for p in productions), default=-1)
-        free = [Production(0, t, (0,) * token.arity) for t, token in enumerate(hole.tokens)]
-        for p in hole.grammar.productions if hole.grammar else free:
+        for p in hole.productions:
             productions.append(
                 Production(start + p.left, tokens[p.token], tuple(start + c for c in p.children))
             )
         starts.append(start)
     return productions, Production(-1, len(spec.tokens), tuple(starts))
-
-
-def _shortest(productions: Sequence[Production]) -> dict[int, int]:
-    shortest: dict[int, int] = defaultdict(lambda: MAX_LENGTH + 1)
-    improved = True
-    while improved:
-        improved = False
-        for p in productions:
-            if (size := 1 + sum(shortest[child] for child in p.children)) < shortest[p.left]:
-                shortest[p.left], improved = size, True
-    return shortest
 
 
 def _dense(entries: dict[tuple[int, int], int], shape: tuple[int, int]) -> np.ndarray:

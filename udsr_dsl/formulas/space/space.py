@@ -11,7 +11,7 @@ from operator import or_
 
 import numpy as np
 
-from udsr_dsl.errors import Diagnostic, Span, SpecError
+from udsr_dsl.errors import Diagnostic, Span, SpecError, fault
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.space import automaton, sampling, stepper
 from udsr_dsl.formulas.space.grammar_automaton import compile_grammar
@@ -160,7 +160,7 @@ class Space:
                 f"only {drawn.size:,} of {count:,} formulas could be drawn: nearly every draw is a dead end"
             )
             hint = "allow more tokens with `length`, or loosen the counts"
-            raise SpecError(Diagnostic("dead-ends", message, self.spec.holes[0].library_span, hint))
+            raise fault("dead-ends", message, self.spec.holes[0].library_span, hint)
         return drawn
 
     def trace(self, expressions: Population) -> sampling.Trace:

@@ -30,12 +30,12 @@ from udsr_dsl.language.rules.kinds import Rule
 from udsr_dsl.language.settings import Stop
 from udsr_dsl.language.syntax.nodes import (
     Alternative,
-    ColumnLine,
     HoldoutLine,
     Program,
     RuleLine,
     SetLine,
     Word,
+    has_role,
 )
 
 _ROLES = ("target", "input", "ignore", "sigma")
@@ -149,11 +149,7 @@ def _resolve(program: Program, inputs: Sequence[Column], faults: Faults) -> Kern
 
 def _untied(program: Program) -> Program:
     """Units only label a kernel's columns, so one on the target does not call for one on every input."""
-    lines = [
-        line._replace(role="input") if isinstance(line, ColumnLine) and line.role == "target" else line
-        for line in program.statements
-    ]
-    return replace(program, inherited=(), own=tuple(lines))
+    return program.rewritten(lambda line: line._replace(role="input") if has_role(line, "target") else line)
 
 
 def _sets(program: Program, inputs: Sequence[str]) -> dict[str, Sequence[str]]:

@@ -8,7 +8,7 @@ from itertools import count
 from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.operators import OPERATORS
-from udsr_dsl.expression.tree import Apply, Definition, Expr, Number, Symbol, walk
+from udsr_dsl.expression.tree import Apply, Definition, Expr, Number, Symbol, is_call, walk
 from udsr_dsl.language.checking.measures import Measures
 from udsr_dsl.language.checking.scope import Role, Scope
 from udsr_dsl.language.syntax.nodes import is_hole, named_nodes
@@ -118,11 +118,7 @@ class Analysis:
         return fault("unit-clash", f"the units clash: {message}", span, hint, *related)
 
     def _is_fitted_power(self, node: Expr) -> bool:
-        return (
-            isinstance(node, Apply)
-            and node.name == "^"
-            and any(map(self._is_fitted, named_nodes(node.args[1])))
-        )
+        return is_call(node, "^") and any(map(self._is_fitted, named_nodes(node.args[1])))
 
     def _is_fitted(self, node: Symbol | Apply) -> bool:
         return node.name == "CONST" or is_hole(node.name) or self._scope.roles.get(node.name) is Role.PARAM

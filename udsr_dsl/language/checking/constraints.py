@@ -10,29 +10,27 @@ from udsr_dsl.language.checking.scope import Role, Scope
 from udsr_dsl.language.faults import AlreadyReported, Faults, each, listing, suggest
 from udsr_dsl.language.rules.kinds import Rule
 from udsr_dsl.language.syntax.constraints import ANY
-from udsr_dsl.language.syntax.nodes import Block, Program, RuleLine, SetLine, Use, heading_of
+from udsr_dsl.language.syntax.nodes import Block, Program, RuleLine, SetLine, Use, heading_of, items_of
 
 
 def merge_rules(blocks: Sequence[Block], scope: Scope, faults: Faults) -> tuple[Rule, ...]:
     present: dict[Rule, Rule] = {}
-    for block in blocks:
-        for line in block.items:
-            assert isinstance(line, RuleLine)
-            with faults.gathering():
-                sides = [frozenset(names) for names in each(scope.tokens, line.sides)]
-                rule = line.kind.of(sides, line.sides, line.numbers, span=line.span, text=line.text)
-                if block.change == "-=":
-                    if not (named := [key for key in present if _names(rule.canonical, key)]):
-                        raise _absent(rule, present.values(), scope)
-                    present = {key: kept for key, kept in present.items() if key not in named}
-                    continue
-                if ANY in line.numbers:
-                    examples = " or ".join(f"`{example}`" for example in line.kind.forms.values())
-                    hint = f"it reads like {examples}. Only `constraints -=` may leave the numbers out"
-                    raise fault("syntax", "this rule is not complete", line.span, hint)
-                if rule.replaces:
-                    present = {key: kept for key, kept in present.items() if type(kept) is not type(rule)}
-                present[rule.canonical] = rule
+    for block, line in items_of(blocks):
+        with faults.gathering():
+            sides = [frozenset(names) for names in each(scope.tokens, line.sides)]
+            rule = line.kind.of(sides, line.sides, line.numbers, span=line.span, text=line.text)
+            if block.change == "-=":
+                if not (named := [key for key in present if _names(rule.canonical, key)]):
+                    raise _absent(rule, present.values(), scope)
+                present = {key: kept for key, kept in present.items() if key not in named}
+                continue
+            if ANY in line.numbers:
+                examples = " or ".join(f"`{example}`" for example in line.kind.forms.values())
+                hint = f"it reads like {examples}. Only `constraints -=` may leave the numbers out"
+                raise fault("syntax", "this rule is not complete", line.span, hint)
+            if rule.replaces:
+                present = {key: kept for key, kept in present.items() if type(kept) is not type(rule)}
+            present[rule.canonical] = rule
     return tuple(present.values())
 
 

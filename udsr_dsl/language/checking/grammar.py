@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from udsr_dsl.errors import Span, SpecError, fault
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, number_name
+from udsr_dsl.expression.tree import Apply, Expr, Symbol, name_of
 from udsr_dsl.language.bound import Grammar, Production, Token
 from udsr_dsl.language.checking.library import Library, outside_hole
 from udsr_dsl.language.checking.scope import FUNCTIONS, LEAVES, Role, Scope
 from udsr_dsl.language.faults import AlreadyReported, each, listing, suggest
+from udsr_dsl.language.graphs import reachable, shortest_trees
 from udsr_dsl.language.limits import MAX_NONTERMINALS, MAX_PRODUCTIONS
 from udsr_dsl.language.syntax.nodes import Alternative, Block, Word, items_of, named_nodes
 
@@ -70,7 +71,7 @@ def check_grammar(alternatives: Sequence[Alternative], span: Span, library: Libr
     each(check_left, lefts.values())
     each(check_right, alternatives)
     needs = [(one.left.text, lefts.keys() & (n.name for n in named_nodes(one.right))) for one in alternatives]
-    ending = _ending(needs)
+    ending = shortest_trees(needs)
     if endless := [left for name, left in reversed(lefts.items()) if name not in ending]:
         # Blame one that leads back to itself, and not those that only wait for it.
         left = next((one for one in endless if any(one.text == a and a in b for a, b in needs)), endless[0])
@@ -104,14 +105,6 @@ def _too_large(span: Span) -> SpecError:
     return fault("too-large", message, span, hint)
 
 
-def _ending(needs: Sequence[tuple[object, Collection[object]]]) -> set[object]:
-    """The nonterminals that derive a finite tree, given what each alternative needs."""
-    ending: set[object] = set()
-    while found := {left for left, needed in needs if left not in ending and ending.issuperset(needed)}:
-        ending |= found
-    return ending
-
-
 class _Builder:
     def __init__(self, library: Library, tokens: list[Token], span: Span, strict: bool) -> None:
         self.rights: dict[Expr, list[_Right]] = {}
@@ -136,7 +129,7 @@ class _Builder:
         self.rights[left] += [(token, children) for token in self._positions(right, alternative)]
 
     def _positions(self, node: Expr, alternative: Alternative) -> list[int]:
-        name = number_name(node.value) if isinstance(node, Number) else node.name
+        name = name_of(node)
         span, frame = node.span or alternative.span, self._library.frame
         if self._strict and name in frame.hidden:
             raise outside_hole(name, span)
@@ -154,9 +147,7 @@ class _Builder:
 
     def closed(self, left: Expr) -> list[_Right]:
         """Its own right sides, and those of every nonterminal that it can become."""
-        reached = [left]
-        for one in reached:
-            reached += [other for other in dict.fromkeys(self.aliases.get(one, ())) if other not in reached]
+        reached = reachable([left], lambda one: self.aliases.get(one, ()))
         return list(dict.fromkeys(right for one in reached for right in self.rights[one]))
 
 
@@ -175,7 +166,7 @@ def compile_grammar(
     rights = {left: builder.closed(left) for left in builder.rights}
     if sum(map(len, rights.values())) > MAX_PRODUCTIONS:
         raise _too_large(span)
-    ending = _ending([(left, children) for left in rights for _, children in rights[left]])
+    ending = shortest_trees([(left, children) for left in rights for _, children in rights[left]])
     start = alternatives[0].left
     if Symbol(start.text) not in ending:
         message = f"`{start.text}` gives no formula of only: {listing(library.frame.leaves)}"
@@ -185,7 +176,7 @@ def compile_grammar(
     productions = []
     for number, left in enumerate(order):
         for token, children in rights[left]:
-            if ending.issuperset(children):
+            if all(child in ending for child in children):
                 order += [child for child in dict.fromkeys(children) if child not in order]
                 productions.append(Production(number, token, tuple(map(order.index, children))))
     return Grammar(tuple(productions), span)

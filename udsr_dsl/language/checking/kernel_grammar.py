@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, walk
 from udsr_dsl.language.faults import AlreadyReported, each, listing, suggest
+from udsr_dsl.language.graphs import reachable, shortest_trees
 from udsr_dsl.language.limits import MAX_CHARACTERS, MAX_NONTERMINALS, MAX_PRODUCTIONS
 from udsr_dsl.language.syntax import notation
 from udsr_dsl.language.syntax.nodes import Alternative
@@ -133,9 +133,7 @@ class _Builder:
         return self.numbers[part]
 
     def closed(self, left: int) -> tuple[Production, ...]:
-        reached = [left]
-        for one in reached:
-            reached += [other for other in dict.fromkeys(self.aliases.get(one, ())) if other not in reached]
+        reached = reachable([left], lambda one: self.aliases.get(one, ()))
         return tuple(dict.fromkeys(production for one in reached for production in self.own[one]))
 
 
@@ -160,24 +158,12 @@ def compile_kernel_grammar(
     productions = tuple(map(builder.closed, range(len(builder.own))))
     if sum(map(len, productions)) > MAX_PRODUCTIONS:
         raise _too_large(span)
-    shortest = _shortest(productions)
-    for name in (name for name, length in zip(names, shortest, strict=False) if length == math.inf):
+    shortest = shortest_trees([(left, one.children) for left, own in enumerate(productions) for one in own])
+    for name in (name for left, name in enumerate(names) if left not in shortest):
         hint = f"add an alternative that ends in base kernels, as in `{name} -> ... | SE`"
         endless = fault("bad-grammar", f"`{name}` never ends in a kernel", lefts[name], hint)
         raise AlreadyReported() if name in unread else endless
     lines = [
         f"{name} -> {' | '.join(a.span.text for a in alternatives if a.left.text == name)}" for name in names
     ]
-    return KernelGrammar(productions, tuple(map(int, shortest)), tuple(lines), span)
-
-
-def _shortest(productions: Sequence[Sequence[Production]]) -> list[float]:
-    lengths = [math.inf] * len(productions)
-    while True:
-        found = [
-            min((1 + sum(lengths[child] for child in one.children) for one in own), default=math.inf)
-            for own in productions
-        ]
-        if found == lengths:
-            return lengths
-        lengths = found
+    return KernelGrammar(productions, tuple(size for _, size in sorted(shortest.items())), tuple(lines), span)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from udsr_dsl.errors import Span, fault
-from udsr_dsl.expression.tree import Expr, Symbol, walk
+from udsr_dsl.expression.tree import Expr, Symbol, inputs_of
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Param
 from udsr_dsl.language.checking.declarations import Declared
 from udsr_dsl.language.faults import Faults
@@ -22,7 +22,7 @@ def idle_notes(spec: BoundSpec) -> list[str]:
     formulas += [value for one in spec.properties for value in vars(one).values() if isinstance(value, Expr)]
     formulas += [definition.body for definition in spec.definitions.values()]
     formulas += [term for token in spec.tokens for term in (Symbol(token.name), *token.basis)]
-    used = {node.name for formula in formulas for node in walk(formula) if isinstance(node, Symbol)}
+    used = {name for formula in formulas for name in inputs_of(formula)}
     advice = "is not used: it stands nowhere in the model, and a hole sees only its arguments."
     return [f"The param `{param.name}` {advice}" for param in spec.params if param.name not in used]
 

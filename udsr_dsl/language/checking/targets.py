@@ -5,7 +5,7 @@ Targets stay in one part if their models share a param or a hole, or if a line o
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from udsr_dsl.errors import fault
@@ -15,6 +15,7 @@ from udsr_dsl.language.checking.columns import check_columns
 from udsr_dsl.language.checking.holes import check_hole_names
 from udsr_dsl.language.checking.scope import declare
 from udsr_dsl.language.faults import Faults, listing, suggest
+from udsr_dsl.language.graphs import reachable
 from udsr_dsl.language.limits import MAX_TARGETS
 from udsr_dsl.language.syntax.mentions import names_within
 from udsr_dsl.language.syntax.nodes import (
@@ -29,6 +30,7 @@ from udsr_dsl.language.syntax.nodes import (
     ParamLine,
     Program,
     Statement,
+    has_role,
     is_hole,
     is_standing_linear,
     items_of,
@@ -124,10 +126,7 @@ class _Sharing:
 
     def reached(self, *nodes: object) -> set[str]:
         """Names, and those in the declarations that they name."""
-        found, pending = list(names_within(nodes)), dict(self._declared)
-        for name in found:
-            found += names_within(pending.pop(name, ()))
-        return set(found)
+        return set(reachable(names_within(nodes), lambda name: names_within(self._declared.get(name, ()))))
 
     def _claimed(self, line: EquationLine) -> set[str]:
         holes, program = set(_holes(line)), self._program
@@ -171,23 +170,17 @@ def with_distinct_linears(program: Program) -> Program:
         linears = {names[old]: linear for old, linear in line.linears.items()}
         renamed[id(line)] = line._replace(right=write_out(line.right, calls), linears=linears)
         count += len(names)
-    return _rewritten(program, renamed)
-
-
-def _rewritten(program: Program, changes: Mapping[int, Statement | None]) -> Program:
-    def lines(old: Iterable[Statement]) -> tuple[Statement, ...]:
-        return tuple(filter(None, (changes.get(id(line), line) for line in old)))
-
-    return replace(program, inherited=lines(program.inherited), own=lines(program.own))
+    return program.rewritten(lambda line: renamed.get(id(line), line))
 
 
 def _part(program: Program, targets: Sequence[str], sharing: _Sharing) -> Program:
-    program = _rewritten(program, {id(line): _own(line, targets, sharing) for line in program.statements})
-    program = _rewritten(program, dict.fromkeys(map(id, _foreign(program, targets, sharing))))
+    program = program.rewritten(lambda line: _own(line, targets, sharing))
+    foreign = set(map(id, _foreign(program, targets, sharing)))
+    program = program.rewritten(lambda line: None if id(line) in foreign else line)
     by_group = any(line.per_group for line in program.each(ParamLine))
     was_needed = any(line.per_group for line in sharing.params.values())
     if was_needed and not (by_group or any(line.by_group for line in program.each(HoldoutLine))):
-        return _rewritten(program, {id(line): _ignored(line) for line in program.column_lines("group")})
+        return program.rewritten(lambda line: _ignored(line) if has_role(line, "group") else line)
     return program
 
 
@@ -201,7 +194,7 @@ def _own(line: Statement, targets: Collection[str], sharing: _Sharing) -> Statem
     def applies(concerned: Sequence[str]) -> bool:
         return not concerned or concerned[0] in targets
 
-    if isinstance(line, ColumnLine) and line.role in ("target", "sigma"):
+    if has_role(line, "target", "sigma"):
         return line if applies(sharing.targets_of(line.of or line.name)) else _ignored(line)
     if isinstance(line, EquationLine):
         return line if applies(sharing.targets_of(line)) else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from udsr_dsl.expression.operators import NAMED_POWERS
-from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, is_numeric, number_name
+from udsr_dsl.expression.tree import Apply, Expr, Number, evaluate, is_numeric, name_of, number_name
 
 Names = frozenset[str]
 
@@ -39,8 +39,7 @@ class Tree(NamedTuple):
 
 def as_tokens(expr: Expr) -> Tree:
     """Each node is the one token of its name."""
-    name = number_name(expr.value) if isinstance(expr, Number) else expr.name
-    return Tree((name,), tuple(map(as_tokens, expr.args)) if isinstance(expr, Apply) else ())
+    return Tree((name_of(expr),), tuple(map(as_tokens, expr.args)) if isinstance(expr, Apply) else ())
 
 
 def as_printed(expr: Expr) -> Tree:

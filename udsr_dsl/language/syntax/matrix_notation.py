@@ -13,7 +13,7 @@ from udsr_dsl.language.syntax import notation
 from udsr_dsl.language.syntax.nodes import Alternative
 from udsr_dsl.language.syntax.parse_errors import parse_or_explain
 from udsr_dsl.language.syntax.parser import Node
-from udsr_dsl.language.syntax.scanner import BREAK, NAME, SIGN, Lexeme, covering, scan, touching
+from udsr_dsl.language.syntax.scanner import BREAK, NAME, SIGN, Lexeme, merged, scan
 
 _LETTER = re.compile("exp|[GMBC]")
 _OPERATORS = {"binary": "+", "matrix_times": "*", "elementwise": ".*", "transpose": "'", "exponential": "exp"}
@@ -22,14 +22,13 @@ _OPERATORS = {"binary": "+", "matrix_times": "*", "elementwise": ".*", "transpos
 def parsed(lexemes: Sequence[Lexeme], start: str) -> Node:
     """In a structure `GM'` is three lexemes. In a rule or a set, `M'` and `.*` each name a token."""
     is_structure = start in ("matrix_production", "structure")
-    joined: list[Lexeme] = []
-    for lexeme in lexemes:
-        text = joined[-1].text + lexeme.text if joined and touching(joined[-1].span, lexeme.span) else ""
-        if text == ".*" or (text in ("M'", "B'", "C'") and not is_structure):
-            joined[-1] = Lexeme(SIGN if is_structure else NAME, text, covering(joined[-1].span, lexeme.span))
-        else:
-            joined += _letters(lexeme) if is_structure and lexeme.kind == NAME else [lexeme]
-    return parse_or_explain(joined, start)
+
+    def merge(last: Lexeme, text: str) -> tuple[str, str] | None:
+        is_one = (text := last.text + text) == ".*" or (text in ("M'", "B'", "C'") and not is_structure)
+        return (SIGN if is_structure else NAME, text) if is_one else None
+
+    parts = (_letters(one) if is_structure and one.kind == NAME else [one] for one in merged(lexemes, merge))
+    return parse_or_explain([lexeme for part in parts for lexeme in part], start)
 
 
 def _letters(word: Lexeme) -> Iterator[Lexeme]:

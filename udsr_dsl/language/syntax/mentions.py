@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, walk
+from udsr_dsl.language.graphs import reachable
 from udsr_dsl.language.syntax.nodes import (
     Alternative,
     BasisLine,
@@ -99,10 +100,7 @@ def names_within(node: object) -> set[str]:
 
 def _with_members(names: set[str], program: Program) -> set[str]:
     sets = {line.name.text: line.members for line in program.each(SetLine)}
-    found = list(names)
-    for name in found:
-        found += [member.text for member in sets.pop(name, ())]
-    return set(found)
+    return set(reachable(names, lambda name: (member.text for member in sets.get(name, ()))))
 
 
 def _nonterminals(program: Program) -> set[str]:

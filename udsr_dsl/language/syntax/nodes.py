@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeGuard, TypeVar
 
 from udsr_dsl.errors import Span
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, walk
@@ -312,6 +312,10 @@ def heading_of(line: Statement) -> Word:
     )
 
 
+def has_role(line: Statement, *roles: str) -> TypeGuard[ColumnLine]:
+    return isinstance(line, ColumnLine) and line.role in roles
+
+
 def starts_afresh(line: Statement) -> bool:
     """Whether this statement declines the library and rules that a spec without `use` would get."""
     return isinstance(line, Block) and (
@@ -360,20 +364,22 @@ class Program:
     def equation_lines(self, keyword: str) -> list[EquationLine]:
         return [line for line in self.each(EquationLine) if line.keyword == keyword]
 
+    def rewritten(self, change: Callable[[Statement], Statement | None]) -> Program:
+        """With each statement as `change` has it, or without it for None."""
+        inherited, own = (tuple(filter(None, map(change, lines))) for lines in (self.inherited, self.own))
+        return replace(self, inherited=inherited, own=own)
 
-def with_column(program: Program, role: str, header: str) -> Program:
-    """Give a role to a column that the caller supplies, whatever the spec says of it.
 
-    The spec's own column of that role keeps its name and unit. Otherwise `header` is the name too.
+def with_column(program: Program, role: str, header: str, name: str | None = None) -> Program:
+    """Give a role to a column that the caller supplies. One that the spec declares keeps its name and unit.
+
+    Without a `name`, it is whichever column has that role, or else a new one that is named by its header.
     """
 
-    def moved(lines: Sequence[Statement]) -> tuple[Statement, ...]:
-        return tuple(
-            line._replace(header=header) if isinstance(line, ColumnLine) and line.role == role else line
-            for line in lines
-        )
+    def is_it(line: Statement) -> TypeGuard[ColumnLine]:
+        return has_role(line, role) and name in (None, line.name.text)
 
-    if program.column_lines(role):
-        return replace(program, inherited=moved(program.inherited), own=moved(program.own))
-    added = ColumnLine(role, Word(header, program.start), header, program.start)
+    if any(map(is_it, program.statements)):
+        return program.rewritten(lambda line: line._replace(header=header) if is_it(line) else line)
+    added = ColumnLine(role, Word(name or header, program.start), header, program.start)
     return replace(program, own=(*program.own, added))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from udsr_dsl.errors import Span, fault
@@ -51,6 +51,17 @@ def covering(first: Span, last: Span) -> Span:
 
 def touching(left: Span, right: Span) -> bool:
     return left.line == right.line and left.end == right.column
+
+
+def merged(lexemes: Iterable[Lexeme], merge: Callable[[Lexeme, str], tuple[str, str] | None]) -> list[Lexeme]:
+    """`merge` gets a lexeme and the text that touches it, and gives a kind and a text if the two are one."""
+    found: list[Lexeme] = []
+    for lexeme in lexemes:
+        if found and touching(found[-1].span, lexeme.span) and (one := merge(found[-1], lexeme.text)):
+            found[-1] = Lexeme(*one, covering(found[-1].span, lexeme.span))
+        else:
+            found.append(lexeme)
+    return found
 
 
 def scan(text: str, file: str) -> Iterator[Lexeme]:

@@ -15,7 +15,7 @@ from udsr_dsl.language.syntax.nodes import Block, HoleBlock, Statement, Use, Wor
 from udsr_dsl.language.syntax.parse_errors import parse_or_explain
 from udsr_dsl.language.syntax.parser import Node, grammar_folder
 from udsr_dsl.language.syntax.readers import BLOCKS, STATEMENTS
-from udsr_dsl.language.syntax.scanner import NAME, SIGN, Lexeme, Line, covering, outline, touching
+from udsr_dsl.language.syntax.scanner import NAME, SIGN, Lexeme, Line, merged, outline
 
 _IN_A_HOLE = ("library", "constraints", "grammar")
 _OF_DYNAMICS = ("time", "state", "hidden", "initial", "conserved")
@@ -103,7 +103,7 @@ class StatementReader:
 
     def _parsed(self, lexemes: Sequence[Lexeme], start: str) -> Node:
         as_matrices = self._of_matrices and start != "columns"
-        lexemes = _with_primes(lexemes) if self._of_dynamics else lexemes
+        lexemes = merged(lexemes, _primed) if self._of_dynamics else lexemes
         node = (matrix_notation.parsed if as_matrices else parse_or_explain)(lexemes, start)
         if node.kind in _OF_DYNAMICS and not self._of_dynamics:
             message = f"`{node.kind}` belongs to differential equations"
@@ -111,16 +111,9 @@ class StatementReader:
         return node
 
 
-def _with_primes(lexemes: Sequence[Lexeme]) -> list[Lexeme]:
+def _primed(name: Lexeme, text: str) -> tuple[str, str] | None:
     """`x'` and `x''` are names."""
-    joined: list[Lexeme] = []
-    for lexeme in lexemes:
-        last = joined[-1] if joined and joined[-1].kind == NAME else None
-        if last and lexeme.text in ("'", "′", "’") and touching(last.span, lexeme.span):
-            joined[-1] = Lexeme(NAME, f"{last.text}'", covering(last.span, lexeme.span))
-        else:
-            joined.append(lexeme)
-    return joined
+    return (NAME, f"{name.text}'") if name.kind == NAME and text in ("'", "′", "’") else None
 
 
 @lru_cache(maxsize=16)
@@ -137,11 +130,5 @@ def _built_in(text: str, file: str, of_matrices: bool) -> tuple[Statement, ...]:
 
 def with_priors(lexemes: Sequence[Lexeme]) -> list[Lexeme]:
     """`+-` is one sign in a `param` line. Anywhere else it adds a negative number."""
-    joined: list[Lexeme] = []
-    for lexeme in lexemes:
-        last = joined[-1] if joined and joined[0].text == "param" else None
-        if last and (last.text, lexeme.text) == ("+", "-") and touching(last.span, lexeme.span):
-            joined[-1] = Lexeme(SIGN, "+-", covering(last.span, lexeme.span))
-        else:
-            joined.append(lexeme)
-    return joined
+    is_param = bool(lexemes) and lexemes[0].text == "param"
+    return merged(lexemes, lambda last, text: (SIGN, "+-") if is_param and last.text + text == "+-" else None)

@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import fault
 from udsr_dsl.family.record import reading
 from udsr_dsl.runs.families import family_named
-from udsr_dsl.runs.files import PARTIAL, write_atomically
+from udsr_dsl.runs.files import PARTIAL, write_atomically, writing
 from udsr_dsl.runs.folder import Folder
 from udsr_dsl.runs.report.figures import MARK
 from udsr_dsl.runs.report.page import OPENING, page
 
+_ELSEWHERE = "choose another place with `{}`"
 _LARGEST = 1 << 24  # bytes that are read of a file in the way; a PDF names its creator near its end
 
 
 def write_report(folder: Folder, path: Path, figures: Path | None = None) -> None:
     """The folder `figures` also gets each figure as SVG and as PDF."""
     result, files = folder.result(), dict[str, bytes]()
-    with _writing(path, "--out"):
+    with writing(path, _ELSEWHERE.format("--out")):
         (target := _resolved(path)).parent.stat()
         _require_free(target, "--out", lambda content: content.startswith(OPENING.encode()))
         with reading(folder.path):
             text = page(folder.manifest, family_named(folder.manifest.family).sections(result), files)
     if figures:
-        with _writing(figures, "--figures"):
+        with writing(figures, _ELSEWHERE.format("--figures")):
             figures.mkdir(exist_ok=True)
             for name in files:
                 _require_free(
@@ -35,21 +35,12 @@ def write_report(folder: Folder, path: Path, figures: Path | None = None) -> Non
                 )
             for name, content in files.items():
                 write_atomically(_resolved(figures / name), content)
-    with _writing(path, "--out"):
+    with writing(path, _ELSEWHERE.format("--out")):
         write_atomically(target, text.encode(errors="backslashreplace"))
 
 
 def _resolved(path: Path) -> Path:
     return Path(os.path.realpath(path))
-
-
-@contextmanager
-def _writing(path: Path, flag: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        message, hint = f"cannot write {path}: {error.strerror}", f"choose another place with `{flag}`"
-        raise SpecError(Diagnostic("unwritable", message, hint=hint)) from None
 
 
 def _require_free(target: Path, flag: str, is_ours: Callable[[bytes], bool]) -> None:
@@ -62,4 +53,4 @@ def _require_free(target: Path, flag: str, is_ours: Callable[[bytes], bool]) -> 
                 if is_ours(content := file.read(_LARGEST)) or not (content or path == target):
                     continue
         message = f"{path} exists and is not a report, so it is not overwritten"
-        raise SpecError(Diagnostic("file-exists", message, hint=f"name a new place with `{flag}`"))
+        raise fault("file-exists", message, hint=f"name a new place with `{flag}`")

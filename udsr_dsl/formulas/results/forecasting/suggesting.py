@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from udsr_dsl.errors import Diagnostic, SpecError
+from udsr_dsl.errors import fault
 from udsr_dsl.formulas.results.forecasting.forecast import Forecast
 from udsr_dsl.formulas.results.forecasting.points import Points
 
@@ -63,7 +63,7 @@ def suggestions(forecasts: Sequence[Forecast], count: int) -> dict[str, np.ndarr
     """From a forecast for each target. A column for each input, and for a group that matters, by header."""
     if not (isinstance(count, int | np.integer) and 1 <= count <= _MOST):
         message = f"the number of rows must be a whole number from 1 to {_MOST:,}, not {count!r:.40}"
-        raise SpecError(Diagnostic("bad-option", message))
+        raise fault("bad-option", message)
     forecasts = [Forecast(one.contenders, one.evidence, _LENIENCY) for one in forecasts]
     columns, places = _candidates(forecasts)
     with np.errstate(all="ignore"):
@@ -71,7 +71,7 @@ def suggestions(forecasts: Sequence[Forecast], count: int) -> dict[str, np.ndarr
     picked, room = [], (defined := np.any([target.is_defined for target in targets], axis=0)) * 1.0
     if not defined.any():
         message, hint = "the formula is undefined all over the inputs' ranges", "check them in the spec"
-        raise SpecError(Diagnostic("no-suggestion", message, hint=hint))
+        raise fault("no-suggestion", message, hint=hint)
     for _ in range(count):
         picked.append(row := int(np.argmax(room * (sum(target.now() for target in targets) + _ANY_GAIN))))
         for target in targets:

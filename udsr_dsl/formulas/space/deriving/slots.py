@@ -76,8 +76,7 @@ class Slots:
         self._hole, self._rules, self._usable = hole, rules, usable
         self._in_defs: list[Slot] = []
         self._definitions, self.positive = definitions, positive
-        free = [Production(0, t, (0,) * token.arity) for t, token in enumerate(hole.tokens)]
-        productions = [p for p in (hole.grammar.productions if hole.grammar else free) if p.token in usable]
+        productions = [p for p in hole.productions if p.token in usable]
         self._lapsing = sum(1 << i for i, ban in enumerate(rules.bans) if ban.while_after is not None)
         self._slots: dict[tuple[int, int], Slot] = {}
         self._leaves: dict[int, Way] = {}
