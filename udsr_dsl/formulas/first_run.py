@@ -6,9 +6,7 @@ Should it fail, this one compiles them when it comes to them. A third would not 
 
 from __future__ import annotations
 
-import os
 import subprocess
-import sys
 from contextlib import suppress
 from typing import Any
 
@@ -25,6 +23,7 @@ from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.preparation import prepare
+from udsr_dsl.formulas.search.processes import call_elsewhere
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.spec import CheckedSpec, bind, read_spec
 from udsr_dsl.numerics.cache import is_worth_compiling_elsewhere
@@ -34,10 +33,9 @@ def prepare_with_kernels(spec: CheckedSpec, source: Any, jobs: int) -> tuple[Spa
     """As `prepare`. A fault in the data is reported without waiting for the compiler."""
     if not (jobs > 1 and is_worth_compiling_elsewhere(score) and _has_holes(spec)):
         return prepare(spec, source)
-    command, silent = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    silent = subprocess.DEVNULL
     try:
-        other = subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent, env=environment)
+        other = call_elsewhere(compile_fitting, stdin=silent, stdout=silent, stderr=silent)
     except OSError:
         return prepare(spec, source)
     with other:
@@ -77,7 +75,3 @@ def compile_fitting() -> None:
     scorer = Scorer(space, Problem(space.spec, Dataset({"x": x}, x**2), rng), rng)
     scorer.problem.trial.refit(Formula(Number(1), {}))
     scorer.screen(Population.of([[space.names.index("x")]], space.width))
-
-
-if __name__ == "__main__":
-    compile_fitting()

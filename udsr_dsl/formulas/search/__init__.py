@@ -1,1 +1,1 @@
-"""The search loop, and its islands in threads or on a cluster."""
+"""The search loop, and its islands in other processes or on a cluster."""

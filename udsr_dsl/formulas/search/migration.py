@@ -1,83 +1,104 @@
-"""How islands tell each other what they have found, and when to stop."""
+"""How the islands of one machine tell each other what they have found. The others talk only to the first."""
 
 from __future__ import annotations
 
 import math
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from udsr_dsl.formulas.components.archive import Finalist
-from udsr_dsl.formulas.components.budget import DECISIVE, Budget, Reason
+from udsr_dsl.formulas.components.archive import Archive, Finalist
+from udsr_dsl.formulas.components.budget import Budget, Reason
 from udsr_dsl.formulas.search.loop import Search
 
-_DELAY = 25_000  # evaluations; about two rounds, so that an island seldom waits for a slower one
+_INTERVAL = 2_000  # evaluations between messages, since a turn may take only a millisecond
+_DELAY = 60_000  # evaluations; a few rounds, so that an island seldom waits for a slower one
+_POLL = 0.02  # seconds between looks at the budget, while it waits
 
 
-class _Message(NamedTuple):
-    """`sent` counts the sender's evaluations. A `decisive` message ends the whole search."""
+class Message(NamedTuple):
+    """`evaluations` counts the sender's, since the islands parted."""
 
-    sender: int
-    sent: int
+    epoch: int
+    evaluations: int
     migrants: list[Finalist]
-    decisive: bool
+    misshapen: tuple[float, tuple[int, ...]]
+    last: bool
 
 
-class Migration:
-    """Messages arrive at once, and a decisive one sets `stop`, which stops every island where it is.
+class Neighbour:
+    """Another island during one epoch. `evaluations` are those that its messages have told of so far.
 
-    If it is `counted`, a message instead arrives when its reader's count of evaluations has passed the
-    sender's by a fixed delay. What an island reads then does not depend on how the threads are scheduled.
+    It has `reached` those of the last message that has arrived, whether or not that has been read.
     """
 
-    def __init__(self, islands: Sequence[Search], counted: bool) -> None:
-        self.stop = threading.Event()
-        self._islands, self._counted, self._changed = islands, counted, threading.Condition()
-        self._founders = list(islands[0].archive.front)
-        self._inboxes: list[list[_Message]] = [[] for _ in islands]
-        self._counts = [0.0] * len(islands)
+    def __init__(self, epoch: int, send: Callable[[Message], None]) -> None:
+        self._epoch, self._send = epoch, send
+        self._inbox, self._changed = deque[Message](), threading.Condition()
+        self._known: set[object] = set()
+        self.evaluations, self.reached = 0, 0.0
 
-    def run(self, number: int, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
-        """Search on one island, and exchange new finalists with the others after each turn."""
-        search = self._islands[number]
-        archive, origin, arrivals = search.archive, search.evaluations, self._founders
-        while True:
-            archive.adopt(arrivals)
-            known = list(archive.front)
-            reason = search.advance(budget, watch)
-            migrants = [new for new in archive.front if not any(new is old for old in known)]
-            self._send(_Message(number, search.evaluations - origin, migrants, reason in DECISIVE), reason)
-            if reason:
-                return reason
-            messages = self._receive(number)
-            arrivals = [migrant for message in messages for migrant in message.migrants]
-            if any(message.decisive for message in messages):
-                budget = replace(budget, ends=-math.inf)
+    @property
+    def ended(self) -> bool:
+        return self.reached == math.inf
 
-    def _send(self, message: _Message, ended: Reason | None) -> None:
+    def deliver(self, message: Message | None) -> None:
+        """From any thread. None means that the island is gone."""
         with self._changed:
-            self._counts[message.sender] = math.inf if ended else message.sent
-            for reader, inbox in enumerate(self._inboxes):
-                if reader != message.sender and (message.migrants or message.decisive):
-                    inbox.append(message)
-            if message.decisive and not self._counted:
-                self.stop.set()
-            self._changed.notify_all()
+            if message is None:
+                self.reached = math.inf
+            elif message.epoch == self._epoch:
+                self._inbox.append(message)
+                self.reached = math.inf if message.last else message.evaluations
+            self._changed.notify()
 
-    def _receive(self, reader: int) -> list[_Message]:
-        """The island that is furthest behind never waits, so the islands cannot all wait for each other."""
+    def wait(self, evaluations: float, budget: Budget) -> None:
+        """Until it has come so far, or has ended."""
         with self._changed:
-            due = math.inf
-            if self._counted:
-                due = self._counts[reader] - _DELAY
-                self._changed.wait_for(lambda: self.stop.is_set() or min(self._counts) >= due)
-            inbox = self._inboxes[reader]
-            self._inboxes[reader] = [message for message in inbox if message.sent >= due]
-        return sorted((message for message in inbox if message.sent < due), key=lambda m: m.sender)
+            while self.reached < evaluations and not budget.out_of_time:
+                self._changed.wait(_POLL)
 
-    def abandon(self) -> None:
-        """Stop every island, whether it is searching or waiting."""
-        with self._changed:
-            self.stop.set()
-            self._changed.notify_all()
+    def tell(self, archive: Archive, evaluations: int, last: bool) -> None:
+        finalists = {_key(one): one for one in (*archive.front, *archive.contenders)}
+        migrants = [one for key, one in finalists.items() if key not in self._known]
+        self._known = set(finalists)
+        self._send(Message(self._epoch, evaluations, migrants, archive.misshapen, last))
+
+    def hear(self, archive: Archive, before: float = math.inf) -> None:
+        """Take in the messages that it sent `before` so many evaluations."""
+        while self._inbox and self._inbox[0].evaluations < before:
+            message = self._inbox.popleft()
+            self.evaluations = message.evaluations
+            self._known.update(map(_key, message.migrants))
+            archive.adopt(message.migrants)
+            archive.misshapen = min(archive.misshapen, message.misshapen)
+
+
+def _key(finalist: Finalist) -> object:
+    """Adopting a finalist may polish it, which is no reason to send it back."""
+    return finalist.tokens, f"{finalist.loss:.3g}"
+
+
+def migrate(
+    search: Search, neighbours: Sequence[Neighbour], budget: Budget, watch: Callable[[], None] | None = None
+) -> Reason:
+    """Search, and exchange new finalists between turns.
+
+    Under a count alone, a message is read once the reader's count has passed the sender's by a fixed delay.
+    What an island reads then does not depend on which is faster, and the one that is behind never waits.
+    """
+    origin, told = search.evaluations, 0
+    while True:
+        reason = search.advance(budget, watch)
+        if (count := search.evaluations - origin) < told + _INTERVAL and not reason:
+            continue
+        told, due = count, count - _DELAY if budget.ends == math.inf else math.inf
+        for neighbour in neighbours:
+            neighbour.tell(search.archive, count, last=bool(reason))
+        if reason:
+            return reason
+        for neighbour in neighbours:
+            if due < math.inf:
+                neighbour.wait(due, budget)
+            neighbour.hear(search.archive, due)

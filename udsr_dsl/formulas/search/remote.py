@@ -16,39 +16,17 @@ from typing import Any
 
 import numpy as np
 
-from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.family.request import Workers
 from udsr_dsl.formulas.components.budget import DECISIVE, Budget, Reason
 from udsr_dsl.formulas.components.context import Seed
 from udsr_dsl.formulas.components.state import SearchState
-from udsr_dsl.formulas.fitting.problem import TRIAL_ROWS, Problem
-from udsr_dsl.formulas.fitting.scorer import Scorer
+from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.search.assignment import Assignment
 from udsr_dsl.formulas.search.islands import Islands
-from udsr_dsl.formulas.space.space import compile_space
-from udsr_dsl.language.bound import BoundSpec
-from udsr_dsl.numerics.likelihoods import Likelihood
 
 _STREAM = 3  # keeps the islands' random numbers apart from the others of the same seed
 _POLL, _RECOUNT = 0.02, 0.5  # seconds between looks at the tasks, and at the workers
 _GRACE, _LAST_GRACE = 3.0, 0.6  # seconds for stopped islands to report: after an epoch, and after the last
-
-
-@dataclass(frozen=True)
-class _Assignment:
-    """The problem on its trial rows. `whole` spans the rows on which required properties must hold."""
-
-    spec: BoundSpec
-    trial: Dataset
-    whole: Dataset
-    likelihood: Likelihood
-    seed: int
-
-    def scorer(self) -> Scorer:
-        """Every island draws the same rows, so that their losses compare."""
-        rng = np.random.default_rng(self.seed)
-        return Scorer(
-            compile_space(self.spec), Problem(self.spec, self.trial, rng, self.whole, self.likelihood), rng
-        )
 
 
 @dataclass(frozen=True)
@@ -61,13 +39,13 @@ class _Task:
     stop: str  # the name of a Dask event
 
 
-def _warm_up(assignment: _Assignment) -> None:
+def _warm_up(assignment: Assignment) -> None:
     """Import and compile all that a search needs, which is not search time."""
     with closing(Islands(assignment.scorer(), np.random.default_rng(0), 1)) as islands:
         islands.load_libraries()
 
 
-def _search(assignment: _Assignment, task: _Task) -> tuple[Reason, SearchState]:
+def _search(assignment: Assignment, task: _Task) -> tuple[Reason, SearchState]:
     ends = time.perf_counter() + task.seconds
     rng = np.random.default_rng([assignment.seed, _STREAM, *task.stream])
     with (
@@ -113,10 +91,7 @@ class RemoteIslands:
         self.islands = (counted and islands) or self._first or 1
 
     def assign(self, problem: Problem) -> None:
-        whole = problem.whole.subset(TRIAL_ROWS, np.random.default_rng(0))
-        self._assignment = _Assignment(
-            problem.spec, problem.trial.data, whole, problem.likelihood, self._seed
-        )
+        self._assignment = Assignment.of(problem, self._seed)
 
     @property
     def lost(self) -> bool:
