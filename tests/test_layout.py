@@ -31,7 +31,7 @@ LAYERS = {
         "numerics",
         "expression",
         "units",
-        "errors",
+        "errors cache",
     ],
     "formulas": ["*", "results", "search", "components", "fitting", "properties space"],
     "language": ["digest", "spec", "binding", "checking", "syntax", "bound matrix_forms", "rules", "*"],

@@ -3,15 +3,23 @@
 What this module exports is the public interface; the modules beneath it are not.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from udsr_dsl import old_paths
-from udsr_dsl.api import SearchSpace, Spec, compile, load, load_result
 from udsr_dsl.errors import DataError, SearchError, SpecError, UdsrError
-from udsr_dsl.formulas.results.result import Model, Result
 
 if TYPE_CHECKING:
+    from udsr_dsl.api import SearchSpace, Spec, compile, load, load_result
     from udsr_dsl.estimator import UDSRRegressor
+    from udsr_dsl.formulas.results.result import Model, Result
+
+# Each is imported when it is asked for: scikit-learn takes seconds, and an island's process needs none.
+_HOMES = {
+    **dict.fromkeys(("SearchSpace", "Spec", "compile", "load", "load_result"), "api"),
+    **dict.fromkeys(("Model", "Result"), "formulas.results.result"),
+    "UDSRRegressor": "estimator",
+}
 
 old_paths.install()
 
@@ -38,10 +46,11 @@ def load_ipython_extension(shell: Any) -> None:
     shell.register_magics(SpecMagics)
 
 
-def __getattr__(name: str) -> type:
-    """scikit-learn takes seconds to import, so it waits until the regressor is asked for."""
-    if name != "UDSRRegressor":
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from udsr_dsl.estimator import UDSRRegressor
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
-    return UDSRRegressor
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -32,10 +32,7 @@ app = typer.Typer(
 @app.callback()
 def _main() -> None:
     """Find a formula in data when you already know some physics."""
-    # Importing torch, numba and SymPy makes a million lasting objects. Scanning them for garbage, again and
-    # again and once more at exit, would take most of a second.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # or Python would scan every object for garbage on the way out
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -84,7 +81,7 @@ def bench(
     evaluations: Annotated[
         int | None, typer.Option(min=1, help="Candidates for each run; replaces `stop`.")
     ] = None,
-    jobs: Annotated[int, typer.Option(min=1, help="Threads for each run.")] = 1,
+    jobs: Annotated[int, typer.Option(min=1, help="Cores for each run.")] = 1,
     ablate: Annotated[
         bool, typer.Option("--ablate", help="Run each component alone, each left out, and all.")
     ] = False,

@@ -8,12 +8,9 @@ from typing import Annotated, Literal
 import typer
 
 from udsr_dsl.cli.common import RunFolder, reporting_faults
-from udsr_dsl.dynamics.result import DynamicsResult, SystemModel
 from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.formulas.results.exports.targets import Target
-from udsr_dsl.formulas.results.result import Model, Result
 from udsr_dsl.runs.folder import open_folder
-from udsr_dsl.targets.result import TargetsResult, one_target
 
 
 def export(
@@ -31,6 +28,10 @@ def export(
     ] = None,
 ) -> None:
     """Print a saved run's formula as LaTeX or as code."""
+    from udsr_dsl.dynamics.result import DynamicsResult, SystemModel
+    from udsr_dsl.formulas.results.result import Model, Result
+    from udsr_dsl.targets.result import TargetsResult, one_target
+
     with reporting_faults():
         saved = open_folder(folder)
         if (family := saved.manifest.family) not in ("formulas", "targets", "dynamics"):

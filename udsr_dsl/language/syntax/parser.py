@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import io
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, Tree, UnexpectedToken
+from lark import Lark, Token, Tree, UnexpectedToken, __version__ as LARK_VERSION
 from lark.lexer import Lexer
 
+from udsr_dsl.cache import digest_of, keep, recall
 from udsr_dsl.errors import Span, SpecError, fault
 from udsr_dsl.language.limits import MAX_DEPTH
 from udsr_dsl.language.syntax.scanner import HOLE, NAME, NUMBER, STRING, Lexeme, covering
@@ -76,7 +79,13 @@ class _NoLexer(Lexer):
 def _grammar() -> tuple[Lark, dict[str, str]]:
     """The parser, and Lark's name for each keyword and sign."""
     text = (grammar_folder() / "sr.lark").read_text(encoding="utf-8")
-    lark = Lark(text, parser="lalr", lexer=_NoLexer, start=_STARTS, keep_all_tokens=True)
+    name = f"grammar-{digest_of(text, Path(__file__).read_bytes(), LARK_VERSION, sys.version)}.lark"
+    if saved := recall(name):  # building its tables takes a tenth of a short run
+        lark = Lark.load(io.BytesIO(saved))
+    else:
+        lark = Lark(text, parser="lalr", lexer=_NoLexer, start=_STARTS, keep_all_tokens=True)
+        lark.save(file := io.BytesIO())
+        keep(name, file.getvalue())
     return lark, {terminal.pattern.value: terminal.name for terminal in lark.terminals}
 
 
