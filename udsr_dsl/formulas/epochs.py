@@ -11,6 +11,7 @@ import math
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 
@@ -29,6 +30,7 @@ from udsr_dsl.formulas.fitting.scorer import Candidate, Scorer
 from udsr_dsl.formulas.results.conversion import as_declared
 from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.summary import r2_text
+from udsr_dsl.formulas.search.crew import Crew
 from udsr_dsl.formulas.search.islands import MOST_ISLANDS, Islands
 from udsr_dsl.formulas.search.registry import kinds_in
 from udsr_dsl.formulas.search.remote import RemoteIslands
@@ -64,10 +66,11 @@ class Epochs:
     ) -> None:
         self._scorer, self._request, self._remote, self._checkpoint = scorer, request, remote, checkpoint
         self._space, self._counted = scorer.space, request.stop.seconds is None
+        self._crew = Crew()
         self.islands = (
             self._islands_from(checkpoint)
             if checkpoint.epoch
-            else Islands(scorer, rng, request.jobs, checkpoint.state)
+            else Islands(scorer, rng, request.jobs, checkpoint.state, self._crew)
         )
         if self._counted and checkpoint.epoch and bool(checkpoint.remote) != bool(remote):
             where = "on" if checkpoint.remote else "without"
@@ -83,12 +86,12 @@ class Epochs:
 
     def _islands_from(self, checkpoint: Checkpoint) -> Islands:
         rng, jobs = np.random.default_rng([self._request.seed, _STREAM, checkpoint.epoch]), self._request.jobs
-        return Islands(self._scorer.fork(jobs), rng, jobs, checkpoint.state)
+        return Islands(self._scorer.fork(jobs), rng, jobs, checkpoint.state, self._crew)
 
     def run(self, guesses: Sequence[Seed], seconds: float) -> str:
         """Search until `seconds` after `start`, and say why it stopped."""
         request, remote = self._request, self._remote
-        with request.interruptible():
+        with request.interruptible(), closing(self._crew):
             while True:
                 self.islands.start_from(guesses)
                 left = (request.stop.evaluations or math.inf) - self._checkpoint.state.evaluations

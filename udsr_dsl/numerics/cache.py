@@ -6,7 +6,6 @@ compiled into it. Here a kernel is filed under a digest of everything that its c
 
 from __future__ import annotations
 
-import hashlib
 import os
 import pickle
 import sys
@@ -17,7 +16,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
-from uuid import uuid4
 
 import numba
 import numpy as np
@@ -26,16 +24,12 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
-from platformdirs import user_cache_path
+
+from udsr_dsl.cache import cache_folder, digest_of, keep, recall
 
 _PACKAGE = __name__.partition(".")[0]
 # They set options and overload operators, which no kernel names.
 _COMPILER = ("compiler.py", "jit.py", "lanes.py")
-_CHECKSUM = hashlib.sha256().digest_size
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("udsr"))
 
 
 @cache
@@ -57,33 +51,21 @@ class KernelCache(NullCache):
         compiler = [Path(__file__).with_name(name).read_bytes() for name in _COMPILER]
         versions = sys.version, numba.__version__, int(config.OPT), config.BOUNDSCHECK
         processor = cpu_target.target_context.codegen().magic_tuple()
-        digest = _digest(versions, processor, compiler, reachable(self._function))
+        digest = digest_of(versions, processor, compiler, reachable(self._function))
         return f"{self._function.__name__}-{digest}"
 
-    def _file(self, arguments: Any) -> Path:
-        kinds = _digest([*map(str, arguments)], reachable(tuple(arguments)))
-        return cache_folder() / f"{self._stem}-{kinds}.kernel"
+    def _file(self, arguments: Any) -> str:
+        kinds = digest_of([*map(str, arguments)], reachable(tuple(arguments)))
+        return f"{self._stem}-{kinds}.kernel"
 
     def load_overload(self, arguments: Any, context: Any) -> Any:
-        """A file that is missing, unreadable or damaged is compiled again."""
-        with suppress(OSError):
-            saved = self._file(arguments).read_bytes()
-            if hashlib.sha256(saved[_CHECKSUM:]).digest() == saved[:_CHECKSUM]:
-                return CompileResult._rebuild(context, *pickle.loads(saved[_CHECKSUM:]))
+        if saved := recall(self._file(arguments)):
+            return CompileResult._rebuild(context, *pickle.loads(saved))
         _announce()
         return None
 
     def save_overload(self, arguments: Any, compiled: Any) -> None:
-        """Without a folder to write in, or room in it, the next run compiles again."""
-        code, path = serialize.dumps(compiled._reduce()), self._file(arguments)
-        partial = path.with_suffix(f".{uuid4().hex}")
-        with suppress(OSError):
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                partial.write_bytes(hashlib.sha256(code).digest() + code)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+        keep(self._file(arguments), serialize.dumps(compiled._reduce()))
 
 
 def is_worth_compiling_elsewhere(kernel: Any) -> bool:
@@ -93,10 +75,6 @@ def is_worth_compiling_elsewhere(kernel: Any) -> bool:
             cache_folder().mkdir(parents=True, exist_ok=True)
             return os.access(cache_folder(), os.W_OK)
     return False
-
-
-def _digest(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def reachable(root: Any) -> list[object]:

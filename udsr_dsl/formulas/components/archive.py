@@ -104,7 +104,7 @@ class Archive:
         """Islands fit on the same rows, so a finalist's losses hold on any of them."""
         for new in sorted(finalists, key=lambda f: (f.size, f.loss)):
             beaten = any(old.size <= new.size and old.loss <= new.loss for old in self.front)
-            if not beaten or (self.favourite and new.bits < self.favourite.bits):
+            if not beaten or (self.contenders and new.bits < self.contenders[-1].bits):
                 self.offer(Candidate(new.tokens, new.formula, 0, new.careful, new.size), new.screened)
 
     @property

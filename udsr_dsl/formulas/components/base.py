@@ -18,9 +18,7 @@ class SearchComponent:
     may end the search by raising `Finished`.
     """
 
-    on_every_island: ClassVar[bool] = False  # or else on the first alone
-    # A search is split into islands unless a component loses by it (False) and none gains (True).
-    gains_from_islands: ClassVar[bool | None] = None
+    on_every_island: ClassVar[bool] = False  # or else on the first alone. Without any, there is only one.
     epoch_factor: ClassVar[float] = 1  # how much longer an epoch should be, if a new one costs it much
     # It searches derived problems: it counts its own `evaluations`, and goes on when the space is exhausted.
     has_subsearches: ClassVar[bool] = False

@@ -92,6 +92,7 @@ class Scorer:
         rng: np.random.Generator,
         jobs: int = 1,
         rows: int = tuning.SCREEN_ROWS,
+        subsets: tuple[Dataset, Dataset] | None = None,
     ) -> None:
         self.space, self.problem, self.likelihood = space, problem, problem.likelihood
         self._requirements = problem.shape.requirements
@@ -105,7 +106,8 @@ class Scorer:
         )
         careful = self._subset(problem.data, max(rows, most), tuning.CAREFUL_GROUP_VALUES, rng)
         quick = self._subset(careful, rows, tuning.SCREEN_GROUP_VALUES, rng)
-        self._samples = [(data, lay_out(data, columns, self.likelihood)) for data in (careful, quick)]
+        self.subsets = subsets or (careful, quick)  # another scorer's, if their losses are to compare
+        self._samples = [(data, lay_out(data, columns, self.likelihood)) for data in self.subsets]
         if self._requirements:
             points = self._requirements.points
             self._points = len(next(iter(points.values())))
@@ -120,7 +122,7 @@ class Scorer:
         self._memo, self.fitted = np.zeros(memo.ENTRIES, memo.ENTRY), 0
 
     def fork(self, jobs: int) -> Scorer:
-        """A scorer for another thread. It shares the rows and tables, so the losses of the two compare."""
+        """A scorer with an empty memo. It shares the rows and tables, so the losses of the two compare."""
         fork = copy.copy(self)
         fork.problem = self.problem.fork()
         fork._begin(jobs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.components.base import SearchComponent
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 
 class Dsr(SearchComponent):
-    on_every_island = True
-    gains_from_islands: ClassVar[bool | None] = False  # they would repeat the same learning
     controller: Controller | None = None
 
     def first_network(self) -> Network:

@@ -12,7 +12,7 @@ from udsr_dsl.language.settings import GpSettings
 
 
 class Gp(SearchComponent):
-    on_every_island = gains_from_islands = True
+    on_every_island = True
 
     def __init__(self, context: Context, settings: GpSettings) -> None:
         super().__init__(context, settings)

@@ -25,7 +25,7 @@ from udsr_dsl.language.settings import PowersSettings
 class Powers(SearchComponent):
     """The holes take rounds in turn. `_credit` is what it may spend before the others."""
 
-    gains_from_islands = False  # only the first would run it, with fewer of the evaluations
+    on_every_island = True
 
     def __init__(self, context: Context, settings: PowersSettings) -> None:
         super().__init__(context, settings)

@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 class Pretrained(Dsr):
     """It learns only if the pipeline also has `dsr`."""
 
-    gains_from_islands = None
-
     def __init__(self, context: Context, settings: PretrainedSettings) -> None:
         super().__init__(context, settings)
         self._path = settings.path
