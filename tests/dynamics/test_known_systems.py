@@ -80,6 +80,7 @@ def test_a_target_of_hidden_states_in_groups_that_start_before_their_rows():
         model gut' = -ka * gut; model blood' = ka * gut - ke * blood; model level = blood / V
         require { ka > ke }"""
     result = run(spec, {"t": t, "level": level, "dose": doses, "who": np.repeat(["a", "b"], 7)}, 1500)
+    assert result.variables == {name: name for name in ("t", "gut", "blood", "level", "dose")}
     assert result.params["ka"]["value"] == pytest.approx(1.5, rel=1e-4)
     assert [entry["value"] for entry in result.params["V"].values()] == pytest.approx([0.5, 0.8], rel=1e-4)
     assert result.predict({"t": [2.0], "dose": [4.0], "who": ["a"]})[0, 2] == pytest.approx(
@@ -120,6 +121,9 @@ def test_outliers_are_named_and_do_not_count():
     result = run(DECAY + "noise gaussian with outliers", {"t": TIMES, "x": x})
     assert result.to_dict()["noise"]["outliers"] == [4, 20]
     assert values(result)["k"] == pytest.approx(0.7, abs=0.01)
+    residuals = np.delete(x - result.predict({"t": TIMES})[:, 0], [4, 20])
+    assert result.best.rmse == pytest.approx(np.sqrt(np.mean(residuals**2)))
+    assert 1 - result.best.r2 == pytest.approx(np.mean(residuals**2) / np.delete(x, [4, 20]).var())
 
 
 def test_each_kind_of_noise_gives_its_own_estimate():
@@ -130,9 +134,11 @@ def test_each_kind_of_noise_gives_its_own_estimate():
     fitted = run(DECAY + "noise poisson", {"t": TIMES, "x": counts}).predict({"t": TIMES})[:, 0]
     assert [fitted.sum(), fitted @ TIMES] == pytest.approx([counts.sum(), counts @ TIMES], rel=1e-3)
     data = {"t": TIMES, "x": clean + 0.05 * NOISE, "e": np.full(30, 0.01)}
-    assert any("do not explain" in note for note in run(DECAY + "data { sigma e }", data).notes)
-    scatter = run(DECAY + "data { sigma e }\nnoise gaussian with scatter", data).scatter
-    assert scatter[0] == pytest.approx(0.05 * NOISE.std(), rel=0.15)
+    stated, plain = run(DECAY + "data { sigma e }", data), run(DECAY + "data { state x }", data)
+    assert any("do not explain" in note for note in stated.notes)
+    assert stated.params["k"]["error"] == pytest.approx(plain.params["k"]["error"], rel=1e-3)
+    scatter = run(DECAY + "data { sigma e }\nnoise gaussian with scatter", data).noise.scatter
+    assert scatter.value == pytest.approx(0.05 * NOISE.std(), rel=0.15)
 
 
 def test_rows_and_groups_are_held_out_and_guesses_are_listed():
@@ -156,3 +162,11 @@ def test_dates_are_a_clock():
 def test_a_model_that_always_blows_up_is_an_error():
     with pytest.raises(udsr_dsl.SearchError, match="could be simulated"):
         run("data { time t }\ninitial x = 1\nmodel x' = x^2", {"t": TIMES, "x": TIMES})
+
+
+def test_the_starts_give_one_result_on_any_number_of_threads():
+    t = np.linspace(0, 4, 900)
+    data = {"t": t, "x": np.exp(-t) + np.random.default_rng(0).normal(0, 0.05, 900)}
+    spec = udsr_dsl.compile(f"use dynamics\n{DECAY}")
+    one, three = (spec.run(data, seed=0, evaluations=20, jobs=jobs) for jobs in (1, 3))
+    assert (one.params, one.evaluations) == (three.params, three.evaluations)

@@ -12,7 +12,7 @@ from udsr_dsl.dynamics import solving
 from udsr_dsl.dynamics.checkpoint import Checkpoint
 from udsr_dsl.dynamics.courses import Reading
 from udsr_dsl.dynamics.finishing import Member, front_of, ties_of
-from udsr_dsl.dynamics.fitting import FINAL, PATIENT, Fitter
+from udsr_dsl.dynamics.fitting import FINAL, PATIENT
 from udsr_dsl.dynamics.law import Setting
 from udsr_dsl.dynamics.meter import Meter
 from udsr_dsl.dynamics.preparation import prepared
@@ -26,6 +26,7 @@ from udsr_dsl.errors import Diagnostic, SearchError
 from udsr_dsl.family.record import reading as reading_file
 from udsr_dsl.family.request import INTERRUPTED, Request
 from udsr_dsl.formulas.judging import failure
+from udsr_dsl.formulas.results.noise import Noise, Scatter
 from udsr_dsl.language.binding.dynamics import BoundDynamics
 
 _CUT_SHORT = "Time ran out before enough starts had reached this fit, so there may be a better one."
@@ -41,8 +42,7 @@ def run(bound: BoundDynamics, table: Table, request: Request) -> DynamicsResult:
     for note in notes:
         request.say(note)
     meter, began = Meter(request, checkpoint.seconds, checkpoint.evaluations), time.perf_counter()
-    fitter = Fitter(problem, problem.completed(problem.first_guess()))
-    fitter.fit(fitter.start, 0, PATIENT._replace(steps=0))
+    solving.warm_up(problem)
     meter.excuse(time.perf_counter() - began)
     with request.interruptible(), np.errstate(all="ignore"):
         outcome = (
@@ -82,24 +82,24 @@ def _result(
             models[id(member)] = model_of(member, rough, setting, split.error(member), name)
         return models[id(member)]
 
-    lawful, outliers = [one for one in outcome.members if one.holds], rows_of(problem.courses, noise.outliers)
+    lawful = [one for one in outcome.members if one.holds]
+    scale = next((column.unit.scale for column in bound.measured if column.name in bound.sigmas), 1.0)
+    scatter = noise.scatter and Scatter(noise.scatter.value / scale, noise.scatter.error / scale)
+    told = Noise(noise.kind, scatter, rows_of(problem.courses, noise.outliers))
     ties = list(map(shown, ties_of(lawful, best))) if problem.holes or not any(errors.flags) else []
     ties = [one for one in ties if problem.holes or moved(chosen, one)]
     missing = bound.guesses.keys() - {name for name, _ in outcome.guesses}
-    notes = [*notes, *bound.spec.notes, *remarks(best, chosen, errors, outliers)]
+    notes = [*notes, *bound.spec.notes, *remarks(best, chosen, errors, told)]
     notes += [tie_remark(chosen, rival, bool(problem.holes)) for rival in ties[:1]]
     notes += [_CUT_SHORT] * (not problem.holes and outcome.stopped == "time")
     notes += [f"The guess {name} could not be simulated, and is not listed." for name in sorted(missing)]
-    scale = next((column.unit.scale for column in bound.measured if column.name in bound.sigmas), 1.0)
     return DynamicsResult(
         best=chosen,
         front=tuple(map(shown, front_of(lawful, best) if problem.holes else [best])),
         near_ties=tuple(ties),
         guesses=tuple(shown(member, name) for name, member in outcome.guesses),
         param_names=tuple(setting.symbols),
-        noise=noise.kind,
-        scatter=noise.scatter and (noise.scatter[0] / scale, noise.scatter[1] / scale),
-        outliers=tuple(outliers),
+        noise=told,
         notes=tuple(notes),
         evaluations=meter.evaluations,
         seconds=meter.seconds,

@@ -54,10 +54,19 @@ class Member:
 
 
 def unexplained(problem: Problem, predicted: np.ndarray) -> float:
-    """1 - R², with each measured column about its own mean."""
-    values, columns = problem.noise.values, problem.courses.cells[1]
+    """1 - R², with each measured column about its own mean, and without the outliers."""
+    kept = ~problem.noise.outliers
+    values, columns = problem.noise.values[kept], problem.courses.cells[1][kept]
     means = np.bincount(columns, values) / np.maximum(np.bincount(columns), 1)
-    return float(np.sum((values - predicted) ** 2) / (np.sum((values - means[columns]) ** 2) or math.inf))
+    return float(
+        np.sum((values - predicted[kept]) ** 2) / (np.sum((values - means[columns]) ** 2) or math.inf)
+    )
+
+
+def squared_errors(problem: Problem, predicted: np.ndarray) -> np.ndarray:
+    """In declared units, and without the outliers."""
+    scales = np.array([column.unit.scale for column in problem.bound.measured])[problem.courses.cells[1]]
+    return ((problem.noise.values - predicted) / scales)[~problem.noise.outliers] ** 2
 
 
 def tracks(problem: Problem, pulled: Trial, free: Trial | None) -> bool:

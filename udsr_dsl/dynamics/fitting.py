@@ -19,13 +19,18 @@ from udsr_dsl.dynamics.simulation import ACCURATE, BRISK, PLENTIFUL, ROUGH, THOR
 from udsr_dsl.expression.tree import Apply, walk
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.unknowns import in_order
+from udsr_dsl.numerics.least_squares import UNDAMPED, Limits, Schedule, levenberg_marquardt
 
 PULLS = (1.0, 0.4, 0.12, 0.03, 0.0)
 _TOLERANCE_SHARE = 1e-3  # of the misfit, which it follows down
 _NUDGE, _CENTRAL_NUDGE, _NUDGE_AT_JUMPS = 1e-7, 1e-5, 1e-4  # of the change that would remake the trajectory
 _LONGEST_REACH, _SHORTEST_REACH = 1e2, 1e-4  # that change, as a multiple of the number
 _JUMPS = ("step", "sign")
-_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-5, 1e-15, 1e5
+# A simulation is dear and most fits start near their optimum, so the damping starts low and falls fast.
+_FIRST_DAMPING = 1e-5
+_SCHEDULE = Schedule(
+    close=0, after_close=1, fair=1 / 3, after_fair=0.05, after_refusal=30, enough=0, least_promise=0, exact=0
+)
 _LONGEST_STRIDE = 2.0  # of a number's logarithm
 
 
@@ -76,7 +81,7 @@ class Fitter:
     """
 
     def __init__(self, problem: Problem, formula: Formula, spend: Callable[[], bool] = lambda: True) -> None:
-        self.problem, self._formula, self._spend = problem, formula, spend
+        self.problem, self.formula, self.spend = problem, formula, spend
         courses, distinct = problem.courses, [*formula.groups, *formula.values]
         self.names = [*formula.groups] * len(courses.labels) + [*formula.values]
         self._simulator = Simulator(problem.system, formula.expr, distinct, courses, len(distinct) + 1)
@@ -89,7 +94,7 @@ class Fitter:
         self._hints = np.where(hints > 0, hints, np.where(self.start == 0, 1, np.abs(self.start)))
         self._jumps = any(isinstance(node, Apply) and node.name in _JUMPS for node in walk(formula.expr))
 
-    def _simulated(self, x: np.ndarray, nudges: np.ndarray, pull: float, care: Care) -> Trial | None:
+    def simulated(self, x: np.ndarray, nudges: np.ndarray, pull: float, care: Care) -> Trial | None:
         rows, columns = self.problem.courses.cells
         nudges = np.where((x + nudges > self.upper) | (x + nudges < self.lower), -nudges, nudges)
         nudges = (x + nudges) - x
@@ -104,12 +109,12 @@ class Fitter:
         if len(self._slots) > 1:
             jacobian = np.zeros((len(cells), len(x)))
             np.put_along_axis(jacobian, self._cell_slots, slopes, axis=1)
-        return Trial(self._formula, pull, deviance, x, cells[:, 0], jacobian, care.tolerance)
+        return Trial(self.formula, pull, deviance, x, cells[:, 0], jacobian, care.tolerance)
 
     def _priors(self, x: np.ndarray) -> np.ndarray:
         return (self._centres - x) * self._pulls
 
-    def _nudges(self, x: np.ndarray, near: Trial | None, share: float = _NUDGE) -> np.ndarray:
+    def nudges(self, x: np.ndarray, near: Trial | None, share: float = _NUDGE) -> np.ndarray:
         sizes, noise = np.maximum(np.abs(x), self._hints / _LONGEST_REACH), self.problem.noise
         if near is not None:
             slopes = np.sqrt(noise.weights**2 @ near.jacobian**2)
@@ -131,8 +136,8 @@ class Fitter:
     def sharpened(self, trial: Trial, care: Care) -> Trial:
         """With a Jacobian from central differences, which is good enough to show redundant numbers."""
         with np.errstate(all="ignore"):
-            nudges = self._nudges(trial.numbers, trial, _CENTRAL_NUDGE)
-            up, down = (self._simulated(trial.numbers, x, trial.pull, care) for x in (nudges, -nudges))
+            nudges = self.nudges(trial.numbers, trial, _CENTRAL_NUDGE)
+            up, down = (self.simulated(trial.numbers, x, trial.pull, care) for x in (nudges, -nudges))
         if not (up and down):
             return trial
         both = up.jacobian.any(axis=0) & down.jacobian.any(axis=0)
@@ -154,62 +159,92 @@ class Fitter:
         near, x = (start, start.numbers) if isinstance(start, Trial) else (None, start)
         care = care._replace(tolerance=min(care.tolerance, near.tolerance)) if near else care
         loose, by_factors = ~np.isin(self.names, [*fixed]), np.isin(self.names, [*geometric]) & (x != 0)
-        self._spend()
+        self.spend()
         with np.errstate(all="ignore"):
-            best = self._simulated(x, self._nudges(x, near), pull, care)
-            best = best and self._descended(best, care, ceiling, loose, by_factors)
-        return best and replace(best, formula=with_numbers(self._formula, best.numbers))
-
-    def _descended(
-        self, best: Trial, care: Care, ceiling: float, loose: np.ndarray, by_factors: np.ndarray
-    ) -> Trial:
-        noise, damping, moved = self.problem.noise, _FIRST_DAMPING, True
-        for count in range(care.steps):
-            x = best.numbers
-            if moved:
-                wanted = max(_TOLERANCE_SHARE * noise.misfit(best.predicted).min(), ACCURATE)
-                if wanted < care.tolerance / 3:
-                    finer = care._replace(tolerance=max(wanted / 10, ACCURATE))
-                    if closer := self._simulated(x, self._nudges(x, best), best.pull, finer):
-                        best, care = closer, finer
-                residuals, slopes = self.equations(best)
-                downhill = residuals @ slopes
-                free = loose & ~np.where(downhill < 0, x <= self.lower, x >= self.upper)
-                lengths = np.sqrt(np.einsum("ij,ij->j", slopes, slopes))
-                if by_factors.any():  # or else a number that hardly counts would run off to infinity
-                    lengths = np.where(
-                        by_factors, (lengths * np.abs(x))[by_factors].max() / np.abs(x), lengths
-                    )
-                scaled = slopes * (scales := np.where(free & (lengths > 0), 1 / lengths, 0))
-                if not (np.isfinite(normal := scaled.T @ scaled).all() and free.any()):
-                    break
-                strengths, axes = np.linalg.eigh(normal)
-                strengths, along = np.maximum(strengths, 0), downhill * scales @ axes
-                whole = along / (strengths + 1e-13)
-                if along @ whole < care.enough or (
-                    count > 1
-                    and noise.judged(best.predicted + best.jacobian @ (axes @ whole * scales))[0] > ceiling
-                ):
-                    break
-            shares = along / (strengths + damping)
-            step = axes @ shares * scales
-            factors = np.exp(np.clip(step / x, -_LONGEST_STRIDE, _LONGEST_STRIDE))
-            x = np.clip(np.where(by_factors, x * factors, x + step), self.lower, self.upper)
-            if damping > _MOST_DAMPING or not self._spend():
-                break
-            trial = self._simulated(x, self._nudges(x, best), best.pull, care)
-            if moved := trial is not None and trial.deviance < best.deviance:
-                assert trial is not None
-                is_fair = best.deviance - trial.deviance > along @ shares / 3
-                best, damping = trial, max(damping / (20 if is_fair else 1.5), _LEAST_DAMPING)
-            elif along @ shares < care.enough:
-                break
-            else:
-                damping *= 30 if damping < 1e-3 else 6
-        return best
+            best = self.simulated(x, self.nudges(x, near), pull, care)
+            best = best and _Descent(self, best, care, ceiling, loose, by_factors).run()
+        return best and replace(best, formula=with_numbers(self.formula, best.numbers))
 
     def released(self, trial: Trial, care: Care) -> Trial | None:
         """The fit without a pull, by way of the weaker ones."""
         for pull in (pull for pull in PULLS if 0 < pull < trial.pull):
             trial = self.fit(trial, pull, BRIEF) or trial
         return self.fit(trial, 0, care)
+
+
+@dataclass
+class _Descent:
+    """The workspace of one fit. Its loss is the geometric mean of the noise's variances, from 1 at first."""
+
+    fitter: Fitter
+    best: Trial
+    care: Care
+    ceiling: float
+    loose: np.ndarray
+    by_factors: np.ndarray
+    count = 0  # numbers for the solver to put back after a refused step, which leaves `best` as it is
+
+    def run(self) -> Trial:
+        self._noise, self._loss, self._tries, self._is_over = self.fitter.problem.noise, 1.0, 0, False
+        self._cells = max(1.0, self._noise.counts.sum())
+        x, limits = self.best.numbers.copy(), Limits(self.care.steps, _FIRST_DAMPING, 0, 0, 0)
+        _descend(self, x, x, self._loss, limits)
+        return self.best
+
+    def _simulated(self, x: np.ndarray, care: Care) -> Trial | None:
+        return self.fitter.simulated(x, self.fitter.nudges(x, self.best), self.best.pull, care)
+
+    def pose(self, *_: object) -> None:
+        fitter, x, by_factors = self.fitter, self.best.numbers, self.by_factors
+        wanted = max(_TOLERANCE_SHARE * self._noise.misfit(self.best.predicted).min(), ACCURATE)
+        if wanted < self.care.tolerance / 3:
+            finer = self.care._replace(tolerance=max(wanted / 10, ACCURATE))
+            if closer := self._simulated(x, finer):
+                self.best, self.care = closer, finer
+        residuals, slopes = fitter.equations(self.best)
+        downhill, lengths = residuals @ slopes, np.sqrt(np.einsum("ij,ij->j", slopes, slopes))
+        free = self.loose & ~np.where(downhill < 0, x <= fitter.lower, x >= fitter.upper)
+        if by_factors.any():  # or else a number that hardly counts would run off to infinity
+            lengths = np.where(by_factors, (lengths * np.abs(x))[by_factors].max() / np.abs(x), lengths)
+        scaled = slopes * (scales := np.where(free & (lengths > 0), 1 / lengths, 0))
+        self._is_over = not np.isfinite(normal := scaled.T @ scaled).all()
+        if not self._is_over:
+            strengths, axes = np.linalg.eigh(normal)
+            self._strengths, self._axes = np.maximum(strengths, 0), axes * scales[:, None]
+            self._along = downhill @ self._axes
+            self._is_over = not self.solve(UNDAMPED) or self._promise < self.care.enough
+        if not self._is_over and self._tries > 1 and self.ceiling < math.inf:
+            hope = self.best.predicted + self.best.jacobian @ self._step
+            self._is_over = self._noise.judged(hope)[0] > self.ceiling
+
+    def solve(self, damping: float) -> float:
+        if self._is_over:
+            return 0
+        shares = self._along / (self._strengths + damping)
+        self._step, self._promise = self._axes @ shares, float(self._along @ shares)
+        return self._loss * -math.expm1(-self._promise / self._cells)
+
+    def move(self, numbers: np.ndarray, share: float) -> None:
+        x, step = self.best.numbers, share * self._step
+        factors = np.exp(np.clip(step / x, -_LONGEST_STRIDE, _LONGEST_STRIDE))
+        numbers[:] = np.where(self.by_factors, x * factors, x + step).clip(
+            self.fitter.lower, self.fitter.upper
+        )
+
+    def loss(self, numbers: np.ndarray, *_: object) -> float:
+        self._tries, self._is_over = self._tries + 1, not self.fitter.spend()
+        trial = None if self._is_over else self._simulated(numbers.copy(), self.care)
+        if (
+            trial
+            and (loss := self._loss * np.exp((trial.deviance - self.best.deviance) / self._cells))
+            < self._loss
+        ):
+            self.best, self._loss = trial, loss
+            return loss
+        self._is_over |= self._promise < self.care.enough
+        return math.inf
+
+
+_descend = levenberg_marquardt(
+    _SCHEDULE, _Descent.loss, _Descent.pose, _Descent.move, _Descent.loss, _Descent.solve
+)

@@ -9,8 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from udsr_dsl.dynamics.courses import Courses
+from udsr_dsl.formulas.fitting.outliers import outlier_limit
+from udsr_dsl.formulas.results.noise import Scatter
 from udsr_dsl.language.binding.dynamics import BoundDynamics
-from udsr_dsl.numerics.likelihoods import Gaussian, Poisson, Relative
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Gaussian, Relative, is_too_large
 
 _FLOOR = 1e-7  # as a share of the values: simulated data are no better, so a closer fit proves nothing
 _EXACT = 3e-6  # likewise, with room for a chaotic system to amplify it
@@ -39,7 +41,7 @@ class Noise:
     stated: np.ndarray
     shares: np.ndarray
     outliers: np.ndarray
-    scatter: tuple[float, float] | None = None
+    scatter: Scatter | None = None
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -65,6 +67,21 @@ class Noise:
         deviance = float(self.counts @ (np.log(levels) + means / levels))
         return deviance if deviance < math.inf else math.inf, self.weights / np.sqrt(levels)[self.levels]
 
+    def residuals(self, predicted: np.ndarray) -> np.ndarray:
+        """Standard ones."""
+        return (self.values - predicted) * self.judged(predicted)[1]
+
+    def chi2(self, predicted: np.ndarray) -> float:
+        """Where errors are stated. Pearson's sum runs wild at low counts, so the deviance caps it."""
+        likelihood, weights = LIKELIHOODS[self.kind], self.weights * self.stated[self.levels]
+        means = np.maximum(predicted, _LEAST_MEAN) if likelihood.error_power else predicted
+        misfits = likelihood.misfits(self.values, means, weights * np.abs(means) ** likelihood.error_power)
+        return float(min(misfits.sum(), np.sum(((self.values - predicted) * weights) ** 2)))
+
+    def excess(self, predicted: np.ndarray, freedom: int) -> float:
+        """How many times the residuals' variance is that of the stated errors. 1 if luck explains it."""
+        return chi2 / freedom if is_too_large(chi2 := self.chi2(predicted), freedom) else 1.0
+
     def misfit(self, predicted: np.ndarray) -> np.ndarray:
         """For each level, as a share of the values."""
         return np.sqrt(self.means(((self.values - predicted) * self.weights) ** 2) / self._sizes)
@@ -84,13 +101,12 @@ class Noise:
         return replace(self, weights=self.weights / np.hypot(1, self._scores(predicted) / _CAUCHY))
 
     def without_outliers(self, predicted: np.ndarray) -> Noise:
-        from scipy.special import stdtrit
-
         scores = self._scores(predicted)
         is_near = np.abs(scores) < _SURELY_FAR  # these give a steadier scale than the median does
         counts = np.bincount(self.levels, is_near).clip(2)
         scales = np.sqrt(np.bincount(self.levels, scores**2 * is_near) / counts).clip(1)
-        far = np.abs(scores) > -(scales * stdtrit(counts, _FALSE_ALARMS / 2 / len(scores)))[self.levels]
+        limits = scales * [outlier_limit(_FALSE_ALARMS, len(scores), round(count)) for count in counts]
+        far = np.abs(scores) > limits[self.levels]
         return replace(self, weights=np.where(far, 0, self.weights), outliers=far)
 
     def _scores(self, predicted: np.ndarray) -> np.ndarray:
@@ -109,6 +125,7 @@ def noise_of(
     """
     rows, columns = courses.cells
     values, errors = courses.measured[rows, columns], courses.errors[rows, columns]
+    likelihood = LIKELIHOODS[kind]
     expected, shares = values if expected is None else expected, np.ones(len(values))
     if kind == Relative.name:
         swings = (np.bincount(columns, expected < 0) > 0) & (np.bincount(columns, expected > 0) > 0)
@@ -116,9 +133,11 @@ def noise_of(
         floors = np.maximum(least_shares * _typical(columns, expected), _MEASURED * np.abs(values))
         sizes = np.maximum(np.hypot(expected, _beside_crossings(courses, expected)), floors)
         errors, shares = errors * sizes, np.maximum((expected / sizes) ** 2, _MEASURED**2)
-    elif kind == Poisson.name:
-        errors = errors * np.sqrt(np.maximum(expected, 1 if expected is values else _LEAST_MEAN))
-    stated = np.array([kind == Poisson.name or column.name in bound.sigmas for column in bound.measured])
+    else:
+        errors = (
+            errors * np.maximum(expected, 1 if expected is values else _LEAST_MEAN) ** likelihood.error_power
+        )
+    stated = np.array([likelihood.absolute or column.name in bound.sigmas for column in bound.measured])
     is_pooled = stated | (bound.is_plain and kind == Gaussian.name)
     firsts, levels = np.unique(np.where(is_pooled, -1, np.arange(len(stated)))[columns], return_inverse=True)
     return Noise(

@@ -23,7 +23,7 @@ from udsr_dsl.formulas.results.groups import by_row
 from udsr_dsl.language.binding.headers import find_header
 from udsr_dsl.language.bound import Column
 from udsr_dsl.language.faults import listing, suggest
-from udsr_dsl.numerics.likelihoods import Poisson, Relative
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS
 
 _NUDGE = 1e-4  # of a number's error
 _NEW = -1  # in place of the position of a group in the fit
@@ -134,7 +134,7 @@ class Forecast:
                 np.sum(slopes @ law.covariance[np.ix_(own, own)] * slopes, axis=2), 0
             )
         errors = dict(zip(setting.system.outputs, law.errors, strict=True))
-        power = {Relative.name: 2, Poisson.name: 1}.get(setting.noise, 0)
+        power = 2 * LIKELIHOODS[setting.noise].error_power
         noise = (
             np.array([errors.get(column.name, 0) for column in setting.predicted]) ** 2
             * np.abs(middle) ** power

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from udsr_dsl.dynamics.exports.typeset import typeset
 from udsr_dsl.dynamics.result import GIVEN, SHOWN_DIGITS, DynamicsResult, SystemModel
 from udsr_dsl.family.digits import value_and_error
@@ -67,11 +69,12 @@ def _tables(model: SystemModel) -> list[Listing]:
 
 
 def _remarks(result: DynamicsResult) -> Iterator[str]:
-    best, cells = result.best, len(result.best._setting.outliers)
+    best, cells = result.best, int(np.sum(~result.best._setting.outliers))
     spent = f"{result.evaluations:,} simulations in {result.seconds:.1f} s with seed {result.seed}"
     yield f"{spent}; stopped at {_REASONS[result.stopped]}."
     yield f"The sum of squared errors is {best.sse:.7g}, over {cells:,} measured values."
-    yield from (f'{x} is the column "{header}".' for x, header in result.variables.items() if x != header)
+    renamed = ((x, header) for x, header in result.variables.items() if x != header)
+    yield from (f'{x} stands for "{header}".' for x, header in renamed)
     yield from result.notes
     if best.held_out:
         yield f"`held out` is the RMSE on {best.held_out.rows:,} rows that the fit never saw."

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from udsr_dsl.dynamics.finishing import Member
 from udsr_dsl.dynamics.noise import correlation
 from udsr_dsl.dynamics.result import SystemModel
 from udsr_dsl.dynamics.uncertainty import Uncertainty
+from udsr_dsl.formulas.results.noise import Noise, chi2_notes, noise_notes
 from udsr_dsl.formulas.results.result import Constant
 from udsr_dsl.formulas.results.uncertainty import UNIDENTIFIABLE
 from udsr_dsl.language.faults import listing
@@ -16,22 +17,16 @@ from udsr_dsl.numerics.likelihoods import Relative
 
 _POOR = 0.5  # an R²
 _SAME, _SAME_ERRORS = 0.02, 1.0  # of a number, or of its error, within which two fits agree on it
-_EXCESS = 4.0  # standard deviations of chi-square
 
 
-def remarks(
-    member: Member, model: SystemModel, errors: Uncertainty, outliers: Sequence[int]
-) -> Iterator[str]:
+def remarks(member: Member, model: SystemModel, errors: Uncertainty, told: Noise) -> Iterator[str]:
     problem, trial, noise = member.problem, member.trial, member.problem.noise
     for verdict in member.binding:
         yield f"`{verdict.property.text}` binds: the free fit breaks it, and this is the best that keeps it."
     if problem.bound.chooses_noise and noise.kind == Relative.name:
         yield "The scatter grows with the values, so the fit assumes relative noise."
-    if outliers:
-        yield (
-            "Values too far from the trajectory to be noise got no weight, "
-            f"in the data rows {listing(map(str, outliers))}, counting from 0."
-        )
+    unit = next((one.unit.text for one in problem.bound.measured if one.name in problem.bound.sigmas), "")
+    yield from noise_notes(told, unit)
     if trial.pull:
         yield (
             "No free simulation stays near the data, as with a chaotic system over a long time. "
@@ -39,16 +34,16 @@ def remarks(
         )
     elif model.r2 < _POOR:
         yield f"The simulation explains little (R² is {model.r2:.2g}), so its numbers mean little."
-    residuals = (noise.values - trial.predicted) * noise.judged(trial.predicted)[1]
-    value, is_more = correlation(problem.courses, residuals)
+    value, is_more = correlation(problem.courses, noise.residuals(trial.predicted))
     if is_more and not noise.is_exact(trial.predicted):
         factor = math.sqrt((1 + value) / (1 - value + 1e-6))
         yield (
             f"Neighbouring residuals are correlated ({value:.2f}), so the equations miss something, "
             f"or the noise drifts. The errors assume neither, and may be {factor:.1f} times too small."
         )
-    if model.chi2 and model.dof and model.chi2 > model.dof + _EXCESS * math.sqrt(2 * model.dof):
-        yield "The stated errors do not explain the scatter, so the errors of the numbers are too small."
+    if noise.stated.any():
+        freedom = round(errors.freedom * noise.stated[noise.levels].mean())
+        yield from chi2_notes(told, noise.chi2(trial.predicted), freedom, errors.widened)
     if errors.is_uneven:
         yield (
             "The columns scatter by different amounts. The fit weights them alike and its errors allow "

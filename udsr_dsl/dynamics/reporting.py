@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from udsr_dsl.dynamics.courses import Courses
-from udsr_dsl.dynamics.finishing import Member, unexplained
+from udsr_dsl.dynamics.finishing import Member, squared_errors, unexplained
 from udsr_dsl.dynamics.fitting import slots_of
 from udsr_dsl.dynamics.law import Law, Setting
 from udsr_dsl.dynamics.problem import Problem
@@ -42,25 +42,23 @@ def model_of(
         one.symbol: Number(one.unit.declared(formula.values[one.name])) for one in params
     }
     printed, named = (_equations(problem, formula, nameless, each, spelling) for each in (declared, {}))
-    columns, constants = problem.courses.cells[1], list(_constants(member, errors))
+    squares, constants = squared_errors(problem, trial.predicted), list(_constants(member, errors))
     typical = [
         np.median(cells[~np.isnan(cells)])
         for cells in (problem.courses.errors + 0 * problem.courses.measured).T
     ]
-    spread = np.hypot(np.sqrt(errors.levels) * typical, noise.scatter[0] if noise.scatter else 0)
+    spread = np.hypot(np.sqrt(errors.levels) * typical, noise.scatter.value if noise.scatter else 0)
     whole = Formula(trial.formula.expr, trial.formula.values, groups=trial.formula.groups)
-    scales = np.array([column.unit.scale for column in problem.bound.measured])[columns]
-    sse = float(np.sum(((noise.values - trial.predicted) / scales) ** 2))
     order = [k for k, _, _ in constants]
     sizes = [scale if constant.error is not None else math.nan for _, scale, constant in constants]
     is_stated = bool(noise.stated.all())
     return SystemModel(
         complexity=sum(map(size, printed.values())),
         bits=member.bits,
-        sse=sse,
+        sse=float(squares.sum()),
         r2=1 - unexplained(problem, trial.predicted),
-        rmse=math.sqrt(sse / len(columns)),
-        chi2=float(np.sum(((noise.values - trial.predicted) * noise.weights) ** 2)) if is_stated else None,
+        rmse=math.sqrt(squares.mean()),
+        chi2=noise.chi2(trial.predicted) if is_stated else None,
         dof=errors.freedom if is_stated else None,
         constants=tuple(constant for _, _, constant in constants),
         initial=tuple(_starts(member, errors, setting)),
@@ -165,6 +163,6 @@ def _starts(member: Member, errors: Uncertainty, setting: Setting) -> Iterator[C
                 )
 
 
-def rows_of(courses: Courses, cells: np.ndarray) -> list[int]:
+def rows_of(courses: Courses, cells: np.ndarray) -> tuple[int, ...]:
     """The positions in the table of the rows that have a cell in this mask."""
-    return np.unique(courses.places[courses.cells[0][cells]]).tolist()
+    return tuple(np.unique(courses.places[courses.cells[0][cells]]).tolist())

@@ -16,6 +16,7 @@ from udsr_dsl.dynamics.law import Bands, Law, Setting
 from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, inputs_of, replaced
 from udsr_dsl.family.abilities import COVERAGE, require_coverage
+from udsr_dsl.formulas.results.noise import Noise
 from udsr_dsl.formulas.results.result import FORMAT, Check, Constant, HeldOut
 
 Starts = Mapping[str, float] | None
@@ -25,7 +26,7 @@ GIVEN = "given"  # the flag of a start that was not fitted
 
 @dataclass(frozen=True)
 class SystemModel:
-    """One system. `sse`, `r2` and `rmse` are unweighted, over all fitted values in their declared units.
+    """One system. `sse`, `r2` and `rmse` are unweighted and in declared units, and leave out outliers.
 
     `initial` has the start of each state in each group. `covariance` is that of `constants`, with NaN where
     one has no error. `chi2` and `dof` are None unless the errors are stated. A guess has a `name`.
@@ -96,7 +97,7 @@ class SystemModel:
 class DynamicsResult:
     """`front` runs from simple to accurate, and `best` is its member of least description length.
 
-    `near_ties` are systems, or sets of numbers, that the data support almost as well. `outliers` are rows.
+    `near_ties` are systems, or sets of numbers, that the data support almost as well.
     """
 
     best: SystemModel
@@ -104,9 +105,7 @@ class DynamicsResult:
     near_ties: Sequence[SystemModel]
     guesses: Sequence[SystemModel]
     param_names: Sequence[str]
-    noise: str
-    scatter: tuple[float, float] | None
-    outliers: Sequence[int]
+    noise: Noise
     notes: Sequence[str]
     evaluations: int
     seconds: float
@@ -139,9 +138,11 @@ class DynamicsResult:
 
     @property
     def variables(self) -> dict[str, str]:
+        """The header of each symbol. A hidden state has none, and is given its name."""
         setting = self.best._setting
         columns = (setting.reading.time, *setting.measured, *setting.reading.inputs)
-        return {column.symbol: column.header for column in columns}
+        names = {column.symbol: column.name for column in setting.predicted}
+        return names | {column.symbol: column.header for column in columns}
 
     def predict(self, data: Any, initial: Starts = None) -> np.ndarray:
         """The chosen system's simulation, with a column for each of `columns`."""
@@ -162,7 +163,6 @@ class DynamicsResult:
 
     def to_dict(self) -> dict[str, Any]:
         """What `udsr run --json` prints."""
-        scatter = self.scatter and dict(zip(("value", "error"), self.scatter, strict=True))
         covariance = [[x if math.isfinite(x) else None for x in row] for row in self.best.covariance.tolist()]
         return {
             "format": FORMAT,
@@ -175,7 +175,7 @@ class DynamicsResult:
             "front": list(map(_entry, self.front)),
             "near_ties": list(map(_entry, self.near_ties)),
             "guesses": [{"name": one.name, **_entry(one)} for one in self.guesses],
-            "noise": {"kind": self.noise, "scatter": scatter, "outliers": list(self.outliers)},
+            "noise": self.noise.to_dict(),
             "notes": list(self.notes),
             **{key: getattr(self, key) for key in ("evaluations", "seconds", "seed", "stopped")},
         }

@@ -18,7 +18,7 @@ from udsr_dsl.dynamics.fitting import BRIEF, PULLS, Fitter, Trial
 from udsr_dsl.dynamics.laws import Laws
 from udsr_dsl.dynamics.meter import Meter
 from udsr_dsl.dynamics.noise import correlation
-from udsr_dsl.dynamics.prices import BITS_PER_DEVIANCE, TYPICAL_DIGITS, fit_bits, structure_bits
+from udsr_dsl.dynamics.prices import BITS_PER_DEVIANCE, TYPICAL_DIGITS, fit_bits, shape_bits
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.dynamics.references import AlongModel
 from udsr_dsl.dynamics.screening import Proposal, Screen
@@ -61,10 +61,6 @@ class Candidate:
     @property
     def size(self) -> int:
         return sum(len(term.numbers) or 1 for terms in self.filling.values() for term in terms)
-
-
-def shape_bits(filling: Filling) -> float:
-    return structure_bits(term.shape for terms in filling.values() for term in terms)
 
 
 class Search:
@@ -281,7 +277,7 @@ class Search:
         trial, noise = self.best.trial, self.problem.noise
         if noise.is_exact(trial.predicted) and not trial.pull:
             return "exact"
-        residuals = (noise.values - trial.predicted) * noise.judged(trial.predicted)[1]
+        residuals = noise.residuals(trial.predicted)
         is_plain = not correlation(self.problem.courses, residuals)[1] and trial.pull < PULLS[2]
         return "noise" if is_plain else None
 

@@ -9,13 +9,15 @@ from functools import partial
 import numpy as np
 
 from udsr_dsl.dynamics.checkpoint import Checkpoint, Kept
+from udsr_dsl.dynamics.crew import Crew
 from udsr_dsl.dynamics.finishing import Member, measured, polished, tracks
 from udsr_dsl.dynamics.fitting import FINAL, PATIENT, PULLS, Fitter, Trial
 from udsr_dsl.dynamics.laws import Laws
 from udsr_dsl.dynamics.meter import Meter
 from udsr_dsl.dynamics.opening import open_search
+from udsr_dsl.dynamics.prices import shape_bits
 from udsr_dsl.dynamics.problem import Problem
-from udsr_dsl.dynamics.search import Candidate, Search, shape_bits
+from udsr_dsl.dynamics.search import Candidate, Search
 from udsr_dsl.dynamics.starts import MOST_STARTS, natural_sizes, optima
 from udsr_dsl.dynamics.terms import Filling, formula_of, merged, refilled, split
 from udsr_dsl.dynamics.weighing import FINISHING, SEARCHING, opened, reweighed
@@ -28,12 +30,10 @@ from udsr_dsl.language.settings import Stop
 
 _FIRST_SHARE, _SEARCH_SHARE = 0.35, 0.9  # of the limits, until the noise is settled and until finishing
 _SEARCHED_ROWS = 1_200
+_ROWS_FOR_A_THREAD = 400  # on fewer, a fit is mostly Python, and threads would only wait for each other
 _FEWEST_REFITTED, _REFITTING = 3, 4  # finalists, and simulations for each, although the budget is spent
-_KEPT, _FINALISTS, _OPTIMA = (
-    8,
-    8,
-    6,
-)  # systems in a checkpoint, finished besides the front, and fits of one form
+_KEPT, _FINALISTS = 8, 8  # systems in a checkpoint, and those that are finished besides the front
+_OPTIMA = 6  # fits of one form that are finished
 _REWEIGHINGS = 5
 _GUESS_STARTS = 12
 _NEEDED = 30  # simulations that a step of finishing may take although the budget is spent
@@ -50,12 +50,22 @@ class Outcome:
     stopped: str
 
 
+def warm_up(problem: Problem) -> None:
+    """Load or compile the integrator."""
+    fitter = Fitter(problem, problem.completed(problem.first_guess()))
+    fitter.fit(fitter.start, 0, PATIENT._replace(steps=0))
+
+
 def fit(problem: Problem, meter: Meter, rng: np.random.Generator) -> Outcome:
     """A limit on evaluations is one on the starts, as it is for a formula."""
     stop = meter.request.stop
     meter.request = replace(meter.request, stop=Stop(stop.seconds))
     meter.share, formula = _SEARCH_SHARE, problem.completed(problem.first_guess())
-    trials = optima(problem, formula, rng, meter.spend, min(MOST_STARTS, stop.evaluations or MOST_STARTS))
+    most, began = min(MOST_STARTS, stop.evaluations or MOST_STARTS), meter.seconds
+    jobs = min(meter.request.jobs, 1 + len(problem.courses.times) // _ROWS_FOR_A_THREAD)
+    with meter.request.workers(warm_up, problem) as workers:
+        meter.excuse(meter.seconds - began)
+        trials = optima(problem, formula, rng.spawn(1)[0], meter.spend, most, crew=Crew(meter, jobs, workers))
     stopped = meter.reason or "fitted"
     fitter = Fitter(problem, natural_sizes(problem, formula))
     if (pulled := fitter.fit(fitter.start, PULLS[0], PATIENT)) and tracks(

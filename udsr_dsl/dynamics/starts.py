@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from udsr_dsl.dynamics.crew import Crew
 from udsr_dsl.dynamics.fitting import BRIEF, PATIENT, PULLS, Care, Fitter, Trial, slots_of
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.dynamics.simulation import PLENTIFUL
@@ -79,17 +80,21 @@ def optima(
     spend: Callable[[], bool],
     most: int,
     sized: Collection[str] = (),
+    crew: Crew | None = None,
 ) -> list[Trial]:
     """The distinct fits that were reached, best first. The `sized` numbers already have fair values."""
     fitter = Fitter(problem, natural_sizes(problem, formula, sized), spend)
     found: list[Trial] = []
-    for count, start in enumerate(_starts(fitter, rng), start=1):
-        if trial := _fitted(fitter, formula, start, count, spend):
-            found.append(trial)
-            found.sort(key=lambda one: one.deviance)
+    calls = (
+        (problem, fitter.formula, x, k)
+        for k, x in zip(range(1, most + 1), _starts(fitter, rng), strict=False)
+    )
+    trials = crew.results(_fitted, calls) if crew else (_fitted(*call, spend) for call in calls)
+    for count, trial in enumerate(trials, start=1):
+        found = sorted(filter(None, [*found, trial]), key=lambda one: one.deviance)
         repeats = sum(one.deviance < found[0].deviance + _SAME for one in found)
         is_sure = repeats >= _REPEATS or (found and problem.noise.is_exact(found[0].predicted))
-        if count >= most or not len(start) or (count >= _FEWEST and is_sure) or not spend():
+        if not fitter.names or (count >= _FEWEST and is_sure) or not spend():
             break
     if len(problem.courses.labels) > 1 and len(found) > 1:
         found = sorted(
@@ -137,10 +142,10 @@ def _starts(fitter: Fitter, rng: np.random.Generator) -> Iterator[np.ndarray]:
 
 
 def _fitted(
-    fitter: Fitter, formula: Formula, x: np.ndarray, count: int, spend: Callable[[], bool]
+    problem: Problem, formula: Formula, x: np.ndarray, count: int, spend: Callable[[], bool]
 ) -> Trial | None:
     """The starts take turns at a pull that is released, a horizon that grows, and neither."""
-    problem, courses = fitter.problem, fitter.problem.courses
+    fitter, courses = Fitter(problem, formula, spend), problem.courses
     shared = [name for name in fitter.names if name not in map(start_name, problem.system.outputs)]
     geometric = shared if count % 4 != 1 else ()
     if count % 3 and not set(problem.system.outputs).isdisjoint(problem.system.states):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Any
 
 import numpy as np
@@ -15,32 +15,26 @@ from udsr_dsl.dynamics.system import System
 from udsr_dsl.expression.stored import flattened, rebuilt
 from udsr_dsl.family.record import Record
 from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.results.noise import Noise, Scatter
 from udsr_dsl.formulas.results.result import Check, Constant, HeldOut
 from udsr_dsl.language.bound import Column
 from udsr_dsl.units.system import Conversion
 
-_OF_RESULT = (
-    "param_names",
-    "noise",
-    "scatter",
-    "outliers",
-    "notes",
-    "evaluations",
-    "seconds",
-    "seed",
-    "stopped",
-)
+_OF_RESULT = ("param_names", "notes", "evaluations", "seconds", "seed", "stopped")
 _OF_MODEL = ("complexity", "bits", "sse", "r2", "rmse", "chi2", "dof", "holes", "name")
 _OF_COURSES = ("times", "measured", "errors", "groups", "places")
 _LISTS = ("front", "near_ties", "guesses")
 
 
 def to_record(result: DynamicsResult) -> Record:
-    setting, reading = result.best._setting, result.best._setting.reading
+    setting, reading, noise = result.best._setting, result.best._setting.reading, result.noise
     models = {id(one): one for one in (result.best, *result.front, *result.near_ties, *result.guesses)}
     fields = {
         **{key: getattr(result, key) for key in _OF_RESULT},
         **{key: [list(models).index(id(one)) for one in getattr(result, key)] for key in _LISTS},
+        "noise": noise.kind,
+        "scatter": noise.scatter and astuple(noise.scatter),
+        "outliers": noise.outliers,
         "models": list(map(_stored_model, models.values())),
         "time": _stored_column(reading.time),
         "group": reading.group and _stored_column(reading.group),
@@ -78,7 +72,10 @@ def from_record(record: Record) -> DynamicsResult:
     models = [_model(one, setting) for one in fields["models"]]
     plain: dict[str, Any] = {key: tuple(x) if isinstance(x := fields[key], list) else x for key in _OF_RESULT}
     plain |= {key: tuple(models[i] for i in fields[key]) for key in _LISTS}
-    return DynamicsResult(models[0], **plain)
+    noise = Noise(
+        fields["noise"], fields["scatter"] and Scatter(*fields["scatter"]), tuple(fields["outliers"])
+    )
+    return DynamicsResult(models[0], noise=noise, **plain)
 
 
 def _stored_column(column: Column) -> list[Any]:

@@ -23,6 +23,7 @@ class Uncertainty:
     """`covariance` is over the directions that the data see, so it also has entries for flagged numbers.
 
     `levels` are the variances of each measured column's weighted residuals. They differ if `is_uneven`.
+    The variances of stated errors are `widened` by this factor where those do not explain the residuals.
     """
 
     covariance: np.ndarray
@@ -30,6 +31,7 @@ class Uncertainty:
     freedom: int
     levels: np.ndarray
     is_uneven: bool
+    widened: float
 
 
 def uncertainty(member: Member, care: Care) -> Uncertainty:
@@ -55,8 +57,9 @@ def uncertainty(member: Member, care: Care) -> Uncertainty:
         np.bincount(columns, squares), np.bincount(columns, counts)
     )
     kinds = columns if is_uneven else kinds
+    widened = noise.excess(trial.predicted, round(counts[is_stated].sum()))
     variances = np.where(
-        is_stated, 1, (np.bincount(kinds, squares) / np.bincount(kinds, counts).clip(0.5))[kinds]
+        is_stated, widened, (np.bincount(kinds, squares) / np.bincount(kinds, counts).clip(0.5))[kinds]
     )
     spread = left * np.sqrt(np.pad(variances, (0, len(left) - cells), constant_values=1))[:, None]
     covariance = np.zeros((len(x), len(x)))
@@ -66,7 +69,7 @@ def uncertainty(member: Member, care: Care) -> Uncertainty:
     shares = np.bincount(columns, variances * (noise.weights / np.where(weights > 0, weights, 1)) ** 2)
     levels = shares / np.bincount(columns, weights > 0).clip(1)
     freedom = int(np.count_nonzero(weights) - round(leverages.sum()))
-    return Uncertainty(covariance, [flag or None for flag in flags], freedom, levels, is_uneven)
+    return Uncertainty(covariance, [flag or None for flag in flags], freedom, levels, is_uneven, widened)
 
 
 def _is_uneven(squares: np.ndarray, counts: np.ndarray) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.data.holdout import split
 from udsr_dsl.dynamics.courses import ADDED, Courses
-from udsr_dsl.dynamics.finishing import Member, unexplained
+from udsr_dsl.dynamics.finishing import Member, squared_errors, unexplained
 from udsr_dsl.dynamics.fitting import PATIENT, PULLS, Fitter
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.errors import fault
@@ -53,8 +53,7 @@ class Split:
         rows = len(np.unique(held.cells[0]))
         if not (trial := trial and fitter.released(trial, PATIENT)):
             return HeldOut(rows, None, None)
-        scales = np.array([column.unit.scale for column in bound.measured])[held.cells[1]]
-        rmse = math.sqrt(np.mean(((problem.noise.values - trial.predicted) / scales) ** 2))
+        rmse = math.sqrt(squared_errors(problem, trial.predicted).mean())
         return HeldOut(rows, rmse, 1 - unexplained(problem, trial.predicted))
 
 

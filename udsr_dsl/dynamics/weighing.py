@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +10,8 @@ from udsr_dsl.dynamics.fitting import PATIENT, Fitter, Trial
 from udsr_dsl.dynamics.noise import Noise, neighbours, noise_of
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.dynamics.smoothing import Smooth, smoothed
+from udsr_dsl.formulas.fitting.row_errors import fitted_scatter
+from udsr_dsl.formulas.results.noise import Scatter
 from udsr_dsl.numerics.likelihoods import Gaussian, Relative
 
 # The least size of a value under relative noise, as a share of the typical one. A search starts high, since
@@ -19,7 +20,6 @@ _OPENING, SEARCHING, FINISHING = 1e-2, 1e-4, 1e-7
 _LEAD = 8.0  # the deviance by which relative noise must lead
 _CLEAN = 1e-4  # misfit, below which there is no noise to have a kind
 _ROBUST_ROUNDS = 4
-_SCATTERS = 10.0 ** np.arange(-4, 3, 0.01)  # tried for a scatter, in typical residuals
 
 
 def opened(problem: Problem) -> tuple[Problem, Smooth]:
@@ -65,17 +65,9 @@ def reweighed(problem: Problem, trial: Trial, least: float) -> Problem:
 
 
 def _with_scatter(noise: Noise, trial: Trial, kept: np.ndarray) -> Noise:
-    """The spread of greatest likelihood, allowing for the fitted numbers. Stated errors get it added."""
-    is_stated = noise.stated[noise.levels]
-    residuals, variances = (
-        (noise.values - trial.predicted)[is_stated & kept],
-        noise.weights[is_stated & kept] ** -2,
-    )
-    squares = residuals**2 * len(noise.values) / max(1, len(noise.values) - len(trial.numbers))
-    tries = np.append(0, _SCATTERS * math.sqrt(squares.mean()))
-    scatter = float(
-        min(tries, key=lambda s: np.sum(np.log(variances + s * s) + squares / (variances + s * s)))
-    )
-    error = math.sqrt(scatter**2 + math.sqrt(2 / np.sum((variances + scatter**2) ** -2))) - scatter
-    weights = np.where(is_stated, (noise.weights**-2 + scatter**2) ** -0.5, noise.weights)
-    return replace(noise, weights=weights, scatter=(scatter, error))
+    """Stated errors get a fitted spread added."""
+    is_stated, variances = noise.stated[noise.levels], noise.weights**-2
+    squares = (noise.values - trial.predicted)[is_stated & kept] ** 2
+    freedom = max(1, round(len(squares) * (1 - len(trial.numbers) / len(noise.values))))
+    scatter = Scatter(*fitted_scatter(squares, variances[is_stated & kept], freedom))
+    return replace(noise, weights=(variances + is_stated * scatter.value**2) ** -0.5, scatter=scatter)
