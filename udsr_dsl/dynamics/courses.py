@@ -45,6 +45,11 @@ class Courses:
         return np.array([span.start for span in self.spans])
 
     @cached_property
+    def positions(self) -> np.ndarray:
+        """Of each row within its group."""
+        return np.arange(len(self.times)) - self.firsts[self.groups]
+
+    @cached_property
     def gaps(self) -> np.ndarray:
         """The time since the row before, which is 0 where a group starts."""
         return np.where(np.diff(self.groups, prepend=-1), 0, np.diff(self.times, prepend=0))
@@ -78,6 +83,14 @@ class Courses:
         positions = np.cumsum(kept) - np.cumsum(kept)[self.firsts][self.groups]
         few = self.take(np.flatnonzero(kept & (positions < max(_FEWEST, 2 * count / len(self.labels)))))
         return self if np.isnan(few.measured).all(axis=0).any() else few
+
+    def cut(self, rows: int) -> Courses:
+        """Each trajectory in even pieces of at least so many rows, each of which is a group."""
+        lengths = np.bincount(self.groups)
+        counts = np.maximum(lengths // rows, 1)
+        own = self.positions * counts[self.groups] // lengths[self.groups]
+        groups = (np.cumsum(counts) - counts)[self.groups] + own
+        return replace(self, groups=groups, labels=tuple(map(str, range(counts.sum()))))
 
     def refined(self, shares: np.ndarray) -> Courses:
         """Before each row, one without measurements at each of these shares of the gap that it ends."""

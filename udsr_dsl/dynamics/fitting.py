@@ -8,12 +8,13 @@ lose their false optima. The pull is then released in steps.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from udsr_dsl.dynamics.courses import Courses
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.dynamics.simulation import ACCURATE, BRISK, PLENTIFUL, ROUGH, THOROUGH, Effort, Simulator
 from udsr_dsl.expression.tree import Apply, walk
@@ -72,6 +73,14 @@ def slots_of(formula: Formula, groups: int) -> np.ndarray:
     """Where each name's value is among the numbers, as `[group, name]`."""
     own = np.arange(groups * len(formula.groups)).reshape(groups, -1)
     return np.hstack([own, np.tile(own.size + np.arange(len(formula.values)), (groups, 1))])
+
+
+def states_along(problem: Problem, trial: Trial, courses: Courses) -> np.ndarray:
+    """As `[row, state]`."""
+    formula = trial.formula
+    simulator = Simulator(problem.system, formula.expr, [*formula.groups, *formula.values], courses)
+    numbers = trial.numbers[slots_of(formula, len(courses.labels)), None] * np.ones(simulator.width)
+    return simulator.states(numbers, trial.pull, trial.tolerance)[..., 0]
 
 
 class Fitter:
@@ -170,6 +179,16 @@ class Fitter:
         for pull in (pull for pull in PULLS if 0 < pull < trial.pull):
             trial = self.fit(trial, pull, BRIEF) or trial
         return self.fit(trial, 0, care)
+
+    def grown(self, x: np.ndarray, horizons: Iterable[float], geometric: Collection[str] = ()) -> np.ndarray:
+        """The numbers once so many rows at the start of each trajectory have been fitted, in turn."""
+        problem, noise = self.problem, self.problem.noise
+        positions = problem.courses.positions[problem.courses.cells[0]]
+        for rows in horizons:
+            early = problem.under(replace(noise, weights=noise.weights * (positions <= rows)))
+            if trial := Fitter(early, self.formula, self.spend).fit(x, 0, BRIEF, geometric=geometric):
+                x = trial.numbers
+        return x
 
 
 @dataclass

@@ -12,10 +12,9 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.dynamics.conservation import conservation, is_identity
-from udsr_dsl.dynamics.fitting import FINAL, Fitter, Trial, slots_of
-from udsr_dsl.dynamics.problem import Problem, name_of
-from udsr_dsl.dynamics.simulation import Simulator
-from udsr_dsl.expression.tree import Apply, Expr, substitute, walk
+from udsr_dsl.dynamics.fitting import FINAL, Fitter, Trial, states_along
+from udsr_dsl.dynamics.problem import Problem, holes_in, name_of
+from udsr_dsl.expression.tree import Expr, substitute
 from udsr_dsl.formulas.fitting import mending
 from udsr_dsl.formulas.fitting.admission import keeps_rules
 from udsr_dsl.formulas.fitting.formula import Formula
@@ -27,7 +26,6 @@ from udsr_dsl.formulas.results.consistency import unit_equations
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.checking.dynamics import start_name
 from udsr_dsl.language.properties import Property
-from udsr_dsl.language.syntax.nodes import is_hole
 from udsr_dsl.units.dimensions import Equations
 
 
@@ -50,12 +48,12 @@ class Laws:
     def _properties(self) -> Iterator[Property]:
         """A guess is not asked for those of a hole that it does without."""
         problem = self._problem
-        stated, holes = problem.equations(Formula(problem.skeleton, {})), _holes(problem.skeleton)
+        stated, holes = problem.equations(Formula(problem.skeleton, {})), holes_in(problem.skeleton)
         for one in self._spec.properties:
             exprs: dict[str, Any] = {
                 key: substitute(x, stated) for key, x in vars(one).items() if isinstance(x, Expr)
             }
-            if all(_holes(expr) <= holes for expr in exprs.values()):
+            if all(holes_in(expr) <= holes for expr in exprs.values()):
                 yield replace(one, **exprs)
         yield from (one for one in self._conserved if one not in self._identities)
 
@@ -92,10 +90,7 @@ class Laws:
         problem = self._problem
         if set(problem.system.states) <= set(problem.system.outputs):
             return self._shape_of_measured
-        formula, courses = trial.formula, problem.courses
-        simulator = Simulator(problem.system, formula.expr, [*formula.groups, *formula.values], courses)
-        numbers = trial.numbers[slots_of(formula, len(courses.labels)), None] * np.ones(simulator.width)
-        return self._shape_along(simulator.states(numbers, trial.pull, trial.tolerance)[..., 0])
+        return self._shape_along(states_along(problem, trial, problem.courses))
 
     @cached_property
     def _shape_of_measured(self) -> Shape:
@@ -111,10 +106,6 @@ class Laws:
         spec = replace(self._spec, equations=self._spec.equations[:1], properties=self.properties)
         starts = {one.name: 1.0 if one.start is None else one.start for one in spec.params}
         return Shape(spec, Dataset(columns, courses.times), starts)
-
-
-def _holes(expr: Expr) -> set[str]:
-    return {node.name for node in walk(expr) if isinstance(node, Apply) and is_hole(node.name)}
 
 
 class _Simulated(Refitter):

@@ -25,6 +25,7 @@ _LINEAR, _AGAIN = 6.0, 4.0  # for the plainest term, and for one that another ra
 _REPEATED = 0.4  # the share of its further price that the latter pays: what leaves one state enters another
 _HIGH_DEGREE = 1.5  # for each factor of a term beyond the second, since three things seldom meet
 _UNSMOOTH = 5.0  # for a root, a reciprocal or the size of a state, which may well come to 0
+_OVERDRAFT = 5.0  # for a loss that would go on when nothing is left to lose
 _SATURATION = -7.0  # for x/(x + K), which is common
 _CORRELATION_BITS, _MOST_DRIFT = 1.0, 7.0  # to state a correlation, and the most that it may save
 _PULLED = 6.0  # for a pull, under which the numbers seem to need fewer digits
@@ -71,10 +72,16 @@ def _drift_bits(problem: Problem, trial: Trial) -> float:
     return min(max(0.0, saved - _CORRELATION_BITS), _MOST_DRIFT)
 
 
-def shape_bits(filling: Filling) -> float:
+def shape_bits(problem: Problem, filling: Filling) -> float:
     counts = Counter(term.shape for terms in filling.values() for term in terms)
     prices = ((term_bits(shape), count - 1) for shape, count in counts.items())
-    return sum(bits + again * min(bits, _AGAIN + _REPEATED * (bits - _AGAIN)) for bits, again in prices)
+    overdrafts = sum(
+        term.has_coefficient and term.numbers[0] < 0 and state not in inputs_of(term.shape)
+        for hole, state in problem.amounts.items()
+        for term in filling.get(hole, ())
+    )
+    whole = sum(bits + again * min(bits, _AGAIN + _REPEATED * (bits - _AGAIN)) for bits, again in prices)
+    return whole + _OVERDRAFT * overdrafts
 
 
 def fit_bits(fitter: Fitter, trial: Trial) -> float:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,11 +19,18 @@ from udsr_dsl.formulas.fitting.unknowns import Unknown
 from udsr_dsl.language.binding.dynamics import BoundDynamics
 from udsr_dsl.language.bound import UNBOUNDED, Equation, argument
 from udsr_dsl.language.checking.dynamics import start_name
+from udsr_dsl.language.syntax.nodes import is_hole
+
+_FEW = 0.03  # of the values, which noise may take below 0 by this share of the largest
 
 
 def name_of(equation: Equation) -> str:
     assert equation.target is not None
     return equation.target.name
+
+
+def holes_in(expr: Expr) -> set[str]:
+    return {node.name for node in walk(expr) if isinstance(node, Apply) and is_hole(node.name)}
 
 
 class Problem:
@@ -47,8 +55,7 @@ class Problem:
         self.skeleton, self.constants = number_constants(parts.joined())
         self.solved = solved_holes(bound, self.system, self.skeleton)
         self.open_skeleton = replaced(self.skeleton, self.solved) if self.solved else self.skeleton
-        called = {node.name for node in walk(self.open_skeleton) if isinstance(node, Apply)}
-        self.holes = [hole for hole in bound.spec.holes if hole.name in called]
+        self.holes = [hole for hole in bound.spec.holes if hole.name in holes_in(self.open_skeleton)]
         self.noise = noise_of(bound, courses, bound.rates[0].noise)
         self.sizes = self._sizes()
         self._unknowns = {
@@ -60,6 +67,16 @@ class Problem:
         for column in (*bound.states, *bound.slopes.values()):
             ends = column.range or UNBOUNDED
             self._unknowns[start_name(column.name)] = Unknown(0, self.sizes[column.name], *ends)
+
+    @cached_property
+    def amounts(self) -> dict[str, str]:
+        """If no state is ever clearly negative: the state whose whole rate a hole is, by the hole's name."""
+        measured, rates = self.courses.measured, self.system.parts(self.skeleton).rates
+        lowest, highest = np.nanquantile(measured, [_FEW, 1], axis=0)
+        if self.bound.slopes or (lowest < -_FEW * highest).any():
+            return {}
+        pairs = zip(rates, self.system.states, strict=True)
+        return {rate.name: state for rate, state in pairs if isinstance(rate, Apply) and is_hole(rate.name)}
 
     def under(self, noise: Noise) -> Problem:
         other = copy.copy(self)

@@ -17,9 +17,8 @@ from scipy import linalg
 from scipy.interpolate import make_interp_spline
 
 from udsr_dsl.dynamics.courses import Courses
-from udsr_dsl.dynamics.fitting import Fitter, Trial, slots_of
-from udsr_dsl.dynamics.problem import Problem
-from udsr_dsl.dynamics.simulation import Simulator
+from udsr_dsl.dynamics.fitting import Fitter, Trial, slots_of, states_along
+from udsr_dsl.dynamics.problem import Problem, holes_in
 from udsr_dsl.dynamics.smoothing import Smooth, bands, differences
 from udsr_dsl.expression.tree import Apply, Expr, Symbol, evaluate, inputs_of, replaced
 from udsr_dsl.formulas.fitting.formula import Formula
@@ -87,11 +86,7 @@ class AlongModel(Reference):
         courses, system, formula = problem.courses, problem.system, trial.formula
         substeps = min(_MOST_SUBSTEPS, -(-_NODES // len(courses.times)))
         fine = courses.refined((np.arange(substeps) + 0.5) / substeps)
-        simulator = Simulator(system, formula.expr, [*formula.groups, *formula.values], fine)
-        numbers = trial.numbers[slots_of(formula, len(courses.labels)), None] * np.ones(simulator.width)
-        super().__init__(
-            problem, formula, fine, simulator.states(numbers, trial.pull, trial.tolerance)[..., 0]
-        )
+        super().__init__(problem, formula, fine, states_along(problem, trial, fine))
         self._pull, self._weights = trial.pull, problem.noise.judged(trial.predicted)[1]
         self.residuals, self.jacobian = Fitter(problem, formula).equations(trial)
         parts, n = system.parts(formula.expr), len(system.states)
@@ -211,7 +206,13 @@ class WeakForm(Reference):
         return np.vstack(parts)
 
     def affected(self, sensitivities: Sequence[Sensitivity]) -> np.ndarray:
-        is_fed = [any(one.rates[block.rate].any() for one in sensitivities) for block in self._blocks]
+        """A rate with several holes is left out if it can be, since the others are not known yet."""
+        rates = self.problem.system.parts(self.problem.open_skeleton).rates
+        is_fed = np.array(
+            [any(one.rates[block.rate].any() for one in sensitivities) for block in self._blocks]
+        )
+        is_alone = is_fed & [len(holes_in(rates[block.rate])) == 1 for block in self._blocks]
+        is_fed = is_alone if is_alone.any() else is_fed
         return np.repeat(is_fed, [block.matrix.shape[0] for block in self._blocks])
 
 

@@ -20,19 +20,11 @@ from udsr_dsl.dynamics.meter import Meter
 from udsr_dsl.dynamics.noise import correlation
 from udsr_dsl.dynamics.prices import BITS_PER_DEVIANCE, TYPICAL_DIGITS, fit_bits, shape_bits
 from udsr_dsl.dynamics.problem import Problem
+from udsr_dsl.dynamics.pruning import pruned, without_traces
 from udsr_dsl.dynamics.references import AlongModel
 from udsr_dsl.dynamics.screening import Proposal, Screen
 from udsr_dsl.dynamics.starts import natural_sizes
-from udsr_dsl.dynamics.terms import (
-    Filling,
-    Terms,
-    formula_of,
-    key_of,
-    merged,
-    numbers_of,
-    refilled,
-    variations,
-)
+from udsr_dsl.dynamics.terms import Filling, Terms, formula_of, key_of, merged, refilled, variations
 from udsr_dsl.dynamics.vocabulary import Vocabulary
 from udsr_dsl.formulas.fitting import mending
 from udsr_dsl.formulas.fitting.formula import Formula
@@ -42,7 +34,7 @@ _PROMISING = -6.0  # the least gain of a proposal that is fitted, in bits agains
 _BREADTH, _STONES = 5, 2  # the systems that are expanded before the search asks for help, and unlawful ones
 _FITTED, _SHORT = 6, 3  # proposals of one screen that are fitted, and the terms of a short one
 _TURNS = 3  # one step in so many starts from a short system, since on clean data any further term pays
-_TRACE = 3e-6  # of the largest effect that a number has
+_PRUNED_REACH = 60.0  # the same, within which the terms that do not pay are looked for
 _THRIFTS = (0.0, 0.5, 1.5)  # a surcharge on each term, in bits for each row
 _VARIED = 5  # terms at most, of a sum whose terms are each dropped and varied
 _FIRST_HELP = 10_000  # evaluations for each hole, which double from round to round
@@ -57,6 +49,10 @@ class Candidate:
     trial: Trial
     bits: float
     is_lawful: bool
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return not self.is_lawful, self.bits
 
     @property
     def size(self) -> int:
@@ -109,42 +105,45 @@ class Search:
         if count > max(1, len(problem.noise.values) / _ROWS_PER_NUMBER):
             return
         fitter = Fitter(problem, formula, self.meter.spend)
-        room = self._bar + _REACH - shape_bits(filling) - TYPICAL_DIGITS / 2 * count
+        room = self._bar + _REACH - shape_bits(problem, filling) - TYPICAL_DIGITS / 2 * count
         room = math.inf if is_stone else room
         trial = fitter.fit(fitter.start, pull, BRIEF, room / BITS_PER_DEVIANCE)
         is_lost = not trial or (promised < self._bar and BITS_PER_DEVIANCE * trial.deviance > room)
         if is_lost and pull < PULLS[1] and (steadier := fitter.fit(fitter.start, PULLS[1], BRIEF)):
             trial = min(filter(None, (trial, steadier, fitter.released(steadier, BRIEF))), key=_deviance)
-        if trial and self.is_free and (bare := _without_traces(problem, filling, fitter, trial)):
+        if not trial:
+            return
+        if self.is_free and (bare := without_traces(filling, fitter, trial)):
             self.offer(bare, trial.formula, trial.pull, self._bar - _REACH)
-        elif trial:
-            self._keep(filling, fitter, trial)
-
-    def _keep(self, filling: Filling, fitter: Fitter, trial: Trial) -> None:
-        bits, is_lawful = shape_bits(filling) + fit_bits(fitter, trial), False
-        if bits < self._bar + _REACH:
-            trial = self._at_best_pull(fitter, trial)
-            bits = shape_bits(filling) + fit_bits(fitter, trial)
-        if bits < self._bar + _REACH:
-            if not self.laws.keeps_form(trial.formula):
-                return
-            is_lawful = not self.laws.verdicts(trial, prove=False)
-            if (
-                not is_lawful
-                and bits < self._bar
-                and (mended := self.laws.mended(fitter, trial, mending.BRIEF))
-            ):
-                trial, bits, is_lawful = mended, shape_bits(filling) + fit_bits(fitter, mended), True
-        found, key = (
-            Candidate(refilled(self.problem, filling, trial.formula), trial, bits, is_lawful),
-            key_of(filling),
-        )
-        if key not in self.pool or (not is_lawful, bits) < (
-            not self.pool[key].is_lawful,
-            self.pool[key].bits,
+        elif (
+            (found := self._keep(filling, fitter, trial))
+            and self.is_free
+            and found.bits < self._bar + _PRUNED_REACH
         ):
+            gain, shorter, around = pruned(found.filling, fitter, found.trial)
+            is_whole = all(shorter[name] or not one.is_linear for name, one in self.vocabularies.items())
+            if gain > 0 and is_whole and found.bits - gain < self._bar - _PROMISING:
+                self.offer(shorter, around, found.trial.pull, found.bits - gain)
+
+    def _keep(self, filling: Filling, fitter: Fitter, trial: Trial) -> Candidate | None:
+        def judged(trial: Trial, is_lawful: bool = False) -> Candidate:
+            own = refilled(self.problem, filling, trial.formula)
+            return Candidate(own, trial, shape_bits(self.problem, own) + fit_bits(fitter, trial), is_lawful)
+
+        found, key = judged(trial), key_of(filling)
+        if found.bits < self._bar + _REACH:
+            found = judged(trial := self._at_best_pull(fitter, trial))
+        if found.bits < self._bar + _REACH:
+            if not self.laws.keeps_form(trial.formula):
+                return None
+            if not self.laws.verdicts(trial, prove=False):
+                found = replace(found, is_lawful=True)
+            elif found.bits < self._bar and (mended := self.laws.mended(fitter, trial, mending.BRIEF)):
+                found = judged(mended, is_lawful=True)
+        if key not in self.pool or found.rank < self.pool[key].rank:
             self.pool[key] = found
-            self.best = found if is_lawful and bits < self._bar else self.best
+            self.best = found if found.is_lawful and found.bits < self._bar else self.best
+        return found
 
     def _at_best_pull(self, fitter: Fitter, trial: Trial) -> Trial:
         """A pull lets noise in and keeps a wrong model on course, so the right one does best without."""
@@ -235,9 +234,10 @@ class Search:
                 return parent, name
         return None
 
-    def descend(self) -> None:
+    def descend(self, steps: float = math.inf) -> None:
         """Until the best systems have no better neighbour."""
-        while not self.meter.reason and (step := self._next()):
+        last = self._steps + steps
+        while not self.meter.reason and self._steps < last and (step := self._next()):
             self._share_out(*step)
             self._expand(*step)
             self.report()
@@ -282,29 +282,11 @@ class Search:
         return "noise" if is_plain else None
 
     def restart(self, problem: Problem, kept: Iterable[tuple[Filling, Formula, float]]) -> None:
-        """Under other noise, from these systems and their pulls."""
+        """Under other noise or on other courses, from these systems and their pulls."""
         self.problem, self.pool, self.best, self._tried, self._expanded = problem, {}, None, {}, {}
+        self.laws = Laws(problem)
         for filling, around, pull in kept:
             self.offer(filling, around, pull)
-
-
-def _without_traces(problem: Problem, filling: Filling, fitter: Fitter, trial: Trial) -> Filling | None:
-    """On clean data, a term can pay for itself by fitting the error of the integration. None if none does."""
-    noise, names = problem.noise, numbers_of(problem, filling)
-    if noise.misfit(trial.predicted).max() > _TRACE:
-        return None
-    weights = noise.judged(trial.predicted)[1]
-    effects = np.abs(trial.numbers) * np.linalg.norm(trial.jacobian * weights[:, None], axis=0)
-    traces = set(np.array(fitter.names)[effects < _TRACE * effects.max(initial=0)].tolist())
-    bare = {
-        hole: tuple(
-            term
-            for term, own in zip(terms, names[hole], strict=True)
-            if not (term.has_coefficient and own[0] in traces)
-        )
-        for hole, terms in refilled(problem, filling, trial.formula).items()
-    }
-    return bare if key_of(bare) != key_of(filling) else None
 
 
 def _deviance(trial: Trial) -> float:

@@ -15,6 +15,7 @@ from udsr_dsl.dynamics.fitting import FINAL, PATIENT, PULLS, Fitter, Trial
 from udsr_dsl.dynamics.laws import Laws
 from udsr_dsl.dynamics.meter import Meter
 from udsr_dsl.dynamics.opening import open_search
+from udsr_dsl.dynamics.pieces import Pieces, can_be_cut
 from udsr_dsl.dynamics.prices import shape_bits
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.dynamics.search import Candidate, Search
@@ -37,6 +38,8 @@ _OPTIMA = 6  # fits of one form that are finished
 _REWEIGHINGS = 5
 _GUESS_STARTS = 12
 _NEEDED = 30  # simulations that a step of finishing may take although the budget is spent
+_RELEASING = 200  # likewise, to take the best system from pieces or a pull to a free simulation
+_WHOLE_ROUNDS = 2  # steps for each hole, after which a search that still needs a pull goes on in pieces
 _SAME = 0.05  # a difference in deviance
 
 
@@ -152,7 +155,7 @@ def _guesses(
             own, formula, rng, meter.allowance(_GUESS_STARTS * _NEEDED), _GUESS_STARTS, sized
         )[:1]:
             stated = [term for expr in models.values() for term in split(expr, lambda *_: False)]
-            bits = shape_bits({**kept, "": tuple(stated)}) if filling else 0
+            bits = shape_bits(own, {**kept, "": tuple(stated)}) if filling else 0
             found.append((name, measured(own, Laws(own), trial, kept, bits, mend=False)))
     return found
 
@@ -162,8 +165,12 @@ def search(whole: Problem, meter: Meter, rng: np.random.Generator, checkpoint: C
         journal = meter.request.journal
         meter.request.watch(Progress(meter.seconds, meter.evaluations, _line(state)))
         if journal.saves and state.best and (saves or journal.due()):
-            journal.save(Checkpoint(meter.seconds, meter.evaluations, _kept(state)).record())
+            kept = [
+                (x, pieces.joined(f), PULLS[1]) if pieces else (x, f, pull) for x, f, pull in _kept(state)
+            ]
+            journal.save(Checkpoint(meter.seconds, meter.evaluations, kept).record())
 
+    pieces: Pieces | None = None
     few = whole.courses.thinned(_SEARCHED_ROWS)
     problem, smooth = opened(whole if few is whole.courses else whole.on(few))
     meter.share, state = _SEARCH_SHARE, Search(problem, meter, rng, report)
@@ -171,18 +178,26 @@ def search(whole: Problem, meter: Meter, rng: np.random.Generator, checkpoint: C
     open_search(state, smooth)
     _offer_guesses(state, meter, rng)
     meter.share = _FIRST_SHARE
+    state.descend(_WHOLE_ROUNDS * len(problem.holes))
+    meter.share = _SEARCH_SHARE
+    if state.best and state.best.trial.pull and not meter.reason and can_be_cut(problem):
+        pieces = Pieces(reweighed(problem, state.best.trial, SEARCHING))
+        state.restart(pieces.problem, [(one.filling, pieces.cut(one.trial), 0) for one in _leaders(state)])
+    meter.share = _FIRST_SHARE
     state.descend()
     meter.share = _SEARCH_SHARE
-    new = reweighed(problem, state.best.trial, SEARCHING) if state.best and not meter.reason else problem
-    if new is not problem:
-        state.restart(new, _kept(state))
+    if state.best and not meter.reason:
+        new = reweighed(state.problem, state.best.trial, SEARCHING)
+        if new is not state.problem:
+            state.restart(new, _kept(state))
     state.descend()
     stopped = _with_help(state, meter)
     report(saves=True)
     meter.share = 1.0
-    members = _ranked(state.problem, state.laws, _released(state, meter))
+    problem = problem.under(state.problem.noise)
+    members = _ranked(problem, _released(state, problem, pieces, meter))
     if few is not whole.courses:
-        members = _refitted(members, state.problem.on(whole.courses), meter)
+        members = _refitted(members, problem.on(whole.courses), meter)
     if not members:
         return Outcome(None, [], [], stopped)
     new, _ = _settled(members[0].problem, [members[0].trial], meter.allowance(_NEEDED))
@@ -198,9 +213,12 @@ def _line(state: Search) -> str:
     return "; ".join(f"{name} = {to_text(expr, 3)}" for name, expr in state.problem.equations(filled).items())
 
 
+def _leaders(state: Search) -> list[Candidate]:
+    return sorted(state.pool.values(), key=lambda one: one.rank)[:_KEPT]
+
+
 def _kept(state: Search) -> list[Kept]:
-    ranked = sorted(state.pool.values(), key=lambda one: (not one.is_lawful, one.bits))
-    return [(one.filling, one.trial.formula, one.trial.pull) for one in ranked[:_KEPT]]
+    return [(one.filling, one.trial.formula, one.trial.pull) for one in _leaders(state)]
 
 
 def _offer_guesses(state: Search, meter: Meter, rng: np.random.Generator) -> None:
@@ -245,23 +263,34 @@ def _finalists(state: Search) -> list[Candidate]:
     return list({id(one): one for one in chosen}.values())
 
 
-def _released(state: Search, meter: Meter) -> list[tuple[Filling, Trial]]:
-    """The finalists without their pulls, unless no free simulation of the best stays near the data."""
+def _released(
+    state: Search, problem: Problem, pieces: Pieces | None, meter: Meter
+) -> list[tuple[Filling, Trial]]:
+    """The finalists on whole trajectories, without pulls unless no free simulation of the best stays near."""
     pairs: list[tuple[Filling, Trial]] = []
+    is_pulled = False
     for one in _finalists(state):
         if meter.reason and pairs:
             break
-        fitter = Fitter(state.problem, one.trial.formula, meter.allowance(2 * _NEEDED * (not pairs)))
-        free = fitter.released(one.trial, PATIENT) if one.trial.pull else one.trial
-        if one is state.best and tracks(state.problem, one.trial, free):
-            return [(other.filling, other.trial) for other in _finalists(state)]
-        pairs += [(one.filling, free)] if free else []
+        if is_pulled and pieces and state.best and one.size >= state.best.size:
+            continue  # it has lost a fairer contest than that under a pull
+        formula = pieces.joined(one.trial.formula) if pieces else one.trial.formula
+        fitter = Fitter(problem, formula, meter.allowance(_RELEASING * (not pairs)))
+        pulled = fitter.fit(fitter.start, PULLS[1], PATIENT) if pieces else one.trial
+        free = fitter.released(pulled, PATIENT) if pulled and pulled.pull and not is_pulled else pulled
+        if pieces and pulled and not is_pulled and not (free and free.deviance < pulled.deviance):
+            free = min(filter(None, (free, pieces.grown(fitter))), key=_deviance, default=None)
+        is_pulled |= bool(one is state.best and pulled and tracks(problem, pulled, free))
+        pairs += [(one.filling, trial)] if (trial := pulled if is_pulled else free) else []
     return pairs
 
 
-def _ranked(problem: Problem, laws: Laws, fits: Sequence[tuple[Filling, Trial]]) -> list[Member]:
+def _ranked(problem: Problem, fits: Sequence[tuple[Filling, Trial]]) -> list[Member]:
     """Those that have every property come first."""
-    members = (measured(problem, laws, trial, filling, shape_bits(filling)) for filling, trial in fits)
+    laws = Laws(problem)
+    members = (
+        measured(problem, laws, trial, filling, shape_bits(problem, filling)) for filling, trial in fits
+    )
     kept = (one for one in members if laws.keeps_form(one.trial.formula))
     return sorted(kept, key=lambda one: (not one.holds, one.bits))
 
@@ -275,4 +304,4 @@ def _refitted(members: Sequence[Member], problem: Problem, meter: Meter) -> list
         fitter = Fitter(problem, one.trial.formula, meter.allowance(_REFITTING))
         trial = fitter.fit(fitter.start, one.trial.pull, PATIENT._replace(tolerance=one.trial.tolerance))
         fits += [(one.filling, trial)] if trial else []
-    return _ranked(problem, Laws(problem), fits)
+    return _ranked(problem, fits)

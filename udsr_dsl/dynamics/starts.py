@@ -153,11 +153,8 @@ def _fitted(
         trial = fitter.fit(x, pull, _FAR, geometric=geometric)
         trial = trial and fitter.fit(trial, pull, BRIEF)
         return trial and fitter.released(trial, PATIENT)
-    position = (np.arange(len(courses.times)) - courses.firsts[courses.groups])[courses.cells[0]]
-    for share in _HORIZONS if count % 2 else ():
-        rows = max(share * position.max(), len(x) / len(courses.labels) + 2)
-        early = problem.under(replace(problem.noise, weights=problem.noise.weights * (position <= rows)))
-        if trial := Fitter(early, formula, spend).fit(x, 0, BRIEF, geometric=geometric):
-            x = trial.numbers
+    if count % 2:
+        fewest = len(x) / len(courses.labels) + 2
+        x = fitter.grown(x, (max(share * courses.positions.max(), fewest) for share in _HORIZONS), geometric)
     trial = fitter.fit(x, 0, _FAR, math.inf, geometric=geometric)
     return trial and fitter.fit(trial, 0, PATIENT)
