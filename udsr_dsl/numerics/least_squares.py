@@ -145,6 +145,7 @@ def levenberg_marquardt(
     pose: Callable[[Work, np.ndarray, np.ndarray, bool], None],
     move: Callable[[Work, np.ndarray, float], None],
     recover: Callable[[Work, np.ndarray, np.ndarray, float, float, float], float],
+    plain_solve: Callable[[Work, float], float] | None = None,
 ) -> Callable[[Work, np.ndarray, np.ndarray, float, Limits], float]:
     """The compiled descent for one kind of model, from these compiled functions:
 
@@ -154,12 +155,14 @@ def levenberg_marquardt(
     - `move(work, numbers, share)` goes from `origin` by a share of `step * scale`.
     - `recover(work, numbers, sample, trial, best, damping)` improves a trial that fell short of its promise,
       and returns its loss. It may pose anew.
-    """
 
-    @helper
+    For a model that Python evaluates, nothing is compiled, and a `plain_solve` stands in for `solve`.
+    """
+    solved, begin = (plain_solve, lambda: None) if plain_solve else (solve, keep_apart)
+
     def descend(work: Work, numbers: np.ndarray, sample: np.ndarray, best: float, limits: Limits) -> float:
         """Improve the `numbers`, whose loss is `best`, and return their new loss."""
-        keep_apart()
+        begin()
         damping, moved, stale, slow = limits.damping, True, True, 0
         for _ in range(limits.steps):
             if not schedule.exact < best < math.inf or slow == 2 or damping > _MOST_DAMPING:
@@ -169,9 +172,9 @@ def levenberg_marquardt(
                 for j in range(work.count):
                     work.departure[j] = work.origin[j]
             # A damped step understates what is left in a narrow valley, so ask an almost undamped one.
-            if moved and limits.tolerance and not solve(work, limits.tolerance) > limits.tolerance * best:
+            if moved and limits.tolerance and not solved(work, limits.tolerance) > limits.tolerance * best:
                 break
-            promised = solve(work, damping)
+            promised = solved(work, damping)
             if not promised > schedule.least_promise * best:
                 break
             move(work, numbers, 1.0)
@@ -197,4 +200,4 @@ def levenberg_marquardt(
                     break
         return best
 
-    return descend
+    return descend if plain_solve else helper(descend)

@@ -55,6 +55,7 @@ class Likelihood:
     name: ClassVar[str]
     takes_sigma = False  # otherwise it sets each row's error itself
     absolute = False
+    error_power = 0.0  # of the true value, with which a row's error grows
     lowest_target = -math.inf
     inverted_zero = 0.0  # what a target of 0 stands for, where a model is inverted on it
 
@@ -153,7 +154,7 @@ class Gaussian(Likelihood):
 
 
 class Relative(Likelihood):
-    name = "relative"
+    name, error_power = "relative", 1.0
     assumption = "The fit assumes noise in proportion to the target."
     residual_meaning, residual_axis = "Data minus prediction, as a percentage of the data", "residual (%)"
 
@@ -178,7 +179,7 @@ class Relative(Likelihood):
 class Poisson(Likelihood):
     """A row's misfit is its deviance. Near a perfect fit that cancels, so a series takes over."""
 
-    name, absolute, lowest_target = "poisson", True, 0.0
+    name, absolute, error_power, lowest_target = "poisson", True, 0.5, 0.0
     inverted_zero = 0.5  # a count of 0 has no logarithm, and stands for a small mean
     assumption = "The fit treats the target as Poisson counts, so R² and χ² rest on the deviance."
     residual_meaning = "Data minus prediction, in Poisson standard deviations"

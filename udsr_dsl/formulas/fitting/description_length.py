@@ -84,13 +84,18 @@ def number_bits(fit: Fit, refitter: Refitter) -> float:
             sizes[k] = min(sizes[k], np.ptp(column) + abs(sizes[k] - abs(column[0])))
     with np.errstate(all="ignore"):
         relative = fit.curvature * np.outer(sizes, sizes) * sharpness(fit, refitter)
+    return REAL_BITS * len(sizes) + digit_bits(relative)
+
+
+def digit_bits(relative: np.ndarray) -> float:
+    """From the curvature of chi-square, with each number counted in its own size."""
     relative = np.clip(np.nan_to_num(relative), -(2.0**106), 2.0**106)
     lengths = np.sqrt(1 + np.diag(relative))
     if len(lengths) > MANY_NUMBERS:
-        return float(np.sum(REAL_BITS + np.log2(lengths)))
+        return float(np.log2(lengths).sum())
     overlaps = np.linalg.eigvalsh((relative + np.eye(len(lengths))) / lengths / lengths[:, None])
     digits = np.log2(lengths).sum() + np.log2(np.maximum(overlaps, 1e-16)).sum() / 2
-    return REAL_BITS * len(lengths) + max(0.0, float(digits))
+    return max(0.0, float(digits))
 
 
 def sharpness(fit: Fit, refitter: Refitter) -> float:

@@ -96,7 +96,7 @@ def _count(formula: Formula) -> int:
     return len(formula.values) + sum(map(len, formula.groups.values()))
 
 
-def _limit(alarms: float, rows: int, freedom: int) -> float:
+def outlier_limit(alarms: float, rows: int, freedom: int) -> float:
     """What the largest of so many values of Student's t exceeds that rarely, by Wallace's approximation."""
     normal, freedom = NormalDist().inv_cdf(alarms / 2 / rows), max(freedom, _FEWEST_FREE)
     return math.sqrt(freedom * math.expm1(normal**2 * (freedom - 1.5) / (freedom - 1) ** 2))
@@ -144,7 +144,7 @@ class _Screen:
         """Weight far rows down until the fit settles. Then leave them out, and take back those that fit."""
         residuals, cost = self._residuals(formula), math.inf
         count, errors = self._rows.rows, residuals.errors()
-        limit = _limit(_FALSE_ALARMS, self._tested, count - _count(formula) - 1)
+        limit = outlier_limit(_FALSE_ALARMS, self._tested, count - _count(formula) - 1)
         for _ in range(_SOFT_FITS):
             trust = 1 / (1 + (residuals.values / errors / _DOUBTFUL) ** 2)
             fit, refitter, residuals = self._refit(formula, errors, trust)
@@ -200,7 +200,7 @@ class _Screen:
         if expected or len(gross) > max(1, _GROSS_SHARE * count) or np.any(gross > _LONE_ERRORS):
             return True
         return (
-            sizes.max() > _limit(_UNASKED_ALARMS, self._tested, freedom)
+            sizes.max() > outlier_limit(_UNASKED_ALARMS, self._tested, freedom)
             and _lead_over_tails(found) > _TAIL_NATS
         )
 
@@ -245,7 +245,7 @@ class _Screen:
 
         If most share their misfit with the nearest, the formula is at fault, and only a lone one counts.
         """
-        sizes, limit = np.abs(scores), _limit(_FALSE_ALARMS, self._tested, freedom)
+        sizes, limit = np.abs(scores), outlier_limit(_FALSE_ALARMS, self._tested, freedom)
         suspects = np.flatnonzero(wrong := sizes > limit)
         if self._stated or not len(suspects):
             return wrong

@@ -69,7 +69,7 @@ def row_errors(equation: Equation, measured: Dataset, formula: Formula) -> RowEr
         known = stated + sum(effect**2 for effect in effects.values())
         residuals = measured.target - _values(formula, rows) + sum(effects[x] * moves[x] for x in moves)
         residuals = _finite(residuals)
-        scatter = _scatter(residuals**2 / shape, known / shape, freedom) if is_fitted else None
+        scatter = fitted_scatter(residuals**2 / shape, known / shape, freedom) if is_fitted else None
         extra = scatter[0] ** 2 if scatter else 0.0
         if not equation.sigma:
             extra = max(extra, _LEAST_SHARE * float(np.mean(known / shape))) or 1.0
@@ -130,7 +130,7 @@ def _moved(
     return replace(measured, inputs={**measured.inputs, **inputs}), moves
 
 
-def _scatter(squares: np.ndarray, known: np.ndarray, freedom: int) -> tuple[float, float]:
+def fitted_scatter(squares: np.ndarray, known: np.ndarray, freedom: int) -> tuple[float, float]:
     """By restricted maximum likelihood, from squared residuals and the variances that are known.
 
     Its error is half the interval that the variance's gives, or near 0 the upper side of that.
