@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import re
 import subprocess
 import sys
 
@@ -301,6 +302,53 @@ def test_summaries_are_known_by_their_values(read, content, named):
 )
 def test_replicates_and_centre_points_are_data(read, content):
     assert read(content).rows == len(content.split()) - 1
+
+
+BLOCKS = "run,x,y\nA,1,9.5\nA,2,7\n{}\nB,3,5.5\nB,5,3\n{}\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        BLOCKS.format("A Total,3,16.5", "B Total,8,8.5\nGrand Total,11,25"),
+        BLOCKS.format("Subtotal,,16.5", "Subtotal,,8.5\n\nTotal,,25"),
+        BLOCKS.format("Total,3,16.5", ""),
+        BLOCKS.format("A Ergebnis,3,16.5", "B Ergebnis,8,8.5\nGesamtergebnis,11,25"),
+        BLOCKS.format("Min,1,7\nMean,1.5,8.25\nSD,0.71,1.77\n", "Min,3,3\nMean,4,4.25\nSD,1.41,1.77"),
+        BLOCKS.format("Moyenne,1.5,8.25\nÉcart,0.71,1.77", "Moyenne,4,4.25\nÉcart,1.41,1.77"),
+        BLOCKS.format("1 Total,3,16.5", "2 Total,8,8.5").replace("A", "1").replace("B", "2"),
+        BLOCKS.format("Sum,3,16.5", "Sum,8,8.5").replace(",", ";").replace(".", ","),
+        "no,run,x,y\n1,A,1,9.5\n2,A,2,7\n3,Sum,3,16.5\n4,B,3,5.5\n5,Sum,3,5.5\n6,C,5,3\n",
+    ],
+)
+def test_subtotals_amid_the_rows_are_skipped_and_named(read, content):
+    table = read(content)
+    assert np.array_equal(table.select(["x", "y"]), [[1, 2, 3, 5], [9.5, 7, 5.5, 3]])
+    assert re.match(r"Skipped as summaries of the rows above: lines? 4", table.notes[0])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ("Total protein,4,2", "C,6,1"),
+        ("Total,4,2", "C,6,1"),
+        ("last,2,9.5", "last,5,5.5"),
+        ("centre,1.5,8.25", "centre,4,4.7"),
+    ],
+)
+def test_observations_that_only_resemble_subtotals_are_data(read, rows):
+    assert read(BLOCKS.format(*rows)).rows == 6
+
+
+@pytest.mark.parametrize("rows", [("A Total,3,16.5", "B Total,8,9.5"), ("Subtotal,3,20", "Subtotal,8,8.5")])
+def test_a_subtotal_that_its_block_does_not_bear_out_is_refused(read, rows):
+    assert "otal" in faults(read, BLOCKS.format(*rows))[0].span.text
+
+
+def test_labels_that_look_alike_are_one(read):
+    table = read("run,y\nLiège A,1\nLie\u0300ge A,2\nb,3\n,4\nLiège\xa0A,5\n")
+    labels, codes = table.labels("run", missing=True)
+    assert labels == ("Liège A", "b") and codes.tolist() == [0, 0, 1, -1, 0]
 
 
 def test_a_summary_that_is_only_partly_understood_is_refused(read):

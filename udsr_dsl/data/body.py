@@ -15,6 +15,7 @@ from udsr_dsl.data.contents import Contents, numbered
 from udsr_dsl.data.dates import looks_like_date
 from udsr_dsl.data.layout import Layout, counts_up
 from udsr_dsl.data.records import SPACES, Record
+from udsr_dsl.data.subtotals import find_subtotals
 from udsr_dsl.data.summaries import MOST_SUMMARIES, count_summaries, label_of
 from udsr_dsl.errors import DataError, Diagnostic
 
@@ -135,9 +136,16 @@ class Body:
             message = "there are no rows below the header"
             raise DataError(Diagnostic("no-data", message, header.span(), NO_DATA_HINT))
         columns, lines = list(map(Column, self._pieces)), np.concatenate(self._lines)
-        if count := count_summaries(list(self._last), columns):
-            notes = (f"Skipped as summaries of the rows above: {self._named_rows(count)}.", *notes)
-            columns, lines = [column.without_last(count) for column in columns], lines[:-count]
+        last, summaries = list(self._last), []
+        if len(rows := find_subtotals(columns, lambda row: record_at(int(lines[row])))):
+            summaries = [record_at(int(line)) for line in lines[rows]]
+            columns, lines = _without(rows, columns, lines)
+            last = [record for record in last if record.line in lines[-LAST_ROWS:]]
+        if count := count_summaries(last, columns):
+            summaries += last[-count:]
+            columns, lines = _without(slice(-count, None), columns, lines)
+        if summaries:
+            notes = (f"Skipped as summaries of the rows above: {self._named_rows(summaries)}.", *notes)
         positions = {name: index for index, name in enumerate(self._names) if name}
         nameless = [i for i, name in enumerate(self._names) if not name and not _is_index(i, columns[i])]
         for index in (index for index in nameless if columns[index].numeric):
@@ -154,10 +162,10 @@ class Body:
             {f"x{len(self._names)}": "y"} if self._layout.headless else {},
         )
 
-    def _named_rows(self, count: int) -> str:
-        rows = list(self._last)[-count:]
-        labels = [repr(label) for row in rows if (label := label_of(row))]
-        return numbered(self._word, [row.line for row in rows]) + f" ({', '.join(labels)})" * bool(labels)
+    def _named_rows(self, rows: Sequence[Record]) -> str:
+        labels = [*dict.fromkeys(repr(label) for row in rows if (label := label_of(row)))][:MOST_SUMMARIES]
+        lines = numbered(self._word, sorted(row.line for row in rows))
+        return lines + f" ({', '.join(labels)})" * bool(labels)
 
     def _notes(self, rows: int, nameless: Sequence[int]) -> Iterable[str]:
         if skipped := sorted([*self._skipped, *(record.line for record in self._footer)]):
@@ -176,6 +184,14 @@ class Body:
             yield f"Read as data, since the first column holds labels: {numbered(self._word, self._hashed)}."
         if nameless:
             yield f"Skipped as text under no header: {numbered('column', nameless)}."
+
+
+def _without(
+    rows: np.ndarray | slice, columns: list[Column], lines: np.ndarray
+) -> tuple[list[Column], np.ndarray]:
+    kept = np.ones(len(lines), bool)
+    kept[rows] = False
+    return [column.only(kept) for column in columns], lines[kept]
 
 
 def _is_index(position: int, column: Column) -> bool:

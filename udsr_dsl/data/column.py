@@ -7,8 +7,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -89,12 +90,16 @@ class Column:
             row -= piece.rows
         return piece.cells()[row].strip()
 
-    def without_last(self, count: int) -> Column:
-        pieces: list[Piece] = list(self._pieces)
-        cells: list[str] = []
-        while len(cells) <= count:
-            cells[:0] = pieces.pop().cells()
-        return Column([*pieces, piece_of(cells[:-count])])
+    def only(self, kept: np.ndarray) -> Column:
+        """The rows of a mask."""
+        masks = np.split(kept, np.cumsum([piece.rows for piece in self._pieces[:-1]], dtype=int))
+        parts = [(piece, mask) for piece, mask in zip(self._pieces, masks, strict=True) if mask.any()]
+        return Column([p if mask.all() else piece_of([*compress(p.cells(), mask)]) for p, mask in parts])
+
+    @property
+    def has_words(self) -> bool:
+        """Whether some cell may be other than a plain number."""
+        return any(piece.values is None for piece in self._pieces)
 
     @property
     def is_plain(self) -> bool:
@@ -189,9 +194,17 @@ class Column:
         return np.append(days, np.nan)[codes], {int(row): flaws[codes[row]] for row in rows}
 
     def labels(self) -> tuple[tuple[str, ...], np.ndarray]:
-        """The distinct cells in order of appearance, and each row's position among them: -1 for a blank."""
+        """The distinct cells in order of appearance, and each row's position among them: -1 for a blank.
+
+        Cells that look alike, but for the kind of a space or the form of an accent, are the first of them.
+        """
         positions = dict.fromkeys(_BLANK_LABELS, -1)
         texts = (cell.strip() for piece in self._pieces for cell in piece.cells())
         codes = (positions.setdefault(text, len(positions) - len(_BLANK_LABELS)) for text in texts)
         found = np.fromiter(codes, np.int64, self.rows)
-        return tuple(positions)[len(_BLANK_LABELS) :], found
+        distinct: dict[str, tuple[int, str]] = {}
+        merged = [
+            distinct.setdefault(normalize("NFC", text).replace("\xa0", " "), (len(distinct), text))[0]
+            for text in islice(positions, len(_BLANK_LABELS), None)
+        ]
+        return tuple(text for _, text in distinct.values()), np.array([*merged, -1])[found]

@@ -15,11 +15,12 @@ from udsr_dsl.data.records import Record
 from udsr_dsl.errors import DataError, Diagnostic
 
 MOST_SUMMARIES = 15  # rows: room for all that a spreadsheet's "descriptive statistics" gives
+MEAN_AND_SUM = slice(5, 7)  # of `statistics_of`
 _FEWEST_ROWS = 2  # that have a summary
 _FEWEST_UNMARKED = 4  # that have one without a clear label: 3 is the sum of 1 and 2 by chance
 _ROUNDING_SHARE = 0.05  # of a value: digits coarser than this would match by chance
 _SUMMARY = re.compile(r"(?i)(?:grand )?(?:totals?|sum|mean|average):?")
-_STATISTIC = re.compile(
+STATISTIC = re.compile(
     r"(?i)(?:avg|sd|sem?|st(?:d|andard)?\.? ?(?:dev|err)\w*|std|min|max|median|n|count)[.:]?"
 )
 _PLACES = re.compile(rf"(?i)(?:[{POINT}{COMMA}](\d*))?(?:e([-+]?\d{{1,3}}))?$")
@@ -33,19 +34,19 @@ def count_summaries(last: Sequence[Record], columns: Sequence[Column]) -> int:
     numeric = [index for index, column in enumerate(columns) if column.numeric]
     labels = list(map(label_of, last))
     marks = cache(lambda: shared_marks(columns))
-    shapes = [label if _STATISTIC.fullmatch(label) else label_shape(label) for label in labels]
+    shapes = [label if STATISTIC.fullmatch(label) else label_shape(label) for label in labels]
     numbers = cache(lambda index: columns[index].numbers(marks())[0])
 
     @cache
     def statistics(index: int, count: int) -> np.ndarray:
-        return _statistics(numbers(index)[:-count])
+        return statistics_of(numbers(index)[:-count])
 
     def sums_up(back: int, count: int, fewest: int) -> bool:
         """Whether row `-back` has one statistic of all but the last `count` rows, in `fewest` columns."""
         fits, witnesses = np.True_, 0
         for index in (index for index in numeric if np.isfinite(numbers(index)[-back])):
             value, expected = numbers(index)[-back], statistics(index, count)
-            fits = fits & (abs(expected - value) <= _rounding(last[-back].cells[index], value))
+            fits = fits & (abs(expected - value) <= rounding(last[-back].cells[index], value))
             witnesses += bool(expected[0] < expected[1])
             if not fits.any():
                 return False
@@ -55,7 +56,7 @@ def count_summaries(last: Sequence[Record], columns: Sequence[Column]) -> int:
         above, tail = last[:-count], last[-count:]
         has_gap = tail[0].line - above[-1].line > above[-1].line - above[-2].line
         is_labelled = {*shapes[-count:]}.isdisjoint(shapes[:-count]) and len({*labels[-count:]}) == count
-        is_named = any(_SUMMARY.fullmatch(label) or _STATISTIC.fullmatch(label) for label in labels[-count:])
+        is_named = any(_SUMMARY.fullmatch(label) or STATISTIC.fullmatch(label) for label in labels[-count:])
         is_plain_to_see = is_labelled and (has_gap or is_named)
         if not (
             is_plain_to_see or ((has_gap or is_labelled) and len(above) >= max(_FEWEST_UNMARKED, count + 1))
@@ -66,16 +67,16 @@ def count_summaries(last: Sequence[Record], columns: Sequence[Column]) -> int:
         if all(found):
             return count
         if is_labelled and any(found) and (has_gap or (found[0] and is_named)):
-            raise _refusal(tail[found.index(True)])
+            raise refusal(tail[found.index(True)])
     for record, label in reversed(list(zip(last, labels, strict=True))):
         if _SUMMARY.fullmatch(label):
-            raise _refusal(record)
-        if not _STATISTIC.fullmatch(label):
+            raise refusal(record)
+        if not STATISTIC.fullmatch(label):
             break
     return 0
 
 
-def _statistics(column: np.ndarray) -> np.ndarray:
+def statistics_of(column: np.ndarray) -> np.ndarray:
     """The minimum and the maximum come first."""
     x = column[np.isfinite(column)]
     n, x = len(x), x if len(x) > 1 else np.full(2, np.nan)
@@ -86,7 +87,7 @@ def _statistics(column: np.ndarray) -> np.ndarray:
         return np.array([*places, *spreads, *spreads**2, *relative])
 
 
-def _rounding(cell: str, value: float) -> float:
+def rounding(cell: str, value: float) -> float:
     """Half of the last place that is written, and a little for the order of a sum."""
     match = _PLACES.search(cell.strip())
     assert match
@@ -98,8 +99,8 @@ def label_of(record: Record) -> str:
     return next((cell for cell in map(str.strip, record.cells) if flaw_of(cell) is Flaw.TEXT), "")
 
 
-def _refusal(record: Record) -> DataError:
-    message = f"the row {label_of(record)!r} at the end seems to sum up the others"
-    hint = "remove the summary; if this row is an observation, move it up or give it another label"
+def refusal(record: Record, where: str = "at the end") -> DataError:
+    message = f"the row {label_of(record)!r} {where} seems to sum up the others"
+    hint = "remove the summary; if this row is an observation, give it another label"
     index = next(index for index, cell in enumerate(record.cells) if cell.strip())
     return DataError(Diagnostic("summary-row", message, record.span(index), hint))
