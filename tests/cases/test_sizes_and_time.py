@@ -9,25 +9,40 @@ from udsr_dsl.formulas.properties.rounding_error import likely_error
 from udsr_dsl.language.spec import bind, read_spec
 
 DATA = "data { target y; input x }\n"
+ROWS = {"x": [1, 2, 3, 4, 5, 6], "y": [2, 4, 6, 8, 10, 12]}
 
 
-def required(count):
-    return "require {\n" + "".join(f"y > -{i}\n" for i in range(count)) + "}"
+def required(count, line="y > -{}"):
+    return "require {\n" + "".join(f"{line.format(i)}\n" for i in range(count)) + "}"
 
 
 @pytest.mark.parametrize(
     ("lines", "limit"),
     [
-        (required(200), "limit of 128 required properties"),
-        (required(40), "40 required properties, and the limit for 3 s is 24"),
-        ("library { LINEAR(fourier(x, period = 1, order = 24000)) }", "the limit is 1,000"),
-        ("param " + ", ".join(f"p{i}" for i in range(161)), "161 params, and the limit is 160"),
+        (required(200), "200 lines of `require`; the limit for 3 s is 90"),
+        (required(41, "y + {} * x increasing"), "41 lines of `require`, which count as 123; the limit"),
+        (required(513, "y > -{} * x"), "limit of 512 different formulas"),
+        ("library { LINEAR(fourier(x, period = 1, order = 24000)) }", "the limit is 10,000"),
+        ("param " + ", ".join(f"p{i}" for i in range(192)), "192 params, and the limit is 191"),
     ],
-    ids=["properties", "properties in time", "order", "params"],
+    ids=["bounds", "slopes", "formulas", "order", "params"],
 )
 def test_a_refusal_names_the_limit(lines, limit):
     with pytest.raises(udsr_dsl.SpecError, match=limit):
-        udsr_dsl.compile(DATA + lines).run({"x": [1, 2, 3, 4], "y": [2, 3, 5, 9]}, time=3, jobs=1)
+        udsr_dsl.compile(DATA + lines).run(ROWS, time=3, jobs=1)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        required(130) + "; model y = 2 * x",
+        "library { + }; constraints { length 3..3 }; param " + ", ".join(f"p{i}" for i in range(191)),
+        "model y = LINEAR([x] + fourier(x, period = 7, order = 1001))",
+    ],
+    ids=["properties", "params", "order"],
+)
+def test_a_large_spec_runs_when_no_time_limit_stands_against_it(lines):
+    assert udsr_dsl.compile(DATA + lines).run(ROWS, evaluations=20, jobs=1, seed=0).best.r2 > 0
 
 
 @pytest.mark.parametrize(

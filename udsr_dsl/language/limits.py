@@ -1,5 +1,7 @@
 """How large a spec and a table may be. Past a limit it is refused before the work is done."""
 
+from typing import NamedTuple
+
 MAX_CHARACTERS = 100_000
 MAX_FILES = 20
 MAX_DECLARATIONS = 500
@@ -15,14 +17,20 @@ MAX_SIZE = 2_000
 MAX_TERMS = 50_000
 MAX_TERMS_IN_ALL = 200_000
 MAX_POWER = 100
-MAX_ORDER = 1_000  # of `fourier`
-MAX_PROPERTIES = 128  # each may take several of the fitting kernels' outputs
-MAX_SEARCHED_PARAMS = 160  # which leaves the fitting kernels room for a formula's own numbers
+MAX_ORDER = 10_000  # of `fourier`; a higher one takes seconds to write out
+DEFAULT_TERMS = 6_000  # of a basis that the user did not write
 
-# What any time limit has room for, and what a longer one has for each of its seconds.
-QUICK_TERMS, TERMS_PER_SECOND = 6_000, 1_000
-QUICK_INPUTS, INPUTS_PER_SECOND = 1_000, 20
-QUICK_PROPERTIES, PROPERTIES_PER_SECOND = 24, 4
+
+class Room(NamedTuple):
+    """What any time limit has room for, and what a longer one has for each of its seconds."""
+
+    always: int
+    per_second: int
+
+
+TERMS, INPUTS, PARAMS = Room(13_000, 4_000), Room(1_500, 200), Room(170, 40)
+LINES, LINES_OF_A_FIT = Room(72, 30), Room(400, 150)  # of `require`
+DEAR = 3  # times as much counts a term that is a wave, or a line about a slope or a curvature
 
 # Of a grammar with one token to a production.
 MAX_NONTERMINALS = 200

@@ -13,7 +13,7 @@ from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, walk
 from udsr_dsl.language.checking.definitions import Definitions, Extent
 from udsr_dsl.language.checking.scope import LEAVES, Role, Scope
 from udsr_dsl.language.faults import AlreadyReported, each
-from udsr_dsl.language.limits import MAX_ORDER, MAX_POWER, MAX_TERMS, MAX_TERMS_IN_ALL, QUICK_TERMS
+from udsr_dsl.language.limits import DEFAULT_TERMS, MAX_ORDER, MAX_POWER, MAX_TERMS, MAX_TERMS_IN_ALL
 from udsr_dsl.language.syntax.nodes import Basis, BasisLine, Fourier, Monomials, Terms, Value, Word, parts
 
 # A product of powers, as sorted (factor's number, exponent) pairs, so that equal products compare equal.
@@ -118,7 +118,7 @@ class Bases:
         if not isinstance(basis, Monomials) or basis.powers:
             return basis
         count, degree = len(self._variables(basis)), basis.degree
-        while degree > 1 and math.comb(count + degree, degree) > QUICK_TERMS:
+        while degree > 1 and math.comb(count + degree, degree) > DEFAULT_TERMS:
             degree -= 1
         return basis._replace(degree=degree)
 

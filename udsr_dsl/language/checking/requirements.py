@@ -17,7 +17,6 @@ from udsr_dsl.language.checking.definitions import infinity
 from udsr_dsl.language.checking.model import check_arguments
 from udsr_dsl.language.checking.scope import LEAVES, Role
 from udsr_dsl.language.faults import each, listing
-from udsr_dsl.language.limits import MAX_PROPERTIES
 from udsr_dsl.language.syntax.nodes import Program, PropertyLine, Value, is_hole, items_of, named_nodes
 
 _SHAPES: dict[str, tuple[Callable[..., p.Property], int]] = {
@@ -56,10 +55,6 @@ def merge_properties(declared: Declared, calls: Mapping[str, Apply], analysis: A
                     raise fault(
                         "not-there", f"cannot remove `{line.text}`: it is not required", line.span, hint
                     )
-        if len(present) > MAX_PROPERTIES:
-            message = f"this line passes the limit of {MAX_PROPERTIES} required properties"
-            declared.faults.add(fault("too-large", message, line.span, "leave out those that others imply"))
-            declared.faults.raise_any()
     return list(present)
 
 
