@@ -54,7 +54,7 @@ from udsr_dsl.formulas.search.remote import RemoteIslands
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.formulas.statements import Statements
 from udsr_dsl.formulas.weighing import first_kind, settled_model, weighted
-from udsr_dsl.formulas.workload import require_feasible
+from udsr_dsl.formulas.workload import require_feasible, usable_seconds
 from udsr_dsl.language.bound import BoundSpec, Guess
 from udsr_dsl.language.syntax.nodes import Program
 from udsr_dsl.numerics.likelihoods import Relative
@@ -268,7 +268,7 @@ def _questioned(
 def _search(
     stated: Statements, problem: Problem, request: Request, rng: np.random.Generator, checkpoint: Checkpoint
 ) -> _Outcome:
-    space, limit = stated.space, request.stop.seconds or math.inf
+    space, limit = stated.space, usable_seconds(stated.space.spec, request.stop.seconds or math.inf)
     tidying = min(_TIDY_SHARE * limit, _TIDY_SECONDS)
     seconds = limit - min(_INQUIRY_SHARE * limit, _INQUIRY_SECONDS) * bool(stated)
     checkpoint = replace(checkpoint, seconds=min(checkpoint.seconds, seconds - tidying))
