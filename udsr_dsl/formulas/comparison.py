@@ -30,7 +30,9 @@ _BITS_PER_NUMBER = 1.0  # a little more than each further freed number gains by 
 _TAILS = 4  # degrees of freedom of Student's t, for which an outlier is no great surprise
 _NOISE_POWERS = (0.0, 0.5, 1.0, -1.0)  # of the prediction, to which the noise may really be in proportion
 _LEAST_SIZE = 0.03  # of the usual prediction; the noise does not vanish where the prediction does
-_ROWS_PER_OUTLIER, _REWEIGHTINGS, _SCALE_STEPS, _STEPS = 100, 3, 20, 15
+_ROWS_PER_OUTLIER = 100  # one row in so many may be wrong without having been named
+_REWEIGHTINGS, _SCALE_STEPS, _STEPS = 3, 20, 15  # few of each, since a robust fit starts from the plain one
+_NORMAL_SCALE = 1.5  # the standard deviation of normal noise over its median size
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,6 @@ class Attempt:
         fit = self.problem.trial.refit(self.formula, steps=0)
         return description_length(fit, self.problem.trial) - residual_bits(fit.loss, self.problem.trial)
 
-    @property
-    def numbers(self) -> int:
-        return len(self.formula.values) + sum(map(len, self.formula.groups.values()))
-
     def _prior_bits(self, formula: Formula) -> float:
         values = {**{name: (x,) for name, x in formula.values.items()}, **formula.groups}
         known = self.problem.params
@@ -79,7 +77,7 @@ class Attempt:
             return True
         data, sizes = self.problem.trial.data, np.sqrt(self._misfits(self.formula))
         prediction = np.broadcast_to(self.formula.predict(data), data.rows)
-        usual = 1.5 * _usual(sizes)
+        usual = _NORMAL_SCALE * _usual(sizes)
         scores = np.sign(data.target - prediction) * np.minimum(sizes / usual, _CLIP)
         surprises = _trends(scores / np.sqrt(np.mean(scores**2)), data, prediction)
         agreement, error = Residuals(self.problem).agreement(self.formula) if data.inputs else (0.0, 1.0)
@@ -113,15 +111,13 @@ class Attempt:
         theirs = min(other._robust_bits(size**power, counted) for power in _NOISE_POWERS)
         # With few rows to a number, the residuals understate the noise. Half the price is for luck.
         margins = (theirs - self._robust_bits(size**power, counted) for power in _NOISE_POWERS)
-        return any(margin * (1 - self.numbers / rows) > needed + extra / 2 for margin in margins)
+        return any(margin * (1 - self.formula.count / rows) > needed + extra / 2 for margin in margins)
 
     def _robust_bits(self, noise: np.ndarray, counted: np.ndarray) -> float:
         """The misfit after a refit under Student's t, with a width in proportion to `noise`."""
         problem, formula, data = self.problem, self.formula, self.problem.trial.data
-        stated, whole = (
-            1.0 if data.weights is None else data.weights,
-            integer_exponents(formula, problem.trial),
-        )
+        stated = 1.0 if data.weights is None else data.weights
+        whole = integer_exponents(formula, problem.trial)
 
         def judged(formula: Formula) -> tuple[float, np.ndarray]:
             squares = self._misfits(formula) / noise**2

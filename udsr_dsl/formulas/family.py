@@ -22,7 +22,7 @@ from udsr_dsl.language.spec import CheckedSpec
 if TYPE_CHECKING:
     from udsr_dsl.formulas.space.space import Space
 
-_SAMPLES_AT_A_TIME = 10_000
+_SAMPLES_AT_A_TIME = 10_000  # so that the first are printed at once, and memory stays small
 
 
 def search(spec: CheckedSpec, source: Any, request: Request) -> Result:
@@ -80,10 +80,8 @@ def predictions(result: Result, source: Any) -> Columns:
 
 
 def intervals(result: Result, source: Any, coverage: float, say: Callable[[str], None]) -> Columns:
-    columns, bands = (
-        predictions(result, source),
-        bands_for(result._forecast, read_table(source), coverage, say),
-    )
+    columns = predictions(result, source)
+    bands = bands_for(result._forecast, read_table(source), coverage, say)
     return {**columns, **vars(bands), "extrapolated": bands.extrapolated.astype(int)}
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.expression.tree import Expr, Symbol, walk, write_out
+from udsr_dsl.expression.tree import Expr, inputs_of, write_out
 from udsr_dsl.family.protocol import Judgement
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, stated_formula
@@ -43,7 +43,7 @@ def failure(spec: BoundSpec, verdict: Verdict) -> str:
 
 def _shape_verdicts(spec: BoundSpec, data: Dataset | None, formula: Formula) -> list[Verdict] | str:
     """The verdicts, or why there are none. Params and CONSTs are first fitted to the data, freely."""
-    symbols = {node.name for node in walk(formula.expr) if isinstance(node, Symbol)}
+    symbols = inputs_of(formula.expr)
     if "LINEAR" in symbols:
         return "write out the terms of LINEAR"
     if data:

@@ -19,13 +19,14 @@ from udsr_dsl.family.request import Request
 from udsr_dsl.formulas.comparison import LIFTED_BITS, Attempt
 from udsr_dsl.formulas.components.budget import Budget
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts, integer_exponents
+from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.results.conversion import printed
 from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.front import PlainTidier
 from udsr_dsl.formulas.results.tidying import Tidier
+from udsr_dsl.formulas.results.validation import rmse_of
 from udsr_dsl.formulas.rivals import best_of, derived, free_search, in_the_model, with_free_tokens
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.formulas.statements import Statement, Statements
@@ -36,7 +37,7 @@ _EVALUATIONS = 16_000  # of the free search: the opening of `powers`, and part o
 _SEARCHING = 0.5  # of the time that there is; the rest is for finding the statement
 _STARTING = 0.2  # likewise, for other starts of a model whose bounds are lifted
 _STREAM = 3  # keeps these random numbers apart from the others of the same seed
-_DIGITS = 4
+_DIGITS = 4  # of the numbers in a note, which only has to show where the fit would go
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Inquiry:
         loose = [one for formula in starts if (one := self._loosened(formula, thorough=not is_fine))]
         if lifted := min(loose, key=lambda one: one.misfit + one.price, default=None):
             is_own = lifted is loose[0] and len(loose) == len(starts)
-            base = lifted if lifted.beats(ours, lifted.numbers if is_own else None) else ours
+            base = lifted if lifted.beats(ours, lifted.formula.count if is_own else None) else ours
         if not (is_fine if base is ours else base.is_fine) and self._statements.on_form:
             rival = self._rival()
             if not self._in_time():
@@ -100,28 +101,19 @@ class Inquiry:
 
     def notes(self, best: Member) -> Iterator[str]:
         """`best` is the final choice."""
-        assert self._spec.equation.target is not None
+        rows = self._problem.data
         for statements, rival, values in self._blamed:
             listed = " and ".join(
                 f"{one.text} ({Path(one.span.file).name}:{one.span.line})" for one in statements
             )
             expr = printed(rival.formula, self._spec)
-            theirs, ours = (self._rmse(one) for one in (rival.formula, best.fit.formula))
+            theirs, ours = (rmse_of(one, rows, self._spec) for one in (rival.formula, best.fit.formula))
             it = "it" if len(statements) == 1 else "them"
             yield (
                 f"The data reject {listed}. Without {it} the fit would be "
-                f"{self._spec.equation.target.symbol} = {to_text(expr, _DIGITS)}{values}, with an RMSE of "
+                f"{self._spec.target.symbol} = {to_text(expr, _DIGITS)}{values}, with an RMSE of "
                 f"{theirs:.3g} against {ours:.3g}. The chosen formula and its errors still assume {it}."
             )
-
-    def _rmse(self, formula: Formula) -> float:
-        data, target = self._problem.data, self._spec.equation.target
-        assert target is not None
-        weights = None if data.weights is None else (data.weights / data.weights.max()) ** 2
-        return (
-            float(np.average((data.target - formula.predict(data)) ** 2, weights=weights)) ** 0.5
-            / target.unit.scale
-        )
 
     def _attempt(self, formula: Formula, spec: BoundSpec) -> Attempt:
         if spec is self._spec:
@@ -146,10 +138,8 @@ class Inquiry:
         ]
 
     def _with_named_consts(self, formula: Formula) -> Formula:
-        values, bodies = (
-            dict(formula.values),
-            {n: self._spec.definitions[n].body for n in self._statements.consts},
-        )
+        values = dict(formula.values)
+        bodies = {name: self._spec.definitions[name].body for name in self._statements.consts}
 
         def named(node: Expr) -> Expr | None:
             for name, body in bodies.items():
@@ -197,7 +187,7 @@ class Inquiry:
         spec, formula = self._without(lifts, formula)
         start = self._attempt(formula, spec)
         refitter, soon = start.problem.trial, self._after(_STARTING)
-        fits = [refitter.refit(formula, fixed=integer_exponents(formula, refitter))]
+        fits = [refitter.improve(formula)]
         if thorough and not spec.holes:
             fits += fit_from_many_starts(formula, start.problem, self._rng, STARTS // 4, soon)[0]
         return replace(start, formula=min(fits, key=lambda fit: round(fit.loss, 12)).formula)

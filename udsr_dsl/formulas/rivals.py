@@ -17,6 +17,7 @@ from udsr_dsl.expression.tree import (
     Number,
     Symbol,
     call,
+    calls_in,
     evaluate,
     exchanged,
     inputs_of,
@@ -48,7 +49,7 @@ FREE_TOKENS = (
 _LONGEST, _TIDIED = 60, 3  # tokens of a rival, and how many of the likeliest are finished
 _SLICED_AT = (0.6, 0.75, 0.9)  # quantiles of the rival's size; where it is small, a slice says little
 _MOST_TERMS = 12  # of a LINEAR in a model that are all fitted again
-_MOST_RESTARTS, _STEPS = 150, 30
+_MOST_RESTARTS, _STEPS = 150, 30  # each restart changes one number, so its fit is short
 _VALUE = Symbol("$value")
 
 
@@ -107,7 +108,7 @@ def in_the_model(rival: Formula, ours: Formula, problem: Problem) -> Formula | N
                 formula = _sliced(hole, rival, formula, problem, row)
         except SpecError:
             return None
-        fits.append(refitter.refit(formula, _STEPS, integer_exponents(formula, refitter)))
+        fits.append(refitter.improve(formula, _STEPS))
     best = min(fits, key=lambda fit: fit.loss)
     # The model's own numbers may be in a poor optimum, as a frequency easily is.
     own = [name for name in inputs_of(ours.skeleton) if name in best.formula.values]
@@ -129,8 +130,8 @@ def _hints(rival: Formula) -> Iterator[float]:
 def _sliced(hole: Hole, rival: Formula, formula: Formula, problem: Problem, row: int) -> Formula:
     """Solve model = rival for the hole, and hold all that the hole cannot see at its value on one row."""
     values, data = dict(formula.values), problem.trial.data
-    calls = [node for node in walk(formula.skeleton) if isinstance(node, Apply) and node.name == hole.name]
-    if not calls[0].args:
+    called = next(calls_in(formula.skeleton, hole.name))
+    if not called.args:
         basis = [write_out(term, hole.definitions) for token in hole.tokens for term in token.basis]
         if len(basis) > _MOST_TERMS or hole.tokens[0].max_terms or hole.tokens[0].range != UNBOUNDED:
             return formula
@@ -142,10 +143,10 @@ def _sliced(hole: Hole, rival: Formula, formula: Formula, problem: Problem, row:
         columns = {theirs[n].name: x for n, x in rival.numbers_on(data).items() if n in theirs}
         columns = {**problem.starts, **formula.numbers_on(data), **columns}
         left = formula.with_holes_filled(
-            exchanged(formula.skeleton, lambda n: _VALUE if n == calls[0] else None)
+            exchanged(formula.skeleton, lambda n: _VALUE if n == called else None)
         )
         body = solve_for(_VALUE.name, left, substitute(rival.expr, theirs), hole.library_span)[0]
-        body = _in_arguments(body, calls[0], hole, problem.spec)
+        body = _in_arguments(body, called, hole, problem.spec)
         body = _held(body, {name: x[row] if np.ndim(x) else x for name, x in columns.items()}, values)
     return replace(formula, values=values, bodies={**formula.bodies, hole.name: body}).trimmed()
 

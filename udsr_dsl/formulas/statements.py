@@ -12,7 +12,7 @@ import numpy as np
 
 from udsr_dsl.errors import Span
 from udsr_dsl.expression.spellings import SPELLINGS
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, substitute, walk
+from udsr_dsl.expression.tree import Expr, Number, Symbol, call, calls_in, evaluate, substitute, walk
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
@@ -150,7 +150,7 @@ class Statements:
     def _law(self, hole: Hole, formula: Formula, problem: Problem) -> tuple[Expr, set[str]]:
         """What a formula has in a hole, over the hole's own leaves, and which of those are positive."""
         columns = {**problem.starts, **formula.numbers_on(problem.trial.data)}
-        called = next(n for n in walk(formula.skeleton) if isinstance(n, Apply) and n.name == hole.name)
+        called = next(calls_in(formula.skeleton, hole.name))
         leaves = [token.name for token in hole.tokens if token.kind is Kind.ARGUMENT]
         names = dict(zip(arguments_of(called), map(Symbol, leaves), strict=False))
         columns |= {name: evaluate(arg, columns) for name, arg in zip(leaves, called.args, strict=False)}

@@ -9,7 +9,7 @@ from typing import TypeVar
 from udsr_dsl.errors import Diagnostic, Span, SpecError, closest
 from udsr_dsl.language.limits import MAX_FAULTS
 
-_LISTED = 30
+_LISTED = 30  # items in a hint, which then counts the rest
 
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")

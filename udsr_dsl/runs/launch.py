@@ -29,7 +29,7 @@ from udsr_dsl.runs.families import family_of
 from udsr_dsl.runs.folder import SPEC, Folder, alone_in, new_folder, open_folder
 from udsr_dsl.runs.manifest import NAME, Manifest
 
-_MOST_JOBS = 256
+_MOST_JOBS = 256  # each has buffers of its own, so a slip of the keyboard could exhaust memory
 
 
 def request_for(spec: CheckedSpec, stop: Stop, seed: int | None, jobs: int | None) -> Request:

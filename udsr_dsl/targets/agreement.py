@@ -7,15 +7,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from statistics import NormalDist
 
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.refitter import Fit
 from udsr_dsl.formulas.results.uncertainty import uncertainty
+from udsr_dsl.numerics.likelihoods import is_too_large
 from udsr_dsl.targets.noise import LEAST_FREEDOM, Weighted
 
-_FALSE_ALARMS = 1e-3
-_STEPS = 100
+_STEPS = 100  # a target that disagrees starts far from its own optimum
 _EXACT = 1e-16  # a smaller loss is rounding
 
 
@@ -25,7 +23,7 @@ def disagreement(weighted: Weighted, targets: Sequence[str], joint: Fit) -> Iter
     gain, freed, apart = 0.0, -rank, {}
     for k, (name, problem) in enumerate(zip(targets, weighted.alone, strict=True)):
         own, refitter = weighted.own(k, joint.formula), problem.final
-        fit = refitter.refit(own, _STEPS, integer_exponents(own, refitter))
+        fit = refitter.improve(own, _STEPS)
         freedom, apart[name] = uncertainty(fit, refitter).freedom, fit.formula.values
         before, after = (max(refitter.loss(formula), _EXACT) for formula in (own, fit.formula))
         freed += problem.data.rows - freedom
@@ -33,7 +31,7 @@ def disagreement(weighted: Weighted, targets: Sequence[str], joint: Fit) -> Iter
             gain += (before - after) / max(problem.likelihood.loss_per_chi2, after / max(freedom, 1))
         elif freedom >= LEAST_FREEDOM:
             gain += freedom * math.log(before / after)
-    if freed < 1 or not gain > _chi2_limit(freed):
+    if not is_too_large(max(0.0, gain), freed):
         return
     values = []
     for param in weighted.problem.spec.params:
@@ -48,9 +46,3 @@ def disagreement(weighted: Weighted, targets: Sequence[str], joint: Fit) -> Iter
         f"number{'s' * (freed > 1)}{''.join(f'; {one}' for one in values)}. The joint values and their "
         "errors assume that they agree, so check the models."
     )
-
-
-def _chi2_limit(freedom: int) -> float:
-    """By Wilson and Hilferty's approximation."""
-    spread = 2 / (9 * freedom)
-    return freedom * (1 - spread + NormalDist().inv_cdf(1 - _FALSE_ALARMS) * math.sqrt(spread)) ** 3

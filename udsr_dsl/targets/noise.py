@@ -12,7 +12,8 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.formulas import weighing
 from udsr_dsl.formulas.fitting.branches import models_in, selector
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.multistart import fit_from_many_starts, integer_exponents
+from udsr_dsl.formulas.fitting.multistart import fit_from_many_starts
+from udsr_dsl.formulas.fitting.orthogonal import unit_scaled
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.targets.stacking import Stack
@@ -86,8 +87,7 @@ class Weigher:
             is_set = any(self._stated) or any(shares < least) or min(freedom) < LEAST_FREEDOM
             rows = rows if final else replace(rows, input_errors={})
             now = Weighted(self._problem(rows, is_set if final else all(self._stated)), alone, freedom)
-            refitter = now.problem.trial
-            formula = refitter.refit(formula, _STEPS, integer_exponents(formula, refitter)).formula
+            formula = now.problem.trial.improve(formula, _STEPS).formula
             old, new = (one.likelihood.weights(one.data) for one in (before, now.problem))
             if turn and np.allclose(old, new, _SETTLED, 0):
                 break
@@ -141,7 +141,7 @@ def leverages(problem: Problem, formula: Formula, targets: Sequence[str]) -> lis
         rows = replace(data, weights=data.weights * (data.inputs[selector(target)] != 0))
         curvature = Refitter(rows, problem.likelihood, {}).refit(formula, 0, project=False).curvature
         shares.append(np.nan_to_num(curvature, posinf=0, neginf=0))
-    lengths = np.sqrt(np.diag(np.sum(shares, axis=0)))
-    scaled = np.array(shares) / np.outer(*[np.where(lengths > 0, lengths, 1.0)] * 2)
+    lengths = unit_scaled(np.sum(shares, axis=0))[1]
+    scaled = np.array(shares) / np.outer(lengths, lengths)
     inverse = np.linalg.pinv(scaled.sum(axis=0), _FLAT, hermitian=True)
     return [float(np.sum(inverse * share)) for share in scaled]

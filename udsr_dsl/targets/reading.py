@@ -84,14 +84,12 @@ def _without_idle_gaps(spec: BoundSpec, table: Table, rows: np.ndarray) -> Bound
 
 def _needed(spec: BoundSpec) -> set[str]:
     """The names in its model, its guesses, the properties of its target, and the holdout."""
-    target = spec.equation.target
-    assert target is not None
     formulas: list[Expr] = [spec.equation.model, *(guess.expr for guess in spec.guesses)]
     called = names_within(spec.equation.model)
     for hole in (hole for hole in spec.holes if hole.name in called and not hole.arguments):
         formulas += [write_out(term, hole.definitions) for token in hole.tokens for term in token.basis]
     for parts in (vars(one).values() for one in spec.properties):
-        if not names_within(tuple(parts)).isdisjoint({target.name, *(x for x in called if x[0] == "?")}):
+        if not names_within(tuple(parts)).isdisjoint({spec.target.name, *(x for x in called if x[0] == "?")}):
             formulas += [x for x in parts if isinstance(x, Expr)]
             formulas += [
                 Symbol(str(name)) for x in parts if isinstance(x, str | tuple) for name in np.ravel(x)

@@ -13,9 +13,9 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.data.holdout import split
 from udsr_dsl.errors import DataError, Diagnostic
 from udsr_dsl.family.request import Request
-from udsr_dsl.formulas.fitting.admission import params_in
+from udsr_dsl.formulas.engine import weighted_like
+from udsr_dsl.formulas.fitting.admission import param_values
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
-from udsr_dsl.formulas.fitting.noise_choice import rows_under
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.obstacles import turned_off
 from udsr_dsl.formulas.rejection import Inquiry
@@ -27,6 +27,7 @@ from udsr_dsl.formulas.results.keeping import within_rules
 from udsr_dsl.formulas.results.lawless import law_notes
 from udsr_dsl.formulas.results.plain_numbers import worked_out
 from udsr_dsl.formulas.results.reporting import (
+    Numbers,
     model_of,
     noise_of,
     notes_on_noise,
@@ -111,15 +112,12 @@ class _Separator:
         choice, found, whole = self._choice, self._found, self._part.data[k]
         problem, own = self._weighted.alone[k], self._member(k, choice.best)
         noise, spec = noise_of(own, problem), replace(problem.spec, properties=self._part.spec.properties)
-        equation, rows = spec.equation, np.flatnonzero(self._held[k])
-        held = whole.take(rows) if len(rows) else None
-        if held and equation.chooses_noise:
-            held = rows_under(equation.noise, held)
+        rows = np.flatnonzero(self._held[k])
+        held = weighted_like(problem, whole.take(rows) if len(rows) else None)
         models = {key: self._model(k, member, held) for key, member in self._members.items()}
         best, used = models[id(choice.best)], params_of(self._joint[id(choice.best)], spec)
         groups = (c.group for model in models.values() for c in model.constants if c.group is not None)
         whole = replace(whole, labels=tuple(dict.fromkeys([*whole.labels, *groups])))
-        assert equation.target is not None
         return Result(
             best=best,
             front=tuple(models[id(member)] for member in choice.front),
@@ -135,7 +133,7 @@ class _Separator:
                 *(law_notes(own, problem) if spec.holes else self._rejections(k, own)),
                 *notes,
             ),
-            target=equation.target.symbol,
+            target=spec.target.symbol,
             variables={column.symbol: column.header for column in spec.inputs},
             evaluations=found.evaluations,
             seconds=0.0,
@@ -168,7 +166,7 @@ class _Separator:
         return (
             own
             if self._space.printed
-            else replace(own, expr=worked_out(own.expr, params_in(formula).values()))
+            else replace(own, expr=worked_out(own.expr, param_values(formula).values()))
         )
 
     def _model(self, k: int, member: Member, held: Dataset | None) -> Model:
@@ -176,9 +174,10 @@ class _Separator:
         problem, joint, own = self._weighted.alone[k], self._joint[id(member)], self._member(k, member)
         places = _places(joint, member.fit.formula, own.fit.formula, problem)
         used = leverages(self._weighted.problem, member.fit.formula, self._part.targets)[k]
-        numbers = tuple(joint.constants[i] for i in places), joint.covariance[np.ix_(places, places)]
-        freedom = round(problem.data.rows - used)
-        return model_of(own, problem, self._space.names, held, (*numbers, freedom, joint.snapped))
+        constants = tuple(joint.constants[i] for i in places)
+        covariance = joint.covariance[np.ix_(places, places)]
+        numbers = Numbers(constants, covariance, round(problem.data.rows - used), joint.snapped)
+        return model_of(own, problem, self._space.names, held, numbers)
 
 
 def _places(joint: Model, stacked: Formula, own: Formula, problem: Problem) -> list[int]:

@@ -14,6 +14,7 @@ from itertools import takewhile
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.expression.chains import PRODUCT, SUM, chain_parts, chained
 from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Expr, Number, call, inputs_of, replaced, size, walk
 from udsr_dsl.formulas.components.context import Context
@@ -21,7 +22,6 @@ from udsr_dsl.formulas.components.holes import HoleProblem, Present, cost, rows_
 from udsr_dsl.formulas.fitting.branches import selector
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
 from udsr_dsl.formulas.fitting.scorer import Candidate
-from udsr_dsl.formulas.space.matching import joined, parts_of
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import WHOLE, BoundSpec, Equation, Hole, Kind, Token
 
@@ -106,8 +106,8 @@ def _parts_over(law: Expr, arguments: Mapping[Expr, Expr]) -> Iterator[Expr]:
 
     for node in walk(law):
         parts = [node]
-        for chain in (("+", "-"), ("*", "/")):
-            if own := [part for part in parts_of(node, chain) if not others(part[1])]:
-                parts.append(joined(own, chain))
+        for chain in (SUM, PRODUCT):
+            if own := [part for part in chain_parts(node, chain) if not others(part[1])]:
+                parts.append(chained(own, chain))
         varying = (part for part in parts if not all(map(is_nameless, inputs_of(part))))
         yield from (replaced(part, arguments) for part in varying if not others(part))

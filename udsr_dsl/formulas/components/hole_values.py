@@ -17,7 +17,7 @@ UNKNOWN, _TARGET = Symbol("?value"), Symbol("?target")  # no spec can write thes
 
 _SIZES = np.logspace(-36, 36, 289)  # four to a decade, which parts the first two roots of a sine
 _BISECTIONS = 54  # from there down to rounding error
-_NEWTON_STEPS, _SHORTER_STEPS = 12, (1.0, 0.3, 0.05)
+_NEWTON_STEPS, _SHORTER_STEPS = 12, (1.0, 0.3, 0.05)  # it starts near a root, but may overshoot
 _ROOT = 1e-6  # of the jump across a bracket. What is left of a larger one after bisection is a pole.
 
 

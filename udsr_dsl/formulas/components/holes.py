@@ -18,21 +18,22 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import (
     Apply,
     Expr,
-    Number,
     Symbol,
     call,
+    calls_in,
     evaluate,
     inputs_of,
-    number_name,
+    name_of,
     replaced,
     substitute,
     walk,
+    with_numbers,
 )
 from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.hole_values import UNKNOWN, Form
+from udsr_dsl.formulas.fitting.boundaries import on_rows
 from udsr_dsl.formulas.fitting.branches import branches, selector
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number, number_constants
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.formulas.fitting.scorer import Candidate
 from udsr_dsl.formulas.fitting.token_tables import arguments_of, written_token
@@ -49,6 +50,7 @@ _SOLVED_ROWS = 1_024  # where each takes a numerical root
 _QUICK_ROWS, _JOINT_STEPS = 512, 30  # for fitting the whole form; the archive then scores it on all
 _MOST_REWRITTEN = 7  # numbers. A law with more breaks a rule by its size, and to find that out is slow.
 _DERIVATIONS = 3  # of one law that are fitted. Later ones are longer.
+_EXACT = 1e-20  # a smaller loss is rounding
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,10 @@ class HoleProblem:
         self.hole = hole = spec.holes[index]
         self._skeleton, self._model_numbers = number_constants(spec.equation.model)
         self.form = branches(self._skeleton).get(target, self._skeleton)
-        self.call = next(n for n in walk(self.form) if isinstance(n, Apply) and n.name == hole.name)
+        self.call = next(calls_in(self.form, hole.name))
         outside = replaced(self.form, {self.call: UNKNOWN})
         self._outside = substitute(outside, {UNKNOWN.name: self._wrapped(UNKNOWN)})
-        self._others = any(isinstance(n, Apply) and n.name.startswith("?") for n in walk(outside))
+        self._others = any(calls_in(outside, *(one.name for one in spec.holes)))
         self.is_invertible = not self._others and Form(self._outside).unique
         named = inputs_of(call("", self._outside, *self.call.args))
         self.numbers = [name for name in named if is_nameless(name) or name in context.problem.starts]
@@ -174,10 +176,7 @@ class HoleProblem:
 
     def arguments(self) -> Iterator[dict[Expr, Expr]]:
         """For each call of the hole, its arguments and their names."""
-        calls = (
-            node for node in walk(self._skeleton) if isinstance(node, Apply) and node.name == self.hole.name
-        )
-        for called in dict.fromkeys(calls):
+        for called in dict.fromkeys(calls_in(self._skeleton, self.hole.name)):
             yield {arg: self._names[name] for name, arg in arguments_of(called).items()}
 
     def rows(self, present: Present, group: int | None = None, near: bool = False) -> Dataset | None:
@@ -192,7 +191,7 @@ class HoleProblem:
         kept = rows_of(self.target, data, group)
         if not form.unique:
             kept = np.sort(self._context.rng.permutation(kept)[:_SOLVED_ROWS])
-        columns = {name: x[kept] if np.ndim(x) else x for name, x in columns.items()}
+        columns = on_rows(columns, kept)
 
         def values_of(expr: Expr) -> np.ndarray:
             return evaluate(expr, columns) * np.ones(len(kept))
@@ -212,8 +211,7 @@ class HoleProblem:
             return found
         if len(values) > _MOST_REWRITTEN and not self.hole.grammar:
             return None
-        numbers = {name: Number(value) for name, value in values.items()}
-        ways = derivations(space, self._index, substitute(law, numbers), self._positive(present))
+        ways = derivations(space, self._index, with_numbers(law, values), self._positive(present))
         candidates = filter(None, (self._joined(present, *way) for way in ways))
         return min(islice(candidates, _DERIVATIONS), key=cost, default=None)
 
@@ -269,8 +267,7 @@ class HoleProblem:
             few = problem.trial.data.subset(_QUICK_ROWS, np.random.default_rng(0))
             few = few if few.labels == problem.data.labels else problem.trial.data
             self._refitter = Refitter(few, problem.likelihood, problem.params)
-        formula = replace(formula, ranges=ranges)
-        fit = self._refitter.refit(formula, _JOINT_STEPS, integer_exponents(formula, self._refitter))
+        fit = self._refitter.improve(replace(formula, ranges=ranges), _JOINT_STEPS)
         return Candidate(tokens, fit.formula, 0, fit.loss, len(tokens)) if fit.loss < math.inf else None
 
 
@@ -286,7 +283,7 @@ def hole_problems(context: Context) -> list[HoleProblem]:
         HoleProblem(context, i, target=target)
         for target, form in forms.items()
         for i, hole in enumerate(spec.holes)
-        if has_variables(hole) and any(isinstance(n, Apply) and n.name == hole.name for n in walk(form))
+        if has_variables(hole) and any(calls_in(form, hole.name))
     ]
 
 
@@ -306,7 +303,7 @@ def spelled(
     """A law's own nodes as tokens of a hole, and its CONSTs. None if the library lacks one of them."""
     tokens, tree, constants = space.spec.tokens, [], []
     for node in walk(law):
-        name = number_name(node.value) if isinstance(node, Number) else node.name
+        name = name_of(node)
         fitting = (t for t in space.holes[index] if tokens[t].name == name)
         if is_nameless(name):
             constants.append(x := values[name])
@@ -321,7 +318,7 @@ def spelled(
 def _usable_tokens(space: Space, index: int) -> list[int]:
     """Without those that the grammar or a count rules out, and the params that can balance no units."""
     hole, positions = space.spec.holes[index], space.holes[index]
-    derived = {rule.token for rule in hole.grammar.productions} if hole.grammar else range(len(hole.tokens))
+    derived = {production.token for production in hole.productions}
     limits = space.rule_sets[index].each(Limit)
     barred = {name for one in limits if not one.high and not isinstance(one.of, str) for name in one.of}
     idle = {param.name for param in space.spec.params if param.per_group or not param.unit.dimension}
@@ -336,4 +333,4 @@ def _usable_tokens(space: Space, index: int) -> list[int]:
 
 def cost(candidate: Candidate) -> tuple[float, int]:
     """Losses that differ by rounding alone are equal."""
-    return float(f"{max(candidate.loss, 1e-20):.2g}"), candidate.size
+    return float(f"{max(candidate.loss, _EXACT):.2g}"), candidate.size

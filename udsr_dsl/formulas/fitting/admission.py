@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from udsr_dsl.errors import Span
 from udsr_dsl.expression.spellings import SPELLINGS, Spelling
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, substitute, walk
+from udsr_dsl.expression.tree import Expr, Symbol, calls_in, with_numbers
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.bound import UNBOUNDED
@@ -34,16 +34,17 @@ def broken_lines(space: Space, formula: Formula) -> tuple[Span, ...]:
     return min((lines for _, lines in _verdicts(space, formula)), key=len)
 
 
-def params_in(formula: Formula) -> dict[str, float]:
+def param_values(formula: Formula) -> dict[str, float]:
     return {name: value for name, value in formula.values.items() if not is_nameless(name)}
 
 
+def bound_bodies(space: Space, formula: Formula) -> dict[str, Expr]:
+    """Those whose printed text answers to a rule, with their numbers in place."""
+    return {h: with_numbers(body, formula.values) for h, body in formula.bodies.items() if h in space.printed}
+
+
 def _verdicts(space: Space, formula: Formula) -> Iterator[tuple[Spelling, tuple[Span, ...]]]:
-    numbers = {name: Number(value) for name, value in formula.values.items()}
-    bodies = {
-        hole: substitute(body, numbers) for hole, body in formula.bodies.items() if hole in space.printed
-    }
-    params, fitted = params_in(formula), set(formula.values.values())
+    bodies, params, fitted = bound_bodies(space, formula), param_values(formula), set(formula.values.values())
     known: dict[tuple[str, Expr], list[Span]] = {}
     for spelling in SPELLINGS:
         texts = [(hole, spelling.of(body, fitted)) for hole, body in bodies.items()]
@@ -58,7 +59,7 @@ def apart(formula: Formula) -> Formula:
 
     Exact data give exactly 0 for a term that only a rule asks for. An exponent may have to stay whole.
     """
-    exponents = {node.args[1] for node in walk(formula.expr) if isinstance(node, Apply) and node.name == "^"}
+    exponents = {node.args[1] for node in calls_in(formula.expr, "^")}
     values = dict(formula.values)
     for i, (name, value) in enumerate(formula.values.items(), start=1):
         if is_nameless(name) and not (value and Symbol(name) in exponents):

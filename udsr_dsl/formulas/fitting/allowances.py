@@ -24,7 +24,7 @@ from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 
 _MOST_DEMANDS = 60  # each has a bit; any further ones are left to `admission`
 _ALWAYS = 1 << _MOST_DEMANDS  # a ban that is in force everywhere, for what breaks a rule wherever it stands
-_ANY_DEPTH = 1 << 20
+_ANY_DEPTH = 1 << 20  # more than any formula has, and far from overflow
 _SPELLINGS = Spelling(ones=True, signs=True), SPELLINGS[-1]
 
 # Columns of a cost: its levels, and the bans that it breaks when alone and when in a sum. Then each demand

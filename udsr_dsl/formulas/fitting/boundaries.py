@@ -16,7 +16,7 @@ from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 
 _NEAR_ROWS, _SPREAD_ROWS = 500, 500  # of a long table: those next to a switch, and some from all over
-_WALKERS = 32
+_WALKERS = 32  # at least; their differences are the steps, and must point in every direction
 _SETTLING, _KEPT = 120, 80  # rounds before the draws count, and rounds that do
 _FIRST_SPREAD, _WIDEST = 1e-3, 10.0  # of a number's size. The rows set no limit to a common factor.
 _HOTTEST = 0.25  # of the loss, which counts as one unit of chi-square when a search for the best begins

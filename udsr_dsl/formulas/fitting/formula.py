@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.expression.derivatives import derivative
 from udsr_dsl.expression.tree import (
     Apply,
     Definition,
     Expr,
-    Number,
     Symbol,
     evaluate,
     substitute,
     walk,
+    with_numbers,
     write_out,
 )
 from udsr_dsl.language.bound import Range, argument
@@ -44,6 +45,11 @@ class Formula:
     def expr(self) -> Expr:
         return self.with_holes_filled(self.skeleton)
 
+    @property
+    def count(self) -> int:
+        """Of its fitted numbers."""
+        return len(self.values) + sum(map(len, self.groups.values()))
+
     def with_holes_filled(self, expr: Expr) -> Expr:
         arities = {node.name: len(node.args) for node in walk(expr) if isinstance(node, Apply)}
         holes = {
@@ -55,7 +61,7 @@ class Formula:
 
     def filled(self) -> Expr:
         """With every shared number in place. Per-group params stay symbols."""
-        return substitute(self.expr, {name: Number(value) for name, value in self.values.items()})
+        return with_numbers(self.expr, self.values)
 
     def numbers_on(self, data: Dataset) -> dict[str, Any]:
         """Every input and fitted number, on each row."""
@@ -64,6 +70,18 @@ class Formula:
 
     def predict(self, data: Dataset) -> np.ndarray:
         return evaluate(self.expr, self.numbers_on(data))
+
+    def slopes(self, data: Dataset) -> np.ndarray:
+        """The Jacobian, as `[number, row]`: by each group's params in turn, then by `values`."""
+        columns, labels = self.numbers_on(data), range(len(next(iter(self.groups.values()), ())))
+        by = {name: evaluate(derivative(self.expr, name), columns) for name in (*self.groups, *self.values)}
+        grouped = [by[name] * (data.groups == label) for label in labels for name in self.groups]
+        return np.array([*grouped, *(np.broadcast_to(by[name], data.rows) for name in self.values)])
+
+    def rounded(self, digits: Mapping[str, int]) -> Formula:
+        """With some of its `values` cut to so many significant digits."""
+        values = {name: float(f"{self.values[name]:.{n}g}") for name, n in digits.items()}
+        return replace(self, values={**self.values, **values})
 
     def with_number_fixed(self, name: str, number: Expr) -> Formula:
         bodies = {hole: substitute(body, {name: number}) for hole, body in self.bodies.items()}

@@ -28,6 +28,7 @@ _UNSEEN = 1e-3  # a number counts as no smaller than one that moves the fit by t
 _SETTLED = 1e-11  # a step that ends Newton's method, and a number that stands for 0
 _NEARLY_SHORT, _SHORT_DIGITS = 1e-7, 4  # a number this near to one of so few digits is tried as that
 _NEW_POINTS = 64  # of those that break one condition at one time, besides the worst of each group
+# The free fit is near, so the first step is almost Newton's. Beyond the most, none moves the numbers.
 _LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING, _DAMPING_RATE = 1e-13, 1e-7, 1e4, 20
 _MOST_ZEROED = 12  # a formula with more numbers than this is not tried with each of them at 0
 
@@ -48,7 +49,7 @@ class Care:
 
 BRIEF = Care(3, 6, 8, 1e-3, prove=False)  # in a search
 SCOUTING = Care(4, 15, 10, 1e-4, prove=False)  # for other optima of a stated formula
-FULL = Care(10, 60, 30, 1e-11, prove=True)
+FULL = Care(10, 60, 30, 1e-11, prove=True)  # for the fit that is printed
 
 
 def mended(

@@ -11,12 +11,12 @@ from dataclasses import replace
 import numpy as np
 
 from udsr_dsl.expression.derivatives import derivative
-from udsr_dsl.expression.tree import Apply, Symbol, inputs_of, walk
+from udsr_dsl.expression.tree import Apply, inputs_of
 from udsr_dsl.formulas.fitting.formula import Formula, number_constants
 from udsr_dsl.formulas.fitting.mending import FULL, SCOUTING, mended, with_a_zero
 from udsr_dsl.formulas.fitting.orthogonal import is_far
 from udsr_dsl.formulas.fitting.problem import Problem
-from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
+from udsr_dsl.formulas.fitting.refitter import Fit, Refitter, integer_exponents
 from udsr_dsl.formulas.fitting.structure import locations
 from udsr_dsl.formulas.fitting.thresholds import CAREFUL, THOROUGH, has_threshold, placed
 from udsr_dsl.formulas.fitting.unknowns import Unknown
@@ -24,17 +24,15 @@ from udsr_dsl.language.bound import BoundSpec
 
 STARTS, _STEPS = 160, 300  # there is only one formula, so it can afford far more than a search does
 _MOST_OPTIMA, _RIVAL_LOSS = 6, 2  # those that are kept, up to this multiple of the best loss
-_MENDING_DRAWS, _MENDING_STARTS = (
-    24,
-    4,
-)  # starts that are drawn and descended; those with the properties first
+_MENDING_DRAWS, _MENDING_STARTS = 24, 4  # drawn, and descended from; those with the properties first
 _SAME_OPTIMUM = 1e-3  # of the loss, among fits that are not yet polished
 _SPREADS = (0.05, 0.3, 1.0, 3.0)  # of the logarithm of a random start, about the stated one
 _FROM_DATA, _CELL = 0.4, 0.6  # chances that a start takes sizes from the data, and then that a number does
 _PLACED = 0.6  # the chance that a number such as the `t0` of t - t0 starts at one of the values of t
 _FLIP = 0.2  # the chance of the other sign, in the wider spreads
 _WIDEST_SCAN = 40  # a range up to so wide has every integer tried as an exponent
-_INTEGERS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 1.0, 5.0, 6.0)
+_INTEGERS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 1.0, 5.0, 6.0)  # exponents that laws have, for a wider range
+_EQUAL = 1e-9  # of the loss; descents to one optimum end within this of each other
 
 
 def stated_formula(stated: Formula, spec: BoundSpec, refitter: Refitter) -> Formula:
@@ -77,7 +75,7 @@ def fit_from_many_starts(
 
     optima: list[list[Fit]] = []
     for fit in sorted(fits, key=lambda fit: fit.loss):
-        if optima and fit.loss <= max(optima[-1][0].loss * (1 + 1e-9), refitter.likelihood.floor):
+        if optima and fit.loss <= max(optima[-1][0].loss * (1 + _EQUAL), refitter.likelihood.floor):
             optima[-1].append(fit)
         else:
             optima.append([fit])
@@ -148,18 +146,6 @@ def _mended(
 def _is_linear(formula: Formula) -> bool:
     names = {*formula.values, *formula.groups}
     return not any(names.intersection(inputs_of(derivative(formula.expr, name))) for name in names)
-
-
-def integer_exponents(formula: Formula, refitter: Refitter) -> list[str]:
-    """The numbers that can only be whole, because they are the exponent of a negative base."""
-    powers = [node.args for node in walk(formula.expr) if isinstance(node, Apply) and node.name == "^"]
-    return [
-        exponent.name
-        for base, exponent in powers
-        if isinstance(exponent, Symbol)
-        and exponent.name in formula.values
-        and np.any(replace(formula, skeleton=base).predict(refitter.data) < 0)
-    ]
 
 
 def _starts(

@@ -10,15 +10,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from udsr_dsl.expression.derivatives import derivative
-from udsr_dsl.expression.tree import evaluate
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 
 _SHAKY = 1e-10  # the least curvature, with each number scaled to 1, that normal equations get right
 _FLAT = 1e-13  # a singular value or an eigenvalue that is only rounding, with each number scaled to 1
-_MOST_CELLS = 1 << 22
-_STEPS, _HALVINGS = 12, 8
-_FAR = 3.0  # ranges from 0
+_MOST_CELLS = 1 << 22  # of a Jacobian, whose decomposition would otherwise outlast the search
+_STEPS, _HALVINGS = 12, 8  # Gauss-Newton starts next to the optimum, so few of either are ever taken
+_GAIN = 1e-9  # of the loss; a step that gains less has only moved the rounding
+_FAR = 3.0  # ranges from 0. From there on a constant term and a slope are hard to tell apart.
 
 
 def is_far(column: np.ndarray) -> bool:
@@ -42,7 +41,7 @@ def steadied(fit: Fit, refitter: Refitter, fixed: Collection[str] = ()) -> Fit:
         trials = (
             best.with_numbers((best.numbers + step / 2**k).clip(lower, upper)) for k in range(_HALVINGS)
         )
-        if not (formula := next((one for one in trials if refitter.loss(one) < loss * (1 - 1e-9)), None)):
+        if not (formula := next((one for one in trials if refitter.loss(one) < loss * (1 - _GAIN)), None)):
             break
         best, loss = replace(best, formula=formula), refitter.loss(formula)
     root = np.asarray(np.linalg.qr(_linearised(best, refitter)[0], "r"))
@@ -59,14 +58,9 @@ def _is_shaky(fit: Fit) -> bool:
 def _linearised(fit: Fit, refitter: Refitter) -> tuple[np.ndarray, np.ndarray]:
     """The Jacobian and the residuals, weighted so that the squares of the latter add up to the loss."""
     data, formula, likelihood = refitter.data, fit.formula, refitter.likelihood
-    columns, weights = formula.numbers_on(data), likelihood.weights(data) / likelihood.spread / data.rows**0.5
-    by_name = {name: evaluate(derivative(formula.expr, name), columns) * weights for name in set(fit.names)}
-    slopes = [
-        by_name[name] * (data.groups == k // len(formula.groups) if name in formula.groups else 1)
-        for k, name in enumerate(fit.names)
-    ]
-    residuals = (data.target - formula.predict(data)) * weights
-    return np.nan_to_num(np.transpose(slopes), posinf=0, neginf=0), residuals
+    weights = likelihood.weights(data) / likelihood.spread / data.rows**0.5
+    slopes = np.nan_to_num((formula.slopes(data) * weights).T, posinf=0, neginf=0)
+    return slopes, (data.target - formula.predict(data)) * weights
 
 
 def unit_scaled(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from udsr_dsl.formulas.fitting.weighting import Weighting
 from udsr_dsl.language.bound import BoundSpec, Equation
 from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Likelihood
 
-TRIAL_ROWS = 10_000
+TRIAL_ROWS = 10_000  # more would hardly change how formulas rank, and slow every fit of one
 
 
 @dataclass(frozen=True)

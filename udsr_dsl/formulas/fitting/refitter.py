@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.expression.tree import Expr, Symbol
+from udsr_dsl.expression.tree import Expr, Symbol, calls_in
 from udsr_dsl.formulas.fitting.constants import minimise, normal_equations
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.snippets import Snippet
@@ -109,3 +109,19 @@ class Refitter:
         groups, values = named_values(work, names)
         gradient = work["gradient"][:count].copy()
         return Fit(replace(formula, values=values, groups=groups), loss, fit.curvature, gradient)
+
+    def improve(self, formula: Formula, steps: int = 60) -> Fit:
+        """Refit all but the exponents that have to stay whole."""
+        return self.refit(formula, steps, integer_exponents(formula, self))
+
+
+def integer_exponents(formula: Formula, refitter: Refitter) -> list[str]:
+    """The numbers that can only be whole, because they are the exponent of a negative base."""
+    powers = [node.args for node in calls_in(formula.expr, "^")]
+    return [
+        exponent.name
+        for base, exponent in powers
+        if isinstance(exponent, Symbol)
+        and exponent.name in formula.values
+        and np.any(replace(formula, skeleton=base).predict(refitter.data) < 0)
+    ]

@@ -17,6 +17,7 @@ from udsr_dsl.formulas.properties.doubts import Doubts
 from udsr_dsl.formulas.properties.region import Region
 from udsr_dsl.language.bound import BoundSpec
 from udsr_dsl.language.properties import Property
+from udsr_dsl.language.syntax.nodes import is_hole
 
 _REMEMBERED = 2_048  # checks; one formula is asked about again as it is mended and listed
 
@@ -114,4 +115,4 @@ def _extreme_groups(formula: Formula) -> set[int]:
 
 def _names_a_hole(prop: Property) -> bool:
     parts = [part for part in vars(prop).values() if isinstance(part, Apply | Symbol)]
-    return any(isinstance(node, Apply) and node.name.startswith("?") for part in parts for node in walk(part))
+    return any(isinstance(node, Apply) and is_hole(node.name) for part in parts for node in walk(part))

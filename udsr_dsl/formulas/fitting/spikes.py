@@ -19,7 +19,7 @@ _FEW_ROWS = 3  # a peak has three numbers, so on this many rows it is no evidenc
 _FEW_SHARE = 0.1  # of a small table
 _CONCENTRATED = 0.9  # the share of a part's variance that those rows hold
 _UNSEEN, _SEEN = 3**2, 5**2  # in chi-square
-_ROUNDING = 1e-15
+_ROUNDING = 1e-15  # of the target, which is the noise of an exact fit
 
 
 def has_spike(formula: Formula, refitter: Refitter) -> bool:

@@ -29,6 +29,7 @@ class Effort(NamedTuple):
     passes: int  # over several thresholds, or over one among very many rows
 
 
+# For a candidate in a search, for a finalist, and for the best fit of a stated model.
 ROUGH, CAREFUL, THOROUGH = Effort(8, 20, 1), Effort(24, 64, 4), Effort(300, 360, 6)
 _STEPS = 20  # the other numbers start near their optimum
 _REACH = 25.0  # in chi-square: beside a gap that is further behind, none is looked for

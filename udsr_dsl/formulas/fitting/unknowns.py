@@ -68,10 +68,8 @@ def install(
     for field, column in zip(Unknown._fields, zip(*table, strict=True), strict=False):
         work[field][: len(table)] = column
     work["has_priors"] = any(unknown.pull for unknown in table)
-    work["reweighting"], work["inverted_zero"] = (
-        REWEIGHTINGS.get(likelihood.name, -1),
-        likelihood.inverted_zero,
-    )
+    work["reweighting"] = REWEIGHTINGS.get(likelihood.name, -1)
+    work["inverted_zero"] = likelihood.inverted_zero
     work["loss_per_chi2"], work["observations"] = likelihood.loss_per_chi2, likelihood.rows
 
 
@@ -82,10 +80,7 @@ def in_order(groups: Mapping[str, Sequence[float]], shared: Mapping[str, float])
 
 def named_values(work: Work, slots: Sequence[str]) -> tuple[dict[str, tuple[float, ...]], dict[str, float]]:
     """The reverse of `in_order`, from a workspace."""
-    numbers, per_group, grouped = (
-        work["parameters"][: work["named"]].tolist(),
-        work["per_group"],
-        work["grouped"],
-    )
+    per_group, grouped = work["per_group"], work["grouped"]
+    numbers = work["parameters"][: work["named"]].tolist()
     groups = {name: tuple(numbers[i:grouped:per_group]) for i, name in enumerate(slots[:per_group])}
     return groups, dict(zip(slots[per_group:], numbers[grouped:], strict=True))

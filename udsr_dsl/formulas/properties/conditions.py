@@ -26,10 +26,11 @@ from udsr_dsl.expression.tree import (
     inputs_of,
     leaf_value,
     substitute,
+    with_numbers,
 )
 from udsr_dsl.formulas.properties.asymptotics import tendency
 from udsr_dsl.formulas.properties.counterexamples import across_jumps, domain_of, factors_of
-from udsr_dsl.formulas.properties.limit_checks import approach, pin, sides
+from udsr_dsl.formulas.properties.limit_checks import approach, sides
 from udsr_dsl.formulas.properties.region import Axis, Region, join, sweep
 from udsr_dsl.formulas.properties.rounding_error import Points, point_at, select, values_at
 from udsr_dsl.formulas.properties.verdicts import images_of, margins_of
@@ -111,20 +112,22 @@ def conditions_of(
 def _domain(subject: Expr, region: Region, numbers: Mapping[str, float]) -> Iterator[Inequality]:
     """Poles and gaps stay out of the range: a denominator keeps the sign that it has amid the data."""
     axes = {name: Axis(value, value, np.empty(0)) for name, value in numbers.items()}
-    middle = [(name, float(np.median(axis.data))) for name, axis in region.axes.items()]
+    middle = {name: float(np.median(axis.data)) for name, axis in region.axes.items()}
     for operand, nonzero in domain_of(subject, Region(region.axes | axes)):
         if not nonzero:
             yield Inequality(operand, region.cloud, of_domain=True)
         for factor in factors_of(operand) if nonzero else ():
             if region.axes.keys() & inputs_of(factor):
-                yield Inequality(call("/", factor, pin(factor, middle)), region.cloud, of_domain=True)
+                yield Inequality(
+                    call("/", factor, with_numbers(factor, middle)), region.cloud, of_domain=True
+                )
 
 
 def _stated(
     prop: Property, subject: Expr, fill: Callable[[Expr], Expr], region: Region, numbers: Mapping[str, float]
 ) -> Iterator[Inequality | Equality]:
     def now(expr: Expr, points: Points) -> np.ndarray:
-        return values_at(pin(expr, list(numbers.items())), points)
+        return values_at(with_numbers(expr, numbers), points)
 
     def spread(part: Region, count: int) -> Points:
         return part.typical(count if part.varying(list(part.axes)) else 1)
@@ -145,7 +148,7 @@ def _stated(
             lines = region.lines(prop.input)
             yield Inequality(slope, join([region.cloud, lines]))
             rise = signed(minus(substitute(subject, {prop.input: Symbol(_NEXT)}), subject), prop.sign)
-            for short in across_jumps(pin(subject, list(numbers.items())), prop.input, lines):
+            for short in across_jumps(with_numbers(subject, numbers), prop.input, lines):
                 yield Inequality(rise, select(short, np.s_[:, 1]) | {_NEXT: short[prop.input][:, 2]})
         case Curved():
             slope, lines = derivative(signed(subject, prop.sign), prop.input), region.lines(prop.input)

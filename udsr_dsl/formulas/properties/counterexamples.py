@@ -28,6 +28,7 @@ _BULGE_STEPS, _BULGE_ROUNDS = 64, 3  # closer looks at a line; more would find s
 _JUMP_HALVINGS = 24  # of a line's step; the points on either side must stay clear of rounding
 _ASTRIDE = np.array([-2.0, -1, 2, 3])  # in the width of what is left, from its start
 _DIP = 0.999  # a bend that is at least this share of its neighbours' earns no closer look
+_ASIDE = (0.999, 1.001)  # times an input: a short step, and yet far beyond rounding
 
 
 def find_negative(expr: Expr, region: Region, rounds: int) -> Where | None:
@@ -166,7 +167,7 @@ def _isolated(factor: Expr, points: Points, region: Region) -> np.ndarray:
     result = np.zeros(len(next(iter(points.values()))), bool)
     for name in region.varying(inputs_of(factor)):
         axis = region.axes[name]
-        for stretch in (0.999, 1.001):
+        for stretch in _ASIDE:
             moved = np.minimum(np.maximum(points[name] * stretch, axis.low), axis.high)
             values, errors = values_and_errors(factor, {**points, name: moved})
             result |= abs(values) > _CLEAR * errors

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from udsr_dsl.expression.derivatives import minus
-from udsr_dsl.expression.tree import Expr, Number, inputs_of, substitute
+from udsr_dsl.expression.tree import Expr, Number, inputs_of
 from udsr_dsl.formulas.properties.asymptotics import tendency
 from udsr_dsl.formulas.properties.counterexamples import Where
 from udsr_dsl.formulas.properties.intervals import enclose_at
@@ -75,12 +75,8 @@ def check_limit(
     return None, proved
 
 
-def pin(expr: Expr, point: list[tuple[str, float]]) -> Expr:
-    return substitute(expr, {name: Number(value) for name, value in point})
-
-
 def _tends(subject: Expr, goal: float | None, path: dict[str, np.ndarray], name: str) -> bool | None:
-    """Verifier by the values on a path, as far as rounding and overflow leave them meaningful."""
+    """By the values on a path, as far as rounding and overflow leave them meaningful."""
     values, errors = (row[0] for row in values_and_errors(subject, path))
     moving = np.isfinite(path[name][0]) & (np.diff(path[name][0], prepend=np.nan) != 0)
     values, errors = values[moving], errors[moving]

@@ -35,6 +35,8 @@ _TOLERANCE = 1e-7  # of the largest value in sight; a smaller violation may be r
 # Decades of approach to a limit.
 _FAR = np.array([2.0, 4, 8, 16, 32])
 _NEAR = np.array([1.0, 2.5, 4.5, 7.5, 12])  # floats cannot come closer than this to a number other than 0
+_SLIGHT_GAIN = 0.1  # of the first value; a formula that never gains more is not heading for infinity
+_STALLED, _CONSTANT = 1e-9, 1e-15  # relative changes below which a gap has stopped closing, or nothing moves
 
 
 class Probe(NamedTuple):
@@ -171,10 +173,12 @@ def _limit(prop: Limit, region: Region, count: int) -> Probe:
             return _grade(np.where((moves[1:] >= moves[:-1]).all(axis=0), moves[-1], 0), size)
         if math.isinf(goal):  # it never gains much, and at last not at all
             gains = math.copysign(1, goal) * np.diff(path, axis=0)
-            stalled = (gains[-1] <= 0) & (gains <= 0.1 * abs(path[0])).all(axis=0)
+            stalled = (gains[-1] <= 0) & (gains <= _SLIGHT_GAIN * abs(path[0])).all(axis=0)
             return stalled.mean(axis=0)
         gaps = steps(abs(values - read(prop.value)))  # it has stopped closing in, and was never much nearer
-        stalled = (gaps[-1] >= (1 - 1e-9) * gaps[-2]) & (gaps >= 0.5 * np.minimum(gaps[-1], size)).all(axis=0)
+        stalled = (gaps[-1] >= (1 - _STALLED) * gaps[-2]) & (gaps >= 0.5 * np.minimum(gaps[-1], size)).all(
+            axis=0
+        )
         return _grade(np.where(stalled, gaps[-1], 0), size)
 
     return Probe(join([points, region.typical(4)]), measure)
@@ -189,7 +193,7 @@ def _depends(prop: Depends, region: Region, count: int) -> Probe:
 
     def measure(read: Read) -> np.ndarray:
         rows = read(prop.subject).reshape(len(prop.inputs), lines, len(fractions), -1)
-        flat = abs(rows[:, :, 1:] - rows[:, :, :1]) <= 1e-15 * abs(rows[:, :, :1])
+        flat = abs(rows[:, :, 1:] - rows[:, :, :1]) <= _CONSTANT * abs(rows[:, :, :1])
         return flat.all(axis=(1, 2)).mean(axis=0)
 
     return Probe(points, measure)

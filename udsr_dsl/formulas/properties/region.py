@@ -25,6 +25,8 @@ _EVEN_STEPS = 128
 _CORNERS, _DATA_ROWS, _INSIDE, _SCATTERED = 256, 128, 512, 640
 _OFFSETS = np.geomspace(1e-6, 0.3, 48)  # of the points around a counterexample, as shares of the range
 CHILDREN = 32  # of a box that is divided; NumPy encloses a few dozen boxes nearly as fast as one
+_WIDE = 100  # the ratio of a range's ends from which even steps would miss its lower decades
+_INSET = 0.05  # of a range, which typical points keep from its ends, where laws are often singular
 
 
 def _low_discrepancy(count: int, dimensions: int) -> np.ndarray:
@@ -50,7 +52,7 @@ class Axis:
     def across(self, fractions: np.ndarray) -> np.ndarray:
         """Points of the core: evenly spaced, in the logarithm if it spans decades on one side of 0."""
         low, high = self.core
-        if (low > 0 and high > 100 * low) or (high < 0 and low < 100 * high):
+        if (low > 0 and high > _WIDE * low) or (high < 0 and low < _WIDE * high):
             values = np.sign(low) * abs(low) ** (1 - fractions) * abs(high) ** fractions
         else:
             values = low * (1 - fractions) + high * fractions
@@ -119,7 +121,7 @@ class Region:
 
     def typical(self, count: int) -> dict[str, np.ndarray]:
         """Points well inside the cores."""
-        return self._placed(Axis.across, 0.05 + 0.9 * _low_discrepancy(count, len(self.axes)))
+        return self._placed(Axis.across, _INSET + (1 - 2 * _INSET) * _low_discrepancy(count, len(self.axes)))
 
     def _placed(
         self, place: Callable[[Axis, np.ndarray], np.ndarray], fractions: np.ndarray

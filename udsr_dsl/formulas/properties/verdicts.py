@@ -9,7 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from udsr_dsl.expression.derivatives import derivative, minus, signed
-from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate, inputs_of, is_numeric, substitute
+from udsr_dsl.expression.tree import (
+    Expr,
+    Symbol,
+    call,
+    evaluate,
+    inputs_of,
+    is_numeric,
+    substitute,
+    with_numbers,
+)
 from udsr_dsl.formulas.properties.counterexamples import (
     Where,
     across_jumps,
@@ -21,7 +30,7 @@ from udsr_dsl.formulas.properties.counterexamples import (
     find_zero,
 )
 from udsr_dsl.formulas.properties.intervals import enclose_at
-from udsr_dsl.formulas.properties.limit_checks import check_limit, pin
+from udsr_dsl.formulas.properties.limit_checks import check_limit
 from udsr_dsl.formulas.properties.proofs import Prover
 from udsr_dsl.formulas.properties.region import Region
 from udsr_dsl.formulas.properties.rounding_error import Points, point_at, values_and_errors, values_at
@@ -199,24 +208,20 @@ class Verifier:
         return False
 
     def _value_at(self, prop: ValueAt, subject: Expr) -> bool:
-        value, point, pinned = self.fill(prop.value), list(prop.point), self.region.pinned(prop.point)
-        difference = pin(call("-", subject, value), point)
+        value, point, pinned = self.fill(prop.value), dict(prop.point), self.region.pinned(prop.point)
+        difference = with_numbers(call("-", subject, value), point)
         where = find_undefined(difference, pinned, self.rounds)
         if where is None and np.isfinite(values_at(difference, pinned.cloud)).any():
             return self._vanishes(difference, pinned)
         # A singularity at an end of a range is approached, along each input that is at its end.
         axes = self.region.axes
-        ends = [(name, to) for name, to in point if not axes[name].low < to < axes[name].high]
-        approached = False
-        for name, to in ends:
-            rest = [pair for pair in point if pair[0] != name]
-            if name in inputs_of(subject):
-                approached = True
-                _refuse(
-                    check_limit(pin(subject, rest), pin(value, point), name, to, self.region, self.prove)[0]
-                )
+        ends = [(name, to) for name, to in prop.point if not axes[name].low < to < axes[name].high]
+        approached = [(name, to) for name, to in ends if name in inputs_of(subject)]
+        for name, to in approached:
+            along = with_numbers(subject, {other: x for other, x in point.items() if other != name})
+            _refuse(check_limit(along, with_numbers(value, point), name, to, self.region, self.prove)[0])
         if not approached:
-            raise Violation(where or dict(point))
+            raise Violation(where or point)
         return False
 
     def _limit(self, prop: Limit, subject: Expr) -> bool:

@@ -18,10 +18,10 @@ from udsr_dsl.expression.tree import (
     Symbol,
     call,
     evaluate,
+    inputs_of,
     is_numeric,
     size,
     substitute,
-    walk,
 )
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.language.bound import BoundSpec, Column, Param
@@ -30,12 +30,12 @@ from udsr_dsl.units.system import describe
 Quantity = Column | Param
 
 _READABLE = 12  # characters, of a unit or a factor
+_HIGHEST_POWER = 4  # through which a factor is taken outside; a higher one would make it huge
 
 
 def as_declared(expr: Expr, spec: BoundSpec) -> Expr:
     """The target in its declared unit, from raw columns and per-group params under their printed symbols."""
-    assert spec.equation.target is not None
-    unit = spec.equation.target.unit
+    unit = spec.target.unit
     quantities: list[Quantity] = [*spec.inputs, *spec.params]
     factor, rest = _factored(expr, {quantity.name: quantity for quantity in quantities})
     return _shifted(_scaled(factor / unit.scale, rest), -unit.offset / unit.scale)
@@ -56,13 +56,8 @@ def printed(formula: Formula, spec: BoundSpec) -> Expr:
 
 def conversion_notes(expr: Expr, spec: BoundSpec) -> Iterator[str]:
     """A sentence for each quantity that a formula, in working units, has to convert."""
-    assert spec.equation.target is not None
-    used = {node.name for node in walk(expr) if isinstance(node, Symbol)} | {spec.equation.target.name}
-    quantities: tuple[Quantity, ...] = (
-        *spec.inputs,
-        *(p for p in spec.params if p.per_group),
-        spec.equation.target,
-    )
+    used = {*inputs_of(expr), spec.target.name}
+    quantities: list[Quantity] = [*spec.inputs, *(p for p in spec.params if p.per_group), spec.target]
     for quantity in quantities:
         unit, symbol = quantity.unit, quantity.symbol
         if quantity.name in used and (unit.scale != 1 or unit.offset):
@@ -96,7 +91,7 @@ def _factored(expr: Expr, quantities: Mapping[str, Quantity]) -> tuple[float, Ex
     if (
         expr.name == "^"
         and is_numeric(expr.args[1])
-        and abs(exponent := float(evaluate(expr.args[1], {}))) <= 4
+        and abs(exponent := float(evaluate(expr.args[1], {}))) <= _HIGHEST_POWER
     ):
         powers = Fraction(exponent), 0
     if powers is not None and (not OPERATORS[expr.name].alike or _close(*factors)):
@@ -122,17 +117,12 @@ def _short(value: float) -> float:
 def _scaled(factor: float, expr: Expr) -> Expr:
     if _close(factor, 1):
         return expr
-    ways = [
-        (len(repr(_short(factor))), call("*", Number(_short(factor)), expr)),
-        (len(repr(_short(1 / factor))), call("/", expr, Number(_short(1 / factor)))),
-        (
-            len(repr(_short(math.pi / factor))) + 2,
-            call("/", call("*", PI, expr), Number(_short(math.pi / factor))),
-        ),
-        (
-            len(repr(_short(math.pi * factor))) + 2,
-            call("/", call("*", Number(_short(math.pi * factor)), expr), PI),
-        ),
+    times, over, pi_over, over_pi = map(_short, (factor, 1 / factor, math.pi / factor, math.pi * factor))
+    ways = [  # by their lengths, of which pi takes 2 characters
+        (len(repr(times)), call("*", Number(times), expr)),
+        (len(repr(over)), call("/", expr, Number(over))),
+        (len(repr(pi_over)) + 2, call("/", call("*", PI, expr), Number(pi_over))),
+        (len(repr(over_pi)) + 2, call("/", call("*", Number(over_pi), expr), PI)),
     ]
     return min(ways, key=lambda way: way[0])[1]
 

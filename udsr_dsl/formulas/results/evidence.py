@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from udsr_dsl.formulas.results.conditions import Conditions
 from udsr_dsl.language.bound import BoundSpec
 
 
@@ -21,11 +20,8 @@ class Legend:
 
 
 def legend_of(spec: BoundSpec) -> Legend:
-    assert spec.equation.target is not None
-    units = {
-        column.symbol: column.unit.text for column in (spec.equation.target, *spec.inputs) if column.unit.text
-    }
-    return Legend(spec.equation.target.symbol, spec.equation.target.header, units)
+    units = {column.symbol: column.unit.text for column in (spec.target, *spec.inputs) if column.unit.text}
+    return Legend(spec.target.symbol, spec.target.header, units)
 
 
 @dataclass(frozen=True)
@@ -64,6 +60,21 @@ class Step:
     evaluations: int
     loss: float
     size: int
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """In declared units. The inputs' stated `ranges`, and their `extents` in the fit, go by symbol.
+
+    `sigmas` has the header of the errors of the target or of an input, by symbol, and what brings them into
+    its unit. Noise that is relative to the target vanishes at `zero`. Older runs kept none of this.
+    """
+
+    ranges: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    extents: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    sigmas: Mapping[str, tuple[str, float]] = field(default_factory=dict)
+    weight_header: str | None = None
+    zero: float = 0.0
 
 
 @dataclass(frozen=True)

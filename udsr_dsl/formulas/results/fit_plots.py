@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from udsr_dsl.family.abilities import COVERAGE
 from udsr_dsl.family.digits import STATED_DIGITS, as_text, shortest, value_and_error
 from udsr_dsl.family.document import Listing, Plot
 from udsr_dsl.formulas.results.evidence import Rows
@@ -24,23 +25,22 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SIZE, _SMALL = (4.0, 3.2), (4.0, 2.2)
+_SIZE, _SMALL = (4.0, 3.2), (4.0, 2.2)  # inches; two stand side by side on a page
 _COLOURS = 10  # in matplotlib's cycle
-_MOST_INPUTS, _MOST_CURVES = 6, 30
+_MOST_INPUTS, _MOST_CURVES = 6, 30  # with a plot or a curve each, which a reader can still take in
 _FEWEST_ON_A_CURVE = 3  # rows, on average, at each setting of the other inputs
 _CROWD = 300  # rows, from which on points are small and drawn as pixels
 _MOST_NAMED = 12  # outliers, whose numbers would otherwise cover each other
 _MOST_LISTED = 30  # outliers in a table
 _OUTLIER_REACH = 0.5  # of the span of the other rows
-_GRID = 300
+_GRID = 300  # points on a curve
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-_COVERAGE = 0.95
 
 
 def fit_plots(result: Result) -> Iterator[Plot]:
     """Curves where one input is swept and any others are set, and else the target against the prediction."""
     fit, used = _Fit(result), result.best._recipe.inputs
-    rows, share = fit.rows, f"{_COVERAGE:.0%}"
+    rows, share = fit.rows, f"{COVERAGE:.0%}"
     marks = " Bars show one stated standard deviation." * bool(rows.sigma is not None or rows.input_sigmas)
     marks += " Hollow diamonds were held out." * bool(rows.held.any())
     marks += " Crosses are outliers, by row; a triangle is one beyond the scale." * bool(fit.outliers)
@@ -103,7 +103,7 @@ class _Fit:
         self.rows, self._legend, self._recipe = evidence.rows, evidence.legend, result.best._recipe
         rows, legend, self._forecast = self.rows, self._legend, result._forecast
         groups = np.zeros(len(rows.observed), int) if rows.groups is None else rows.groups
-        self._all, self._formula = Points(rows.inputs, groups), self._forecast.beliefs[0].formula
+        self._all, self._formula = Points(rows.inputs, groups), self._forecast.posteriors[0].formula
         self.predicted, self.outliers = self._formula.values(self._all), _outliers(result, rows)
         self._series, self.labels, self._heading = groups, rows.labels, self._recipe.group_header or ""
         self.swept = self._sweep()
@@ -209,7 +209,7 @@ class _Fit:
             like = self._all.take(np.full(_GRID, first))
             unused = {name: np.full(_GRID, np.nan) for name in like.inputs if name not in self._recipe.inputs}
             points = replace(like, inputs={**like.inputs, **unused, symbol: grid})
-            bands = self._forecast.bands(points, _COVERAGE)
+            bands = self._forecast.bands(points, COVERAGE)
             colour = f"C{self._series[first] % _COLOURS}" if self.has_many_curves else "0.2"
             shade = partial(axes.fill_between, grid, color=colour, linewidth=0, zorder=1)
             shade(bands.law_lower, bands.law_upper, alpha=0.25)
@@ -225,7 +225,7 @@ class _Fit:
         ends = [observed.min(), observed.max()]
         axes.plot(ends, ends, color="0.2", linewidth=1, zorder=1.5)
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-        bands, crowded = self._forecast.bands(self._all, _COVERAGE), len(observed) > _CROWD
+        bands, crowded = self._forecast.bands(self._all, COVERAGE), len(observed) > _CROWD
         axes.hlines(
             self.rows.observed,
             bands.law_lower,

@@ -10,8 +10,7 @@ import numpy as np
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.errors import Span
 from udsr_dsl.formulas.components.aif.subspec import obstacle
-from udsr_dsl.formulas.results.conditions import conditions_of, stated_weights
-from udsr_dsl.formulas.results.evidence import Evidence, Prior, Rows, Step, legend_of
+from udsr_dsl.formulas.results.evidence import Conditions, Evidence, Prior, Rows, Step, legend_of
 from udsr_dsl.formulas.results.noise import Noise
 from udsr_dsl.formulas.results.result import Model
 from udsr_dsl.formulas.results.summary import METHODS
@@ -19,9 +18,10 @@ from udsr_dsl.formulas.space.printed import demands_of
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Hole, Range
 from udsr_dsl.language.rules.kinds import ENFORCED
 from udsr_dsl.language.syntax.nodes import is_standing_linear
+from udsr_dsl.numerics.likelihoods import LIKELIHOODS
 from udsr_dsl.units.system import Conversion
 
-_MOST_ROWS = 2_000
+_MOST_ROWS = 2_000  # that a result keeps: enough for plots and bands, and small on disk
 _IN_PRINT = "enforced on the tokens of every candidate, and checked on each formula as printed"
 _BOUNDED = "enforced as a bound of the fit"
 
@@ -32,13 +32,12 @@ def evidence_of(
     priors = (*_form(spec), *_properties(spec, best), *_params(spec, best))
     priors += tuple(prior for hole in spec.holes for prior in _of_a_hole(spec, hole))
     holdout = spec.holdout.text if spec.holdout else None
-    rows, conditions = _rows(spec, data, held, noise), conditions_of(spec, data, held)
+    rows, conditions = _rows(spec, data, held, noise), _conditions(spec, data, held)
     scatter = noise.scatter.value if noise.scatter else 0.0
     return Evidence(rows, legend_of(spec), noise.kind, holdout, priors, tuple(course), conditions, scatter)
 
 
 def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray, noise: Noise) -> Rows:
-    assert spec.equation.target is not None
     shown = np.sort(np.random.default_rng(0).choice(data.rows, min(data.rows, _MOST_ROWS), replace=False))
 
     def declared(column: Column, values: np.ndarray) -> np.ndarray:
@@ -47,14 +46,14 @@ def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray, noise: Noise) -> Row
     return Rows(
         count=data.rows,
         inputs={column.symbol: declared(column, data.inputs[column.name]) for column in spec.inputs},
-        observed=declared(spec.equation.target, data.target),
+        observed=declared(spec.target, data.target),
         held=held[shown],
-        sigma=1 / (data.weights[shown] * spec.equation.target.unit.scale)
+        sigma=1 / (data.weights[shown] * spec.target.unit.scale)
         if spec.equation.sigma and data.weights is not None
         else None,
         groups=None if data.groups is None else data.groups[shown],
         labels=data.labels,
-        weights=weights[shown] if (weights := stated_weights(spec, data)) is not None else None,
+        weights=weights[shown] if (weights := _stated_weights(spec, data)) is not None else None,
         outlying=np.isin(data.places[shown], noise.outliers) if noise.outliers else None,
         input_sigmas={
             x.symbol: data.input_errors[x.name][shown] / x.unit.scale
@@ -62,6 +61,30 @@ def _rows(spec: BoundSpec, data: Dataset, held: np.ndarray, noise: Noise) -> Row
             if x.name in data.input_errors
         },
     )
+
+
+def _conditions(spec: BoundSpec, data: Dataset, held: np.ndarray) -> Conditions:
+    equation = spec.equation
+
+    def ends(column: Column, values: Sequence[float] | np.ndarray) -> list[float]:
+        return [float(column.unit.declared(end(values))) for end in (np.min, np.max)]
+
+    uncertain = {spec.target: equation.sigma} | {x: spec.input_sigmas.get(x.name) for x in spec.inputs}
+    return Conditions(
+        ranges={x.symbol: ends(x, x.range) for x in spec.inputs if x.range},
+        extents={x.symbol: ends(x, data.inputs[x.name][~held]) for x in spec.inputs},
+        sigmas={x.symbol: (s.header, s.unit.scale / x.unit.scale) for x, s in uncertain.items() if s},
+        weight_header=equation.weight.header if equation.weight else None,
+        zero=spec.target.unit.declared(0.0),
+    )
+
+
+def _stated_weights(spec: BoundSpec, data: Dataset) -> np.ndarray | None:
+    """The `weight` column, out of the weights of the fit."""
+    if spec.equation.weight is None or data.weights is None:
+        return None
+    errors = LIKELIHOODS[spec.equation.noise].row_errors(data.target)
+    return (data.weights * (1.0 if errors is None else errors)) ** 2
 
 
 def _prior(text: str, span: Span | None, verified: str) -> Prior:

@@ -10,9 +10,16 @@ from typing import NamedTuple
 from udsr_dsl.errors import Span
 from udsr_dsl.expression.plain_form import cleared, plainly
 from udsr_dsl.expression.spellings import Spelling
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, inputs_of, substitute, walk
+from udsr_dsl.expression.tree import Expr, Number, Symbol, calls_in, inputs_of
 from udsr_dsl.family.digits import ALL_DIGITS
-from udsr_dsl.formulas.fitting.admission import apart, broken_lines, keeps_rules, params_in, spellings_of
+from udsr_dsl.formulas.fitting.admission import (
+    apart,
+    bound_bodies,
+    broken_lines,
+    keeps_rules,
+    param_values,
+    spellings_of,
+)
 from udsr_dsl.formulas.fitting.description_length import residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.refitter import Refitter
@@ -47,9 +54,7 @@ def within_rules(space: Space, member: Member) -> Member | None:
         found = plainer
     for formula in (found, apart(found)):
         if (usual := next(_styles(space, formula), None)) is not None:
-            shown = replace(
-                formula, values={n: _rounded(x, member.digits) for n, x in formula.values.items()}
-            )
+            shown = formula.rounded(dict.fromkeys(formula.values, member.digits))
             digits = member.digits if next(_styles(space, shown), None) == usual else ALL_DIGITS
             fit = replace(member.fit, formula=formula)
             return replace(member, fit=fit, expr=_whole_text(space, formula)[0], digits=digits)
@@ -62,10 +67,7 @@ def _is_number(formula: Formula, expr: Expr) -> bool:
 
 def _styles(space: Space, formula: Formula) -> Iterator[Style]:
     """Those in which every hole keeps its rules, the most usual first."""
-    numbers, params = {name: Number(x) for name, x in formula.values.items()}, params_in(formula)
-    bodies = {
-        hole: substitute(body, numbers) for hole, body in formula.bodies.items() if hole in space.printed
-    }
+    bodies, params = bound_bodies(space, formula), param_values(formula)
     for spelling in spellings_of(space, formula):
         texts = ((hole, Style(spelling).of(body, formula.values.values())) for hole, body in bodies.items())
         if not any(any(space.printed[hole].broken(text, params)) for hole, text in texts):
@@ -79,7 +81,7 @@ def _whole_text(space: Space, formula: Formula) -> tuple[Expr, Style]:
     for style in _styles(space, formula):
         if (text := style.of(whole, set(formula.values.values()))) not in seeming:
             broken = (
-                line for rules in space.printed.values() for line in rules.broken(text, params_in(formula))
+                line for rules in space.printed.values() for line in rules.broken(text, param_values(formula))
             )
             seeming[text] = len(list(broken)), style
         if not seeming[text][0]:
@@ -101,10 +103,6 @@ def spelling_for(spec: BoundSpec, formula: Formula) -> Style:
     return next(_styles(Space(spec), formula), Style())
 
 
-def _rounded(value: float, digits: int) -> float:
-    return float(f"{value:.{digits}g}")
-
-
 def kept_numbers(space: Space, formula: Formula, *refitters: Refitter) -> dict[str, tuple[Span, ...]]:
     """The numbers that the data would let vanish with their terms, and the lines that keep them.
 
@@ -115,7 +113,7 @@ def kept_numbers(space: Space, formula: Formula, *refitters: Refitter) -> dict[s
         before, after = refitter.loss(formula), refitter.refit(without, _REFIT_STEPS).loss
         return residual_bits(after, refitter) < residual_bits(before, refitter) + _IDLE_BITS
 
-    bases = {node.args[0] for node in walk(formula.expr) if isinstance(node, Apply) and node.name == "^"}
+    bases = {node.args[0] for node in calls_in(formula.expr, "^")}
     kept = {}
     for name in filter(is_nameless, formula.values if space.printed else ()):
         without = formula.with_number_fixed(name, Number(1 if Symbol(name) in bases else 0))

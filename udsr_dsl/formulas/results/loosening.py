@@ -20,8 +20,10 @@ from udsr_dsl.expression.tree import (
     Number,
     Symbol,
     call,
+    calls_in,
     evaluate,
     exchanged,
+    is_call,
     is_numeric,
     substitute,
     walk,
@@ -42,10 +44,11 @@ from udsr_dsl.language.properties import Monotone, Within
 
 _OWN_SHARE = 1e-9  # of a number's curvature, which the others cannot make up for, if it is to count
 _CHANCE = 3e-3  # of so great a gain from freeing numbers that are truly plain
-_NUDGE = 1.001
+_NUDGE = 1.001  # a factor that is far beyond the tolerance of any required equality
 _SPARE_ROWS = 2  # that stay over to measure the noise
 _STEPS, _STEPS_ON_MANY_ROWS = 20, 2  # the free fit starts within a few errors of its optimum
-_MOST_NUMBERS, _MOST_EXPONENTS = 40, 6  # each of the latter takes a fit
+_MOST_NUMBERS = 40  # a formula with more is an approximation, whose plain numbers mean nothing
+_MOST_EXPONENTS = 6  # each takes a fit of its own
 _FACTOR, _EXPONENT, _ROUND_EXPONENT = "factor", "exponent", "round exponent"
 
 
@@ -121,8 +124,9 @@ def _is_required(loose: Formula, place: _Place, problem: Problem) -> bool:
 
 def _freed(loose: Formula, own: Formula, places: Collection[_Place], refitter: Refitter) -> Fit:
     def plain(node: Expr) -> Expr | None:
-        is_factor = isinstance(node, Apply) and node.name == "*" and node.args[0] in fixed
-        return exchanged(node.args[1], plain) if is_factor and isinstance(node, Apply) else fixed.get(node)
+        if is_call(node, "*") and node.args[0] in fixed:
+            return exchanged(node.args[1], plain)
+        return fixed.get(node)
 
     kept = {*own.values, *(place.name for place in places)}
     fixed: dict[Expr, Expr] = {
@@ -132,13 +136,11 @@ def _freed(loose: Formula, own: Formula, places: Collection[_Place], refitter: R
         loose, bodies={hole: exchanged(body, plain) for hole, body in loose.bodies.items()}
     ).trimmed()
     steps = _STEPS if refitter.data.rows <= TRIAL_ROWS else _STEPS_ON_MANY_ROWS
-    return refitter.refit(start, steps, integer_exponents(start, refitter))
+    return refitter.improve(start, steps)
 
 
 def _record(place: _Place, number: float, variance: float, formula: Formula, problem: Problem) -> Snapped:
-    called = next(
-        node for node in walk(formula.skeleton) if isinstance(node, Apply) and node.name == place.hole
-    )
+    called = next(calls_in(formula.skeleton, place.hole))
     part = replace(formula, skeleton=substitute(place.part, arguments_of(called))).filled()
     spec = problem.spec
     named: list[Quantity] = [*spec.inputs, *spec.params]
@@ -159,7 +161,7 @@ def _loosened(formula: Formula, spec: BoundSpec) -> tuple[Formula, list[_Place]]
         return symbol
 
     def in_sum(expr: Expr, hole: Hole, stated: Collection[float], outermost: bool) -> Expr:
-        if isinstance(expr, Apply) and expr.name in ("+", "-", "neg"):
+        if is_call(expr, "+", "-", "neg"):
             return call(expr.name, *(in_sum(arg, hole, stated, outermost) for arg in expr.args))
         inner, terms = in_product(expr, hole, stated), terms_of(expr)
         is_ours = terms and (terms[0].literal not in stated or (outermost and not hole.grammar))

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, exchanged, is_numeric, walk
+from udsr_dsl.expression.tree import PI, Expr, Number, Symbol, evaluate, exchanged, is_call, is_numeric, walk
 from udsr_dsl.formulas.fitting.description_length import is_arithmetic
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
 from udsr_dsl.formulas.fitting.token_tables import written_token
@@ -46,7 +46,7 @@ class MadeUpNumbers:
         return any(
             not is_arithmetic(node)
             and _is_a_number(node)
-            and (roots or not (isinstance(node, Apply) and node.name == "sqrt"))
+            and (roots or not is_call(node, "sqrt"))
             and float(evaluate(node, formula.values)) not in self._stated
             for node in walk(expr)
         )
@@ -80,7 +80,7 @@ class MadeUpNumbers:
         A root is in place beside pi, or beside the root of a variable, from which it has been taken out.
         """
         nodes = list(walk(formula.expr))
-        has_root = any(isinstance(n, Apply) and n.name == "sqrt" and not _is_a_number(n) for n in nodes)
+        has_root = any(is_call(n, "sqrt") and not _is_a_number(n) for n in nodes)
         return any(
             self.within(body, formula, not (has_root or PI in nodes or self._has_const(name)))
             for name, body in formula.bodies.items()

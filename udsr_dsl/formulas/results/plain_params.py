@@ -11,17 +11,15 @@ from functools import partial, reduce
 
 import numpy as np
 
+from udsr_dsl.expression.chains import CHAINS, PRODUCT, chain_parts, chained, factors
 from udsr_dsl.expression.spellings import pruned
 from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, inputs_of, size, substitute
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.refitter import Refitter
-from udsr_dsl.formulas.space.matching import parts_of
 
 SAME_LOSS = 1e-6  # the relative difference up to which two formulas fit equally
 _LARGEST, _STEPS = 40, 30  # nodes of a formula whose every place is tried, and steps of each fit
 _NEGATIVE = 0.5  # of a step, so that a sign decides only between equal places
-_CHAINS = {"+": ("+", "-"), "-": ("+", "-"), "*": ("*", "/"), "/": ("*", "/")}
 
 
 def params_in(formula: Formula) -> list[str]:
@@ -47,8 +45,8 @@ def _steps(expr: Expr, param: Symbol) -> Iterator[int]:
     if not isinstance(expr, Apply):
         yield from [0] * (expr == param)
         return
-    chain = _CHAINS.get(expr.name)
-    parts = list(parts_of(expr, chain)) if chain else [(True, arg) for arg in expr.args]
+    chain = CHAINS.get(expr.name)
+    parts = list(chain_parts(expr, chain)) if chain else [(True, arg) for arg in expr.args]
     has_number = bool(chain) and not all(_varies(part) for _, part in parts)
     for inverted, part in parts:
         yield from (step + inverted + (has_number and part == param) for step in _steps(part, param))
@@ -63,16 +61,10 @@ def in_order(formula: Formula) -> Formula:
             return expr
         if expr.name != "*":
             return Apply(expr.name, tuple(map(ordered, expr.args)), expr.span)
-        factors = list(map(ordered, _factors(expr)))
-        return reduce(partial(call, "*"), sorted(factors, key=lambda x: (_varies(x), x not in params)))
+        parts = sorted(map(ordered, factors(expr)), key=lambda x: (_varies(x), x not in params))
+        return reduce(partial(call, "*"), parts)
 
     return replace(formula, bodies={hole: ordered(body) for hole, body in formula.bodies.items()}).trimmed()
-
-
-def _factors(expr: Expr) -> list[Expr]:
-    if isinstance(expr, Apply) and expr.name == "*":
-        return [factor for arg in expr.args for factor in _factors(arg)]
-    return [expr]
 
 
 def plainer_forms(formula: Formula, name: str, refitter: Refitter) -> Iterator[Formula]:
@@ -95,7 +87,7 @@ def plainer_forms(formula: Formula, name: str, refitter: Refitter) -> Iterator[F
             forms.append(replace(formula, bodies={hole: placed}, values=numbers, groups=groups).trimmed())
     for form in sorted(forms, key=lambda form: (awkwardness(form), size(form.expr))):
         if awkwardness(form) < now:
-            fit = refitter.refit(form, _STEPS, integer_exponents(form, refitter))
+            fit = refitter.improve(form, _STEPS)
             if fit.loss <= allowed:
                 yield fit.formula
 
@@ -112,11 +104,8 @@ def _placings(expr: Expr, param: Symbol) -> Iterator[Expr]:
             yield from (call("+", left, call("*", param, right)), call("*", param, call("-", right, left)))
     if isinstance(expr, Apply):
         if expr.name in ("*", "/"):
-            factors = [(inverted, x) for inverted, x in parts_of(expr, ("*", "/")) if _varies(x)]
-            product: Expr = param
-            for inverted, factor in factors:
-                product = call("/" if inverted else "*", product, factor)
-            yield product
+            varying = [(inverted, x) for inverted, x in chain_parts(expr, PRODUCT) if _varies(x)]
+            yield chained([(False, param), *varying], PRODUCT)
         for i, arg in enumerate(expr.args):
             for placed in _placings(arg, param):
                 yield call(expr.name, *expr.args[:i], placed, *expr.args[i + 1 :])

@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from udsr_dsl.expression.derivatives import derivative
-from udsr_dsl.expression.tree import Apply, Expr, inputs_of, walk
+from udsr_dsl.expression.tree import Apply, Expr, calls_in, inputs_of
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 
@@ -26,7 +26,7 @@ Values = Mapping[str, np.ndarray]  # of each name, one value or one for each gro
 def in_phase(fit: Fit, refitter: Refitter, acceptable: Callable[[Formula], bool]) -> Fit:
     """A number with a prior stays, and one with a start keeps its sign and the turn nearest to it."""
     formula = fit.formula
-    angles = [node for node in walk(formula.expr) if isinstance(node, Apply) and node.name in _TURNS]
+    angles = list(calls_in(formula.expr, *_TURNS))
     known = {name: refitter.unknown(formula, name) for name in _values(formula)}
     free = [name for name in known if not known[name].pull and (angles or not is_nameless(name))]
     if not 0 < len(free) <= _MOST_NUMBERS or fit.loss == math.inf:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from udsr_dsl.expression.tree import Expr, Number, Symbol, exchanged, inputs_of, substitute
 from udsr_dsl.family.digits import digits_for
-from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
+from udsr_dsl.formulas.fitting.formula import is_nameless
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.results.exports.signature import Entry, Symbolic
 from udsr_dsl.formulas.results.finishing import Member
@@ -78,13 +77,8 @@ def _digits(member: Member, errors: Mapping[str, float | None], problem: Problem
     allowed = trial.loss(formula) * (1 + _MOST_CHI2 / trial.data.rows)
     for extra in range(member.digits):
         digits = {name: min(n + extra, max(n, member.digits)) for name, n in called_for.items()}
-        if trial.loss(_rounded(formula, digits)) <= allowed:
+        if trial.loss(formula.rounded(digits)) <= allowed:
             break
     params = [param for param in problem.spec.params if param.name in digits]
     declared = {abs(p.unit.declared(formula.values[p.name])): digits[p.name] for p in params}
     return declared | {abs(formula.values[name]): n for name, n in digits.items()}
-
-
-def _rounded(formula: Formula, digits: Mapping[str, int]) -> Formula:
-    values = {name: float(f"{formula.values[name]:.{n}g}") for name, n in digits.items()}
-    return replace(formula, values={**formula.values, **values})

@@ -5,20 +5,20 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.expression.analysis import dimension_of
 from udsr_dsl.expression.printing import to_text
-from udsr_dsl.expression.tree import Apply, Expr, Number, substitute, walk
+from udsr_dsl.expression.tree import Expr, Number, calls_in, substitute
 from udsr_dsl.family.digits import value_and_error
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.formulas.fitting.noise_choice import rows_under
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.row_errors import row_errors
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
+from udsr_dsl.formulas.results.consistency import units_of_numbers
 from udsr_dsl.formulas.results.evidence import legend_of
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.keeping import spelling_for
@@ -28,17 +28,22 @@ from udsr_dsl.formulas.results.quoting import symbolic
 from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe, Snapped
 from udsr_dsl.formulas.results.threshold_errors import with_thresholds
 from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty, under_requirements
-from udsr_dsl.formulas.results.validation import held_out_error
-from udsr_dsl.formulas.space.signatures import carries_units, named_dimensions
-from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Param
+from udsr_dsl.formulas.results.validation import held_out_error, rmse_of
+from udsr_dsl.language.bound import UNBOUNDED, BoundSpec
 from udsr_dsl.numerics.likelihoods import Relative
-from udsr_dsl.units.dimensions import DIMENSIONLESS, Equations, unknown
-from udsr_dsl.units.system import Conversion, describe
+from udsr_dsl.units.system import Conversion
 
-# The constants, their covariance, the degrees of freedom, and the numbers that were snapped.
-Numbers = tuple[tuple[Constant, ...], np.ndarray, int, tuple[Snapped, ...]]
 _FREE_ERRORS = " The errors of the constants are those of that fit, with whole and half exponents held."
 _LONGEST_PART = 48  # characters of a formula that a note quotes
+
+
+class Numbers(NamedTuple):
+    """What is said of a formula's fitted numbers. `covariance` is that of the `constants`."""
+
+    constants: tuple[Constant, ...]
+    covariance: np.ndarray
+    freedom: int
+    snapped: tuple[Snapped, ...]
 
 
 def model_of(
@@ -50,7 +55,6 @@ def model_of(
 ) -> Model:
     """`names` are those of the space's tokens, and `held` the rows held out. A joint fit gives `numbers`."""
     spec, likelihood, formula = problem.spec, problem.likelihood, member.fit.formula
-    assert spec.equation.target is not None
     constants, covariance, freedom, snapped = numbers or _constants(member, problem)
     groups = {
         param.symbol: {c.group or "": c.value for c in constants if c.name == param.name}
@@ -62,16 +66,13 @@ def model_of(
     # Weights that come from a fit would keep others from working out these two figures from the table.
     weighting = problem.equation.weighting
     rows = rows_under(spec.equation.noise, weighting.kept) if weighting.witness else problem.data
-    weights = None if rows.weights is None else (rows.weights / rows.weights.max()) ** 2
-    prediction = formula.predict(rows)
-    loss = type(likelihood)(rows).loss(rows, prediction) if weighting.witness else member.loss
-    squares = ((rows.target - prediction) / spec.equation.target.unit.scale) ** 2
+    loss = type(likelihood)(rows).loss(rows, formula.predict(rows)) if weighting.witness else member.loss
     return Model(
         text=to_text(member.expr),
         tokens=tuple(names[token] for token in member.tokens),
         complexity=member.complexity,
         r2=1 - loss,
-        rmse=math.sqrt(np.average(squares, weights=weights)),
+        rmse=rmse_of(formula, rows, spec),
         bits=member.bits,
         constants=constants,
         covariance=covariance,
@@ -89,21 +90,17 @@ def model_of(
 
 def noise_of(member: Member, problem: Problem) -> Noise:
     spec, equation, weighting = problem.spec, problem.spec.equation, problem.equation.weighting
-    assert equation.target is not None
     scatter = None
     if equation.with_scatter and (found := row_errors(equation, weighting.kept, member.fit.formula).scatter):
-        scale = 1.0 if equation.noise == Relative.name else equation.target.unit.scale
+        scale = 1.0 if equation.noise == Relative.name else spec.target.unit.scale
         scatter = Scatter(found[0] / scale, found[1] / scale)
-    uncertain = [equation.target] * bool(equation.sigma) + [
-        x for x in spec.inputs if x.name in spec.input_sigmas
-    ]
+    uncertain = [spec.target] * bool(equation.sigma) + [x for x in spec.inputs if x.name in spec.input_sigmas]
     symbols = tuple(column.symbol for column in uncertain)
     return Noise(equation.noise, scatter, weighting.named, equation.chooses_noise, symbols)
 
 
 def notes_on_noise(noise: Noise, member: Member, problem: Problem) -> Iterator[str]:
-    target, likelihood = problem.spec.equation.target, problem.likelihood
-    assert target is not None
+    target, likelihood = problem.spec.target, problem.likelihood
     yield from noise_notes(noise, target.unit.text * (target.unit.text != "1"))
     if likelihood.absolute and member.loss > likelihood.floor:
         found = uncertainty(member.free.measured if member.free else member.fit, problem.final)
@@ -115,12 +112,7 @@ def params_of(model: Model, spec: BoundSpec) -> dict[str, Any]:
     params: dict[str, Any] = {}
     for param in spec.params:
         for constant in (c for c in model.constants if c.name == param.name):
-            entry = {
-                "value": constant.value,
-                "error": constant.error,
-                "unit": constant.unit,
-                "flag": constant.flag,
-            }
+            entry = {key: getattr(constant, key) for key in ("value", "error", "unit", "flag")}
             if constant.group is None:
                 params[param.name] = entry
             else:
@@ -154,7 +146,7 @@ def unit_notes(model: Model, spec: BoundSpec) -> Iterator[str]:
 def _constants(member: Member, problem: Problem) -> Numbers:
     """The shared params as they were declared, then the nameless numbers, then each per-group param."""
     fit, spec = member.fit, problem.spec
-    params, units = {param.name: param for param in spec.params}, _units(fit.formula, spec)
+    params, units = {param.name: param for param in spec.params}, units_of_numbers(fit.formula, spec)
     names, numbers, final = fit.names, fit.numbers.tolist(), problem.final
     found = under_requirements(fit, member.free.measured, final) if member.free else uncertainty(fit, final)
     found, snapped = with_plain_numbers_free(fit, found, problem) if member.tokens else (found, ())
@@ -172,44 +164,11 @@ def _constants(member: Member, problem: Problem) -> Numbers:
         value, shown = unit.declared(numbers[k]), next(fresh) if is_nameless(name) else name
         if found.flags[k] in (AT_LOWER, AT_UPPER) and (unit.offset or unit.scale != 1):
             value = float(f"{value:.12g}")  # the bound as declared, without the error of two conversions
-        constants.append(
-            Constant(
-                shown,
-                value,
-                error if math.isfinite(error) else None,
-                units[name],
-                found.flags[k] or None,
-                group,
-            )
-        )
+        finite = error if math.isfinite(error) else None
+        constants.append(Constant(shown, value, finite, units[name], found.flags[k] or None, group))
         scales.append(unit.scale)
     covariance = found.covariance[np.ix_(order, order)] / np.outer(scales, scales)
-    return tuple(constants), covariance, found.freedom, snapped
-
-
-def _units(formula: Formula, spec: BoundSpec) -> dict[str, str | None]:
-    """Each number's unit, as declared or as this formula implies. Given a choice, later ones get none."""
-    params: dict[str, Param] = {param.name: param for param in spec.params}
-    names = [*formula.groups, *formula.values]
-    if spec.units is None or spec.equation.target is None:
-        return {name: params[name].unit.text or None if name in params else None for name in names}
-    carried = any(map(carries_units, spec.holes)) or spec.model_carries_units
-    known = named_dimensions(spec) | {
-        n: unknown(n) if carried else DIMENSIONLESS for n in names if is_nameless(n)
-    }
-    equations = Equations(rank=lambda name: -names.index(name) if name in names else -math.inf)
-    exponents = {name: Number(value) for name, value in formula.values.items() if not known[name]}
-    whole = dimension_of(
-        substitute(formula.expr, exponents),
-        lambda node: known[node.name],
-        lambda _, one, other: equations.require(one - other),
-    )
-    equations.require(whole - spec.equation.target.unit.dimension)
-    for name in (name for form in known.values() for name in form.unknowns):
-        if name not in equations.solved:
-            equations.require(unknown(name))
-    inferred = {name: describe(equations.resolve(known[name]), spec.units) for name in names}
-    return {name: (params[name].unit.text if name in params else "") or inferred[name] for name in names}
+    return Numbers(tuple(constants), covariance, found.freedom, snapped)
 
 
 def _holes(formula: Formula, spec: BoundSpec) -> dict[str, str]:
@@ -217,15 +176,9 @@ def _holes(formula: Formula, spec: BoundSpec) -> dict[str, str]:
         return {}
     numbers: dict[str, Expr] = {name: Number(x) for name, x in formula.values.items() if is_nameless(name)}
     spelling = spelling_for(spec, formula)
-    calls = {
-        node.name: node
-        for node in reversed(list(walk(spec.equation.stated_model)))
-        if isinstance(node, Apply)
-    }
-    return {
-        name[1:]: to_text(
-            spelling.of(substitute(body, {**numbers, **arguments_of(calls[name])}), formula.values.values())
-        )
-        for name, body in formula.bodies.items()
-        if name in calls
-    }
+    stated, holes = spec.equation.stated_model, {}
+    for name, body in formula.bodies.items():
+        for called in itertools.islice(calls_in(stated, name), 1):
+            own = substitute(body, {**numbers, **arguments_of(called)})
+            holes[name[1:]] = to_text(spelling.of(own, formula.values.values()))
+    return holes

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from udsr_dsl.data.table import read_table
-from udsr_dsl.expression.tree import Expr, Symbol, evaluate, walk
+from udsr_dsl.expression.tree import Expr, evaluate, inputs_of
 from udsr_dsl.family.abilities import COVERAGE, SUGGESTED, require_coverage
 from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.results.evidence import Evidence, Legend
@@ -80,7 +80,7 @@ class Recipe:
     @property
     def inputs(self) -> list[str]:
         """The symbols of the columns that the formula uses, in the order of the spec."""
-        used = {node.name for node in walk(self.expr) if isinstance(node, Symbol)}
+        used = inputs_of(self.expr)
         return [symbol for symbol in self.headers if symbol in used]
 
 
@@ -141,7 +141,7 @@ class Model:
         recipe, legend = self._recipe, self._legend
         # Constants go by a param's name and the recipe by its symbol, both in the order of the spec.
         units = {constant.name: constant.unit for constant in self.constants if constant.group is not None}
-        used = {node.name for node in walk(recipe.expr) if isinstance(node, Symbol)}
+        used = inputs_of(recipe.expr)
         params = [
             Quantity(symbol, None, unit)
             for symbol, unit in zip(recipe.groups, units.values(), strict=True)

@@ -14,13 +14,25 @@ from sympy.simplify.fu import TR8, TR2i, TR10i
 
 from udsr_dsl.expression.operators import CHOICES, JUMPS
 from udsr_dsl.expression.symbolic import NotAFormula, from_sympy, to_sympy
-from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, evaluate, size, substitute, walk
+from udsr_dsl.expression.tree import (
+    PI,
+    Apply,
+    Expr,
+    Number,
+    Symbol,
+    evaluate,
+    inputs_of,
+    is_call,
+    size,
+    walk,
+    with_numbers,
+)
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
 from udsr_dsl.formulas.results.power_groups import PowerGroups
 
-_LARGEST_FORMULA = 150
+_LARGEST_FORMULA = 150  # nodes; SymPy would take seconds over a larger one
 _MOST_TERMS = 40  # after multiplying out
-_HIGHEST_POWER = 12
+_HIGHEST_POWER = 12  # of a sum that is multiplied out
 _FARTHEST_PEAK = 400  # b**2/a, which puts a peak 14 standard deviations from 0
 _MOST_WAVES = 4  # sines and cosines; a product of n of them is a sum of 2**(n - 1)
 
@@ -32,9 +44,7 @@ def rewrites(formula: Formula, hole: str, positive: Collection[str]) -> Iterator
     """
     body = formula.bodies[hole]
     merging = {name: x for name, x in formula.values.items() if is_nameless(name)}
-    if size(body) > _LARGEST_FORMULA or _has_wild_number(
-        substitute(body, {n: Number(x) for n, x in merging.items()})
-    ):
+    if size(body) > _LARGEST_FORMULA or _has_wild_number(with_numbers(body, merging)):
         return
     known: dict[Any, Expr] = {}
 
@@ -83,7 +93,7 @@ def _with_signed_numbers(expr: Expr, values: dict[str, float], fresh: Collection
         return expr
     args = tuple(_with_signed_numbers(arg, values, fresh) for arg in expr.args)
     lead = args[-1]
-    while isinstance(lead, Apply) and lead.name in ("*", "/"):
+    while is_call(lead, "*", "/"):
         lead = lead.args[0]
     if expr.name == "-" and isinstance(lead, Symbol) and lead.name in fresh:
         values[lead.name] *= -1
@@ -93,11 +103,8 @@ def _with_signed_numbers(expr: Expr, values: dict[str, float], fresh: Collection
 
 def _has_wild_number(expr: Expr) -> bool:
     """SymPy would try to compute a tower such as exp(exp(exp(9))) to full precision."""
-    for node in walk(expr):
-        numeric = all(not isinstance(part, Symbol) or part == PI for part in walk(node))
-        if isinstance(node, Apply) and numeric and not abs(evaluate(node, {})) < 1e300:
-            return True
-    return False
+    numeric = (node for node in walk(expr) if isinstance(node, Apply) and not inputs_of(node))
+    return not all(abs(evaluate(node, {})) < 1e300 for node in numeric)
 
 
 def _forms(expr: Any) -> Iterator[Any]:

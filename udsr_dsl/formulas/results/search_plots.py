@@ -14,7 +14,7 @@ from udsr_dsl.formulas.results.result import Model, Result
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SIZE = (4.6, 2.8)
+_SIZE = (4.6, 2.8)  # inches
 _EXACT = 1e-22  # 1 - R², below which differences are rounding
 
 

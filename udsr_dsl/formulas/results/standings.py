@@ -9,7 +9,7 @@ from typing import Any
 
 from udsr_dsl.family.document import Block, Listing, Paragraph
 from udsr_dsl.formulas.results.result import FORMAT, Model, entry_of
-from udsr_dsl.formulas.results.summary import constants, r2_text
+from udsr_dsl.formulas.results.summary import constants, fit_cells, fit_headings
 
 _DECISIVE_BITS = math.log2(20)  # odds of 20 to 1
 _FIT_BITS = 2**2 / 2 / math.log(2)  # two sigma; a fit that is no worse than by this is about as good
@@ -86,15 +86,11 @@ class Comparison:
     def summary(self) -> list[Block]:
         """What `udsr compare` prints."""
         best = self.ranking[0].model
-        absolute, held = best.chi2 is not None, best.held_out is not None
-        headings = ["", "weight", "bits", "R²", "RMSE", *["held out"] * held, *["χ²"] * absolute]
+        headings = ["", "weight", "bits", *fit_headings(best)]
         rows = []
         for rival in filter(None, (*self.ranking, self.search)):
             model, weight = rival.model, "" if rival.weight is None else f"{rival.weight:.3f}"
-            cells = [rival.name, weight, f"{rival.bits:+.1f}", r2_text(model.r2), f"{model.rmse:.3g}"]
-            if model.held_out:
-                cells.append("undefined" if model.held_out.rmse is None else f"{model.held_out.rmse:.3g}")
-            rows.append([*cells, *([f"{model.chi2:.4g}"] if absolute else []), str(model)])
+            rows.append([rival.name, weight, f"{rival.bits:+.1f}", *fit_cells(model), str(model)])
         return [
             Listing([*headings, "formula (numbers rounded)"], rows, [0]),
             *[constants(best)] * bool(best.constants),

@@ -13,11 +13,10 @@ from udsr_dsl.expression.stored import flattened, rebuilt
 from udsr_dsl.expression.tree import Apply, Symbol, walk
 from udsr_dsl.family.record import Record
 from udsr_dsl.formulas.components.decomposition import Decomposition
-from udsr_dsl.formulas.results.conditions import Conditions
-from udsr_dsl.formulas.results.evidence import Evidence, Legend, Prior, Rows, Step
-from udsr_dsl.formulas.results.exports.signature import Symbolic
+from udsr_dsl.formulas.results.evidence import Conditions, Evidence, Legend, Prior, Rows, Step
+from udsr_dsl.formulas.results.exports.signature import Snapped, Symbolic
 from udsr_dsl.formulas.results.noise import Noise
-from udsr_dsl.formulas.results.result import Check, Constant, HeldOut, Model, Recipe, Result, Snapped
+from udsr_dsl.formulas.results.result import Check, Constant, HeldOut, Model, Recipe, Result, entry_of
 
 _LISTS = ("front", "near_ties", "guesses")
 _OF_A_RESULT = ("params", "target", "variables", "evaluations", "seconds", "seed", "stopped")
@@ -58,13 +57,9 @@ def to_record(result: Result) -> Record:
 
 def _stored(model: Model) -> dict[str, Any]:
     recipe = {field.name: getattr(model._recipe, field.name) for field in fields(Recipe)}
-    return {
-        **{name: getattr(model, name) for name in _OF_A_MODEL},
-        "tokens": model.tokens,
-        "constants": list(map(asdict, model.constants)),
-        "snapped": list(map(asdict, model.snapped)),
-        "checks": list(map(asdict, model.checks)),
-        "held_out": model.held_out and asdict(model.held_out),
+    entry = entry_of(model)
+    entry["text"] = entry.pop("expression")
+    return entry | {
         "recipe": recipe | {"expr": flattened(model._recipe.expr)},
         "symbolic": model._symbolic and model._symbolic.stored(),
     }

@@ -27,21 +27,27 @@ def r2_text(value: float) -> str:
     return f"{value:.4f}" if value > -10 else f"{value:.2g}"
 
 
+def fit_headings(model: Model) -> list[str]:
+    return ["R²", "RMSE", *["held out"] * bool(model.held_out), *["χ²"] * (model.chi2 is not None)]
+
+
+def fit_cells(model: Model) -> list[str]:
+    cells = [r2_text(model.r2), f"{model.rmse:.3g}"]
+    if model.held_out:
+        cells.append("undefined" if model.held_out.rmse is None else f"{model.held_out.rmse:.3g}")
+    return cells if model.chi2 is None else [*cells, f"{model.chi2:.4g}"]
+
+
 def formulas(result: Result, shown: Callable[[Model], str]) -> Listing:
     """`#` is the position in the front, which `udsr export --pick` takes."""
-    absolute, held = result.best.chi2 is not None, result.best.held_out is not None
-    headings = ["", "#", "size", "R²", "RMSE", *["held out"] * held, *["χ²"] * absolute, "bits"]
+    headings = ["", "#", "size", *fit_headings(result.best), "bits"]
     marked = [(">" if m is result.best else "tie" if m in result.near_ties else "", m) for m in result.front]
     marked += [("tie", model) for model in result.near_ties if model not in result.front]
     marked += [("guess", model) for model in result.guesses]
     rows = []
     for i, (mark, model) in enumerate(marked):
         cells = [mark, str(i) if i < len(result.front) else "", str(model.complexity)]
-        cells += [r2_text(model.r2), f"{model.rmse:.3g}"]
-        if model.held_out:
-            cells.append("undefined" if model.held_out.rmse is None else f"{model.held_out.rmse:.3g}")
-        cells += [f"{model.chi2:.4g}"] if absolute else []
-        rows.append([*cells, f"{model.bits - result.best.bits:+.4g}", shown(model)])
+        rows.append([*cells, *fit_cells(model), f"{model.bits - result.best.bits:+.4g}", shown(model)])
     return Listing(
         [*headings, "formula (numbers rounded)"], rows, [i for i, row in enumerate(rows) if row[0] == ">"]
     )

@@ -16,7 +16,7 @@ from udsr_dsl.formulas.fitting.thresholds import Effort, Profile, has_threshold,
 from udsr_dsl.formulas.results.uncertainty import UNIDENTIFIABLE, Uncertainty, uncertainty
 
 _LEVELS = np.array([[0.6827, 0.95], [1.0, 1.96]])  # shares of the likelihood, and the errors that hold them
-_EFFORT = Effort(first=16, most=96, passes=1)
+_EFFORT = Effort(first=16, most=96, passes=1)  # an error needs the gaps around the best, and few others
 _AROUND = np.linspace(-6, 6, 25)  # in the errors by the curvature, where a number has a slope
 _PARTS = (np.arange(16) + 0.5) / 16  # of a gap
 

@@ -1,4 +1,4 @@
-"""The error of a finished formula on the rows that were held out."""
+"""The error of a finished formula, on the rows that were fitted and on those that were held out."""
 
 from __future__ import annotations
 
@@ -12,25 +12,30 @@ from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.formulas.results.result import HeldOut
+from udsr_dsl.language.bound import BoundSpec
+
+_STEPS = 300  # the params of a new group start from those of the others, which may be far off
+
+
+def rmse_of(formula: Formula, rows: Dataset, spec: BoundSpec) -> float:
+    """In the target's declared unit, with the rows weighted as in the fit."""
+    return math.sqrt(_mean(((rows.target - formula.predict(rows)) / spec.target.unit.scale) ** 2, rows))
+
+
+def _mean(values: np.ndarray, rows: Dataset) -> float:
+    weights = None if rows.weights is None else (rows.weights / rows.weights.max()) ** 2
+    return float(np.average(values, weights=weights))
 
 
 def held_out_error(formula: Formula, problem: Problem, held: Dataset) -> HeldOut:
-    """Rows are weighted as in the fit. R² is None where the target does not vary on them."""
-    assert problem.spec.equation.target is not None
-    weights = None if held.weights is None else (held.weights / held.weights.max()) ** 2
+    """R² is None where the target does not vary on these rows."""
     with np.errstate(all="ignore"):
-        error = float(
-            np.average(
-                (held.target - _for_groups(formula, problem, held).predict(held)) ** 2, weights=weights
-            )
-        )
+        error = _mean((held.target - _for_groups(formula, problem, held).predict(held)) ** 2, held)
     if not math.isfinite(error):
         return HeldOut(held.rows, None, None)
-    variance = float(
-        np.average((held.target - np.average(held.target, weights=weights)) ** 2, weights=weights)
-    )
+    variance = _mean((held.target - _mean(held.target, held)) ** 2, held)
     r2 = 1 - error / variance if np.ptp(held.target) and variance else None
-    return HeldOut(held.rows, math.sqrt(error) / problem.spec.equation.target.unit.scale, r2)
+    return HeldOut(held.rows, math.sqrt(error) / problem.spec.target.unit.scale, r2)
 
 
 def _for_groups(formula: Formula, problem: Problem, held: Dataset) -> Formula:
@@ -45,7 +50,7 @@ def _for_groups(formula: Formula, problem: Problem, held: Dataset) -> Formula:
         return frozen
     rows = held.take(np.flatnonzero(new[held.groups]))
     start = Formula(frozen.skeleton, {}, groups={name: tuple(np.array(v)[new]) for name, v in groups.items()})
-    fitted = Refitter(rows, problem.likelihood, problem.params).refit(start, 300).formula.groups
+    fitted = Refitter(rows, problem.likelihood, problem.params).refit(start, _STEPS).formula.groups
     for name, values in fitted.items():
         merged = np.array(groups[name])
         merged[new] = values

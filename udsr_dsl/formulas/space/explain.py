@@ -27,7 +27,7 @@ Objection = tuple[str, Span]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Explanation:
     """The formula is admitted if there is no objection. `filling` is what it puts in each hole."""
 
     objections: tuple[Objection, ...]
@@ -35,7 +35,7 @@ class Verdict:
     filling: Filling = field(default_factory=dict)
 
 
-def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
+def explain(space: Space, formula: Expr, as_hole: bool = False) -> Explanation:
     """With `as_hole`, a formula that does not have the model's form is taken to be its only hole,
     and the formula is also judged as it would be printed.
     """
@@ -45,12 +45,12 @@ def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
         fillings = [{spec.holes[0].name: formula}]
     if not fillings:
         assert spec.equation.model_span is not None
-        return Verdict((("it does not have the form of the model", spec.equation.model_span),))
+        return Explanation((("it does not have the form of the model", spec.equation.model_span),))
     within = [filling for filling in fillings if not any(_out_of_bounds(space, filling))]
     if not within:
-        return Verdict(tuple(_out_of_bounds(space, fillings[0])))
+        return Explanation(tuple(_out_of_bounds(space, fillings[0])))
     if not spec.holes:
-        return Verdict(())
+        return Explanation(())
     readers = {
         hole.name: Reader(hole.tokens, at, commute=hole.grammar is not None)
         for hole, at in zip(spec.holes, space.holes, strict=True)
@@ -64,15 +64,15 @@ def explain(space: Space, formula: Expr, as_hole: bool = False) -> Verdict:
         )
     ]
     if not options:
-        return Verdict(tuple(_lacking(space, readers, within[0])))
+        return Explanation(tuple(_lacking(space, readers, within[0])))
     for reading, filling in options:
         if _obeys(space, reading) and not any(_out_of_range(space, reading)):
-            return Verdict(tuple(_when_printed(space, filling)) if as_hole else (), reading, filling)
+            return Explanation(tuple(_when_printed(space, filling)) if as_hole else (), reading, filling)
     alone = [(label, line, space.under([line], MAX_LENGTH)) for line, label in space.restrictions.items()]
 
-    def judge(reading: Reading, filling: Filling) -> Verdict:
+    def judge(reading: Reading, filling: Filling) -> Explanation:
         broken = [(f"{label} forbids it", line) for label, line, one in alone if not _obeys(one, reading)]
-        return Verdict(
+        return Explanation(
             (*broken, *_too_long(space, reading), *_out_of_range(space, reading)), reading, filling
         )
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import reduce
 
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, is_numeric, replaced
+from udsr_dsl.expression.chains import CHAINS, Chain, Part, chain_parts, chained
+from udsr_dsl.expression.tree import Apply, Expr, Symbol, is_numeric, replaced
 
 Filling = Mapping[str, Expr]  # for each hole, and each param that a number stands for
-_Part = tuple[bool, Expr]  # a term or factor, and whether it is subtracted or divided by
 
-_CHAINS = {"+": ("+", "-"), "-": ("+", "-"), "*": ("*", "/"), "/": ("*", "/")}
 _MOST_STEPS = 20_000  # a hole may take any subset of a sum, so matching is exponential
 
 
@@ -38,9 +36,9 @@ class Matcher:
             )
             if filling.get(pattern.name, body) == body:
                 yield {**filling, pattern.name: body}
-        elif chain := _CHAINS.get(pattern.name):
-            wanted = sorted(parts_of(pattern, chain), key=lambda part: self._is_hole(part[1]))
-            yield from self._match_parts(wanted, list(parts_of(expr, chain)), chain, filling)
+        elif chain := CHAINS.get(pattern.name):
+            wanted = sorted(chain_parts(pattern, chain), key=lambda part: self._is_hole(part[1]))
+            yield from self._match_parts(wanted, list(chain_parts(expr, chain)), chain, filling)
         elif isinstance(expr, Apply) and expr.name == pattern.name:
             yield from self._match_all(pattern.args, expr.args, filling)
 
@@ -57,7 +55,7 @@ class Matcher:
             yield from self._match_all(patterns[1:], exprs[1:], found)
 
     def _match_parts(
-        self, wanted: Sequence[_Part], parts: Sequence[_Part], chain: tuple[str, str], filling: Filling
+        self, wanted: Sequence[Part], parts: Sequence[Part], chain: Chain, filling: Filling
     ) -> Iterator[Filling]:
         """Each wanted part takes one of the formula's, but a hole takes any number."""
         if not wanted or not parts:
@@ -69,24 +67,8 @@ class Matcher:
             masks = [2 ** len(parts) - 1] if len(wanted) == 1 else range(1, min(2 ** len(parts), _MOST_STEPS))
             choices = [[i for i in every if mask >> i & 1] for mask in masks]
         for chosen in choices:
-            taken = joined([(parts[i][0] != inverted, parts[i][1]) for i in chosen], chain)
+            taken = chained([(parts[i][0] != inverted, parts[i][1]) for i in chosen], chain)
             for found in self.match(pattern, taken, filling):
                 yield from self._match_parts(
                     wanted[1:], [parts[i] for i in every if i not in chosen], chain, found
                 )
-
-
-def parts_of(expr: Expr, chain: tuple[str, str], inverted: bool = False) -> Iterator[_Part]:
-    """The terms of a sum, or the factors of a product."""
-    if isinstance(expr, Apply) and expr.name in chain:
-        yield from parts_of(expr.args[0], chain, inverted)
-        yield from parts_of(expr.args[1], chain, inverted != (expr.name == chain[1]))
-    else:
-        yield inverted, expr
-
-
-def joined(parts: Sequence[_Part], chain: tuple[str, str]) -> Expr:
-    first = next((i for i, (inverted, _) in enumerate(parts) if not inverted), None)
-    start = Number(float(chain[0] == "*")) if first is None else parts[first][1]
-    rest = [part for i, part in enumerate(parts) if i != first]
-    return reduce(lambda total, part: call(chain[part[0]], total, part[1]), rest, start)

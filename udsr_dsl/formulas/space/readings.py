@@ -11,10 +11,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from udsr_dsl.expression.chains import SUM, chain_parts
 from udsr_dsl.expression.operators import NAMED_POWERS
 from udsr_dsl.expression.printing import to_text
-from udsr_dsl.expression.tree import Apply, Expr, Number, call, evaluate, is_numeric, number_name, walk
-from udsr_dsl.formulas.space.matching import parts_of
+from udsr_dsl.expression.tree import Apply, Expr, Number, call, evaluate, is_numeric, name_of, walk
 from udsr_dsl.language.bound import Kind, Token
 
 _MOST_READINGS = 64  # of any one subtree
@@ -73,7 +73,7 @@ class Reader:
             yield f"`{to_text(expr)}`"
 
     def _as_written(self, expr: Expr) -> Iterator[Reading]:
-        name = number_name(expr.value) if isinstance(expr, Number) else expr.name
+        name = name_of(expr)
         args = [self.readings(arg) for arg in expr.args] if isinstance(expr, Apply) else []
         for t in (t for t, token in self._tokens.items() if token.name == name):
             for parts in itertools.islice(itertools.product(*args), _MOST_READINGS**2):
@@ -107,7 +107,7 @@ class Reader:
 
     def _as_linear(self, expr: Expr) -> Iterator[Reading]:
         """Only with a coefficient to fit: `x*x + x` is taken to mean its own tokens."""
-        terms = [split(call("neg", term) if minus else term) for minus, term in parts_of(expr, ("+", "-"))]
+        terms = [split(call("neg", term) if minus else term) for minus, term in chain_parts(expr, SUM)]
         if any(self._is_free_number(number) for numbers, _ in terms for number in numbers):
             values = tuple(math.prod(float(evaluate(n, {})) for n in numbers) for numbers, _ in terms)
             for t, basis in self._bases.items():

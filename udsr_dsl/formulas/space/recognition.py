@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache
 
+from udsr_dsl.expression.chains import SUM, chain_parts
 from udsr_dsl.expression.printing import spelled_out
 from udsr_dsl.expression.tree import PI, Apply, Definition, Expr, Number, Symbol, call, substitute, write_out
-from udsr_dsl.formulas.space.matching import parts_of
 from udsr_dsl.formulas.space.readings import Product, split
 from udsr_dsl.language.bound import Hole, Kind, Token
 
@@ -85,7 +85,7 @@ class Recogniser:
         if token.kind is Kind.CONST:
             return [] if isinstance(expr, Number) and token.range[0] <= expr.value <= token.range[1] else None
         if token.kind is Kind.LINEAR:
-            terms, basis = [split(term)[1] for _, term in parts_of(expr, ("+", "-"))], self._basis(t, values)
+            terms, basis = [split(term)[1] for _, term in chain_parts(expr, SUM)], self._basis(t, values)
             return [] if len(terms) <= (token.max_terms or len(terms)) and basis.issuperset(terms) else None
         return operands_of(self._printed[t], expr, values)
 

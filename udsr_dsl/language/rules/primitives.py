@@ -11,7 +11,7 @@ import numpy as np
 from udsr_dsl.language.rules.trees import Names, Tree
 
 MAX_LENGTH = 200  # the longest formula there can be, and what `inf` means as an upper end
-DEFAULT_LENGTH = 30
+DEFAULT_LENGTH = 30  # tokens, without a `length` rule
 
 
 @dataclass(frozen=True)

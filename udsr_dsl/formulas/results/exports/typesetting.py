@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from decimal import Decimal
 from functools import partial, reduce
 
+from udsr_dsl.expression.chains import factors
 from udsr_dsl.expression.operators import FUNCTIONS, OPERATORS
 from udsr_dsl.expression.printing import spelled_out
 from udsr_dsl.expression.tree import (
@@ -17,6 +17,7 @@ from udsr_dsl.expression.tree import (
     Symbol,
     call,
     inputs_of,
+    is_call,
     is_numeric,
     parsed,
     walk,
@@ -101,7 +102,9 @@ class Typesetter:
         for negative, summand in _summands(expr):
             term = _with_ratios_outside(summand)
             box = (
-                self._product(term, small) if negative or terms or _is(term, "*") else self._one(term, small)
+                self._product(term, small)
+                if negative or terms or is_call(term, "*")
+                else self._one(term, small)
             )
             terms.append(row(b.MINUS if negative else b.PLUS, box) if negative or terms else box)
         return terms
@@ -110,14 +113,14 @@ class Typesetter:
         return row(*self._terms(expr, small))
 
     def _product(self, expr: Expr, small: bool) -> Box:
-        factors = sorted(_factors(expr), key=lambda f: (not isinstance(f, Number), not _is_coefficient(f)))
+        parts = sorted(factors(expr), key=lambda f: (not isinstance(f, Number), not _is_coefficient(f)))
         items: list[Box] = []
-        for i, factor in enumerate(factors):
+        for i, factor in enumerate(parts):
             box = self._one(factor, small)
-            if _is(factor, "+", "-") or (small and len(factors) > 1 and _is(factor, "/")):
+            if is_call(factor, "+", "-") or (small and len(parts) > 1 and is_call(factor, "/")):
                 box = box if isinstance(box, b.Fraction) else b.Fence(box)
             if i:  # 2 beside 3 would read as 23, and beside a fraction as a mixed number
-                mixed = isinstance(box, b.Fraction) and is_numeric(factors[i - 1])
+                mixed = isinstance(box, b.Fraction) and is_numeric(parts[i - 1])
                 items.append(b.DOT if mixed or _starts_with_digit(box) else b.BESIDE)
             items.append(box)
         return row(*items)
@@ -154,14 +157,14 @@ class Typesetter:
 
     def _quotient(self, above: Expr, below: Expr, small: bool) -> Box:
         top, bottom = self._whole(above, small), self._whole(below, small)
-        if small and not _is(above, "+", "-") and isinstance(bottom, Name | b.Digits):
+        if small and not is_call(above, "+", "-") and isinstance(bottom, Name | b.Digits):
             return row(top, b.SLASH, bottom)
         return b.Fraction(top, bottom)
 
     def _power(self, base: Expr, exponent: Expr, small: bool) -> Box:
         box, raised = self._whole(base, small), self._whole(exponent, True)
         if (
-            _is(base, "sin", "cos", "tan", "cot", "sinh", "cosh", "tanh")
+            is_call(base, "sin", "cos", "tan", "cot", "sinh", "cosh", "tanh")
             and isinstance(raised, b.Digits)
             and raised.text.isdecimal()
         ):
@@ -170,19 +173,15 @@ class Typesetter:
         return b.Power(box if isinstance(box, Name | b.Digits | b.Fence) else b.Fence(box), raised)
 
 
-def _is(expr: Expr, *names: str) -> bool:
-    return isinstance(expr, Apply) and expr.name in names
-
-
 def _is_coefficient(expr: Expr) -> bool:
-    return is_numeric(expr) and not _is(expr, "+", "-")
+    return is_numeric(expr) and not is_call(expr, "+", "-")
 
 
 def _summands(expr: Expr) -> list[tuple[bool, Expr]]:
     """Each term without its sign, after whether that is a minus. A subtracted sum stays one term."""
-    if not (isinstance(expr, Apply) and expr.name in ("+", "-")):
+    if not is_call(expr, "+", "-"):
         negative, term = _unsigned(expr)
-        return _summands(term) if not negative and _is(term, "+", "-") else [(negative, term)]
+        return _summands(term) if not negative and is_call(term, "+", "-") else [(negative, term)]
     left, right = expr.args
     return _summands(left) + _summands(right if expr.name == "+" else call("neg", right))
 
@@ -202,21 +201,13 @@ def _unsigned(expr: Expr) -> tuple[bool, Expr]:
 
 def _with_ratios_outside(term: Expr) -> Expr:
     """A power of a ratio stands beside a fraction, not on top of it."""
-    if not (isinstance(term, Apply) and term.name == "/"):
+    if not is_call(term, "/"):
         return term
     above, below = term.args
-    ratios = [x for x in _factors(above) if isinstance(x, Apply) and x.name == "^" and _is(x.args[0], "/")]
-    rest = [factor for factor in _factors(above) if factor not in ratios]
+    ratios = [x for x in factors(above) if is_call(x, "^") and is_call(x.args[0], "/")]
+    rest = [factor for factor in factors(above) if factor not in ratios]
     times = partial(call, "*")
     return reduce(times, [call("/", reduce(times, rest), below), *ratios]) if rest else term
-
-
-def _factors(expr: Expr) -> Iterator[Expr]:
-    if isinstance(expr, Apply) and expr.name == "*":
-        for arg in expr.args:
-            yield from _factors(arg)
-    else:
-        yield expr
 
 
 def _starts_with_digit(box: Box) -> bool:

@@ -11,10 +11,10 @@ import scipy  # its parts load on first use
 
 from udsr_dsl.expression.tree import Expr
 from udsr_dsl.formulas.results.evidence import Evidence
-from udsr_dsl.formulas.results.forecasting.belief import Belief
 from udsr_dsl.formulas.results.forecasting.linearised import Contender, Linearised
-from udsr_dsl.formulas.results.forecasting.new_noise import Noise
+from udsr_dsl.formulas.results.forecasting.new_noise import RowNoise
 from udsr_dsl.formulas.results.forecasting.points import Points
+from udsr_dsl.formulas.results.forecasting.posterior import Posterior
 
 # The prices of nodes are only a rough prior, so it takes this many bits to halve a formula's weight.
 _HALVING_BITS = 3.0
@@ -22,7 +22,7 @@ _RUNNING_BITS = 20.0  # behind the chosen formula, from which on another has no 
 _NUMBER_BITS = 6.0  # about what a fitted number costs that the data do not need
 _JUMP_SHARE = 0.1  # of a formula's weight, for each side of a threshold
 _HALVINGS = 40  # of the bracket around a quantile
-_ROWS_AT_A_TIME = 5_000
+_ROWS_AT_A_TIME = 5_000  # each takes memory for every number of every formula
 _SLACK = 1e-9  # of an input's size; converting a unit there and back does not leave the data's range
 _MOST_COUNTS = 1e9  # events behind a mean count, from which on it is as good as known
 
@@ -53,8 +53,8 @@ class Forecast:
                 running.setdefault(one.expr, (one, behind))
         spread = float(np.std(evidence.rows.observed))
         formulas = [Linearised(one, evidence.rows.labels, spread) for one, _ in running.values()]
-        self.evidence, self.noise = evidence, Noise(evidence, formulas[0])
-        self.beliefs = [Belief(formula, self.noise) for formula in formulas]
+        self.evidence, self.noise = evidence, RowNoise(evidence, formulas[0])
+        self.posteriors = [Posterior(formula, self.noise) for formula in formulas]
         self.weights = [0.5 ** (behind / _HALVING_BITS) for _, behind in running.values()]
         seen = {symbol: (x.min(), x.max()) for symbol, x in self.noise.points.inputs.items()}
         self.extents = {**seen, **evidence.conditions.extents}
@@ -74,10 +74,10 @@ class Forecast:
 
     def _components(self, points: Points) -> Iterator[Sequence[np.ndarray]]:
         """The weight, centre, error, level of noise and degrees of freedom of each."""
-        for belief, weight in zip(self.beliefs, self.weights, strict=True):
-            centre, errors = belief.at(points)
-            rest = np.linalg.norm(errors, axis=1), belief.level, belief.freedom
-            jumps = list(belief.formula.jumps(points))
+        for posterior, weight in zip(self.posteriors, self.weights, strict=True):
+            centre, errors = posterior.at(points)
+            rest = np.linalg.norm(errors, axis=1), posterior.level, posterior.freedom
+            jumps = list(posterior.formula.jumps(points))
             yield np.broadcast_arrays(weight, centre, *rest)
             yield from (np.broadcast_arrays(weight * _JUMP_SHARE, centre + jump, *rest) for jump in jumps)
 
@@ -88,7 +88,7 @@ class Forecast:
         weights, centres, errors, levels, freedom = np.where(known[:, None], parts, parts[0]).swapaxes(0, 1)
         weights = weights * known / (weights * known).sum(axis=0)
         noise = self.noise.errors(points) * levels
-        tails, value = ((1 - coverage) / 2, (1 + coverage) / 2), self.beliefs[0].formula.values(points)
+        tails, value = ((1 - coverage) / 2, (1 + coverage) / 2), self.posteriors[0].formula.values(points)
         law = [_quantile(p, weights, centres, errors, freedom) for p in tails]
         if self.noise.counts:
             law[0] = np.maximum(law[0], 0)

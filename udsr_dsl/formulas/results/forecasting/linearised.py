@@ -8,12 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from udsr_dsl.expression.derivatives import derivative
+from udsr_dsl.expression.operators import JUMPS
 from udsr_dsl.expression.tree import (
     Apply,
     Expr,
     Number,
     Symbol,
     call,
+    calls_in,
     evaluate,
     inputs_of,
     replaced,
@@ -24,7 +26,7 @@ from udsr_dsl.formulas.results.exports.signature import Symbolic
 from udsr_dsl.formulas.results.forecasting.points import Points
 
 _ROUND_DIGITS = 6  # a number with more was fitted, or converts a unit
-_PRODUCTS, _JUMPS = ("*", "/", "neg"), ("step", "sign")
+_PRODUCTS = ("*", "/", "neg")
 _THRESHOLD_REACH = 2.0  # standard errors by which a threshold is moved
 
 
@@ -103,7 +105,7 @@ class Linearised:
         return replaced(expr, found)
 
     def _loosened(self, expr: Expr, in_product: bool = False) -> Expr:
-        if isinstance(expr, Apply) and expr.name not in _JUMPS:
+        if isinstance(expr, Apply) and expr.name not in JUMPS:
             expr = call(expr.name, *(self._loosened(arg, expr.name in _PRODUCTS) for arg in expr.args))
         return expr if in_product else self._factor(expr)
 
@@ -140,7 +142,7 @@ class Linearised:
 
     def jumps(self, points: Points) -> Iterator[np.ndarray]:
         """What it changes by if a threshold is off, either way. No slope tells of that."""
-        steps = [node for node in walk(self._expr) if isinstance(node, Apply) and node.name in _JUMPS]
+        steps = list(calls_in(self._expr, *JUMPS))
         errors = np.sqrt(np.diag(self.contender.covariance))[: len(self.contender.constants)]
         for name, error in zip(self._values, errors, strict=False):
             if error > 0 and any(name in inputs_of(step) for step in steps):

@@ -16,7 +16,7 @@ _SCATTERS = np.geomspace(0.03, 1, 100)  # that are tried, as shares of the resid
 _LEAST_SHARE = 1 / 3  # of a fitted row's own value, below which its prediction does not set its noise
 
 
-class Noise:
+class RowNoise:
     """The errors of rows under the chosen formula. Unless they are `absolute`, the fit finds a factor."""
 
     def __init__(self, evidence: Evidence, chosen: Linearised) -> None:

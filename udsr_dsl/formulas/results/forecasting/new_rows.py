@@ -30,7 +30,7 @@ def _has(table: Table, header: str | None) -> bool:
 
 def _points(forecast: Forecast, table: Table) -> Points:
     """Only the columns of the chosen formula have to be there."""
-    conditions, chosen = forecast.evidence.conditions, forecast.beliefs[0].formula
+    conditions, chosen = forecast.evidence.conditions, forecast.posteriors[0].formula
 
     def column(header: str, is_needed: bool = False) -> np.ndarray:
         if is_needed or _has(table, header):
@@ -55,20 +55,20 @@ def _points(forecast: Forecast, table: Table) -> Points:
 
 
 def _notes(forecast: Forecast, table: Table, points: Points, bands: Bands) -> Iterator[str]:
-    chosen = forecast.beliefs[0]
+    chosen = forecast.posteriors[0]
     headers = chosen.formula.contender.headers
     if count := int(bands.extrapolated.sum()):
         first = table.place(int(bands.extrapolated.argmax()))
         rows = f"{first} lies" if count == 1 else f"{count:,} rows, from {first} on, lie"
         yield f"Extrapolated: {rows} outside the range of the data. No band there allows for another law."
-    for symbol in dict.fromkeys(x for belief in forecast.beliefs for x in belief.formula.inputs):
+    for symbol in dict.fromkeys(x for posterior in forecast.posteriors for x in posterior.formula.inputs):
         if not _has(table, headers[symbol]):
             yield f"Without the column {headers[symbol]!r}, the bands leave out the formulas that need it."
     if any(np.isnan(points.sigmas.get(symbol, np.nan)).any() for symbol in forecast.noise.points.sigmas):
         yield "A row that states no error is given that of the fitted rows with the nearest predictions."
     if forecast.evidence.rows.outlying is not None:
         yield "The fit found outliers. The bands are for measurements that are not."
-    if all(np.isnan(belief.freedom) for belief in forecast.beliefs):
+    if all(np.isnan(posterior.freedom) for posterior in forecast.posteriors):
         yield "There are no bands: the fit has no rows to spare that could tell the size of the noise."
     elif forecast.noise.absolute and np.isfinite(chosen.freedom):
         yield f"The scatter is {chosen.level:.3g} times what the stated noise explains; the bands follow it."

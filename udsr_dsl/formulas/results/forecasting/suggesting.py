@@ -13,7 +13,7 @@ from udsr_dsl.errors import fault
 from udsr_dsl.formulas.results.forecasting.forecast import Forecast
 from udsr_dsl.formulas.results.forecasting.points import Points
 
-_CANDIDATES, _MOST = 4096, 1000
+_CANDIDATES, _MOST = 4096, 1000  # a power of 2, as Sobol's points need; and rows to suggest
 _MARGIN = 0.15  # of a range, drawn beyond each end and then moved onto it, since ends often tell most
 # A positive range is taken by logarithms if its top is so many times its bottom, and the median of the data.
 _OVER_BOTTOM, _OVER_MEDIAN = 30, 5
@@ -101,18 +101,18 @@ class _Gains:
     """
 
     def __init__(self, forecast: Forecast, columns: Mapping[str, np.ndarray]) -> None:
-        chosen, listed, noise = forecast.beliefs[0], forecast.contenders[0], forecast.noise
+        chosen, listed, noise = forecast.posteriors[0], forecast.contenders[0], forecast.noise
         labels = columns.get(listed.group_header or "", [""] * _CANDIDATES)
         groups = np.array([forecast.groups.get(label, -1) for label in labels])
         points = Points({symbol: columns[header] for symbol, header in listed.headers.items()}, groups)
         scatter = chosen.level * noise.errors(points, noise.least)  # no instrument gets ever more precise
-        values = np.array([belief.formula.values(points) for belief in forecast.beliefs])
+        values = np.array([one.formula.values(points) for one in forecast.posteriors])
         jumps = list(chosen.formula.jumps(points))  # a threshold elsewhere is a rival too
         self.is_defined, self._weights = np.isfinite(values[0]), np.array(forecast.weights)
         self._stakes = np.array([*self._weights, *[1.0] * len(jumps)])
         self._gaps = _bounded([*(values - values[0]), *jumps] / scatter) ** 2
         self._apart = np.ones((len(self._gaps), 1))
-        self._errors = [_bounded(belief.at(points)[1] / scatter[:, None]) for belief in forecast.beliefs]
+        self._errors = [_bounded(one.at(points)[1] / scatter[:, None]) for one in forecast.posteriors]
 
     def now(self) -> np.ndarray:
         doubts = np.log1p([np.sum(errors**2, axis=1) for errors in self._errors])

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from udsr_dsl.formulas.results.forecasting.linearised import Linearised
-from udsr_dsl.formulas.results.forecasting.new_noise import Noise
+from udsr_dsl.formulas.results.forecasting.new_noise import RowNoise
 from udsr_dsl.formulas.results.forecasting.points import Points
 from udsr_dsl.numerics.likelihoods import is_too_large
 
@@ -15,13 +15,13 @@ _UNKNOWN = 1e6  # times its own size, the error of a fitted number that the data
 _ROUNDING = 1e-15  # of the target, the least noise
 
 
-class Belief:
+class Posterior:
     """The numbers lie about `_shift` from the printed ones, with the covariance `_root @ _root.T`.
 
     `level` multiplies the errors of the noise. It rests on `freedom` rows, or is known if that is infinite.
     """
 
-    def __init__(self, formula: Linearised, noise: Noise) -> None:
+    def __init__(self, formula: Linearised, noise: RowNoise) -> None:
         self.formula, errors = formula, noise.of_fitted_rows
         slopes = formula.slopes(noise.points) / errors[:, None]
         residuals = np.nan_to_num((noise.observed - formula.values(noise.points)) / errors)
