@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from udsr_dsl.expression.tree import PI, Expr, Number, call
 
 # A family is a root of a fraction times a power of pi, named by that power and the root's degree.
@@ -20,11 +18,8 @@ _DOUBLING_BESIDE_PI, _TURN_CREDIT = 0.5, 2.0  # 2π and 4π are commoner than π
 _COMMON_BITS, _RARE_RATE = 5.5, 2.5
 _ODD_BITS = 24.0  # for a literal outside the families, such as log(1 + 1): a fitted number is cheaper
 _SIZES = 1e-4, 1e5  # outside these, a number is no simple fraction
-_DENOMINATORS = np.arange(1, 33)
+_LARGEST_DENOMINATOR = 32
 _MOST = 3  # of the candidates for one number
-
-_POWERS, _ROOTS = np.array([*_FAMILIES], float).T[:, :, None]
-_SCALES, _FAMILY_BITS = math.pi**_POWERS, np.array([*_FAMILIES.values()])[:, None]
 
 
 class Nice(NamedTuple):
@@ -50,36 +45,45 @@ class Nice(NamedTuple):
         return Number(-size.value) if isinstance(size, Number) else call("neg", size)
 
 
-def nice_numbers(value: float, error: float, reach: float, rational: bool = False) -> Iterator[Nice]:
-    """0, the sign, and the likeliest few within `reach` errors of a measured value."""
-    sign = math.copysign(1, value)
-    yield from (Nice(0.0, 0.0), Nice(sign, 0.0, 1))
-    if not _SIZES[0] < abs(value) < _SIZES[1]:
-        return
-    tops = np.maximum(1, np.rint(abs(value) ** _ROOTS / _SCALES * _DENOMINATORS)).astype(np.int64)
-    sizes, products = (tops / _DENOMINATORS * _SCALES) ** (1 / _ROOTS), tops * _DENOMINATORS
-    distances = abs(sizes - abs(value)) / max(error, 1e-11 * abs(value))
-    usable = (distances <= reach) & (sizes != 1) & (np.gcd(tops, _DENOMINATORS) == 1)
-    usable[1:] &= not rational
-    if not usable.any():
-        return
-    beside_pi = np.where(_POWERS > 0, tops, np.where(_POWERS < 0, _DENOMINATORS, 1))
-    twos = np.log2(beside_pi & -beside_pi)
-    bits = _FAMILY_BITS + _DOUBLING_BITS * (np.log2(products) - twos)
+@lru_cache(maxsize=4_096)
+def _bits(top: int, bottom: int, family: tuple[int, int]) -> float:
+    power = family[0]
+    beside_pi = top if power > 0 else bottom if power < 0 else 1
+    twos = math.log2(beside_pi & -beside_pi)
+    bits = _FAMILIES[family] + _DOUBLING_BITS * (math.log2(top * bottom) - twos)
     bits += _DOUBLING_BESIDE_PI * twos - _TURN_CREDIT * (twos > 0)
-    bits -= (_DOUBLING_BITS * math.log2(10) - _TEN_BITS) * (_POWERS == 0) * _tens(tops, _DENOMINATORS)
-    bits += (_RARE_RATE - 1) * np.maximum(0, bits - _COMMON_BITS)
-    costs = np.where(usable, bits + distances**2 / math.log(4), math.inf)
-    for i, k in zip(*np.unravel_index(costs.argsort(None)[:_MOST], costs.shape), strict=True):
-        if usable[i, k]:
-            family = int(_POWERS[i, 0]), int(_ROOTS[i, 0])
-            yield Nice(sign * float(sizes[i, k]), float(bits[i, k]), int(tops[i, k]), int(k) + 1, family)
+    if not power and 1 in (top, bottom):
+        tens = (top * bottom % 10 == 0) + (top * bottom % 100 == 0)
+        bits -= (_DOUBLING_BITS * math.log2(10) - _TEN_BITS) * tens
+    return bits + (_RARE_RATE - 1) * max(0, bits - _COMMON_BITS)
 
 
-def _tens(tops: np.ndarray, bottoms: np.ndarray) -> np.ndarray:
-    """In a whole number, or under a 1."""
-    whole = np.where((tops == 1) | (bottoms == 1), tops * bottoms, 1)
-    return (whole % 10 == 0) + (whole % 100 == 0).astype(int)
+# Each denominator of each family, after the least that a number with it can cost.
+_LADDER = sorted(
+    (min(_bits(top, bottom, family) for top in (1, 2)), bottom, family, math.pi ** family[0])
+    for family in _FAMILIES
+    for bottom in range(1, _LARGEST_DENOMINATOR + 1)
+)
+
+
+def nice_numbers(
+    value: float, error: float, reach: float, rational: bool = False, most_bits: float = math.inf
+) -> Iterator[Nice]:
+    """0, the sign, and the likeliest few within `reach` errors of a measured value."""
+    sign, size = math.copysign(1, value), abs(value)
+    yield from (Nice(0.0, 0.0), Nice(sign, 0.0, 1))
+    error, found = max(error, 1e-11 * size), []
+    for least, bottom, family, scale in _LADDER if _SIZES[0] < size < _SIZES[1] else ():
+        if least > most_bits:
+            break
+        top = max(1, round(size ** family[1] / scale * bottom))
+        near = (top / bottom * scale) ** (1 / family[1])
+        if abs(near - size) <= reach * error and near != 1 and math.gcd(top, bottom) == 1:
+            bits = _bits(top, bottom, family)
+            if bits <= most_bits and (family == (0, 1) or not rational):
+                cost = bits + ((near - size) / error) ** 2 / math.log(4)
+                found.append((cost, Nice(sign * near, bits, top, bottom, family)))
+    yield from (nice for _, nice in sorted(found)[:_MOST])
 
 
 @lru_cache(maxsize=4_096)

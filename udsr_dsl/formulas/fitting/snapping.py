@@ -154,23 +154,26 @@ def _proposals(fit: Fit, refitter: Refitter, measured: bool) -> Iterator[tuple[f
     exponents = {power[1] for node in walk(fit.formula.expr) if (power := as_power(node))}
     exact, of_the_model = fit.loss <= refitter.likelihood.floor, inputs_of(fit.formula.skeleton)
     now, slacks = residual_bits(fit.loss, refitter), np.sqrt(np.diag(_inverse(fit.curvature)))
+    scatter = sharpness(fit, refitter) ** -0.5
     for name, value, slack in zip(fit.names, fit.numbers.tolist(), slacks.tolist(), strict=True):
         known, is_exponent = refitter.unknown(fit.formula, name), Symbol(name) in exponents
         if not (is_nameless(name) and 0 < slack < math.inf) or (
             value in (known.lower, known.upper) and value
         ):
             continue  # a bound that is active is reported
-        error = slack / math.sqrt(sharpness(fit, refitter))
+        error = slack * scatter
         digits, needed = math.log2(max(1, abs(value) / error)), slack < 1e8 * abs(value)
         if needed and not exact and name in of_the_model:
             continue
         only_zero = measured and needed and not is_exponent
-        for nice in [Nice(0.0, 0.0)] if only_zero else nice_numbers(value, error, _LOOKED_AT, is_exponent):
+        budget = digits + REAL_BITS + _SPARE_BITS
+        near = nice_numbers(value, error, _LOOKED_AT, is_exponent, budget * (1 + exact))
+        for nice in [Nice(0.0, 0.0)] if only_zero else near:
             if not known.lower <= nice.value <= known.upper:
                 continue
             errors = _MOST_EXPONENT_ERRORS if is_exponent and nice.bottom <= 2 else _MOST_ERRORS
             price = power_bits(nice.value) if is_exponent and nice.value else nice.bits / (1 + exact)
-            allowance = min(digits + REAL_BITS + _SPARE_BITS - price, errors**2 / math.log(4))
+            allowance = min(budget - price, errors**2 / math.log(4))
             shift = min(1e100, abs(nice.value - value) / slack)
             if (harm := residual_bits(fit.loss + shift**2, refitter) - now) < allowance:
                 yield round(nice.bits + harm + (nice.value != 0), 3), name, nice, allowance

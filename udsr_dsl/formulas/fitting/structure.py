@@ -11,6 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -125,12 +126,19 @@ def locations(expr: Expr) -> dict[str, str]:
 
 
 def structure_bits(expr: Expr, params: Collection[str] = ()) -> float:
-    return _Reading(expr, params).bits
+    return _read(expr, params).bits
 
 
 def is_mixed(expr: Expr, params: Collection[str] = ()) -> bool:
     """Whether it has measured numbers, and yet holds only in the units that its columns happen to have."""
-    return _Reading(expr, params).is_mixed
+    return _read(expr, params).is_mixed
+
+
+def _read(expr: Expr, params: Collection[str]) -> _Reading:
+    """A stated constant is no literal, although as a node it equals the plain number."""
+    if any(isinstance(node, Number) and node.dimension is not None for node in walk(expr)):
+        return _Reading(expr, params)
+    return _remembered(expr, frozenset(params))
 
 
 class _Reading:
@@ -252,6 +260,9 @@ class _Reading:
             _, strengths, directions = np.linalg.svd(ties, full_matrices=False)
             shares = (directions[strengths > 1e-9] ** 2).sum(axis=0)
             yield from (name for name, share in zip(names, shares, strict=True) if share > 1 - 1e-9)
+
+
+_remembered = lru_cache(maxsize=256)(_Reading)  # snapping asks about one formula several times over
 
 
 def power_bits(power: float) -> float:

@@ -31,7 +31,7 @@ class Powers(SearchComponent):
         super().__init__(context, settings)
         self._archive, self._cycle = context.archive, _cycle(context)
         self._round: tuple[Rounds, Explorer] | None = None
-        self._left = 0
+        self._left, self._owed = 0, 0.0  # the round's work that is left, and that which draws are owed
         self._share, self._credit, self._leads = settings.share, float(tuning.OPENING), True
         self._count = context.before.counters.get("powers_rounds", 0)
         self._admitted = bool(context.before.counters.get("powers_admitted"))
@@ -104,8 +104,10 @@ class Powers(SearchComponent):
                 return tuning.IDLE_ROUND
             self._round = rounds, explorer
         rounds, explorer = self._round
-        explorer.step()
+        draws = self._owed > 0 and not explorer.exact
+        explorer.draw() if draws else explorer.step()
         self._left -= (spent := explorer.fitter.spent())
+        self._owed += spent * (rounds.drawn_share - draws)
         if self._left <= 0 or ((exact := explorer.exact) and exact.visits >= tuning.SIMPLIFYING_VISITS):
             self._end_round()
             # An exact form that was turned down would be found again at once, and again.

@@ -19,10 +19,10 @@ from udsr_dsl.formulas.components.powers.descent import (
     UNROUNDED,
     WAVES,
 )
+from udsr_dsl.formulas.components.powers.draws import Drawer
 from udsr_dsl.formulas.components.powers.evaluation import FIRST_LOG
-from udsr_dsl.formulas.components.powers.fitter import ROUND, ROUND_BOLDLY, SIZES, Batch, Fitter, Plan
+from udsr_dsl.formulas.components.powers.fitter import DRAW, ROUND, ROUND_BOLDLY, SIZES, Batch, Fitter, Plan
 from udsr_dsl.formulas.components.powers.form import (
-    KIND,
     SUM,
     Node,
     complexity,
@@ -35,6 +35,7 @@ from udsr_dsl.formulas.components.powers.form import (
 from udsr_dsl.formulas.components.powers.growth import Grower
 from udsr_dsl.formulas.components.powers.pieces import Pieces
 from udsr_dsl.formulas.components.powers.reshaping import hoisted, normalised, smaller, swapped
+from udsr_dsl.formulas.components.powers.series import summed
 from udsr_dsl.formulas.components.powers.variables import Variables
 from udsr_dsl.formulas.fitting import description_length as prices
 from udsr_dsl.formulas.fitting.workspace import TARGET
@@ -152,17 +153,43 @@ class Explorer:
         reshaped = tuning.RESHAPED // (1 + parent.visits * (form is parent.form))
         forms = self._some(smaller(form), reshaped // 2) if reshaped > 1 else []
         forms += self._some(swapped(form, self._kinds), reshaped) if reshaped > 1 else []
-        accurate = min(
-            self.members, key=lambda m: math.log(m.loss) + tuning.ACCURATE_PARSIMONY * m.complexity
-        )
-        forms += self._grower.larger(form, (parent.form, accurate.form), loose, tuning.GROWN, tuning.GREED)
+        relatives = parent.form, self._accurate.form
+        forms += self._grower.larger(form, relatives, loose, tuning.GROWN, tuning.GREED)
         parent.visits += 1
         self._fit_and_select(forms, loose, parsimony, tuning.FINISHED)
 
+    @property
+    def _accurate(self) -> Member:
+        return min(self.members, key=lambda m: math.log(m.loss) + tuning.ACCURATE_PARSIMONY * m.complexity)
+
+    def draw(self) -> None:
+        """A step that races whole drawn forms: each stage of their fit leaves fewer."""
+        count, best, signed = self._variables.count, self._accurate.form, self._variables.signed
+        laws, lead = self._grower.laws_and_lead(best)
+        drawer = Drawer(laws, lead, signed, self._kinds, int(self._rng.integers(2**32)))
+        loose = self._loose(best) & (count > 1) & (self._rng.random() < tuning.FREE_UNUSED)
+        plan = (DRAW, 0, 0), (SCALES, *tuning.LINEAR_SOLVE), (OLD, *tuning.FIRST_DRAWN)
+        forms = list(dict.fromkeys(drawer.form() for _ in range(tuning.DRAWN)))
+        batch = self._fitted(forms, loose, plan, tuning.DRAWN_STARTS)
+        parsimony = tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows if self._noisy else tuning.LOWEST_PARSIMONY
+        batch.keep_best(tuning.DRAWN_KEPT, parsimony, self.fitter.floor)
+        self.fitter.fit(batch, loose, ((OLD, *tuning.SECOND_DRAWN),))
+        batch.keep_best(tuning.DRAWN_FINISHED, parsimony, self.fitter.floor)
+        self._finish(batch, loose, OLD)
+
     def _scan(self) -> None:
-        best = min(self.members, key=lambda m: math.log(m.loss) + tuning.ACCURATE_PARSIMONY * m.complexity)
-        if forms := list(self._grower.scanned(best.form, self._scanned)):
-            batch = self._fitted(forms, self._loose(best.form), _HELD)
+        best = self._accurate
+        self._admit_best(list(self._grower.scanned(best.form, self._scanned)))
+        if not self._noisy:
+            self._sum_series(best.form)
+
+    def _sum_series(self, form: Node) -> None:
+        forms = list(summed(form, self._kinds, self._scanned, self._rng))
+        self._admit_best(self._some(forms, len(forms)))
+
+    def _admit_best(self, forms: Sequence[Node]) -> None:
+        if forms:
+            batch = self._fitted(forms, np.zeros(self._variables.count, bool), _HELD)
             batch.losses[np.argsort(batch.losses)[tuning.SCANNED_KEPT :]] = math.inf
             self._admit(batch)
 
@@ -208,12 +235,10 @@ class Explorer:
             scope = OLD | NEW | BRACKETS * (rng.random() < tuning.FREE_BRACKETS)
             scope |= WAVES * (rng.random() < tuning.FREE_WAVES)
         batch = self._fitted(forms, loose, plan, 1 + (rng.random() < tuning.SECOND_START))
-        nodes = np.where(batch.tables[:, KIND] == SUM, prices.ROUGH_BRACKET, 1.0)
-        sizes = np.add.reduceat(nodes, batch.starts[:-1])
-        costs = np.log(batch.losses + self.fitter.floor) + prices.ROUGH_NODE * parsimony * sizes
-        order = np.argsort(costs, kind="stable")
-        distinct = order[np.diff(costs[order], prepend=-math.inf) > tuning.SAME_COST]
-        batch.losses[np.setdiff1d(order, distinct[:finished])] = math.inf
+        batch.keep_best(finished, parsimony, self.fitter.floor)
+        self._finish(batch, loose, scope)
+
+    def _finish(self, batch: Batch, loose: np.ndarray, scope: int) -> None:
         fits: Plan = (scope, *tuning.FINISH), (UNROUNDED, 0, 0)
         for fit, rows in zip(fits, (self.fitter.rows / 2, tuning.ALL_ROUNDED_ROWS), strict=True):
             self.fitter.fit(batch, loose, (fit, (ROUND_BOLDLY, rows, 0), (UNROUNDED, *tuning.AFTER_ROUNDING)))
@@ -241,6 +266,7 @@ class Explorer:
         forms += self._some(swapped(form, self._kinds), tuning.SWAPPED)
         if fitted_numbers(form) > 1:  # it may be the first terms of a series
             forms += self._grower.instead(form, tuning.EXCHANGES)
+            self._sum_series(form)
         batch = self._fitted(forms, loose, _SIMPLIFY)
         batch.losses[batch.losses > tuning.NEARLY_EXACT] = math.inf
         self.fitter.fit(batch, loose, careful(self.fitter.rows))

@@ -17,6 +17,7 @@ from udsr_dsl.formulas.components.powers.descent import (
     keep_sizes,
     scatter,
 )
+from udsr_dsl.formulas.components.powers.draws import draw_numbers
 from udsr_dsl.formulas.components.powers.evaluation import (
     FIRST_LOG,
     MAX_FITTED,
@@ -25,7 +26,17 @@ from udsr_dsl.formulas.components.powers.evaluation import (
     new_workspace,
 )
 from udsr_dsl.formulas.components.powers.exponents import round_boldly, round_exponents
-from udsr_dsl.formulas.components.powers.form import MAX_NODES, SUM, Node, factor, from_table, tabulate, term
+from udsr_dsl.formulas.components.powers.form import (
+    KIND,
+    MAX_NODES,
+    SUM,
+    Node,
+    factor,
+    from_table,
+    tabulate,
+    term,
+)
+from udsr_dsl.formulas.fitting import description_length as prices
 from udsr_dsl.formulas.fitting.workspace import TARGET, TILE, WEIGHT
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, dot
 from udsr_dsl.numerics.jit import helper, keep_apart, kernel
@@ -34,7 +45,8 @@ from udsr_dsl.numerics.least_squares import Work
 from udsr_dsl.numerics.memory import aligned_zeros
 
 # Each stage of a fit has a scope, a number of steps and a first damping. These may stand for the scope:
-SIZES, ROUND, ROUND_BOLDLY = -1, -2, -3  # the last two work on the cells of the stage before, and take rows
+SIZES, DRAW = -1, -2
+ROUND, ROUND_BOLDLY = -3, -4  # these work on the cells of the stage before, and take rows
 Plan = Sequence[tuple[int, float, float]]
 
 
@@ -48,6 +60,8 @@ def _follow(
         scope, amount = int(plan[stage, 0]), plan[stage, 1]
         if scope == SIZES:
             keep_sizes(work, table, sample)
+        elif scope == DRAW:
+            draw_numbers(work, table, sample)
         elif scope == ROUND:
             round_exponents(work, table, sample, amount, floor)
         elif scope == ROUND_BOLDLY:
@@ -155,6 +169,15 @@ class Batch:
 
     def form(self, n: int) -> Node:
         return from_table(self.tables[self.starts[n] : self.starts[n + 1]])
+
+    def keep_best(self, count: int, parsimony: float, floor: float) -> None:
+        """Give up all but so many. Of those that have reached one function, only one goes on."""
+        nodes = np.where(self.tables[:, KIND] == SUM, prices.ROUGH_BRACKET, 1.0)
+        sizes = np.add.reduceat(nodes, self.starts[:-1])
+        costs = np.log(self.losses + floor) + prices.ROUGH_NODE * parsimony * sizes
+        order = np.argsort(costs, kind="stable")
+        distinct = order[np.diff(costs[order], prepend=-math.inf) > tuning.SAME_COST]
+        self.losses[np.setdiff1d(order, distinct[:count])] = math.inf
 
 
 class Fitter:

@@ -17,6 +17,7 @@ from udsr_dsl.formulas.components.powers.form import (
     SUM,
     TERM,
     Node,
+    Powers,
     at,
     is_round,
     places,
@@ -128,6 +129,21 @@ class Grower:
             yield replaced(rest, host, *self._grown(at(rest, host), proposal))
             if len(path) == 1 and others:
                 yield from self._crossovers(replaced(form, path), familiar, form)
+
+    def laws_and_lead(self, form: Node) -> tuple[list[Powers], Powers]:
+        """The power laws that a form is a function of, and one that multiplies it, for drawing others."""
+        count, rng = len(form.children[0].powers), self._rng
+        singles = [tuple(row) for row in np.eye(count).tolist()]
+        if count == 1:
+            return singles, (0.0,)
+        familiar = self._pieces.familiar([form])
+        laws = [familiar.build(i).powers for i in range(len(familiar.values))]
+        laws = [law for law in laws if tuple(power / 2 for power in law) not in laws]
+        laws = [law for law in laws if law > (0.0,) * count or rng.random() < 0.5] or singles
+        if rng.random() < tuning.SINGLE_LAWS:
+            laws += [singles[j] for j in sorted(variables_of(form))]
+        lead = form.children[rng.integers(len(form.children))].powers
+        return laws, tuple(round(2 * power) / 2 + 0.0 for power in lead)
 
     def scanned(self, form: Node, tried: set[object]) -> Iterator[Node]:
         """The form, or what stands under one of its logarithms, as every function of one law."""

@@ -92,8 +92,10 @@ class Pieces:
         for node in (node for form in forms for _, node in places(form) if node.kind != TERM):
             powers = [part.powers for part in node.children] + [self._none] * (node.kind != SUM)
             found += [tuple(map(operator.sub, a, b)) for a, b in itertools.combinations(powers, 2) if a != b]
-        ratios = np.array(found[1:] or found)
-        ratios = np.rint(2 * ratios / np.abs(ratios).max(axis=1, keepdims=True)) / 2
+        given = np.array(found[1:] or found)
+        scaled = given / np.abs(given).max(axis=1, keepdims=True)
+        is_spoilt = (scaled % 0.5).any(axis=1) & ~(given % 1).any(axis=1)  # as x y³ would be
+        ratios = np.where(is_spoilt[:, None], given, np.rint(2 * scaled) / 2)
         table = np.array(sorted({tuple(row) for k in (1, -1, 2, -2) for row in (k * ratios).tolist()}))
         table = table[~(table[:, self._variables.signed] % 1).any(axis=1)]
         return _aligned(self._values(table), lambda i: term(1.0, _listed(table[i])))

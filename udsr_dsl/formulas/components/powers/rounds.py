@@ -120,6 +120,11 @@ class Rounds:
         sizes = np.bincount(groups)
         return int(sizes.argmax()) if sizes.max() >= tuning.GROUP_ROWS else None
 
+    @property
+    def drawn_share(self) -> float:
+        """Of a round's work, for whole drawn forms. The first round has none: growth finds most laws."""
+        return tuning.DRAWN_SHARE / self._variables.count * (self.count > 1 and self._power == 1)
+
     def spent(self) -> int:
         return self._reviews[self._noisy].judge.spent()
 

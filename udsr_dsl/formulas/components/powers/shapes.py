@@ -38,6 +38,15 @@ class Multiplier(NamedTuple):
     needs: int = SUM
 
 
+class Drawn(NamedTuple):
+    """A factor of a form that is drawn whole. If `shifted`, its sum begins with a number."""
+
+    kind: int
+    exponent: float
+    shifted: bool
+    odds: float
+
+
 @dataclass
 class Proposal:
     """A piece, its values, and the `multiple` of it that the residuals call for, or 0."""
@@ -170,3 +179,19 @@ FUNCTION_MULTIPLIERS = (
 )
 REPEATS = 2  # in each step, of (1 + c f)^±1 for a factor f that the form holds, as in aberration
 CROSSOVERS = 2  # likewise, of an added log(1 ± exp(c m)), which joins two straight regimes
+# Whole forms are drawn from these, with their odds. An exponent that is no multiple of 1/2 is fitted.
+DRAWN_POWERS = (1.0, 50), (-1.0, 14), (2.0, 14), (-2.0, 3), (0.5, 4), (3.0, 1), (1.2, 10), (-0.8, 4)
+DRAWN_FACTORS = (
+    Drawn(EXP, 1.0, False, 34),
+    Drawn(SUM, -1.0, True, 24),
+    Drawn(SUM, 2.0, True, 12),
+    Drawn(SUM, -2.0, True, 3),
+    Drawn(SUM, 0.5, True, 4),
+    Drawn(SUM, -0.5, True, 4),
+    Drawn(SUM, -0.8, True, 4),
+    Drawn(SUM, 1.2, True, 2),
+    Drawn(LOG, 1.0, True, 5),
+    Drawn(LOG, 1.0, False, 3),
+    Drawn(LOG, -1.0, False, 1),
+    Drawn(TANH, 1.0, False, 2),
+)

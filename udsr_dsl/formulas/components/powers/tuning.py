@@ -89,6 +89,20 @@ SLIGHT_POWER = 0.2  # below which a power law is close to 1 plus a logarithm
 # The scan of all functions of one power law.
 ONE_LAW = 4  # familiar pieces: the law, its square, and their inverses
 SCAN_EVERY, SCANNED_KEPT = 12, 20  # steps, after which the shortest description is looked at; and forms
+SMALL_RATIO, SMALL_RATIOS = 0.02, 3  # below which a term may be a correction to another; and how many to sum
+
+# Whole forms, drawn at random.
+DRAWN_SHARE = 0.5  # of a round's work with one variable. It falls with their number, since draws then miss.
+DRAWN, DRAWN_STARTS = 160, 2  # forms in a step, and starts for each
+DRAWN_KEPT, DRAWN_FINISHED = 32, 8  # that go on after a first few steps, and after more
+DRAWN_PARTS = (2, 3, 4, 5), (6, 34, 40, 20)  # and their odds; the fewer the parts, the fewer forms there are
+OUTER_SPLIT, INNER_SPLIT = 0.45, 0.2  # chances that a sum has a further term, which then halve
+DRAWN_OFFSET, LEAD_IN_OFFSET = 0.4, 0.6  # chances of an added number, and that it has the leading law too
+DRAWN_LEAF, TWO_FACTORS = 0.4, 0.5  # chances of a power law beside a term's factors, and of a second factor
+SINGLE_LAWS = 0.4  # the chance that single variables are drawn too, beside the laws of the best form
+DRAWN_SPREAD = 1.2  # the most by which the logarithm of a first number is moved
+DRAWN_DECAY, DRAWN_ROOT, DRAWN_MINUS = 0.7, 0.7, 0.4  # chances: exp falls, a square has a root, a sum falls
+NEAR_END = 0.7  # the most by which the root of a falling sum lies outside the data, as a share
 
 # Greedy growth, under noise. It is cheap for each piece, and never revises an exponent.
 ROUGH = 0.03  # of the loss of a constant; such a fit needs many more pieces
@@ -99,6 +113,7 @@ GREEDY_TOLL = 2  # the complexity that a piece must pay for
 # Stages of a fit, each as its steps and its first damping. The nearer the optimum, the less damping.
 LINEAR_SOLVE = 1, 1e-9
 BRIEF, BRIEF_OLD, BRIEF_NEW, BRIEF_GREEDY, BRIEF_CUT = (14, 1e-3), (6, 1e-3), (9, 1e-3), (4, 1e-3), (8, 1e-3)
+FIRST_DRAWN, SECOND_DRAWN = (5, 1e-2), (15, 1e-3)
 FINISH, CAREFUL, REFIT = (20, 1e-4), (20, 1e-5), (15, 1e-6)
 SIMPLIFY, SIMPLIFY_ALL = (6, 1e-4), (10, 1e-5)
 AFTER_ROUNDING, AFTER_CUT, AFTER_ONE, AFTER_PASS = (8, 1e-6), (5, 1e-5), (14, 1e-6), (4, 1e-5)
