@@ -24,6 +24,7 @@ from udsr_dsl.formulas.components.powers.evaluation import FIRST_LOG
 from udsr_dsl.formulas.components.powers.fitter import DRAW, ROUND, ROUND_BOLDLY, SIZES, Batch, Fitter, Plan
 from udsr_dsl.formulas.components.powers.form import (
     SUM,
+    TERM,
     Node,
     complexity,
     factor,
@@ -163,13 +164,18 @@ class Explorer:
         return min(self.members, key=lambda m: math.log(m.loss) + tuning.ACCURATE_PARSIMONY * m.complexity)
 
     def draw(self) -> None:
-        """A step that races whole drawn forms: each stage of their fit leaves fewer."""
-        count, best, signed = self._variables.count, self._accurate.form, self._variables.signed
+        """A step that races drawn forms, whole or grafted: each stage of their fit leaves fewer."""
+        rng, leaders = self._rng, sorted(self.members, key=self._length)[: tuning.GRAFTED_ON]
+        best = self._accurate.form if rng.random() < 0.5 else leaders[rng.integers(len(leaders))].form
         laws, lead = self._grower.laws_and_lead(best)
-        drawer = Drawer(laws, lead, signed, self._kinds, int(self._rng.integers(2**32)))
-        loose = self._loose(best) & (count > 1) & (self._rng.random() < tuning.FREE_UNUSED)
-        plan = (DRAW, 0, 0), (SCALES, *tuning.LINEAR_SOLVE), (OLD, *tuning.FIRST_DRAWN)
-        forms = list(dict.fromkeys(drawer.form() for _ in range(tuning.DRAWN)))
+        has_several = self._variables.count > 1
+        cores = [node for path, node in places(best) if path and node.kind != TERM and has_several]
+        drawer = Drawer(laws, cores, self._variables.signed, self._kinds, rng)
+        loose = self._loose(best) & has_several & (rng.random() < tuning.FREE_UNUSED)
+        grafts = rng.random() > tuning.WHOLE / self._variables.count**0.5
+        drawn = (drawer.grafted(best) if grafts else drawer.form(lead) for _ in range(tuning.DRAWN))
+        forms = list(dict.fromkeys(drawn))
+        plan = (DRAW, 0, 0), *_START, (OLD, *tuning.FIRST_DRAWN)
         batch = self._fitted(forms, loose, plan, tuning.DRAWN_STARTS)
         parsimony = tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows if self._noisy else tuning.LOWEST_PARSIMONY
         batch.keep_best(tuning.DRAWN_KEPT, parsimony, self.fitter.floor)

@@ -17,6 +17,7 @@ from udsr_dsl.formulas.components.powers.form import (
     SUM,
     TERM,
     Node,
+    Path,
     Powers,
     at,
     is_round,
@@ -107,12 +108,13 @@ class Grower:
         found.plain = bool(found.multiple) and rng.random() < tuning.PLAIN_START
         return found
 
-    def instead(self, form: Node, count: int) -> Iterator[Node]:
-        """Forms in which another shape stands for one part, over the same variables."""
-        familiar, rng = self._pieces.familiar([form]), self._rng
-        nodes = [(path, node) for path, node in places(form) if path]
+    def instead(self, whole: Node, count: int) -> Iterator[Node]:
+        """Forms in which another shape stands for one part or for several, over the same variables."""
+        familiar, rng = self._pieces.familiar([whole]), self._rng
+        nodes = [(path, node) for path, node in places(whole) if path]
         for _ in range(count if len(nodes) > 1 and len(familiar.values) else 0):
             path, node = nodes[rng.integers(len(nodes))]
+            form, path = _without_kin(whole, path) if rng.random() < tuning.KIN_TOO else (whole, path)
             others = len(at(form, path[:-1]).children) - 1
             if node.kind != TERM:
                 rest, host = replaced(form, path), path[:-1]
@@ -210,6 +212,13 @@ class Grower:
         lots = [m for m in shapes.FUNCTION_MULTIPLIERS for _ in range(int(m.odds[column]))]
         function = lots[rng.integers(len(lots))]
         return bracket if left < bracket.odds[column] or function.needs not in self._kinds else function
+
+
+def _without_kin(form: Node, path: Path) -> tuple[Node, Path]:
+    """A part, moved to the front, loses those beside it that have no other variable, as a series has none."""
+    above, used = at(form, path[:-1]), variables_of(at(form, path))
+    others = [part for part in above.children if not variables_of(part) <= used]
+    return replaced(form, path[:-1], above._replace(children=(at(form, path), *others))), (*path[:-1], 0)
 
 
 def _multiplied(node: Node, new: Node) -> Node:

@@ -98,6 +98,7 @@ def smaller(form: Node) -> Iterator[Node]:
     for path, node in places(form):
         if node.kind != TERM:
             yield from _gathered(form, path, node)
+            yield from (replaced(form, path, one) for one in _logistic(node))
 
 
 def _merged_factors(form: Node, path: Path, node: Node) -> Iterator[Node]:
@@ -160,7 +161,7 @@ def swapped(form: Node, kinds: Collection[int]) -> Iterator[Node]:
         else:
             options += [factor(node.kind, exponent, *terms) for exponent in (1.0, -1.0, 2.0, -2.0)]
             options += [factor(kind, node.number, *terms) for kind in (SIN, COS, TANH) if node.kind != LOG]
-            options += _shifted(node)
+            options += [*_shifted(node), *_saturating(node)]
             if node.kind == COS and len(terms) == 1:  # the same to second order
                 square = times(one._replace(number=-1.0), terms[0], 2.0)
                 options.append(factor(SUM, node.number / 2, one, square))
@@ -168,7 +169,7 @@ def swapped(form: Node, kinds: Collection[int]) -> Iterator[Node]:
                 wave = term(0.5, one.powers, factor(node.kind, 1.0, *terms))
                 options.append(factor(SUM, node.number, one, wave))
         for option in options:
-            if option.kind in kinds and option != node:
+            if option != node and all(part.kind in (TERM, *kinds) for _, part in places(option)):
                 yield replaced(form, path, option._replace(fresh=True))
 
 
@@ -178,6 +179,16 @@ def _half_angle(node: Node) -> Iterator[Node]:
         halves = [t._replace(number=t.number / 2) for t in node.children[1].children[0].children]
         kind = SIN if node.children[0].number * node.children[1].number < 0 else COS
         yield factor(kind, float(round(2 * node.number)), *halves)
+
+
+def _saturating(node: Node) -> Iterator[Node]:
+    """u/(1 + u) and 1 - exp(-u) begin and end as tanh(u) does."""
+    if node.kind == TANH and len(node.children) == 1 and (inside := node.children[0]).number:
+        one, size = term(1.0, (0.0,) * len(inside.powers)), abs(inside.number)
+        yield factor(SUM, -node.number, one, times(one, inside._replace(number=size), -1.0))
+        yield factor(
+            SUM, node.number, one, term(-1.0, one.powers, factor(EXP, 1.0, inside._replace(number=-size)))
+        )
 
 
 def _logarithm(node: Node) -> Iterator[Node]:

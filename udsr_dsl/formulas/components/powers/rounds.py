@@ -123,7 +123,7 @@ class Rounds:
     @property
     def drawn_share(self) -> float:
         """Of a round's work, for whole drawn forms. The first round has none: growth finds most laws."""
-        return tuning.DRAWN_SHARE / self._variables.count * (self.count > 1 and self._power == 1)
+        return tuning.DRAWN_SHARE / self._variables.count**0.5 * (self.count > 1 and self._power == 1)
 
     def spent(self) -> int:
         return self._reviews[self._noisy].judge.spent()

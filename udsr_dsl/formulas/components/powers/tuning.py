@@ -81,6 +81,7 @@ FREE_SIDEWAYS = 0.35  # the chance that a later step from a form fits exponents 
 SHIFTED_HOST = 0.4  # the chance that a term is also multiplied or divided by the power law of its new factor
 NEIGHBOURS, EXCHANGES, FINISHED_SIDEWAYS = 40, 30, 4
 PLAIN_INSTEAD, PLAIN_DRAWS = 0.35, 8  # the chance to look for a wave or a difference, and how often
+KIN_TOO = 0.25  # the chance that other parts in the same variables go with the one that is exchanged
 PLAIN_START = 0.5  # the chance that a function of a power law starts from that coefficient too
 OWN_AGAIN = 0.6  # the chance that it may instead start from a coefficient that it has in the form
 PLAIN_PEAKS = 0.02, 100.0  # of a power law in the data's own units, if it is to start with a coefficient of 1
@@ -92,10 +93,17 @@ SCAN_EVERY, SCANNED_KEPT = 12, 20  # steps, after which the shortest description
 SMALL_RATIO, SMALL_RATIOS = 0.02, 3  # below which a term may be a correction to another; and how many to sum
 
 # Whole forms, drawn at random.
-DRAWN_SHARE = 0.5  # of a round's work with one variable. It falls with their number, since draws then miss.
+DRAWN_SHARE = 0.55  # of a round's work, over the root of the number of variables, since more make draws miss
 DRAWN, DRAWN_STARTS = 160, 2  # forms in a step, and starts for each
 DRAWN_KEPT, DRAWN_FINISHED = 32, 8  # that go on after a first few steps, and after more
 DRAWN_PARTS = (2, 3, 4, 5), (6, 34, 40, 20)  # and their odds; the fewer the parts, the fewer forms there are
+WHOLE = 0.75  # the chance of whole forms, over the root of the number of variables; or else they are grafts
+GRAFTED_ON, GRAFTED_PARTS = (
+    6,
+    ((1, 2, 3), (15, 45, 40)),
+)  # forms with the shortest descriptions; a graft's parts
+GRAFT_ADDED, GRAFT_REPLACES = 0.3, 0.5  # chances that it is a new term, and that an older factor gives way
+CORE_ODDS = 0.5  # of an older factor in place of a power law, which saves drawing what is known
 OUTER_SPLIT, INNER_SPLIT = 0.45, 0.2  # chances that a sum has a further term, which then halve
 DRAWN_OFFSET, LEAD_IN_OFFSET = 0.4, 0.6  # chances of an added number, and that it has the leading law too
 DRAWN_LEAF, TWO_FACTORS = 0.4, 0.5  # chances of a power law beside a term's factors, and of a second factor
