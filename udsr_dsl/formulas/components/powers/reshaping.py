@@ -186,9 +186,19 @@ def _saturating(node: Node) -> Iterator[Node]:
     if node.kind == TANH and len(node.children) == 1 and (inside := node.children[0]).number:
         one, size = term(1.0, (0.0,) * len(inside.powers)), abs(inside.number)
         yield factor(SUM, -node.number, one, times(one, inside._replace(number=size), -1.0))
-        yield factor(
-            SUM, node.number, one, term(-1.0, one.powers, factor(EXP, 1.0, inside._replace(number=-size)))
-        )
+        decay = factor(EXP, 1.0, inside._replace(number=-size))
+        yield factor(SUM, node.number, one, term(-1.0, one.powers, decay))
+
+
+def _logistic(node: Node) -> Iterator[Node]:
+    """A sum with 1/(1 + exp(∓2u)) in place of 1 ± tanh(u), which cancels in its tail."""
+    for (i, level), (k, step) in itertools.permutations(enumerate(node.children), 2):
+        is_a_step = [f[:2] for f in step.children] == [(TANH, 1)]
+        if is_a_step and not level.children and level.powers == step.powers:
+            one, rate = term(1.0, (0.0,) * len(step.powers)), math.copysign(2, -level.number * step.number)
+            rise = one._replace(children=(raised(step.children[0]._replace(kind=EXP), rate),))
+            new = term(2 * level.number, level.powers, factor(SUM, -1.0, one, rise))
+            yield node._replace(children=(new, *(t for n, t in enumerate(node.children) if n not in (i, k))))
 
 
 def _logarithm(node: Node) -> Iterator[Node]:

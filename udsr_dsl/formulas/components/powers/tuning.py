@@ -98,10 +98,8 @@ DRAWN, DRAWN_STARTS = 160, 2  # forms in a step, and starts for each
 DRAWN_KEPT, DRAWN_FINISHED = 32, 8  # that go on after a first few steps, and after more
 DRAWN_PARTS = (2, 3, 4, 5), (6, 34, 40, 20)  # and their odds; the fewer the parts, the fewer forms there are
 WHOLE = 0.75  # the chance of whole forms, over the root of the number of variables; or else they are grafts
-GRAFTED_ON, GRAFTED_PARTS = (
-    6,
-    ((1, 2, 3), (15, 45, 40)),
-)  # forms with the shortest descriptions; a graft's parts
+GRAFTED_ON = 6  # forms with the shortest descriptions, from which draws take their laws or their host
+GRAFTED_PARTS = (1, 2, 3), (15, 45, 40)  # and their odds
 GRAFT_ADDED, GRAFT_REPLACES = 0.3, 0.5  # chances that it is a new term, and that an older factor gives way
 CORE_ODDS = 0.5  # of an older factor in place of a power law, which saves drawing what is known
 OUTER_SPLIT, INNER_SPLIT = 0.45, 0.2  # chances that a sum has a further term, which then halve
