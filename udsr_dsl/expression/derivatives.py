@@ -15,10 +15,14 @@ def derivative(expr: Expr, name: str) -> Expr:
     return fold(expr, lambda leaf: ONE if leaf == Symbol(name) else ZERO, chain_rule)
 
 
-@cache
 def partial(name: str, side: int) -> Expr:
     """An operator's derivative by one of its operands, in the letters of its record."""
-    return _filled(OPERATORS[name].slope, {"du": Number(1 - side), "dv": Number(side)})
+    return _one_sided(OPERATORS[name].slope, side)
+
+
+@cache
+def _one_sided(slope: str, side: int) -> Expr:
+    return _filled(slope, {"du": Number(1 - side), "dv": Number(side)})
 
 
 def minus(a: Expr, b: Expr) -> Expr:
