@@ -122,6 +122,7 @@ def draw_numbers(work: Work, table: np.ndarray, sample: np.ndarray) -> None:
         parent = int(table[i, PARENT])
         kind, exponent = table[parent, KIND], table[parent, NUMBER]
         is_shifted = kind == SUM or (kind == LOG and i > parent + 1)
+        is_exponential = i + 1 < len(table) and table[i + 1, PARENT] == i and table[i + 1, KIND] == EXP
         forward(work, table, sample, 0, width)
         peak, least = 0.0, math.inf
         for r in range(width):
@@ -132,6 +133,8 @@ def draw_numbers(work: Work, table: np.ndarray, sample: np.ndarray) -> None:
             size = -size if lot < tuning.DRAWN_DECAY else min(size, tuning.LARGEST_ARGUMENT / peak)
         elif is_shifted and kind == SUM and exponent == 2 and lot < tuning.DRAWN_ROOT:
             size = -1 / value
+        elif is_shifted and is_exponential and lot > 1 - tuning.DRAWN_RISE:
+            size = -1.0
         elif is_shifted and lot < tuning.DRAWN_MINUS:
             near = 1 - tuning.NEAR_END * uniform(work.stream)
             is_below = kind == SUM and exponent % 1 == 0 and lot < tuning.DRAWN_MINUS / 2

@@ -166,7 +166,8 @@ class Explorer:
     def draw(self) -> None:
         """A step that races drawn forms, whole or grafted: each stage of their fit leaves fewer."""
         rng, leaders = self._rng, sorted(self.members, key=self._length)[: tuning.GRAFTED_ON]
-        best = self._accurate.form if rng.random() < 0.5 else leaders[rng.integers(len(leaders))].form
+        hosts = ([self._accurate], leaders, self.front())[rng.integers(3)]
+        best = hosts[rng.integers(len(hosts))].form
         laws, lead = self._grower.laws_and_lead(best)
         has_several = self._variables.count > 1
         cores = [node for path, node in places(best) if path and node.kind != TERM and has_several]

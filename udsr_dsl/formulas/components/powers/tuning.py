@@ -108,6 +108,7 @@ DRAWN_LEAF, TWO_FACTORS = 0.4, 0.5  # chances of a power law beside a term's fac
 SINGLE_LAWS = 0.4  # the chance that single variables are drawn too, beside the laws of the best form
 DRAWN_SPREAD = 1.2  # the most by which the logarithm of a first number is moved
 DRAWN_DECAY, DRAWN_ROOT, DRAWN_MINUS = 0.7, 0.7, 0.4  # chances: exp falls, a square has a root, a sum falls
+DRAWN_RISE = 0.35  # the chance of 1 - exp(u), whose root at u = 0 no fit would reach from another number
 NEAR_END = 0.7  # the most by which the root of a falling sum lies outside the data, as a share
 
 # Greedy growth, under noise. It is cheap for each piece, and never revises an exponent.
