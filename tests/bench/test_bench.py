@@ -1,4 +1,4 @@
-"""`udsr bench` on folders in PMLB's layout, and on the built-in suite."""
+"""`udsr bench` on folders in PMLB's and SRSD's layouts, on files of laws, and on the built-in suite."""
 
 import gzip
 import json
@@ -11,6 +11,7 @@ from harness import udsr
 from searches import table
 
 import udsr_dsl
+from udsr_dsl.bench import rounding, runs
 from udsr_dsl.formulas.components.pretrained.weights import SHIPPED
 from udsr_dsl.language.settings import COMPONENTS
 
@@ -43,6 +44,7 @@ def add_problem(name, formula, stated=None, ranges=((1, 3), (1, 3))):
 @pytest.fixture(autouse=True)
 def _working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(runs, "is_proved", lambda *_: False)  # it may start a process
     Path("spec.sr").write_text(SPEC)
     add_problem("easy", "a * sin(b)")
 
@@ -98,6 +100,80 @@ def test_recovery_forgives_one_factor_or_offset_and_no_approximation(truth, foun
     Path("spec.sr").write_text(f"model y = {found}")
     rows_of(bench())
     assert [record["recovered"] for record in records()] == [recovered]
+
+
+def write_laws(*laws):
+    inputs = [{"name": "a", "low": 1, "high": 3}, {"name": "b", "low": 0.1, "high": 10, "log": True}]
+    usual = {"name": "law", "formula": "a * b", "rows": 60, "inputs": inputs}
+    Path("laws.jsonl").write_text("".join(json.dumps(usual | law) + "\n\n" for law in laws))
+
+
+def test_sympy_proves_a_recovery_that_is_written_otherwise(monkeypatch):
+    monkeypatch.setattr(runs, "is_proved", rounding.is_proved)
+    write_laws({"formula": "a**2 - b"}, {"name": "real", "formula": "a**2 - b", "rounding": False})
+    Path("spec.sr").write_text("model y = (a - 1) * (a + 1) - b")
+    (row,) = rows_of(bench("--problems", "laws.jsonl"))
+    assert (row["recovered"], row["by SymPy"]) == ("100.0%", "100.0% of 1")
+    monkeypatch.setattr(rounding, "_PROVING_SECONDS", 0.001)
+    assert rows_of(udsr("bench", "spec.sr", *LAWS))[0]["by SymPy"] == "0.0% of 1"
+
+
+@pytest.mark.parametrize(
+    ("found", "noise", "recovered"),
+    [
+        ("CONST * a * b / (CONST + b)", 0.05, True),
+        ("3e-9 * a * b / (0.7001 + b)", 0, False),
+        ("CONST * a * b / (CONST + b) + 1e-11 * sin(b)", 0.05, False),
+        ("CONST * a * tanh(CONST * b)", 0.05, False),
+    ],
+)
+def test_real_constants_are_not_rounded_but_under_noise_fitted_to_clean_rows(found, noise, recovered):
+    write_laws({"formula": "3e-9 * a * b / (0.7 + b)", "rounding": False})
+    Path("spec.sr").write_text(f"model y = {found}")
+    rows_of(bench("--problems", "laws.jsonl", "--noise", noise))
+    assert [(record["recovered"], record["r2"] > 0.9) for record in records()] == [(recovered, True)]
+
+
+def test_rows_relative_noise_and_outliers_are_as_asked_and_make_another_run(monkeypatch):
+    tables, start = [], runs.start
+    monkeypatch.setattr(runs, "start", lambda *given: tables.append(given[1]) or start(*given))
+    write_laws({"formula": "sqrt(a - 2) * b"}, {"name": "other"})
+    Path("spec.sr").write_text("model y = a * b")
+    for flags in [], ["--rows", 400, "--noise", 0.02, "--relative", "--outliers", 0.05], ["--rows", 9], []:
+        rows_of(bench("--problems", "laws.jsonl", "--only", "^l", *flags))
+    assert [len(one["a"]) for one in tables] == [60, 400, 9]
+    spoilt = tables[1]
+    errors = np.log(spoilt["target"] / (np.sqrt(spoilt["a"] - 2) * spoilt["b"]))
+    assert np.sum(abs(errors) > 0.5) == 20
+    assert np.std(errors[abs(errors) < 0.5]) == pytest.approx(0.02, rel=0.15)
+    assert np.median(spoilt["b"]) == pytest.approx(1, rel=0.3)
+
+
+def write_srsd(formulas):
+    for name, formula in formulas.items():
+        for seed, part in enumerate(("train", "test")):
+            Path("srsd", part).mkdir(parents=True, exist_ok=True)
+            columns = table(formula, 50, seed=seed, x0=(1e-3, 1e-1), x1=(1, 9), x2=(1e5, 1e6))
+            np.savetxt(f"srsd/{part}/{name}.txt", np.column_stack([*columns.values()]))
+    index = {name: {"sympy_eq_str": formula} for name, formula in formulas.items()}
+    Path("srsd/supp_info.json").write_text(json.dumps(index))
+
+
+def test_in_srsds_layout_a_term_counts_that_shows_only_far_beyond_the_data():
+    write_srsd({"i.1": "6.6e-34*x0*x2", "i.2": "6.6e-34*x0*x2/sqrt(1 - 1e-18*x2**2)"})
+    Path("spec.sr").write_text("model y = CONST * x0 * x2")
+    rows_of(bench("--problems", "srsd"))
+    assert [(record["problem"], record["recovered"]) for record in records()] == [
+        ("i.1", True),
+        ("i.2", False),
+    ]
+
+
+def test_records_of_the_first_release_are_reused():
+    bench()
+    (record,) = records()
+    Path("runs.jsonl").write_text(json.dumps(dict(list(record.items())[:14])) + "\n")
+    assert "holds 1 of the 1 runs" in bench().stderr
 
 
 def test_a_formula_that_our_parser_refuses_is_not_judged_or_run():
@@ -164,6 +240,9 @@ def test_only_the_command_line_can_see_the_known_formulas():
     assert importers == {"bench", "cli"}
 
 
+LAWS, SRSD = ["--problems", "laws.jsonl"], ["--problems", "srsd"]
+
+
 def data(content):
     return lambda: Path("suite/easy/easy.tsv.gz").write_bytes(content)
 
@@ -180,6 +259,26 @@ def data(content):
         (data(gzip.compress(b"a\ttarget\n1\t2\n2\t3\n")), [], "too few"),
         (lambda: Path("spec.sr").write_text("data { input c }"), [], "spec.sr on easy"),
         (lambda: None, ["--noise", "nan"], "noise must be"),
+        (lambda: None, ["--outliers", 2], "outliers must be"),
+        (lambda: None, ["--only", "("], "regular expression"),
+        (lambda: None, ["--only", "hard"], "whose name matches 'hard'"),
+        (lambda: None, ["--problems", "spec.sr"], "cannot read line 1 of spec.sr"),
+        (lambda: write_laws({}, {}), LAWS, "line 3 of laws.jsonl: an earlier law"),
+        (lambda: write_laws({"formula": "a * c"}), LAWS, "line 1 of laws.jsonl: `c` is not a column"),
+        (lambda: write_laws({"formula": "log(-a)"}), LAWS, "undefined on nearly all"),
+        (lambda: write_laws({"rows": "many"}), LAWS, '`rows` cannot be "many"'),
+        (lambda: write_laws({"inputs": [{"name": "a", "low": 1}]}), LAWS, "`high` is missing"),
+        (lambda: write_laws({"inputs": [{"name": "a", "low": 1, "high": 0}]}), LAWS, "must rise"),
+        (
+            lambda: write_srsd({"i": "x0"}) or Path("srsd/test/i.txt").write_text("1 2"),
+            SRSD,
+            "as many columns",
+        ),
+        (
+            lambda: write_srsd({"i": "x0"}) or Path("srsd/supp_info.json").write_text("[]"),
+            SRSD,
+            "sympy_eq_str",
+        ),
         (lambda: None, ["--time", 0], "time must be"),
         (lambda: None, ["--components", "gp"], "`gp` is not in the pipeline"),
         (lambda: None, ["--out", "suite"], "cannot write suite"),

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
+from udsr_dsl.bench.laws import Range, drawing
+from udsr_dsl.bench.problem import Problem, read_truth
 
-from udsr_dsl.bench.problem import TARGET, Columns, Problem, read_truth
-from udsr_dsl.expression.tree import evaluate
-
-TRAIN_ROWS, _TEST_ROWS = 20, 1_000
+TRAIN_ROWS = 20
 
 
 class Law(NamedTuple):
@@ -43,12 +42,5 @@ def nguyen_problems() -> list[Problem]:
 
 def _problem(name: str, law: Law) -> Problem:
     truth = read_truth(law.formula, list(law.inputs))
-
-    def rows(count: int, rng: np.random.Generator) -> Columns:
-        inputs = {name: rng.uniform(law.low, law.high, count) for name in law.inputs}
-        return inputs | {TARGET: evaluate(truth, inputs)}
-
-    def split(rng: np.random.Generator) -> tuple[Columns, Columns]:
-        return rows(TRAIN_ROWS, rng), rows(_TEST_ROWS, rng)
-
-    return Problem(name, "built-in", truth, lambda: split)
+    ranges = [Range(letter, law.low, law.high) for letter in law.inputs]
+    return Problem(name, "built-in", truth, partial(drawing, truth, ranges, TRAIN_ROWS, name))

@@ -6,62 +6,54 @@ import gzip
 import hashlib
 import os
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas
 
-from udsr_dsl.bench.problem import TARGET, Columns, Problem, Splitter, read_truth
+from udsr_dsl.bench.problem import (
+    MOST_TRAIN_ROWS,
+    TARGET,
+    Columns,
+    Problem,
+    Splitter,
+    read_truth,
+    reading,
+    rows_at,
+)
 from udsr_dsl.data.table import read_table
-from udsr_dsl.errors import DataError, Diagnostic, SpecError, UdsrError
+from udsr_dsl.errors import DataError, Diagnostic, SpecError
 from udsr_dsl.expression.tree import Expr, is_numeric
 
-_TRAIN_SHARE, _MOST_TRAIN_ROWS = 0.75, 10_000  # as in SRBench
+_TRAIN_SHARE = 0.75  # as in SRBench
 _FEWEST_ROWS = 8  # leaves the two test rows that R² needs
 _EQUATION = re.compile(r"\s*[^\W\d]\w*'*\s*=(?!=)(.*)")
 
 
-def read_problems(folder: Path, warn: Callable[[str], None]) -> list[Problem]:
+def read_problems(
+    folder: Path, is_wanted: Callable[[str], object], warn: Callable[[str], None]
+) -> list[Problem]:
     """Those in the subfolders, by name, or else the folder's own. Classification problems are left out."""
-    with _reading(folder):
+    with reading(folder):
         homes = [home for home in sorted(folder.iterdir()) if _data_file(home).is_file()]
     homes = homes or [folder] * _data_file(folder).is_file()
-    if problems := [problem for home in homes if (problem := _problem(home, warn))]:
-        return problems
-    hint = "each is a subfolder `name` that holds `name.tsv.gz`, with a column `target`"
-    raise DataError(Diagnostic("no-problems", f"{folder} holds no regression problem", hint=hint))
+    wanted = (home for home in homes if is_wanted(_data_file(home).name.removesuffix(".tsv.gz")))
+    return [problem for home in wanted if (problem := _problem(home, warn))]
 
 
 def _data_file(home: Path) -> Path:
     return home / f"{os.path.basename(os.path.abspath(home))}.tsv.gz"
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UdsrError as error:
-        raise DataError(*(replace(d, message=f"{path}: {d.message}") for d in error.diagnostics)) from None
-    except gzip.BadGzipFile as error:
-        hint = "in a clone of PMLB, fetch the data with `git lfs pull`"
-        raise DataError(Diagnostic("unreadable", f"cannot unpack {path}: {error}", hint=hint)) from None
-    except (OSError, ValueError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or str(error).strip()
-        raise DataError(Diagnostic("unreadable", f"cannot read {path}: {reason}")) from None
-
-
 def _problem(home: Path, warn: Callable[[str], None]) -> Problem | None:
     path, about = _data_file(home), home / "metadata.yaml"
-    with _reading(about):
+    with reading(about):
         metadata = about.read_text("utf-8-sig", "replace") if about.exists() else ""
     if "classification" in _entry(metadata, "task"):
         return None
-    with _reading(path), gzip.open(path, "rt", encoding="utf-8-sig") as file:
+    with reading(path), gzip.open(path, "rt", encoding="utf-8-sig") as file:
         headers = file.readline().rstrip("\n").split("\t")
         if headers.count(TARGET) != 1 or len(set(headers)) < len(headers):
             message = f"the first line must name distinct columns, one of them `{TARGET}`"
@@ -96,16 +88,15 @@ def _truth(metadata: str, inputs: list[str], warn: Callable[[str], None]) -> Exp
 
 
 def _load(path: Path) -> Splitter:
-    with _reading(path):
+    with reading(path):
         table = read_table(pandas.read_csv(path, sep="\t", index_col=False))
         columns = dict(zip(table.columns, table.select(list(table.columns)), strict=True))
         if table.rows < _FEWEST_ROWS:
             message = f"{table.rows} rows are too few to split; it takes {_FEWEST_ROWS}"
             raise DataError(Diagnostic("no-data", message))
 
-    def split(rng: np.random.Generator) -> tuple[Columns, Columns]:
+    def split(rng: np.random.Generator, rows: int | None) -> tuple[Columns, Columns]:
         train, test = np.split(rng.permutation(table.rows), [int(_TRAIN_SHARE * table.rows)])
-        train = train[:_MOST_TRAIN_ROWS]
-        return {h: x[train] for h, x in columns.items()}, {h: x[test] for h, x in columns.items()}
+        return rows_at(columns, train[: rows or MOST_TRAIN_ROWS]), rows_at(columns, test)
 
     return split

@@ -13,14 +13,15 @@ from udsr_dsl.errors import DataError, Diagnostic
 _FORMAT = 1
 _OPENING = json.dumps({"format": _FORMAT, "spec": ""})[:-2].encode()
 
-Key = tuple[str, str, str, int, float]
+Key = tuple[str, str, str, int, float, int | None, bool, float]
 
 
 @dataclass(frozen=True)
 class Record:
     """`recovered` is None without a known formula, and `r2` if the answer is undefined on a test row.
 
-    A run that found no formula has no `expression`, `size` or `evaluations` either.
+    A run that found no formula has no `expression`, `size` or `evaluations` either. `proved` is None
+    where SRBench's test does not apply.
     """
 
     spec: str
@@ -36,10 +37,15 @@ class Record:
     expression: str | None
     spec_digest: str
     problem_digest: str
+    proved: bool | None = None
+    rows: int | None = None
+    relative: bool = False
+    outliers: int | float = 0
 
     @property
     def key(self) -> Key:
-        return self.spec_digest, self.problem, self.problem_digest, self.seed, self.noise
+        conditions = self.noise, self.rows, self.relative, self.outliers
+        return self.spec_digest, self.problem, self.problem_digest, self.seed, *conditions
 
 
 def open_results(path: Path) -> list[Record]:
@@ -76,7 +82,7 @@ _TYPES = get_type_hints(Record)
 def _record(line: bytes, path: Path, number: int) -> Record:
     try:
         entry = json.loads(line)
-        values = {name: entry[name] for name in _TYPES}
+        values = {name: entry[name] for name in _TYPES if name in entry}
         if entry["format"] == _FORMAT and all(isinstance(values[name], _TYPES[name]) for name in values):
             return Record(**values)
     except (ValueError, KeyError, TypeError):

@@ -13,7 +13,7 @@ from udsr_dsl.bench.runs import Run, perform
 from udsr_dsl.runs.cluster import Cluster
 
 _ACCURATE = 0.999  # SRBench's R² for an accurate answer
-_HEADINGS: tuple[str, ...] = ("spec", "components", "noise", "runs", "recovered", "R² > 0.999")
+_HEADINGS: tuple[str, ...] = ("spec", "components", "noise", "runs", "recovered", "by SymPy", "R² > 0.999")
 _HEADINGS += ("median R²", "median size", "median s", "median evaluations")
 _TEXT_COLUMNS = 2
 
@@ -54,7 +54,7 @@ def _r2(record: Record) -> float:
 def table(runs: Sequence[Run], records: Mapping[Key, Record]) -> str:
     groups: dict[tuple[str, ...], list[Record]] = {}
     for run in runs:
-        labels = run.entrant.name, run.entrant.components, f"{run.noise:g}"
+        labels = run.entrant.name, run.entrant.components, f"{run.conditions.noise:g}"
         groups.setdefault(labels, []).append(records[run.key])
     rows = [_HEADINGS, *((*labels, *_figures(group)) for labels, group in groups.items())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -72,11 +72,15 @@ def _figures(records: Sequence[Record]) -> list[str]:
         known = [value for value in values if value is not None]
         return format(statistics.median(known), style) if known else "-"
 
-    judged = [record.recovered for record in records if record.recovered is not None]
-    share = f"{statistics.fmean(judged):.1%}" if judged else "-"
+    def share(verdicts: Sequence[bool | None]) -> str:
+        if not (judged := [verdict for verdict in verdicts if verdict is not None]):
+            return "-"
+        return f"{statistics.fmean(judged):.1%}" + f" of {len(judged):,}" * (len(judged) < len(records))
+
     return [
         f"{len(records):,}",
-        share + f" of {len(judged):,}" * (0 < len(judged) < len(records)),
+        share([record.recovered for record in records]),
+        share([record.proved for record in records]),
         f"{statistics.fmean(_r2(record) > _ACCURATE for record in records):.1%}",
         median([_r2(record) for record in records], ".6g"),
         median([record.size for record in records], "g"),

@@ -71,12 +71,18 @@ def pretrain(
 def bench(
     specs: Annotated[list[Path], typer.Argument(metavar="SPEC...", help="The .sr files to compare.")],
     problems: Annotated[
-        Path | None, typer.Option(help="A folder in PMLB's layout. [default: the built-in Nguyen suite]")
+        Path | None, typer.Option(help="A file of laws, or a folder of PMLB's or SRSD's. [default: Nguyen's]")
+    ] = None,
+    only: Annotated[str, typer.Option(metavar="REGEX", help="The problems whose names match.")] = "",
+    rows: Annotated[
+        int | None, typer.Option(min=1, help="Rows to train on. [default: the problem's]")
     ] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Runs of each problem, with the seeds 0, 1...")] = 1,
     noise: Annotated[
         list[float] | None, typer.Option(help="A share of the target's RMS; may be repeated. [default: 0]")
     ] = None,
+    relative: Annotated[bool, typer.Option("--relative", help="Noise is a share of each value.")] = False,
+    outliers: Annotated[float, typer.Option(help="The share of rows that are 2 to 10 times off.")] = 0.0,
     time: Annotated[float | None, typer.Option(help="Seconds for each run; replaces `stop`.")] = None,
     evaluations: Annotated[
         int | None, typer.Option(min=1, help="Candidates for each run; replaces `stop`.")
@@ -95,13 +101,15 @@ def bench(
     with reporting_faults():
         for level in (level for level in noise or () if not 0 <= level < math.inf):
             raise fault("bad-option", f"noise must be a number of at least 0, not {level}")
+        if not 0 <= outliers <= 1:
+            raise fault("bad-option", f"outliers must be a share from 0 to 1, not {outliers}")
         checked = {str(path): load_with_weights(path) for path in specs}
-        from udsr_dsl.bench import entrants, nguyen, pmlb, runs
+        from udsr_dsl.bench import entrants, runs, suites
         from udsr_dsl.cli.bench import complete, say, table
         from udsr_dsl.runs.cluster import connected
 
         compared = entrants.entrants_of(checked, Stop(time, evaluations), jobs, ablate, components or ())
-        suite = pmlb.read_problems(problems, say) if problems else nguyen.nguyen_problems()
-        planned = runs.plan(compared, suite, seeds, noise or [0.0])
+        conditions = [runs.Conditions(level, rows, relative, outliers) for level in noise or [0.0]]
+        planned = runs.plan(compared, suites.read_suite(problems, only, say), seeds, conditions)
         with connected(cluster, say) if cluster else nullcontext() as workers:
             print(table(planned, complete(planned, out, workers)))
