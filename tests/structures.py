@@ -4,6 +4,7 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import Apply
+from udsr_dsl.formulas.components.aif.nested import Nested
 from udsr_dsl.formulas.components.aif.structure import Structure
 from udsr_dsl.formulas.components.aif.surrogate import Surrogate
 
@@ -103,8 +104,8 @@ def findings(data, surrogate=None):
         "sum": structure.separable(product=False),
         "product": structure.separable(product=True),
         "composition": len(structure.merges(functions=True)) == 1,
-        "symmetry": any(structure.symmetric()),
-        "additivity": any(structure.additive()),
+        "symmetry": Nested.find(structure, additive=False),
+        "additivity": Nested.find(structure, additive=True),
     }
     used = {name for variable in structure.merges(functions=False) for name in _innermost(variable.expr)}
     return {kind for kind in found if found[kind]} | {kind for kind in MERGES if MERGES[kind] in used}
@@ -121,7 +122,7 @@ class Oracle:
 
     def __init__(self, formula, data):
         self._formula, self._names = formula, list(data.inputs)
-        self.held_out = data.target
+        self.held_out, self.weights = data.target, np.ones(data.rows)
 
     def _exact(self, x):
         return value(self._formula, zip(self._names, x.T, strict=True))

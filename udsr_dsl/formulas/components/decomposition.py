@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 _MEANINGS = {
     "dimensionless": "a product of powers times a function of the dimensionless groups of {}",
+    "scaling": "a product of powers times a function of fewer such products of {}",
     "irrelevant": "a function of only some of {}",
     "merge": "a function of combinations of {}",
     "composition": "a function of one combination of {}",

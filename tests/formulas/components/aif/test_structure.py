@@ -7,7 +7,10 @@ import pytest
 from structures import dataset, findings, value
 
 from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.expression.tree import evaluate
+from udsr_dsl.formulas.components.aif.nested import Nested
 from udsr_dsl.formulas.components.aif.plan import Planner
+from udsr_dsl.formulas.components.aif.structure import Structure
 from udsr_dsl.formulas.components.aif.surrogate import Surrogate
 from udsr_dsl.language.spec import bind, read_spec
 
@@ -58,6 +61,42 @@ def test_each_structure_is_found_and_no_other(formula, names, expected, noise):
     assert findings(rows(formula, names, noise)) == expected
 
 
+@pytest.mark.parametrize(
+    ("formula", "names", "additive"),
+    [("sin(1.5*a + b**2/2 + {}*a*a*b*b/50)", "ab", True), ("sin(a*b + {}*a*c/4) + a*b*c", "abc", False)],
+)
+def test_under_noise_a_slight_departure_from_an_inner_function_is_refuted(formula, names, additive):
+    for departure in (0, 1):
+        data = rows(formula.format(departure), names, noise=0.02)
+        structure = Structure(data, Surrogate(data, np.random.default_rng(0)), ())
+        assert Nested(structure, (0, 1), additive).holds() == (not departure)
+
+
+@pytest.mark.parametrize("noise", [0, 0.002])
+@pytest.mark.parametrize(
+    ("formula", "names", "scale", "groups"),
+    [
+        ("a * b**2 / c * (2 + sin(d / b))", "abcd", "a * b**2 / c", ["b / d"]),
+        ("sqrt(a) / b * (cos(2 * c) + a / b) ** 2", "abc", None, ["a / b", "c"]),
+    ],
+)
+def test_inputs_that_scale_together_leave_fewer_groups(formula, names, scale, groups, noise):
+    data = rows(formula, names, noise)
+    found = plan(data)[0]
+    assert found.tree.kind == "scaling"
+    if scale:  # it may hold any power of the group
+        logs = np.log([value(text, data.inputs) for text in (scale, *groups)])
+        (column,) = found.parts[0].columns.values()
+        assert abs(np.corrcoef(np.log(evaluate(column, data.inputs)), logs[1])[0, 1]) > 1 - 1e-9
+        ratio = np.log(evaluate(found.template, {**data.inputs, "f1": 1.0})) - logs[0]
+        assert np.linalg.matrix_rank(np.array([ratio, logs[1]]), 1e-9) == 1
+    assert len(found.tree.parts[0].inputs) == len(groups)
+
+
+def test_an_odd_power_is_not_rounded_into_a_scaling():
+    assert plan(rows("a**1.08 * (2 + sin(3 * b))", "ab"))[0].tree.kind == "product"
+
+
 def test_pure_noise_has_no_structure():
     data = rows("a", "abc")
     assert plan(Dataset(data.inputs, np.random.default_rng(1).normal(size=data.rows))) == (None, False)
@@ -91,7 +130,7 @@ def test_only_the_library_s_operators_join_parts():
 def test_units_reduce_to_groups_with_consts_and_roots():
     spec = "data { target y : s; input a : m; input b : m }; const g = 9.8 : m/s^2"
     found = plan(rows("sqrt(a / 9.8) * sin(b / a)", "ab"), spec)[0]
-    assert outline(found.tree) == ("dimensionless", "b/a")
+    assert outline(found.tree) in [("dimensionless", "b/a"), ("dimensionless", "a/b")]
 
 
 def test_the_deadline_ends_the_analysis():

@@ -1,9 +1,9 @@
-"""The dimensionless groups of a problem, in the shortest form that its library can write."""
+"""The dimensionless groups of a problem, in the forms that its library can write."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
@@ -21,18 +21,22 @@ class Reduction:
     scale: Expr | None
     groups: Mapping[str, Expr]
 
+    @property
+    def length(self) -> int:
+        return sum(size(expr) for expr in (self.scale, *self.groups.values()) if expr)
 
-def reduction(
+
+def reductions(
     target: Dimension,
     inputs: Mapping[str, Dimension],
     consts: Mapping[str, Dimension],
     tokens: Collection[str],
-) -> Reduction | None:
-    """The shortest that the library's `tokens` can write, if any."""
+    divisors: Collection[str],
+) -> Iterator[Reduction]:
+    """Those that the library's `tokens` can write, in which only consts and `divisors` repeat."""
     known = {**consts, **inputs}
     fixed, rank = independent(consts, known), len(independent(known, known))
-    choices = itertools.combinations([name for name in inputs if inputs[name]], rank - len(fixed))
-    found = []
+    choices = itertools.combinations([name for name in divisors if inputs[name]], rank - len(fixed))
     for chosen in itertools.islice(choices, tuning.MOST_BASES):
         if not (basis := buckingham(target, known, [*fixed, *chosen])):
             continue
@@ -40,9 +44,7 @@ def reduction(
         others = [name for name in inputs if name not in chosen]
         groups = {name: group for name in others if (group := _written(_raised(basis.groups[name]), tokens))}
         if len(groups) == len(others) and (scale or not basis.scale):
-            length = sum(size(expr) for expr in (scale, *groups.values()) if expr)
-            found.append((length, Reduction(scale, groups)))
-    return min(found, key=lambda option: option[0])[1] if found else None
+            yield Reduction(scale, groups)
 
 
 def _raised(group: Mapping[str, Fraction]) -> dict[str, Fraction]:

@@ -18,6 +18,7 @@ from udsr_dsl.expression.operators import OPERATORS
 from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate
 from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.significance import compare, misfit
+from udsr_dsl.formulas.components.aif.surrogate import keeps_sign
 
 # The functions that may wrap an operand, with their derivatives.
 _SLOPES = {
@@ -83,11 +84,7 @@ def _forms(
         ("-", (left, right), du, -dv),
         ("*", (left, right), du * v, u * dv),
     ]
-    if (
-        right.values.min() > 0
-        or right.values.max() < 0
-        or not (left.values.min() > 0 or left.values.max() < 0)
-    ):
+    if keeps_sign(right.values) or not keeps_sign(left.values):
         forms.append(("/", (left, right), du / v, -u * dv / v**2))
     else:
         forms.append(("/", (right, left), -v * du / u**2, dv / u))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Literal
@@ -12,12 +12,15 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.printing import to_text
-from udsr_dsl.expression.tree import Expr, Symbol, call, evaluate, substitute, write_out
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, evaluate, substitute, walk, write_out
 from udsr_dsl.formulas.components.aif import tuning
-from udsr_dsl.formulas.components.aif.dimensionless import reduction
-from udsr_dsl.formulas.components.aif.inner import central_rows, inner_function, section, summands
+from udsr_dsl.formulas.components.aif.dimensionless import Reduction, reductions
+from udsr_dsl.formulas.components.aif.inner import central_rows, inner_function, section
+from udsr_dsl.formulas.components.aif.merging import Variable
+from udsr_dsl.formulas.components.aif.nested import Nested
+from udsr_dsl.formulas.components.aif.scaling import apparent_dimensions
 from udsr_dsl.formulas.components.aif.structure import Inputs, Structure
-from udsr_dsl.formulas.components.aif.surrogate import OutOfTime, Surrogate
+from udsr_dsl.formulas.components.aif.surrogate import OutOfTime, Surrogate, keeps_sign
 from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.space.signatures import named_dimensions, signatures
 from udsr_dsl.language.bound import BoundSpec, Kind
@@ -137,17 +140,35 @@ class Planner:
         consts = {token.name: form for token, form in known if form}
         if not (spec.equation.target.unit.dimension or any(named_dimensions(spec).values())):
             return self._solve(task)
-        found = reduction(spec.equation.target.unit.dimension, named_dimensions(spec), consts, self._tokens)
-        if not found or not found.groups or (found.scale and "*" not in self._tokens):
+        inputs = named_dimensions(spec)
+        found = reductions(spec.equation.target.unit.dimension, inputs, consts, self._tokens, inputs)
+        step = self._in_groups("dimensionless", task, found)
+        return step() if step else None
+
+    def _in_groups(self, kind: str, task: _Task, found: Iterable[Reduction]) -> Callable[[], _Solved] | None:
+        """Of the shortest reductions, the one whose scale comes nearest to the target."""
+        definitions = self._spec.definitions
+        options: list[tuple[int, float, int, Reduction, np.ndarray]] = []
+        for one in (one for one in found if one.groups and (not one.scale or "*" in self._tokens)):
+            scale = evaluate(write_out(one.scale or Number(1), definitions), task.data.inputs)
+            spread = np.nanstd(np.log(np.abs(np.where(task.values == 0, np.nan, task.values) / scale)))
+            if np.isfinite(scale).all():
+                options.append((one.length, spread, len(options), one, scale * np.ones(task.data.rows)))
+        if not options:
             return None
-        groups = task.over({name: write_out(expr, spec.definitions) for name, expr in found.groups.items()})
-        scale = evaluate(write_out(found.scale, spec.definitions), task.data.inputs) if found.scale else 1.0
-        rest = replace(groups, columns=found.groups).over_factor(scale := scale * np.ones(task.data.rows))
+        *_, best, scale = min(options)
+        rest = task.over({name: write_out(expr, definitions) for name, expr in best.groups.items()})
+        columns = {name: substitute(expr, task.columns) for name, expr in best.groups.items()}
+        rest = replace(rest, columns=columns).over_factor(scale)
         if not all(np.isfinite(x).all() for x in (rest.data.target, *rest.data.inputs.values())):
             return None
-        solved = self._solve(rest)
-        expr = call("*", found.scale, solved.expr) if found.scale else solved.expr
-        return _Solved(expr, self._node("dimensionless", task, solved.tree), solved.values * scale)
+
+        def step() -> _Solved:
+            solved = self._solve(rest)
+            expr = call("*", substitute(best.scale, task.columns), solved.expr) if best.scale else solved.expr
+            return _Solved(expr, self._node(kind, task, solved.tree), solved.values * scale)
+
+        return step
 
     def _solve(self, task: _Task) -> _Solved:
         varying = tuple(i for i, x in enumerate(task.data.inputs.values()) if np.ptp(x) > 0)
@@ -172,7 +193,10 @@ class Planner:
         everything = range(len(task.columns))
         if 0 < len(idle := structure.irrelevant()) < len(everything):
             return lambda: self._then("irrelevant", task, task.only(tuple(set(everything) - set(idle))))
-        if step := self._merge(task, structure, functions=False):
+        variables = structure.merges(functions=False)
+        # Groups would tear a sum or a difference apart, whereas they take in every product and ratio.
+        adds = any(isinstance(x, Apply) and x.name in ("+", "-") for v in variables for x in walk(v.expr))
+        if step := (None if adds else self._scaling(task, structure)) or self._merge(task, variables):
             return step
         splits = [
             (*found, product)
@@ -181,15 +205,14 @@ class Planner:
         ]
         if splits:
             return lambda: self._split(task, structure, *min(splits)[1:])
-        if step := self._merge(task, structure, functions=True):
+        if step := self._merge(task, structure.merges(functions=True)):
             return step
-        # Under noise many functions of two inputs pass for additive, and only the whole has a fallback.
-        wanted = len(everything) > 2 or structure.precise or task.data is self._rows
-        if wanted and "+" in self._tokens and (pair := next(structure.additive(), None)):
-            return lambda: self._nest(
-                "additivity", task, {(i,): x for i, x in zip(pair, summands(structure, pair), strict=True)}
-            )
-        if group := next(structure.symmetric(), None):
+        # Two inputs are seldom easier as three parts, and only the whole is also searched as it stands.
+        wanted = len(everything) > 2 or task.data is self._rows
+        if wanted and "+" in self._tokens and (inner_sum := Nested.find(structure, additive=True)):
+            return lambda: self._nest("additivity", task, inner_sum.summands())
+        if nested := Nested.find(structure, additive=False):
+            group = nested.group
             return lambda: self._nest("symmetry", task, {group: inner_function(structure, group)})
         return None
 
@@ -197,9 +220,15 @@ class Planner:
         solved = self._solve(smaller)
         return replace(solved, tree=self._node(kind, task, *inner, solved.tree))
 
-    def _merge(self, task: _Task, structure: Structure, functions: bool) -> Callable[[], _Solved] | None:
-        variables, names = structure.merges(functions), list(task.columns)
-        if len(variables) == len(names):
+    def _scaling(self, task: _Task, structure: Structure) -> Callable[[], _Solved] | None:
+        """Not within a term, which is known only up to an offset."""
+        if task.role != "factor" or not (dimensions := apparent_dimensions(structure)):
+            return None
+        divisors = [name for name, x in task.data.inputs.items() if keeps_sign(x)]
+        return self._in_groups("scaling", task, reductions(*dimensions, {}, self._tokens, divisors))
+
+    def _merge(self, task: _Task, variables: list[Variable]) -> Callable[[], _Solved] | None:
+        if len(variables) == len(names := list(task.columns)):
             return None
         smaller = task.over({names[variable.members[0]]: variable.expr for variable in variables})
         return lambda: self._then("composition" if len(variables) == 1 else "merge", task, smaller)

@@ -26,7 +26,7 @@ class Structure:
     def __init__(
         self, data: Dataset, surrogate: Surrogate, operators: Collection[str], deadline: float = math.inf
     ) -> None:
-        self.data, self.surrogate, self._operators, self._deadline = data, surrogate, operators, deadline
+        self.data, self.surrogate, self._operators, self.deadline = data, surrogate, operators, deadline
         self.x = np.column_stack([*data.inputs.values()])
         self._inputs, self._points = range(self.x.shape[1]), min(tuning.POINTS, data.rows)
         self._known: dict[tuple[bool, Inputs], np.ndarray] = {}
@@ -34,7 +34,7 @@ class Structure:
     def _at(self, moved: Sequence[int] = (), slopes: bool = False) -> np.ndarray:
         """The surrogate at the first rows, with the `moved` inputs taken from the rows before them."""
         if (key := (slopes, tuple(sorted(moved)))) not in self._known:
-            check_clock(self._deadline)
+            check_clock(self.deadline)
             points = self.x[: self._points].copy()
             points[:, key[1]] = np.roll(points, 1, axis=0)[:, key[1]]
             self._known[key] = self.surrogate.slopes(points) if slopes else self.surrogate.values(points)
@@ -42,7 +42,7 @@ class Structure:
 
     def _size(self, differences: np.ndarray) -> float:
         """The weighted root mean square, of as many rows as there are differences."""
-        weights = np.ones(self.data.rows) if self.data.weights is None else self.data.weights
+        weights = self.surrogate.weights
         return float(np.sqrt(np.mean((differences * weights[: len(differences)] / weights.max()) ** 2)))
 
     @cached_property
@@ -60,6 +60,13 @@ class Structure:
     @property
     def precise(self) -> bool:
         return self._error < tuning.SLIGHT_ERROR * self._spread
+
+    def gain(self, held_out: np.ndarray) -> float:
+        """By how many standard errors these predictions of left-out rows beat the surrogate's, row by row."""
+        weights = self.surrogate.weights
+        free, rival = ((self.data.target - x) * weights for x in (self.surrogate.held_out, held_out))
+        gains = (free**2 - rival**2) / (free @ free)
+        return float(gains.mean() / gains.std() * math.sqrt(len(gains)))
 
     def irrelevant(self) -> Inputs:
         """The inputs whose effect is well inside the surrogate's own error."""
@@ -89,12 +96,12 @@ class Structure:
         found = {
             group: evidence.misfit
             for group in groups
-            if count > 1 and (evidence := self._interaction(group, self._others(group), product)).supports()
+            if count > 1 and (evidence := self._interaction(group, self.others(group), product)).supports()
         }
-        rest = self._others(sum(found, ()))
+        rest = self.others(sum(found, ()))
         return (max(found.values()), sorted([*found, *[rest] * bool(rest)])) if found else None
 
-    def _others(self, group: Inputs) -> Inputs:
+    def others(self, group: Inputs) -> Inputs:
         return tuple(i for i in self._inputs if i not in group)
 
     def merges(self, functions: bool) -> list[Variable]:
@@ -106,6 +113,10 @@ class Structure:
         ]
         return merged(variables, self._operators, functions)
 
+    def logarithmic(self) -> tuple[np.ndarray, np.ndarray]:
+        """The surrogate at the first rows, and its slopes in the logarithms of the inputs."""
+        return self._at(), self._at(slopes=True) * self.x[: self._points]
+
     def _turning(self, i: int, j: int, moved: Inputs) -> Significance:
         """The evidence that the gradient in two inputs keeps its direction as others move."""
         before, after = self._at(slopes=True), self._at(moved, slopes=True)
@@ -114,15 +125,14 @@ class Structure:
     def symmetric(self) -> Iterator[Inputs]:
         """Groups of inputs, but not all, that act only through one function of them. The smallest first."""
         turns = {
-            (i, j): {k for k in self._others((i, j)) if self._turning(i, j, (k,)).refutes}
+            (i, j): {k for k in self.others((i, j)) if self._turning(i, j, (k,)).refutes}
             for i, j in itertools.combinations(self._inputs, 2)
         }
         for size in range(2, min(tuning.LARGEST_GROUP + 1, len(self._inputs))):
             for group in itertools.combinations(self._inputs, size):
                 pairs = list(itertools.combinations(group, 2))
                 if all(turns[pair].issubset(group) for pair in pairs) and all(
-                    self._turning(*pair, self._others(group)).supports(tuning.SYMMETRY_DOUBT)
-                    for pair in pairs
+                    self._turning(*pair, self.others(group)).supports(tuning.SYMMETRY_DOUBT) for pair in pairs
                 ):
                     yield group
 
