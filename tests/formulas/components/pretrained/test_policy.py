@@ -30,6 +30,12 @@ def test_samples_use_the_inputs_and_functions_that_the_data_show():
     assert share(samples, "exp") > share(learner(table("b / d", 200, **RANGES)).sample(500), "exp") + 0.1
 
 
+def test_it_remembers_which_of_several_like_inputs_it_has_used():
+    policy = learner(table("a * b * c / d", 200, **RANGES))
+    law, repeating = policy.probabilities([["/", "*", "a", "*", "b", last, "d"] for last in "ca"])
+    assert law > 3 * repeating
+
+
 def test_first_samples_fit_better_than_those_of_the_priors():
     gains = []
     for formula in ["a * b / c", "exp(a) / d + b", "log(a + b) * c", "sin(a * b) + d", "sqrt(a + exp(c))"]:

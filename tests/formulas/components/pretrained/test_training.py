@@ -119,6 +119,25 @@ def test_problems_obey_the_spec_and_come_from_their_expressions(text):
     assert np.median(losses) < 1e-20
 
 
+def test_laws_use_their_inputs_about_once_and_obey_the_spec():
+    text = "data { input a, b, c, d }; library { + * / sin CONST }; constraints { no a under sin }"
+    shares = []
+    for laws in (0, 1):
+        (generator,) = generators_of(read_spec(text), laws)
+        truths = generator.draw(30, np.random.default_rng(0)).truths
+        assert generator.space.admits(truths).all()
+        used = [{generator.space.names[t] for t in truths.expression(i)} for i in range(truths.size)]
+        shares.append(np.mean([names >= {*"abcd"} for names in used]))
+    assert shares[1] > max(0.6, shares[0] + 0.2)
+
+
+def test_a_library_that_can_write_no_law_draws_from_its_priors():
+    (generator,) = generators_of(
+        read_spec("data { input x }; library { ^ atan 2 }; constraints { length 4..6 }"), 1
+    )
+    assert generator.space.admits(generator.draw(3, np.random.default_rng(0)).truths).all()
+
+
 def test_training_and_search_see_the_same_policy():
     generator, rng = generators_of(read_spec("use standard"))[3], np.random.default_rng(0)
     batch, encoder = generator.draw(3, rng), Encoder(read_weights(""))

@@ -13,7 +13,7 @@ from harness import udsr
 from safetensors.numpy import save
 
 import udsr_dsl
-from udsr_dsl.formulas.components.pretrained.weights import SHIPPED, read_weights, write_weights
+from udsr_dsl.formulas.components.pretrained.weights import SHIPPED, Weights, read_weights, write_weights
 
 FILE = Path("spec.safetensors")
 
@@ -52,6 +52,14 @@ def test_a_bad_file_is_named(spoil, words):
         assert finished.exit_code == 2
         assert finished.stderr.startswith("spec.sr:2:12: error: the weights file spec.safetensors")
         assert words in finished.stderr
+
+
+def test_weights_without_the_optional_layer_serve_a_search_and_further_training():
+    arrays = {name: array for name, array in read_weights("").arrays.items() if not name.startswith("again")}
+    write_weights(Weights(arrays), FILE)
+    assert "x*exp(z)" in udsr("run", "spec.sr", "data.csv", "--seed", 0).stdout
+    udsr("pretrain", "spec.sr", "--steps", 1, "--laws", 0.5, "--start", FILE, "--out", "more")
+    assert read_weights("more").arrays.keys() == read_weights("").arrays.keys()
 
 
 def test_python_names_a_bad_file_too():

@@ -23,5 +23,7 @@ class Pretrained(Dsr):
         from udsr_dsl.formulas.components.pretrained.encoder import pretrained_network
         from udsr_dsl.formulas.components.pretrained.weights import read_weights
 
+        if saved := self.context.before.arrays:  # they replace every weight, and fix the number of units
+            return super().first_network().widened(len(saved["hidden"]), self.context.rng)
         problem = self.context.problem
         return pretrained_network(read_weights(self._path), problem.spec, problem.data, self.context.rng)

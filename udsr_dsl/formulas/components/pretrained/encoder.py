@@ -21,11 +21,17 @@ from udsr_dsl.formulas.components.pretrained.weights import BLOCKS, WIDTH, Weigh
 from udsr_dsl.language.bound import BoundSpec
 
 _HEADS = 4
+_MOST_COUNTED = 16  # tokens, each of which costs the LSTM a unit
+_BOLDNESS = 0.65  # a search scales the logits by this, or a sure policy would fill its batches with repeats
+_FAMILIAR_COLUMNS = 16  # with more it is far from what it was trained on, and is trusted less
+_SATURATED = 20.0  # the input of a gate that is fully open
 
 
 class Encoding(NamedTuple):
     tokens: Tensor  # [problem, token, width], with one more token for "none"
     summary: Tensor  # [problem, width]
+    counted: Tensor  # the tokens whose odds change once they have been a sibling
+    again: Tensor  # [problem, counted]: by what logit, times tanh of how often
 
 
 class Encoder:
@@ -70,7 +76,11 @@ class Encoder:
         kinds = self._layer("token", self.tensor(np.pad(vocabulary.features, ((0, 1), (0, 0)))))
         tokens = kinds + columns[:, self.tensor(np.append(vocabulary.column_of, len(vocabulary.columns)))]
         mixed = self._layer("token.in", tokens) + self._layer("token.data", summary)[:, None]
-        return Encoding(_normal(tokens + self._layer("token.out", mixed.relu())), summary)
+        tokens = _normal(tokens + self._layer("token.out", mixed.relu()))
+        counted = self.tensor(np.flatnonzero(vocabulary.column_of < len(vocabulary.columns)))
+        if "again.bias" not in self.tensors or len(counted) > _MOST_COUNTED:
+            return Encoding(tokens, summary, counted[:0], tokens[:, :0, 0])
+        return Encoding(tokens, summary, counted, self._layer("again", tokens[:, counted])[..., 0])
 
     def _state(self, summary: Tensor) -> tuple[Tensor, Tensor]:
         hidden, cell = self._layer("state", summary).chunk(2, -1)
@@ -85,7 +95,9 @@ class Encoder:
         state = [part[None] for part in self._state(summary)]
         hidden = torch.lstm(seen, state, [self.tensors[n] for n in names], True, 1, 0.0, True, False, True)[0]
         head = self._layer("logits", encoding.tokens[:, :-1])[problems]
-        return hidden @ head[..., :-1].mT + head[:, None, :, -1]
+        counts = (relatives[..., 1:] == encoding.counted).cumsum(1)
+        logits = hidden @ head[..., :-1].mT + head[:, None, :, -1]
+        return logits.index_add(2, encoding.counted, counts.tanh() * encoding.again[problems, None])
 
     def network(self, encoding: Encoding, problem: int) -> Network:
         """One problem's policy as a plain LSTM over one-hot tokens, with weights of its own on the CPU."""
@@ -102,7 +114,24 @@ class Encoder:
                 head[:, -1],
                 *self._state(summary),
             )
-            return Network(*(part.cpu().clone(memory_format=torch.contiguous_format) for part in parts))
+            network = Network(*(part.cpu().clone(memory_format=torch.contiguous_format) for part in parts))
+            return _counting(network, encoding.counted.cpu(), encoding.again[problem].cpu())
+
+
+def _counting(network: Network, counted: Tensor, again: Tensor) -> Network:
+    """One more unit for each counted token, whose cell adds up how often that has been the sibling.
+
+    Inputs with like ranges and effects look alike, so no learned unit can remember which of them were used.
+    """
+    tokens, old = network.head_weight.shape
+    new, units = torch.arange(old, old + len(counted)), old + len(counted)
+    network = network.widened(units, np.random.default_rng(0))
+    biases = network.input_bias.view(4, units)  # of the input gate, forget gate, candidate and output gate
+    biases[0, new], biases[1:, new] = -_SATURATED, _SATURATED
+    network.input_weight[new, tokens + 1 + counted] = 2 * _SATURATED
+    network.head_weight[:, new] = 0
+    network.head_weight[counted, new] = again
+    return network
 
 
 def _normal(values: Tensor) -> Tensor:
@@ -112,6 +141,9 @@ def _normal(values: Tensor) -> Tensor:
 def pretrained_network(weights: Weights, spec: BoundSpec, data: Dataset, rng: np.random.Generator) -> Network:
     vocabulary, encoder = vocabulary_of(spec), Encoder(weights)
     rows = data.take(rng.choice(data.rows, min(data.rows, ROWS), replace=False))
-    return encoder.network(
-        encoder.encode(vocabulary, describe(vocabulary.table(rows)[None], rows.target[None])), 0
-    )
+    features = describe(vocabulary.table(rows)[None], rows.target[None])
+    network = encoder.network(encoder.encode(vocabulary, features), 0)
+    boldness = _BOLDNESS * min(1, _FAMILIAR_COLUMNS / len(vocabulary.columns)) ** 0.5
+    network.head_weight.mul_(boldness)
+    network.head_bias.mul_(boldness)
+    return network

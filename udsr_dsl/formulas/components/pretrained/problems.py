@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from udsr_dsl.errors import Diagnostic, SpecError
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.components.pretrained import tuning
 from udsr_dsl.formulas.components.pretrained.features import ROWS, Features, describe
+from udsr_dsl.formulas.components.pretrained.laws import sample_laws
 from udsr_dsl.formulas.components.pretrained.simulation import Simulator, random_number, within
 from udsr_dsl.formulas.components.pretrained.tokens import vocabulary_of
 from udsr_dsl.formulas.space.space import Space, compile_space
@@ -34,16 +35,18 @@ class TrainingBatch:
 
 
 class ProblemGenerator:
-    """The problems of one space."""
+    """The problems of one space. The share `laws` of them look like laws, as far as it admits any."""
 
-    def __init__(self, space: Space) -> None:
-        self.space, self.vocabulary = space, vocabulary_of(space.spec)
+    def __init__(self, space: Space, laws: float = 0.0) -> None:
+        self.space, self.vocabulary, self._share = space, vocabulary_of(space.spec), laws
         self._simulator = Simulator(space)
 
     def draw(self, count: int, rng: np.random.Generator) -> TrainingBatch:
         rows = int(rng.integers(8, ROWS)) if rng.random() < tuning.FEW_ROWS else ROWS
         expressions = self._expressions(8 * count, rng)
-        truths, data = zip(*(self._problem(expressions, rows, rng) for _ in range(count)), strict=True)
+        lawlike = round(self._share * count + rng.random() - 0.5)
+        sources = [chain(self._laws(rng), expressions)] * lawlike + [expressions] * (count - lawlike)
+        truths, data = zip(*(self._problem(source, rows, rng) for source in sources), strict=True)
         x, y = np.stack([self.vocabulary.table(one) for one in data]), np.stack([one.target for one in data])
         return TrainingBatch(Population.of(truths, self.space.width), list(data), describe(x, y))
 
@@ -52,6 +55,10 @@ class ProblemGenerator:
             drawn = self.space.sample_exactly(at_a_time, rng)
             kept = rng.random(drawn.size) < (drawn.lengths / tuning.SHORT) ** 2
             yield from map(drawn.expression, np.flatnonzero(kept).tolist())
+
+    def _laws(self, rng: np.random.Generator) -> Iterator[tuple[int, ...]]:
+        while (drawn := sample_laws(self.space, tuning.TRIES_PER_TABLE, rng)).size:
+            yield from map(drawn.expression, range(drawn.size))
 
     def _problem(
         self, expressions: Iterator[tuple[int, ...]], rows: int, rng: np.random.Generator
@@ -79,19 +86,19 @@ class ProblemGenerator:
         )
 
 
-def generators_of(spec: CheckedSpec) -> list[ProblemGenerator]:
+def generators_of(spec: CheckedSpec, laws: float = 0.0) -> list[ProblemGenerator]:
     """To be drawn from with equal chances: one generator, or several if the spec names no input."""
     bound = bind(spec, None)
     if not bound.holes:
         message, hint = "this model has no holes, so there is nothing to train", "add one, such as `?f(x)`"
         raise SpecError(Diagnostic("no-holes", message, bound.equation.model_span, hint))
     if not bound.assumed_inputs or assume_inputs(spec.program, []):
-        return [_generator(bound)]
+        return [_generator(bound, laws)]
     generators, refusals = {}, []
     for count in sorted(set(tuning.INPUT_COUNTS)):
         inputs = assume_inputs(spec.program, [f"x{i + 1}" for i in range(count)])
         try:
-            generators[count] = _generator(resolve(spec.program, inputs, Faults()))
+            generators[count] = _generator(resolve(spec.program, inputs, Faults()), laws)
         except SpecError as refusal:  # rules such as `at least 3 inputs` may suit only some counts
             refusals.append(refusal)
     if not generators:
@@ -99,9 +106,9 @@ def generators_of(spec: CheckedSpec) -> list[ProblemGenerator]:
     return [generators[count] for count in tuning.INPUT_COUNTS if count in generators]
 
 
-def _generator(spec: BoundSpec) -> ProblemGenerator:
+def _generator(spec: BoundSpec, laws: float) -> ProblemGenerator:
     return ProblemGenerator(
-        compile_space(spec.with_equation(target=spec.equation.target or Column("#y", "#y", "#y")))
+        compile_space(spec.with_equation(target=spec.equation.target or Column("#y", "#y", "#y"))), laws
     )
 
 

@@ -29,13 +29,17 @@ _OBJECTIVES = {"sl": (supervised, tuning.SL_RATE), "rl": (reinforcement, tuning.
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that decides the outcome. `start` is a weights file to go on from."""
+    """All that decides the outcome. `start` is a weights file to go on from.
+
+    `laws` is the share of the problems that look like physical laws.
+    """
 
     specs: Sequence[CheckedSpec]
     objective: str
     steps: int
     seed: int
     start: Path | None = None
+    laws: float = 0.0
 
 
 def checkpoint_of(out: Path) -> Path:
@@ -50,7 +54,7 @@ def train(recipe: Recipe, out: Path, device: str, watch: Callable[[int, float], 
     """
     _require_new(out)
     place = _usable(device)
-    generators = [generators_of(spec) for spec in recipe.specs]
+    generators = [generators_of(spec, recipe.laws) for spec in recipe.specs]
     settings = generators[0][0].space.spec.pipeline.dsr or DsrSettings()
     weights = _resumed(_beginning(recipe, settings.hidden), checkpoint_of(out))
     *earlier, run = weights.history
@@ -103,11 +107,12 @@ def _beginning(recipe: Recipe, hidden: int) -> Weights:
     run: dict[str, Any] = {
         "objective": recipe.objective,
         "specs": hashlib.sha256(" ".join(map(digest, recipe.specs)).encode()).hexdigest()[:16],
+        "laws": recipe.laws or None,  # as in the checkpoints that have no such entry
         "seed": recipe.seed,
         "steps": recipe.steps,
         "done": 0,
     }
-    return Weights(start.arrays, (*start.history, run))
+    return Weights({**untrained(start.hidden, rng).arrays, **start.arrays}, (*start.history, run))
 
 
 def _resumed(beginning: Weights, checkpoint: Path) -> Weights:

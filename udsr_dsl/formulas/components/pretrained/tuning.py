@@ -18,3 +18,24 @@ SHORT = 5  # tokens. The priors draw shorter expressions often, and there is lit
 NEGLIGIBLE = 1e-4  # a part that varies by less, beside its own size or the other term of its sum, is idle
 WIDEST_ANGLE = 40.0  # the rows cannot follow a wave over more
 SPREADS = (1e-100, 1e100)  # of a target, so that its squares are still finite and not 0
+
+# Laws. These are estimates of how common each part is in physics, like the prices of `fitting/structure.py`.
+POWERS = {1: 0.78, 2: 0.17, 3: 0.035, 4: 0.015}  # of a factor
+FACTORS = {
+    "+": 9,
+    "sqrt": 3,
+    "exp": 2.5,
+    "sin": 2,
+    "cos": 2,
+    "log": 1,
+    "tanh": 0.4,
+}  # a bracket, or a function
+COMPOUND = (0.7, 0.25, 0.08, 0.0)  # the chance that a product has such a factor, by how deep it is nested
+ANOTHER_COMPOUND, WIDEST_FACTOR = 0.3, 4  # the first of those chances, for each further one; its most inputs
+SUM, SUM_UNDER_ROOT, MINUS = 0.2, 0.6, 0.45  # the chance of one more term, and that it is subtracted
+ONE_PLUS = 0.4  # the chance that a bracket is 1 ± a product
+DIVISOR, FUNCTION_AS_DIVISOR = 0.38, 0.15  # the chance that a factor stands below the line
+AGAIN, IDLE_INPUTS = 0.25, 0.15  # the chance that a part reuses an input, and that a law leaves some out
+SCALE, INNER_NUMBER = 0.55, 0.2  # the chance of a fitted factor: of a whole term, and within a bracket
+WITH_LINEAR, LINEAR_BRACKET = 0.4, 0.5  # the chance that a law has a LINEAR, and that a bracket is it
+LINEAR_DEGREE = 3  # otherwise it takes the place of the scale, and of this many inputs above the line

@@ -68,10 +68,11 @@ def _layers(hidden: int) -> dict[str, tuple[int, int]]:
     }
 
 
-def _shapes(hidden: int) -> dict[str, tuple[int, ...]]:
+def _shapes(hidden: int, again: bool = True) -> dict[str, tuple[int, ...]]:
+    """The layer `again` is optional. Weights that lack it do not count the inputs that they have used."""
     return {
         f"{name}.{part}": shape
-        for name, both in _layers(hidden).items()
+        for name, both in (_layers(hidden) | ({"again": (1, WIDTH)} if again else {})).items()
         for part, shape in (("weight", both), ("bias", both[:1]))
     }
 
@@ -147,7 +148,7 @@ def read_weights(path: str | Path, span: Span | None = None) -> Weights:
 
 
 def _flaw(arrays: Mapping[str, np.ndarray]) -> str | None:
-    shapes = _shapes(max(1, np.size(arrays.get("state.bias", ())) // 2))
+    shapes = _shapes(max(1, np.size(arrays.get("state.bias", ())) // 2), "again.bias" in arrays)
     for name in sorted(shapes.keys() ^ arrays.keys()):
         return f"`{name}` is {'missing' if name in shapes else 'unknown'}"
     for name, shape in shapes.items():
