@@ -52,6 +52,9 @@ def pretrain(
         Path | None, typer.Option(help="A new file. [default: the first SPEC, ending in .safetensors]")
     ] = None,
     steps: Annotated[int, typer.Option(min=1, help="Steps of the optimiser.")] = 2_000,
+    laws: Annotated[
+        float, typer.Option(min=0, max=1, help="The share of problems that look like physical laws.")
+    ] = 0.0,
     start: Annotated[Path | None, typer.Option(help="Weights to go on from. [default: random ones]")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")] = 0,
     device: Annotated[str, typer.Option(help="A torch device, such as cuda.")] = "cpu",
@@ -63,7 +66,9 @@ def pretrain(
         checked, out = list(map(load_spec, specs)), out or specs[0].with_suffix(".safetensors")
         from udsr_dsl.formulas.components.pretrained.training import Recipe, train
 
-        train(Recipe(checked, objective, steps, seed, start), out, device, TrainingLog(objective, steps))
+        train(
+            Recipe(checked, objective, steps, seed, start, laws), out, device, TrainingLog(objective, steps)
+        )
     print(f"Wrote {out}. A spec uses it with `pipeline += {{ pretrained(path = ...) }}`.")
 
 
