@@ -43,7 +43,7 @@ class Formula:
 
     @cached_property
     def expr(self) -> Expr:
-        return self.with_holes_filled(self.skeleton)
+        return self.with_holes_filled(self.skeleton) if self.bodies else self.skeleton
 
     @property
     def count(self) -> int:

@@ -79,6 +79,7 @@ class Refitter:
         self._sample = lay_out(data, leaves, likelihood)
         self._leaves = {leaf: ~(FIRST_LEAF + i) for i, leaf in enumerate(leaves)}
         self._works = new_workspace()
+        self._last: tuple[object, np.ndarray, list[float], int] | None = None
 
     def loss(self, formula: Formula) -> float:
         """The loss by NumPy, as anyone would compute it from the printed formula."""
@@ -91,19 +92,16 @@ class Refitter:
         self, formula: Formula, steps: int = 60, fixed: Collection[str] = (), project: bool = True
     ) -> Fit:
         names, numbers = [*formula.groups, *formula.values], in_order(formula.groups, formula.values)
-        snippet = Snippet(self._leaves.get, {name: slot for slot, name in enumerate(names)})
-        root = snippet.add(formula.expr)
-        size, count, work = len(snippet.instructions), len(numbers), self._works[0]
+        instructions, literals, root = self._translated(formula, names)
+        size, count, work = len(literals), len(numbers), self._works[0]
         fit = Fit(formula, math.inf, np.zeros((count, count)), np.zeros(count))
         if size > MAX_INSTRUCTIONS or len(names) >= MAX_SLOTS:
             return replace(fit, loss=self.loss(formula))
         unknowns = [self.unknown(formula, name) for name in names]
         install(work, self.likelihood, unknowns, len(formula.groups), len(self.data.labels))
         work["size"], work["root"], work["constants"], work["count"] = size, root, count, count
-        work["code"][:size], work["left"][:size], work["right"][:size] = np.reshape(
-            snippet.instructions, (-1, 3)
-        ).T
-        work["number"][:size], work["parameters"][:count] = snippet.numbers, numbers
+        work["code"][:size], work["left"][:size], work["right"][:size] = instructions
+        work["number"][:size], work["parameters"][:count] = literals, numbers
         work["fixed"][:count] = [name in fixed for name in fit.names]
         loss = _polish(self._works, self._sample, steps, project, fit.curvature)
         groups, values = named_values(work, names)
@@ -113,6 +111,15 @@ class Refitter:
     def improve(self, formula: Formula, steps: int = 60) -> Fit:
         """Refit all but the exponents that have to stay whole."""
         return self.refit(formula, steps, integer_exponents(formula, self))
+
+    def _translated(self, formula: Formula, names: list[str]) -> tuple[np.ndarray, list[float], int]:
+        """Starts, thresholds and mending refit one form many times in a row, so the last is remembered."""
+        form = formula.skeleton, dict(formula.bodies), names
+        if not self._last or self._last[0] != form:
+            snippet = Snippet(self._leaves.get, {name: slot for slot, name in enumerate(names)})
+            root = snippet.add(formula.expr)
+            self._last = form, np.reshape(snippet.instructions, (-1, 3)).T, snippet.numbers, root
+        return self._last[1:]
 
 
 def integer_exponents(formula: Formula, refitter: Refitter) -> list[str]:
