@@ -14,9 +14,8 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.formulas.components.residuals import Residuals
 from udsr_dsl.formulas.fitting.description_length import description_length, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
-from udsr_dsl.formulas.fitting.refitter import Refitter
+from udsr_dsl.formulas.fitting.refitter import Refitter, integer_exponents
 from udsr_dsl.formulas.results.finishing import Finisher
 from udsr_dsl.formulas.space.space import Space
 

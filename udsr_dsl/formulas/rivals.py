@@ -29,8 +29,8 @@ from udsr_dsl.expression.tree import (
 from udsr_dsl.formulas.comparison import Attempt
 from udsr_dsl.formulas.components.budget import Budget
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.refitter import integer_exponents
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.front import PlainTidier

@@ -12,6 +12,7 @@ from udsr_dsl.errors import Span, SpecError
 from udsr_dsl.expression.derivatives import derivative
 from udsr_dsl.expression.tree import Expr, Number, Symbol, call, evaluate, fold, is_numeric
 from udsr_dsl.language.checking.inversion import solve_for
+from udsr_dsl.numerics.bisection import bisected
 
 UNKNOWN, _TARGET = Symbol("?value"), Symbol("?target")  # no spec can write these names
 
@@ -67,10 +68,7 @@ def _first_root(residuals: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     first = crossing.argmax(axis=0)
     low, high = np.where(crossing.any(axis=0), grid[first], np.nan), grid[first + 1]
     below, jump = np.sign(residuals(low)), np.abs(residuals(high) - residuals(low))
-    for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        same = np.sign(residuals(middle)) == below
-        low, high = np.where(same, middle, low), np.where(same, high, middle)
+    low, _ = bisected(lambda x: np.sign(residuals(x)) == below, low, high, _BISECTIONS)
     return np.where(np.abs(residuals(low)) <= _ROOT * jump, low, np.nan)
 
 

@@ -19,6 +19,7 @@ from udsr_dsl.formulas.fitting.boundaries import chi2_unit, jointly_placed, near
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.language.bound import BoundSpec
+from udsr_dsl.numerics.bisection import bisected
 
 
 class Effort(NamedTuple):
@@ -126,12 +127,13 @@ class Profile:
         values = evaluate(operand, columns | {self.name: grid[:, None]})
         at, rows = np.nonzero(abs(np.diff((values >= 0) + 0 * values, axis=0)) == 1)
         columns = on_rows(columns, rows)
-        low, high, starts_above = grid[at], grid[at + 1], values[at, rows] >= 0
-        for _ in range(_HALVINGS):
-            middle = (low + high) / 2
-            is_before = (evaluate(operand, columns | {self.name: middle}) >= 0) == starts_above
-            low, high = np.where(is_before, middle, low), np.where(is_before, high, middle)
-        below, above = (evaluate(operand, columns | {self.name: end}) for end in (low, high))
+
+        def at_value(x: np.ndarray) -> np.ndarray:
+            return evaluate(operand, columns | {self.name: x})
+
+        starts_above = values[at, rows] >= 0
+        low, high = bisected(lambda x: (at_value(x) >= 0) == starts_above, grid[at], grid[at + 1], _HALVINGS)
+        below, above = at_value(low), at_value(high)
         return low + (high - low) * below / (below - above)
 
     def over_gaps(self, edges: np.ndarray, effort: Effort) -> dict[int, Fit]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from udsr_dsl.formulas.results.forecasting.linearised import Contender, Linearis
 from udsr_dsl.formulas.results.forecasting.new_noise import RowNoise
 from udsr_dsl.formulas.results.forecasting.points import Points
 from udsr_dsl.formulas.results.forecasting.posterior import Posterior
+from udsr_dsl.numerics.bisection import bisected
 
 # The prices of nodes are only a rough prior, so it takes this many bits to halve a formula's weight.
 _HALVING_BITS = 3.0
@@ -119,7 +120,7 @@ def _quantile(
             weights * np.where(scales > 0, scipy.special.stdtr(freedom, (x - centres) / scales), x >= centres)
         ).sum(0) < share
 
-    return _bisected(is_below, own.min(axis=0), own.max(axis=0)) if len(own) > 1 else own[0]
+    return bisected(is_below, own.min(axis=0), own.max(axis=0), _HALVINGS)[1] if len(own) > 1 else own[0]
 
 
 def _count_quantile(share: float, weights: np.ndarray, means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
@@ -133,11 +134,4 @@ def _count_quantile(share: float, weights: np.ndarray, means: np.ndarray, spread
         ).sum(0) < share
 
     most = (means + np.sqrt((means + excess) / (1 - share))).max(axis=0)  # by Chebyshev's inequality
-    return np.floor(_bisected(is_below, np.zeros(len(most)), most + 1))
-
-
-def _bisected(is_below: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        low, high = np.where(below := is_below(middle), middle, low), np.where(below, high, middle)
-    return high
+    return np.floor(bisected(is_below, np.zeros(len(most)), most + 1, _HALVINGS)[1])
