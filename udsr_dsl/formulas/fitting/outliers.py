@@ -14,10 +14,9 @@ from statistics import NormalDist
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
-from udsr_dsl.expression.tree import evaluate, inputs_of
+from udsr_dsl.expression.tree import inputs_of
 from udsr_dsl.formulas.fitting.description_length import description_length, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.row_errors import stated_errors
@@ -36,7 +35,7 @@ _SHAPE_NATS = 2.0  # to say that the errors are not as stated
 _CROSSOVERS = 0.0, 0.1, 0.3, 0.55, 0.8, 0.95  # quantiles of the prediction, above which errors grow with it
 _QUARTILE = NormalDist().inv_cdf(0.75)
 _ROUNDING, _NEGLIGIBLE = 2e-4, 1e-9  # the least error: of a value, as from printing it; and of their spread
-_MOST_NUMBERS, _NUDGE, _RANK = 60, 1e-6, 1e-5  # for leverages: numbers, their step, the least singular value
+_MOST_NUMBERS, _RANK = 60, 1e-5  # for leverages: numbers, and the least singular value
 _NEIGHBOURS, _NEAREST, _LOCAL_SLACK = 10, 3, 1.5  # the slack is for the luck in a median of so few
 _LEANING = 1.5  # errors to a row's side, at which its nearest neighbours share its misfit
 _SHARED_PART = 0.1  # of a large misfit, which they must reach, since luck alone can make them lean so far
@@ -82,7 +81,7 @@ def find_outliers(problem: Problem, formulas: Sequence[Formula], stated: bool, e
 
 def _sample(measured: Dataset, formula: Formula) -> Dataset:
     """With the rows that the formula misses most, in size and in proportion, since there may be only one."""
-    if measured.rows <= (count := max(_SAMPLE, _ROWS_PER_NUMBER * _count(formula))):
+    if measured.rows <= (count := max(_SAMPLE, _ROWS_PER_NUMBER * formula.count)):
         return measured
     drawn = replace(measured, positions=np.arange(measured.rows)).subset(count, np.random.default_rng(0))
     with np.errstate(all="ignore"):
@@ -90,10 +89,6 @@ def _sample(measured: Dataset, formula: Formula) -> Dataset:
         gaps = np.abs(measured.target - prediction) * (1 if measured.weights is None else measured.weights)
         worst = [np.argpartition(x, -_WORST)[-_WORST:] for x in (gaps, gaps / np.abs(prediction))]
     return measured.take(np.union1d(drawn.places, worst))
-
-
-def _count(formula: Formula) -> int:
-    return len(formula.values) + sum(map(len, formula.groups.values()))
 
 
 def outlier_limit(alarms: float, rows: int, freedom: int) -> float:
@@ -144,7 +139,7 @@ class _Screen:
         """Weight far rows down until the fit settles. Then leave them out, and take back those that fit."""
         residuals, cost = self._residuals(formula), math.inf
         count, errors = self._rows.rows, residuals.errors()
-        limit = outlier_limit(_FALSE_ALARMS, self._tested, count - _count(formula) - 1)
+        limit = outlier_limit(_FALSE_ALARMS, self._tested, count - formula.count - 1)
         for _ in range(_SOFT_FITS):
             trust = 1 / (1 + (residuals.values / errors / _DOUBTFUL) ** 2)
             fit, refitter, residuals = self._refit(formula, errors, trust)
@@ -158,7 +153,7 @@ class _Screen:
             fit, refitter, residuals = self._refit(formula, errors, 1.0 - wrong)
             formula, left_out = fit.formula, wrong
             errors, scores = _rescaled(residuals, errors, left_out)
-            freedom = int(count - left_out.sum()) - _count(formula) - 1
+            freedom = int(count - left_out.sum()) - formula.count - 1
             wrong = self._beyond(scores, freedom, self._places(formula, residuals.prediction))
             wrong &= self._varies_without(wrong)
             if np.array_equal(wrong, left_out):
@@ -186,7 +181,7 @@ class _Screen:
     def believes(self, found: Finding, expected: bool) -> bool:
         """Unless `expected`, they must be gross, or stand apart from the tail of the other rows."""
         wrong, count = found.wrong, self._rows.rows
-        freedom = int(count - wrong.sum()) - _count(found.formula)
+        freedom = int(count - wrong.sum()) - found.formula.count
         fewest = _FEWEST_FREE if self._equation.with_outliers else _FEWEST_UNASKED
         if not 0 < wrong.mean() <= _LARGEST_SHARE or freedom < fewest:
             return False
@@ -225,7 +220,7 @@ class _Screen:
         rows = replace(self._rows, weights=trust / errors)
         likelihood = type(self._problem.likelihood)(rows)
         refitter = Refitter(rows, likelihood, self._problem.params)
-        fit = refitter.refit(formula, _STEPS, integer_exponents(formula, refitter))
+        fit = refitter.improve(formula, _STEPS)
         if not fit.loss < math.inf:
             return replace(fit, formula=formula), refitter, self._residuals(formula)
         residuals = self._residuals(fit.formula)
@@ -276,16 +271,9 @@ def _rescaled(residuals: _Residuals, errors: np.ndarray, wrong: np.ndarray) -> t
 
 def _reach(formula: Formula, rows: Dataset, weights: np.ndarray, trust: np.ndarray) -> np.ndarray:
     """The variance of the fitted value on each row, over that of the row's own noise."""
-    if not 0 < (count := _count(formula)) <= _MOST_NUMBERS:
+    if not 0 < (count := formula.count) <= _MOST_NUMBERS:
         return np.full(rows.rows, count / rows.rows)
-    numbers, slopes = formula.numbers_on(rows), []
-    prediction = evaluate(formula.expr, numbers)
-    for name in (*formula.values, *formula.groups):
-        nudged = numbers[name] + _NUDGE * np.where(numbers[name], numbers[name], 1.0)
-        slope = (evaluate(formula.expr, numbers | {name: nudged}) - prediction) * weights
-        groups = range(len(formula.groups.get(name, ())))
-        slopes += [slope * (rows.groups == group) for group in groups] or [slope]
-    design = np.nan_to_num(np.array(slopes), posinf=0, neginf=0)
+    design = np.nan_to_num(formula.slopes(rows) * weights, posinf=0, neginf=0)
     design /= np.abs(design * trust).max(axis=1, keepdims=True).clip(1e-300)
     axes, strengths, _ = np.linalg.svd(design * trust, full_matrices=False)
     firm = strengths > _RANK * strengths[0]

@@ -61,7 +61,7 @@ def row_errors(equation: Equation, measured: Dataset, formula: Formula) -> RowEr
             np.abs(_finite(_values(formula, measured))), np.abs(measured.target) / _FARTHEST
         )
     stated, shape = (own**2, np.ones(measured.rows)) if equation.sigma else (0 * own, own**2)
-    freedom = measured.rows - len(formula.values) - sum(map(len, formula.groups.values()))
+    freedom = measured.rows - formula.count
     is_fitted = (equation.with_scatter or not equation.sigma) and freedom > 0
     rows, moves = measured, dict.fromkeys(measured.input_errors, np.zeros(measured.rows))
     for turns_left in reversed(range(1 + _PROJECTIONS * bool(moves))):
