@@ -43,10 +43,12 @@ def kernel_jacobian(tree, inputs, constants):
 class Fitter:
     """Scores expressions as a search does. A loss is the mean squared error over the target's variance."""
 
-    def __init__(self, spec, columns):
+    def __init__(self, spec, columns, float32=False, **options):
         self._space, data = prepared(spec, columns)
         rng = np.random.default_rng(0)
-        self._scorer = Scorer(self._space, Problem(self._space.spec, data, rng), rng)
+        self._scorer = Scorer(self._space, Problem(self._space.spec, data, rng), rng, **options)
+        if float32:
+            self._scorer.load_float32()
 
     @property
     def fits(self):

@@ -37,18 +37,19 @@ THEIRS = "pyoperon (float32)"
 
 
 class Ours:
-    """The scoring kernel on every row, without the memo."""
+    """Screening on every row, without the memo: in float32, and again in float64 where that is unsure."""
 
     def __init__(self, space, data):
         rng = np.random.default_rng(0)
         self._scorer = Scorer(space, Problem(space.spec, data, rng), rng, rows=data.rows)
+        self._scorer.load_float32()
 
     def fit(self, population, steps, tolerance):
         """The mean squared errors over the target's variance."""
         count, (worker,) = population.size, self._scorer._quick
         out = Scores(np.empty(count), np.empty(count, np.int64), np.zeros(count, np.uint64))
         effort, rows = QUICK._replace(steps=steps, tolerance=tolerance), np.arange(count)
-        worker.score(effort, population, rows, out)
+        worker.screen(effort, population, rows, out)
         return out.losses
 
 

@@ -15,11 +15,17 @@ from udsr_dsl.expression.tree import Apply, Expr, Symbol, call, fold, is_numeric
 from udsr_dsl.numerics import elementary, lanes as v
 from udsr_dsl.numerics.codegen import formula_code, switch, value_code, value_function
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
-from udsr_dsl.numerics.lanes import LANES, Row, load, store
+from udsr_dsl.numerics.lanes import LANES, Row, lanes_of, load, store
 
 # By an operator's code.
 ARITY = np.array([record.arity for record in op.OPERATORS.values()])
 INVERTIBLE = np.array([record.invertible for record in op.OPERATORS.values()])
+# By twice an operator's code, plus the side of the operand that is sought.
+INVERSES = {
+    2 * r.code + side: parsed(r.lanes_inverse or formula)
+    for r in op.OPERATORS.values()
+    for side, formula in enumerate(r.inverse)
+}
 
 # The functions that searches use most have a loop each, in which their constants stay in registers.
 _FREQUENT = ("sqrt", "square", "exp", "log")
@@ -37,21 +43,21 @@ _rarer = switch(
 
 @inlined
 def fill(out: Row, value: float, width: int) -> None:
-    for r in range(0, width, LANES):
-        store(out, r, v.spread(value))
+    for r in range(0, width, lanes_of(out)):
+        store(out, r, v.spread_like(out, value))
 
 
 @inlined
 def dot(a: Row, b: Row, width: int) -> float:
-    sums = v.spread(0.0)
-    for r in range(0, width, LANES):
+    sums = v.spread_like(a, 0.0)
+    for r in range(0, width, lanes_of(a)):
         sums = v.fma(load(a, r), load(b, r), sums)
     return v.total(sums)
 
 
 @inlined
 def add_multiple(out: Row, factor: float, a: Row, width: int) -> None:
-    for r in range(0, width, LANES):
+    for r in range(0, width, lanes_of(out)):
         store(out, r, v.fma(load(a, r), factor, load(out, r)))
 
 
@@ -178,7 +184,7 @@ def _flat_at_zero(case: int, code: str) -> str:
     return f"where(y == 0.0, 0.0, {code})" if case == 2 * op.POW + 1 else code
 
 
-def _within_image(case: int, code: str) -> str:
+def within_image(case: int, code: str) -> str:
     """`sin` has a value at 3, but `asin` never gives 3."""
     low, high = next((record.image for record in op.FUNCTIONS.values() if 2 * record.code == case), REALS)
     code = f"where(y < {float(low)!r}, nan, {code})" if low > -math.inf else code
@@ -194,12 +200,4 @@ slope = _on_tiles(
 )
 # `undo` takes the same, and gives the operand `side` that has this `value`, or NaN where there is none.
 # `out` may be that operand's own row.
-undo = _on_tiles(
-    "undo",
-    {
-        2 * r.code + side: parsed(r.lanes_inverse or formula)
-        for r in op.OPERATORS.values()
-        for side, formula in enumerate(r.inverse)
-    },
-    _within_image,
-)
+undo = _on_tiles("undo", INVERSES, within_image)

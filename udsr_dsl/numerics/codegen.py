@@ -18,7 +18,7 @@ from udsr_dsl.numerics import elementary, lanes
 from udsr_dsl.numerics.jit import inlined
 
 _CALLED = re.compile(r"\w+(?=\()")
-_LANE = re.compile(r"\b(u|v|y|called)\b")
+_LANE = re.compile(r"\b(u|v|y|called|above)\b")
 _C_LIBRARY = {
     f"c_{name}": lanes.from_c_library(name, record.arity)
     for record in FUNCTIONS.values()
@@ -62,8 +62,27 @@ def switch(name: str, parameters: str, cases: Mapping[int, str]) -> Any:
     return _defined(name, f"case, {parameters}", *lines, "    return spread(nan)")
 
 
-def _defined(name: str, parameters: str, *lines: str) -> Any:
+def loops(name: str, rows: str, cases: Mapping[int, str], words: Mapping[str, Any]) -> Any:
+    """A helper of `case`, these float32 rows, `out` and a width, with a loop of its own for each case.
+
+    `words` stand in for the functions of `elementary`.
+    """
+    lines = []
+    for case, code in cases.items():
+        loaded = _LANE.sub(r"load(\1, r)", code)
+        lines += [
+            f"    if case == {case}:",
+            "        r = 0",
+            "        while r < width:",
+            f"            store(out, r, {loaded})",
+            "            r += LANES_32",
+            "        return",
+        ]
+    return _defined(name, f"case, {rows}, out, width", *lines, words=words)
+
+
+def _defined(name: str, parameters: str, *lines: str, words: Mapping[str, Any] = {}) -> Any:
     """Compiled kernels are linked by name, so each function needs its own."""
     found: dict[str, Any] = {}
-    exec("\n".join([f"def {name}({parameters}):", *lines]), _WORDS, found)
+    exec("\n".join([f"def {name}({parameters}):", *lines]), {**_WORDS, **words}, found)
     return inlined(found[name])

@@ -7,6 +7,7 @@ links it. This relies on numba's inner workings, which tests/numerics/test_compi
 
 from __future__ import annotations
 
+import gc
 from types import SimpleNamespace
 from typing import Any
 
@@ -80,12 +81,18 @@ class WholeKernels(Compiler):
 
 class Compiled(CPUDispatcher):
     def compile(self, signature: Any) -> Any:
-        """Kernels cannot run as Python, so NUMBA_DISABLE_JIT holds only for the user's own functions."""
-        disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+        """Kernels cannot run as Python, so NUMBA_DISABLE_JIT holds only for the user's own functions.
+
+        Compiling makes millions of objects that stay, which the cycle collector would walk again and again.
+        """
+        disabled, collecting, config.DISABLE_JIT = config.DISABLE_JIT, gc.isenabled(), False
+        gc.disable()
         try:
             return super().compile(signature)
         finally:
             config.DISABLE_JIT = disabled
+            if collecting:
+                gc.enable()
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         """Or else a helper is compiled again for each literal argument and each width of integer."""

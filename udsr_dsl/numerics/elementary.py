@@ -53,7 +53,7 @@ def _series(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
 
 
 @inlined
-def _clip(x: Lanes, low: float, high: float) -> Lanes:
+def clip(x: Lanes, low: float, high: float) -> Lanes:
     """NaN stays NaN."""
     x = v.where(x < low, low, x)
     return v.where(x > high, high, x)
@@ -70,13 +70,13 @@ def _sine_after(x: Lanes, half_turns: Lanes) -> Lanes:
 @inlined
 def sin(x: Lanes) -> Lanes:
     turns = v.fma(x, 1 / math.pi, _ROUNDER)
-    return _clip(v.negate_if_odd(_sine_after(x, turns - _ROUNDER), turns), -1.0, 1.0)
+    return clip(v.negate_if_odd(_sine_after(x, turns - _ROUNDER), turns), -1.0, 1.0)
 
 
 @inlined
 def cos(x: Lanes) -> Lanes:
     turns = v.fma(x, 1 / math.pi, 0.5) + _ROUNDER
-    return _clip(v.negate_if_odd(_sine_after(x, turns - _ROUNDER - 0.5), turns), -1.0, 1.0)
+    return clip(v.negate_if_odd(_sine_after(x, turns - _ROUNDER - 0.5), turns), -1.0, 1.0)
 
 
 @inlined
@@ -104,14 +104,14 @@ def _split_exp(x: Lanes) -> tuple[Lanes, Lanes]:
 
 @inlined
 def exp(x: Lanes) -> Lanes:
-    k, p = _split_exp(_clip(x, -750.0, 750.0))
+    k, p = _split_exp(clip(x, -750.0, 750.0))
     half = v.rint(k * 0.5)  # two factors, so that overflow and underflow happen in the product
     return (p + 1.0) * _two_to(half) * _two_to(k - half)
 
 
 @inlined
 def tanh(x: Lanes) -> Lanes:
-    k, p = _split_exp(_clip(v.fabs(x) * 2.0, 0.0, 60.0))
+    k, p = _split_exp(clip(v.fabs(x) * 2.0, 0.0, 60.0))
     scale = _two_to(k)
     expm1 = v.fma(scale, p, scale - 1.0)
     return v.copysign(expm1 / (expm1 + 2.0), x)

@@ -14,7 +14,7 @@ import numpy as np
 
 from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
-from udsr_dsl.numerics.lanes import LANES, Row, load, row_of, store
+from udsr_dsl.numerics.lanes import LANES, Row, lanes_of, load, row_of, store
 
 Work = Any
 
@@ -76,8 +76,8 @@ def make_finite(row: Row, width: int) -> None:
 @inlined
 def weighted_residuals(target: Row, value: Row, weights: Row, out: Row, width: int) -> float:
     """Fill `out`, and return the sum of its squares."""
-    sums = v.spread(0.0)
-    for r in range(0, width, LANES):
+    sums = v.spread_like(out, 0.0)
+    for r in range(0, width, lanes_of(out)):
         residual = (load(target, r) - load(value, r)) * load(weights, r)
         store(out, r, residual)
         sums = v.fma(residual, residual, sums)

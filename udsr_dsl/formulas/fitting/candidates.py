@@ -27,7 +27,7 @@ from udsr_dsl.formulas.fitting.token_tables import NARROWS, SIZE, TokenTables
 from udsr_dsl.formulas.fitting.tuning import Effort
 from udsr_dsl.formulas.fitting.workspace import PARAMETER, TILE, Work, in_slot, operand
 from udsr_dsl.formulas.space.unit_equations import CHOSEN, solve_units
-from udsr_dsl.numerics.jit import helper, keep_apart, kernel
+from udsr_dsl.numerics.jit import helper, inlined, keep_apart, kernel
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
 from udsr_dsl.numerics.random import uniform
 
@@ -68,7 +68,7 @@ def _first_value(work: Work, k: int, attempt: int) -> float:
 
 
 @helper
-def _start(work: Work, attempt: int, warm: bool) -> bool:
+def set_start(work: Work, attempt: int, warm: bool) -> bool:
     """Set every number, and make every LINEAR its first term. False if one has no term that it may use."""
     keep_apart()
     work.count = work.constants + work.linears
@@ -85,6 +85,14 @@ def _start(work: Work, attempt: int, warm: bool) -> bool:
         else:
             work.parameters[k] = _first_value(work, k, attempt)
     return True
+
+
+@helper
+def warm_attempt(work: Work, effort: Effort) -> int:
+    """The attempt that starts from the best params so far, or -1."""
+    if not work.has_warm:
+        return -1
+    return 0 if effort.starts == 1 and uniform(work.stream) < tuning.WARM_START else 1
 
 
 @helper
@@ -161,16 +169,13 @@ def _fit(work: Work, terms: np.ndarray, costs: np.ndarray, buffers: Buffers, eff
     alone, project = work.linears == 1 and not numbers, work.linears + work.named > 0
     unbounded = work.linear_range[0, 0] == -math.inf and work.linear_range[0, 1] == math.inf
     solved = unbounded and work.reweighting < 0 and not effort.polish  # by a closed form, if there is one
-    best, starts, attempt = math.inf, 0, 0
-    warm_attempt = -1
-    if work.has_warm:
-        warm_attempt = 0 if effort.starts == 1 and uniform(work.stream) < tuning.WARM_START else 1
+    best, starts, attempt, warm = math.inf, 0, 0, warm_attempt(work, effort)
     while (
         starts < effort.starts
         and attempt < effort.starts + tuning.START_ATTEMPTS
         and best > max(buffers.floor, effort.enough)
     ):
-        if not _start(work, attempt, attempt == warm_attempt):
+        if not set_start(work, attempt, attempt == warm):
             return math.inf
         attempt, reached = attempt + 1, math.inf
         for turn in range(effort.rounds if work.linears else 1):
@@ -237,6 +242,18 @@ def _probe(work: Work, probing: Probing, row: int, outputs: int) -> None:
     work.size = size
 
 
+@inlined
+def printed_size(work: Work, tables: TokenTables, tokens: np.ndarray, value: float) -> int:
+    """With the terms of the fit whose loss is `value`."""
+    printed = 0
+    for token in tokens:
+        printed += tables.tokens[token, SIZE]
+    for linear in range(work.linears if value < math.inf else 0):
+        for k in range(work.linear_start[linear], work.linear_start[linear + 1]):
+            printed += tables.term_facts[work.linear_terms[linear, 0] + work.term[k], 1]
+    return max(1, printed)
+
+
 @kernel
 def score(
     works: np.ndarray,
@@ -253,12 +270,7 @@ def score(
     work, outputs = works[0], len(tables.outputs)
     for i in rows:
         tokens = population.tokens[i, : population.lengths[i]]
-        value, printed = _fit_each_way(work, tables, buffers, effort, tokens, out.keys[i]), 0
-        for token in tokens:
-            printed += tables.tokens[token, SIZE]
-        for linear in range(work.linears if value < math.inf else 0):
-            for k in range(work.linear_start[linear], work.linear_start[linear + 1]):
-                printed += tables.term_facts[work.linear_terms[linear, 0] + work.term[k], 1]
-        out.losses[i], out.sizes[i] = value, max(1, printed)
+        value = _fit_each_way(work, tables, buffers, effort, tokens, out.keys[i])
+        out.losses[i], out.sizes[i] = value, printed_size(work, tables, tokens, value)
         if len(probing.values) and value < math.inf:
             _probe(work, probing, i * outputs, outputs)

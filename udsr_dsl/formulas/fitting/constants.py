@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -34,6 +35,7 @@ from udsr_dsl.numerics.lanes import row_of
 from udsr_dsl.numerics.least_squares import (
     UNDAMPED,
     Limits,
+    Schedule,
     clear_equations,
     levenberg_marquardt,
     make_finite,
@@ -141,23 +143,6 @@ def _mark_affine(work: Work, project: bool) -> bool:
     return found
 
 
-@inlined
-def _loss(work: Work, _numbers: np.ndarray, sample: np.ndarray) -> float:
-    return loss(work, sample)
-
-
-@helper
-def _pose(work: Work, numbers: np.ndarray, sample: np.ndarray, _ready: bool) -> None:
-    """A parameter that is fixed, or pressed against a bound, gets scale 0."""
-    keep_apart()
-    normal_equations(work, sample)
-    scale_columns(work)
-    for j in range(work.count):
-        work.origin[j] = value = numbers[j]
-        if work.fixed[j] or (value <= work.lower[j] if work.gradient[j] < 0 else value >= work.upper[j]):
-            work.scale[j] = 0.0
-
-
 @helper
 def _move(work: Work, numbers: np.ndarray, share: float) -> None:
     keep_apart()
@@ -166,39 +151,64 @@ def _move(work: Work, numbers: np.ndarray, share: float) -> None:
         numbers[j] = min(max(work.origin[j] + shift, work.lower[j]), work.upper[j])
 
 
-@helper
-def _project(
-    work: Work, numbers: np.ndarray, sample: np.ndarray, before: float, _best: float, _damping: float
-) -> float:
-    """Solve for the affine parameters with the others held, and return the loss."""
-    keep_apart()
-    _pose(work, numbers, sample, False)
-    for j in range(work.count):
-        work.scale[j] *= work.affine[j]
-    solve(work, UNDAMPED)
-    _move(work, numbers, 1.0)
-    after = loss(work, sample)
-    if not after < before:
-        _move(work, numbers, 0.0)
-    return min(before, after)
+def minimiser(
+    schedule: Schedule,
+    loss: Callable[[Work, np.ndarray], float],
+    normal_equations: Callable[[Work, np.ndarray], None],
+) -> Callable[[Work, np.ndarray, int, float, bool], float]:
+    """The compiled fit for one way of running a program."""
+
+    @inlined
+    def trial_loss(work: Work, _numbers: np.ndarray, sample: np.ndarray) -> float:
+        return loss(work, sample)
+
+    @helper
+    def pose(work: Work, numbers: np.ndarray, sample: np.ndarray, _ready: bool) -> None:
+        """A parameter that is fixed, or pressed against a bound, gets scale 0."""
+        keep_apart()
+        normal_equations(work, sample)
+        scale_columns(work)
+        for j in range(work.count):
+            work.origin[j] = value = numbers[j]
+            if work.fixed[j] or (value <= work.lower[j] if work.gradient[j] < 0 else value >= work.upper[j]):
+                work.scale[j] = 0.0
+
+    @helper
+    def project_affine(
+        work: Work, numbers: np.ndarray, sample: np.ndarray, before: float, _best: float, _damping: float
+    ) -> float:
+        """Solve for the affine parameters with the others held, and return the loss."""
+        keep_apart()
+        pose(work, numbers, sample, False)
+        for j in range(work.count):
+            work.scale[j] *= work.affine[j]
+        solve(work, UNDAMPED)
+        _move(work, numbers, 1.0)
+        after = loss(work, sample)
+        if not after < before:
+            _move(work, numbers, 0.0)
+        return min(before, after)
+
+    descend = levenberg_marquardt(schedule, trial_loss, pose, _move, project_affine)
+
+    @helper
+    def minimise(work: Work, sample: np.ndarray, steps: int, tolerance: float, project: bool) -> float:
+        """Improve the parameters that are not `work.fixed`, and return the loss.
+
+        With `project`, parameters that enter linearly are solved for afresh at each trial of the others.
+        """
+        keep_apart()
+        best = loss(work, sample)
+        if work.count == 0 or best == math.inf or steps == 0:
+            return best
+        mark_dependents(work, -1)
+        project = _mark_affine(work, project)
+        if project:
+            best = project_affine(work, work.parameters, sample, best, best, 0.0)
+        limits = Limits(steps, tuning.FIRST_DAMPING, tolerance, 0.0, math.inf if project else 0.0)
+        return descend(work, work.parameters, sample, best, limits)
+
+    return minimise
 
 
-_descend = levenberg_marquardt(tuning.SCHEDULE, _loss, _pose, _move, _project)
-
-
-@helper
-def minimise(work: Work, sample: np.ndarray, steps: int, tolerance: float, project: bool) -> float:
-    """Improve the parameters that are not `work.fixed`, and return the loss.
-
-    With `project`, parameters that enter linearly are solved for afresh at each trial of the others.
-    """
-    keep_apart()
-    best = loss(work, sample)
-    if work.count == 0 or best == math.inf or steps == 0:
-        return best
-    mark_dependents(work, -1)
-    project = _mark_affine(work, project)
-    if project:
-        best = _project(work, work.parameters, sample, best, best, 0.0)
-    limits = Limits(steps, tuning.FIRST_DAMPING, tolerance, 0.0, math.inf if project else 0.0)
-    return _descend(work, work.parameters, sample, best, limits)
+minimise = minimiser(tuning.SCHEDULE, loss, normal_equations)

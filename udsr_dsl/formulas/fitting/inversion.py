@@ -15,7 +15,7 @@ from udsr_dsl.numerics.jit import helper, keep_apart
 from udsr_dsl.numerics.lanes import LANES, Row, load, row_of, store
 
 # Noise pushes a few rows outside the domain of an inverse. Past this share, the expression cannot fit.
-_TOLERATED_SHARE = 0.2
+TOLERATED_SHARE = 0.2
 
 
 @helper
@@ -70,4 +70,4 @@ def invert(work: Work, sample: np.ndarray, scratch: np.ndarray) -> bool:
             goal, so_far, i = wanted, weight, work.right[i] if side else work.left[i]
         goals, weights = row_of(scratch, TARGET, start), row_of(scratch, WEIGHT, start)
         dropped += _keep_finite(goal, so_far, goals, weights, width)
-    return dropped <= _TOLERATED_SHARE * sample.shape[1]
+    return dropped <= TOLERATED_SHARE * sample.shape[1]

@@ -32,7 +32,7 @@ from udsr_dsl.formulas.fitting.workspace import (
 )
 from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, add_product, fill
-from udsr_dsl.numerics.jit import helper, keep_apart
+from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
 from udsr_dsl.numerics.least_squares import make_finite
 from udsr_dsl.numerics.memory import aligned_zeros
@@ -146,7 +146,7 @@ def bound_coefficients(work: Work) -> None:
 
 
 @helper
-def _replace_terms(work: Work, linear: int, picked: int, partners: int) -> None:
+def replace_terms(work: Work, linear: int, picked: int, partners: int) -> None:
     """Step the partners, and give the LINEAR its picked terms, moving the coefficients of the later ones."""
     keep_apart()
     for n in range(partners):
@@ -179,6 +179,25 @@ def has_inverse(work: Work, linear: int) -> bool:
     return places == 1 and is_invertible(work)
 
 
+@inlined
+def selection(
+    work: Work,
+    costs: np.ndarray,
+    buffers: Buffers,
+    linear: int,
+    most: int,
+    extra: int,
+    partners: int,
+    strict: bool,
+) -> Selection:
+    room = (MAX_SLOTS - slot_of(work, work.constants)) // work.linears
+    room = min(MAX_TERMS, room, max(1, buffers.rows - 1 - partners))
+    keep = min(work.linear_terms[linear, 2], most, room)
+    sign = 1 if work.linear_range[linear, 0] >= 0 else -1 if work.linear_range[linear, 1] <= 0 else 0
+    tries, floor = min(keep + extra, room), buffers.floor * 1e-3
+    return Selection(keep, tries, buffers.rows, floor, partners, sign, costs, buffers.ledger, strict)
+
+
 @helper
 def choose_terms(
     work: Work,
@@ -206,25 +225,16 @@ def choose_terms(
             buffers.design,
             buffers.design_rows[_FIRST_TERM - partners : _FIRST_TERM + last - first],
         )
-    room = (MAX_SLOTS - slot_of(work, work.constants)) // work.linears
-    room = min(MAX_TERMS, room, max(1, buffers.rows - 1 - partners))
-    keep = min(work.linear_terms[linear, 2], most, room)
-    sign = 1 if work.linear_range[linear, 0] >= 0 else -1 if work.linear_range[linear, 1] <= 0 else 0
-    tries, floor, own, ledger = (
-        min(keep + extra, room),
-        buffers.floor * 1e-3,
-        costs[first:last],
-        buffers.ledger,
-    )
+    own, ledger = costs[first:last], buffers.ledger
     picked = 0
     for strict in range(2):
         open_account(work, costs, ledger, linear)
-        limits = Selection(keep, tries, buffers.rows, floor, partners, sign, own, ledger, strict > 0)
+        limits = selection(work, own, buffers, linear, most, extra, partners, strict > 0)
         picked, afforded = select_terms(work, columns, rows, buffers.scratch, buffers.norms, limits), True
         for i in range(partners, picked if len(own) else 0):
             afforded &= spend(ledger, own[work.picked_term[i] - partners])
         if afforded:
             break
     if picked:
-        _replace_terms(work, linear, picked, partners)
+        replace_terms(work, linear, picked, partners)
     return picked > 0

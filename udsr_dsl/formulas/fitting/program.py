@@ -71,10 +71,17 @@ def _call(work: Work, tables: TokenTables, tokens: np.ndarray, called: int) -> i
         slot, linear = slot + about[lib.IS_CONST], linear + about[lib.IS_LINEAR]
         if about[lib.HOLE] != tables.calls[called, 0]:
             continue
-        leaf, offered = ~work.stack[top - 1] if top else -1, work.offered
-        if 0 <= leaf < tables.ready.shape[1] and tables.ready[token, leaf]:
-            work.stack[top - 1] = ~tables.ready[token, leaf]
+        first, arity, gist, i = work.stack[top - 1], about[lib.ARITY], about[lib.GIST], work.whole_size
+        ready = tables.ready[token, ~first if 0 <= ~first < tables.ready.shape[1] else 0]
+        if (about[lib.PLAIN] | ready) and i < MAX_INSTRUCTIONS:  # random trees make any branch here costly
+            work.code[i], work.left[i], work.right[i] = gist, first, work.stack[top - arity]
+            argument = work.arguments[max(0, gist - ARGUMENT)]
+            leaf, applied = argument if gist >= ARGUMENT else gist, ~ready if ready else i
+            work.whole_size += (arity != 0) & (ready == 0)
+            top += 1 - arity
+            work.stack[top - 1] = applied if arity else leaf
             continue
+        offered = work.offered
         if about[lib.IS_LINEAR] and not _offer_terms(work, tables, linear - 1, called):
             return _TOO_LARGE
         result = _expand(work, tables, token, top)
@@ -86,7 +93,7 @@ def _call(work: Work, tables: TokenTables, tokens: np.ndarray, called: int) -> i
             work.left[result], work.right[result] = linear - 1, offered
             if work.size < 0:
                 work.linear_call[linear - 1] = called
-        top += 1 - about[lib.ARITY]
+        top += 1 - arity
         work.stack[top - 1] = result
     return work.stack[0]
 

@@ -17,6 +17,9 @@ from udsr_dsl.expression.population import Population
 from udsr_dsl.expression.tree import Expr, Number, call
 from udsr_dsl.formulas.fitting import memo, tuning
 from udsr_dsl.formulas.fitting.candidates import Probing, Scores, score
+from udsr_dsl.formulas.fitting.float32.linear import Products, new_products
+from udsr_dsl.formulas.fitting.float32.screening import screen
+from udsr_dsl.formulas.fitting.float32.tiles import MOST_COLUMNS, is_moderate, tiled
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.fitting.linear_terms import new_buffers
 from udsr_dsl.formulas.fitting.multistart import integer_exponents
@@ -70,6 +73,26 @@ class _Worker:
         install(self.work, likelihood, slots, len(translation.per_group), len(data.labels))
         equations = new_equations(self._tables.units, translation.space.width)
         self._buffers = new_buffers(sample, len(translation.terms), equations, data.rows, likelihood.floor)
+        self._float32: tuple[np.ndarray, Products] | None = None
+
+    def use_float32(self) -> None:
+        sample = self._buffers.sample
+        self._float32 = tiled(sample), new_products(len(sample), len(self._tables.term_facts))
+
+    def screen(
+        self,
+        effort: Effort,
+        population: Population,
+        rows: np.ndarray,
+        out: Scores,
+        probing: Probing = _NO_PROBING,
+    ) -> None:
+        """As `score`, but in float32 for as many of the rows as that will do for."""
+        if self._float32:
+            screen(self._works, self._tables, self._buffers, *self._float32, effort, population, rows, out)
+            if not len(rows := rows[np.isnan(out.losses[rows])]):
+                return
+        self.score(effort, population, rows, out, probing)
 
     def score(
         self,
@@ -120,6 +143,26 @@ class Scorer:
         self._quick = [_Worker(self._translation, self.problem, *quick) for _ in range(jobs)]
         self.threads, self._pool = jobs, ThreadPoolExecutor(jobs)
         self._memo, self.fitted = np.zeros(memo.ENTRIES, memo.ENTRY), 0
+        self._chose_precision = False
+
+    def load_float32(self) -> None:
+        """From here on, screen in float32 if the problem suits it.
+
+        A search asks once its opening is over, so that a short one need not compile that kernel.
+        """
+        if not self._chose_precision and self._suits_float32():
+            for worker in self._quick:
+                worker.use_float32()
+            self.screen(Population.empty(0, self.space.width))
+        self._chose_precision = True
+
+    def _suits_float32(self) -> bool:
+        """It knows least squares only, without groups, priors or required properties."""
+        (data, sample), work = self._samples[1], self._careful.work
+        if self._requirements or work["reweighting"] >= 0 or work["per_group"] or work["has_priors"]:
+            return False
+        numbers = np.concatenate([self._tables.numbers, work["start"][: work["named"]]])
+        return len(sample) <= MOST_COLUMNS and is_moderate(sample, [*data.inputs.values()], numbers)
 
     def fork(self, jobs: int) -> Scorer:
         """A scorer with an empty memo. It shares the rows and tables, so the losses of the two compare."""
@@ -156,7 +199,7 @@ class Scorer:
             probing = Probing(self._probes, np.empty((population.size * outputs, self._probes.shape[1])))
 
         def run(job: int) -> None:
-            self._quick[job].score(QUICK, population, fresh[job::shares].copy(), scores, probing)
+            self._quick[job].screen(QUICK, population, fresh[job::shares].copy(), scores, probing)
 
         others = [self._pool.submit(run, job) for job in range(1, shares)]
         run(0)

@@ -7,7 +7,8 @@ terms is judged by n log(loss) + m (log n + 2 log k), for n rows and k candidate
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from udsr_dsl.formulas.fitting.allowances import affords, spend
 from udsr_dsl.formulas.fitting.workspace import MAX_DIRECTIONS, TARGET, WEIGHT, Work
 from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, apply, dot, fill
-from udsr_dsl.numerics.jit import helper, keep_apart
+from udsr_dsl.numerics.jit import helper, inlined, keep_apart
 from udsr_dsl.numerics.lanes import LANES, load, row_of, store
 
 # Rows of the scratch matrix, after TARGET and WEIGHT. The orthonormal directions come last.
@@ -24,6 +25,8 @@ _RESIDUAL, _PROBE, _LATEST, _DIRECTIONS = 2, 3, 4, 5
 SCRATCH_ROWS = _DIRECTIONS + MAX_DIRECTIONS
 # Rows of the table of norms.
 _WHOLE, _LEFT = 0, 1
+# In place of a sum of squares: no term is left, the best one adds nothing new, or the digits have run out.
+EXHAUSTED, DEPENDENT, GIVEN_UP = -1.0, -2.0, -3.0
 
 
 class Selection(NamedTuple):
@@ -84,6 +87,17 @@ def _best_column(
 
 
 @helper
+def extend_inverse(work: Work, m: int, shrink: float) -> None:
+    """That of the triangular factor, by a term with `work.overlap` on the m directions before it."""
+    for i in range(m):
+        entry = 0.0
+        for k in range(i, m):
+            entry += work.inverse[i, k] * work.overlap[k]
+        work.inverse[i, m], work.inverse[m, i] = -entry * shrink, 0.0
+    work.inverse[m, m] = shrink
+
+
+@helper
 def add_direction(work: Work, sample: np.ndarray, term: int, scratch: np.ndarray, m: int) -> bool:
     """Orthogonalise a term against the m before it, and extend the inverse of the triangular factor."""
     keep_apart()
@@ -106,12 +120,7 @@ def add_direction(work: Work, sample: np.ndarray, term: int, scratch: np.ndarray
     shrink = 1.0 / math.sqrt(left)
     for r in range(0, width, LANES):
         store(new, r, load(new, r) * shrink)
-    for i in range(m):
-        entry = 0.0
-        for k in range(i, m):
-            entry += work.inverse[i, k] * work.overlap[k]
-        work.inverse[i, m], work.inverse[m, i] = -entry * shrink, 0.0
-    work.inverse[m, m] = shrink
+    extend_inverse(work, m, shrink)
     return True
 
 
@@ -159,7 +168,74 @@ def _drop_weakest(work: Work, count: int, directions: int, limits: Selection) ->
     return rise
 
 
-@helper
+def selector(add_term: Callable[..., float]) -> Callable[[Work, Any, int, float, Selection], int]:
+    """The compiled selection, given `add_term(work, state, m, fresh, squares, limits)`.
+
+    That makes the best of the remaining terms the m-th direction, and returns the squares that are then left,
+    or else EXHAUSTED, DEPENDENT or GIVEN_UP.
+    """
+
+    @helper
+    def select(work: Work, state: Any, terms: int, squares: float, limits: Selection) -> int:
+        keep_apart()
+        rows, forced = limits.rows, limits.forced
+        penalty = math.log(rows) + 2 * math.log(max(1, terms - forced))
+        m, picked, best, fresh, idle = 0, 0, math.inf, True, 0
+        misfit = rows * math.log(squares + limits.floor)
+        # With a small basis it costs little to try every term, which no unlucky first choice can mislead.
+        patience = limits.tries if terms - forced <= limits.tries else 2 + limits.tries // 16
+        while m < forced + limits.tries and idle < patience and (m <= forced or squares > limits.floor):
+            left, fresh = add_term(work, state, m, fresh, squares, limits), False
+            if left == GIVEN_UP:
+                return 0
+            if left == EXHAUSTED:
+                break
+            if left == DEPENDENT:
+                idle += 1
+                continue
+            m, squares, before, misfit = m + 1, left, misfit, rows * math.log(left + limits.floor)
+            idle = 0 if m <= forced or before - misfit > penalty else idle + 1
+            score = misfit + penalty * m
+            if forced < m <= forced + limits.keep and score < best and _pick(work, m, m, limits):
+                picked, best = m, score
+        for count in range(m - 1, forced, -1):
+            squares += _drop_weakest(work, count + 1, m, limits)
+            score = rows * math.log(squares + limits.floor) + penalty * count
+            if count <= forced + limits.keep and score < best - 1e-6 and _pick(work, count, m, limits):
+                picked, best = count, score
+            elif score - penalty * (count - forced - 1) > best:
+                break
+        return picked
+
+    return select
+
+
+@inlined
+def _add_term(work: Work, state: Any, m: int, fresh: bool, _squares: float, limits: Selection) -> float:
+    sample, terms, scratch, norms = state
+    width, weight, residual = sample.shape[1], row_of(scratch, WEIGHT, 0), row_of(scratch, _RESIDUAL, 0)
+    direction, latest = row_of(scratch, _DIRECTIONS + m, 0), row_of(scratch, _LATEST, 0)
+    apply(op.MUL, residual, weight, row_of(scratch, _PROBE, 0), width)
+    j = _best_column(sample, terms, scratch, norms, fresh, limits)
+    j = m if m < limits.forced else j
+    if j < 0:
+        return EXHAUSTED
+    norms[_WHOLE, j] = 0.0
+    if not add_direction(work, sample, terms[j], scratch, m):
+        fill(latest, 0.0, width)
+        return DEPENDENT
+    if limits.strict and m >= limits.forced:
+        spend(limits.ledger, limits.costs[j - limits.forced])
+    work.chosen[m], work.projection[m] = j, dot(direction, residual, width)
+    add_multiple(residual, -work.projection[m], direction, width)
+    apply(op.MUL, direction, weight, latest, width)
+    return dot(residual, residual, width)
+
+
+_select = selector(_add_term)
+
+
+@inlined
 def select_terms(
     work: Work,
     sample: np.ndarray,
@@ -173,45 +249,8 @@ def select_terms(
     Returns how many were picked, the forced ones included, or 0 if none is usable. Their positions in `terms`
     stand in `work.picked_term`, and their coefficients in `picked_value`.
     """
-    keep_apart()
-    width, rows, forced = sample.shape[1], limits.rows, limits.forced
-    weight, residual = row_of(scratch, WEIGHT, 0), row_of(scratch, _RESIDUAL, 0)
-    probe, latest = row_of(scratch, _PROBE, 0), row_of(scratch, _LATEST, 0)
+    width, weight, residual = sample.shape[1], row_of(scratch, WEIGHT, 0), row_of(scratch, _RESIDUAL, 0)
     apply(op.MUL, row_of(scratch, TARGET, 0), weight, residual, width)
-    fill(latest, 0.0, width)
-    add_multiple(latest, 1.0, weight, width)
-    squares = dot(residual, residual, width)
-    penalty = math.log(rows) + 2 * math.log(max(1, len(terms) - forced))
-    m, picked, best, fresh, idle = 0, 0, math.inf, True, 0
-    # With a small basis it costs little to try every term, which no unlucky first choice can mislead.
-    patience = limits.tries if len(terms) - forced <= limits.tries else 2 + limits.tries // 16
-    while m < forced + limits.tries and idle < patience and (m <= forced or squares > limits.floor):
-        apply(op.MUL, residual, weight, probe, width)
-        j = _best_column(sample, terms, scratch, norms, fresh, limits)
-        j = m if m < forced else j
-        if j < 0:
-            break
-        fresh, norms[_WHOLE, j] = False, 0.0
-        if not add_direction(work, sample, terms[j], scratch, m):
-            fill(latest, 0.0, width)
-            idle += 1
-            continue
-        if limits.strict and m >= forced:
-            spend(limits.ledger, limits.costs[j - forced])
-        direction, before = row_of(scratch, _DIRECTIONS + m, 0), squares
-        work.chosen[m], work.projection[m] = j, dot(direction, residual, width)
-        add_multiple(residual, -work.projection[m], direction, width)
-        apply(op.MUL, direction, weight, latest, width)
-        m, squares = m + 1, dot(residual, residual, width)
-        idle = 0 if m <= forced or rows * math.log(before / (squares + limits.floor)) > penalty else idle + 1
-        score = rows * math.log(squares + limits.floor) + penalty * m
-        if forced < m <= forced + limits.keep and score < best and _pick(work, m, m, limits):
-            picked, best = m, score
-    for count in range(m - 1, forced, -1):
-        squares += _drop_weakest(work, count + 1, m, limits)
-        score = rows * math.log(squares + limits.floor) + penalty * count
-        if count <= forced + limits.keep and score < best - 1e-6 and _pick(work, count, m, limits):
-            picked, best = count, score
-        elif score - penalty * (count - forced - 1) > best:
-            break
-    return picked
+    fill(row_of(scratch, _LATEST, 0), 0.0, width)
+    add_multiple(row_of(scratch, _LATEST, 0), 1.0, weight, width)
+    return _select(work, (sample, terms, scratch, norms), len(terms), dot(residual, residual, width), limits)

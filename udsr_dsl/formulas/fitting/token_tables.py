@@ -28,7 +28,8 @@ from udsr_dsl.numerics.modular import code_of
 OPERAND, ARGUMENT = 1 << 29, 1 << 30
 
 # Columns of `TokenTables.tokens`. NARROWS marks a LINEAR whose terms depend on the dimension of its place.
-ARITY, SIZE, COMMUTES, HOLE, IS_CONST, IS_LINEAR, NARROWS = range(7)
+# A PLAIN token's snippet is an operand alone, or one operator on the token's operands. That is its GIST.
+ARITY, SIZE, COMMUTES, HOLE, IS_CONST, IS_LINEAR, NARROWS, PLAIN, GIST = range(9)
 
 
 class TokenTables(NamedTuple):
@@ -175,6 +176,7 @@ class Translation:
                 token.kind is Kind.CONST,
                 token.kind is Kind.LINEAR,
                 bool(space.signatures[t].terms),
+                *_gist(*self._snippets[t], token.arity),
             )
             for i, hole in enumerate(space.spec.holes)
             for t, token in zip(space.holes[i], hole.tokens, strict=True)
@@ -210,6 +212,15 @@ def written_token(hole: Hole, token: Token, operands: Sequence[Expr]) -> Expr:
     if token.arity:
         return call(token.name, *operands)
     return Number(token.value) if token.kind is Kind.KNOWN and token.name != PI.name else Symbol(token.name)
+
+
+def _gist(snippet: Snippet, result: int, arity: int) -> tuple[bool, int]:
+    match snippet.instructions:
+        case []:
+            return arity == 0, result
+        case [(code, left, right)]:
+            return code >= 0 and (left, right) == (OPERAND, OPERAND + arity - 1), code
+    return False, 0
 
 
 def _printed_size(hole: Hole, token: Token) -> int:

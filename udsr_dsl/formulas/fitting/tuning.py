@@ -58,3 +58,11 @@ START_ATTEMPTS = 3  # random starts tried when a start is not finite
 NEGATIVE_START, START_LOGS = 0.35, 5.0  # the chance of a minus, and the width of the logarithm of the size
 WARM_START = 0.5  # the share of single starts from the best params so far; the rest can leave their basin
 INTEGER_EXPONENTS = (2.0, 3.0, -1.0, -2.0, 4.0, -3.0, 5.0, -4.0, 6.0, 1.0)  # of equal fits, the first wins
+
+# Screening in float32.
+NEAR_EXACT = 1e-5  # a lower loss is found again in float64, since rounding could be much of it
+MODERATE_DECADES = 5  # from 1, for the sizes in a table; a product of seven is still in range
+MODERATE_OFFSET = 300.0  # a column's size over its range, which leaves its differences four digits
+PLAINLY_NEGATIVE = 1e-2  # an operand of sqrt or log that is nearer to 0 may be negative by rounding alone
+RIDGE = 1e-6  # about the rounding error of a product of two rows, as a share of their lengths
+LEAST_REMAINDER = 1e-5  # of the squares of a term or of the goal, once the chosen terms are taken out

@@ -92,6 +92,10 @@ _WORK = np.dtype(
         ("kept_start", "i8", MAX_LINEARS + 1),
         ("fixed", "u1", MAX_PARAMETERS),
         *solver_fields(MAX_PARAMETERS, MAX_SLOTS),
+        # In float32: the numbers that the tiles' values belong to, their loss, and where each derivative is.
+        ("evaluated", "f8", MAX_SLOTS),
+        ("evaluated_loss", "f8"),
+        ("adjoint_row", "i8", MAX_INSTRUCTIONS),
         # Term selection.
         ("chosen", "i8", MAX_DIRECTIONS),
         ("inverse", "f8", (MAX_DIRECTIONS, MAX_DIRECTIONS)),
