@@ -82,10 +82,7 @@ class Learner:
     def logits_both_ways(self, expressions):
         """The logits along some expressions: from one pass, and a step at a time."""
         network = self._controller.network
-        relatives = torch.from_numpy(self._space.trace(packed(self._space, expressions)).relatives)
-        memory, steps = network.memory(len(relatives)), []
-        with torch.no_grad():
-            for step in relatives.unbind(1):
-                logits, *memory = network.step(step, memory)
-                steps.append(logits)
-            return network.logits(relatives).numpy(), torch.stack(steps, 1).numpy()
+        relatives, stepper = self._space.trace(packed(self._space, expressions)).relatives, network.stepper()
+        rows = np.arange(len(relatives))
+        steps = [stepper(t, step.T.copy(), rows) for t, step in enumerate(relatives.swapaxes(0, 1))]
+        return network.logits(torch.from_numpy(relatives)).detach().numpy(), np.stack(steps, 1)

@@ -4,6 +4,7 @@ import gc
 import sys
 
 import numpy as np
+from fitting_harness import Fitter
 
 import udsr_dsl
 from udsr_dsl.formulas.first_run import compile_fitting, compile_searching
@@ -13,6 +14,7 @@ RNG, X = np.random.default_rng(0), np.linspace(1, 2, 16)
 
 def fitting():
     compile_fitting()
+    Fitter("data { target y }", {"x": X, "y": X**2}, float32=True)
     udsr_dsl.compile("use kernels; data { target y }").run({"x": X, "y": X**2}, evaluations=1, jobs=1)
     udsr_dsl.compile("use matrices").run(
         dict(zip("abcdefghijkl", RNG.normal(size=(12, 12)), strict=True)), evaluations=1
@@ -20,9 +22,11 @@ def fitting():
 
 
 def sampling():
+    from search_harness import Learner  # only this half needs torch
+
     space = udsr_dsl.compile("data { target y; input x }").space()._space
     compile_searching(space)
-    space.trace(space.sample(2, RNG))
+    Learner("use standard; data { target y; input x }", 0).probabilities([["x"]])
 
 
 if __name__ == "__main__":

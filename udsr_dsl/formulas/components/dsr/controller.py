@@ -20,16 +20,7 @@ MASKED = -1e9  # stands in for minus infinity, whose gradient is not a number
 
 
 def sample_from(network: Network, space: Space, count: int, rng: np.random.Generator) -> Population:
-    memory: list[torch.Tensor] = []
-
-    def policy(t: int, relatives: np.ndarray, survivors: np.ndarray) -> np.ndarray:
-        rows = torch.from_numpy(survivors)
-        before = [part.index_select(0, rows) for part in memory] if t else network.memory(len(rows))
-        logits, *memory[:] = network.step(torch.from_numpy(relatives.T), before)
-        return logits.numpy()
-
-    with torch.no_grad():
-        return space.sample(count, rng, policy)
+    return space.sample(count, rng, network.stepper())
 
 
 class Controller:
@@ -43,6 +34,7 @@ class Controller:
         self.network = network.widened(settings.hidden, rng) if settings else network
         self._adam = Adam(self.network.weights, _BETA2)
         self._queue: list[Scored] = []
+        sample_from(self.network, space, 1, np.random.default_rng(0))  # compiling is not search time
 
     def _tensors(self) -> dict[str, torch.Tensor]:
         tensors, adam = self.network._asdict(), self._adam

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from udsr_dsl.numerics.lstm import Stepper
+
 
 class Network(NamedTuple):
     """Plain tensors, because torch's layers would draw from its global generator.
@@ -59,20 +61,15 @@ class Network(NamedTuple):
     def weights(self) -> list[Tensor]:
         return list(self[:-2])
 
-    def memory(self, count: int) -> list[Tensor]:
-        """The hidden and cell states in which `count` expressions start."""
-        return [self.hidden.repeat(count, 1), self.cell.repeat(count, 1)]
+    def stepper(self) -> Stepper:
+        """The policy for sampling, with the weights as they are now."""
+        return Stepper([part.detach().numpy() for part in self])
 
     def _one_hot(self, relatives: Tensor) -> Tensor:
         return functional.one_hot(relatives, len(self.head_bias) + 1).flatten(-2).float()
 
     def logits(self, relatives: Tensor) -> Tensor:
         """For whole sequences: [expression, step, 2] to [expression, step, token]."""
-        state = [part[None] for part in self.memory(len(relatives))]
+        state = [part.repeat(1, len(relatives), 1) for part in (self.hidden, self.cell)]
         hidden = torch.lstm(self._one_hot(relatives), state, self[:4], True, 1, 0.0, True, False, True)[0]
         return functional.linear(hidden, self.head_weight, self.head_bias)
-
-    def step(self, relatives: Tensor, memory: list[Tensor]) -> tuple[Tensor, ...]:
-        """One step of the same recurrence: the logits, then the new hidden and cell states."""
-        hidden, cell = torch.lstm_cell(self._one_hot(relatives), memory, *self[:4])
-        return functional.linear(hidden, self.head_weight, self.head_bias), hidden, cell
