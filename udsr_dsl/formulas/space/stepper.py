@@ -1,7 +1,7 @@
 """The one place where hard rules are enforced: `follow` places tokens and says whether that can end well.
 
-The sampling mask tries that same step with every token, and the whole-tree check with each in turn. Its
-look-ahead uses bounds that no legal expression can exceed, so it never turns a legal one away.
+The sampling mask tries that same step with every token. Its look-ahead uses bounds that no legal expression
+can exceed, so it never turns a legal one away. `is_legal` is its quick twin for whole expressions.
 
 A state's rows are written once: the open slots form a linked stack, and step t writes only its own rows.
 Trying a token therefore needs no undoing. An expression is the tree of each hole in turn.
@@ -26,7 +26,7 @@ _CONTEXT, _DEPTH, PARENT, SIBLING, _BELOW, _SLOTS, _SHORTEST, _LONGEST = range(8
 # reached and a count for each counter.
 _TOP, _HOLE, _PLACED, _REACHED, _COUNTS = range(5)
 _UNDECIDED_COST = 8  # tokens added to the outlook for a LINEAR that may have no term for its place
-_EMPTY = 0  # the row at the bottom of every stack
+_EMPTY, _STACK = 0, 1  # the row at the bottom of every stack, and the first that may be written
 
 
 class State(NamedTuple):
@@ -229,6 +229,16 @@ def follow(rules: Automaton, state: State, tokens: np.ndarray, start: int, end: 
     return True
 
 
+@inlined
+def _steps_alike(rules: Automaton, context: int, token: int) -> bool:
+    """Whether `_advance` cannot tell a token from the one before it."""
+    differs = rules.first[context, token] ^ rules.first[context, token - 1]
+    differs |= rules.following[context, token] ^ rules.following[context, token - 1]
+    for c in range(rules.member.shape[1]):
+        differs |= rules.member[token, c] ^ rules.member[token - 1, c]
+    return differs == 0
+
+
 @helper
 def look_ahead(rules: Automaton, state: State, t: int) -> None:
     """Fill `state.outlook`: 0 for a token that may not come next, else the likely length of its tree."""
@@ -237,6 +247,9 @@ def look_ahead(rules: Automaton, state: State, t: int) -> None:
     last_kind, fits = -1, True
     has_units, best_leaf, worst_leaf = rules.frames.has_units, FAR, 0
     for token in range(len(rules.arity)):
+        if token and not len(state.frames) and _steps_alike(rules, rows[rows[before, _TOP], _CONTEXT], token):
+            state.outlook[token] = state.outlook[token - 1]
+            continue
         state.outlook[token] = 0
         if has_units and frames.misfits(rules.frames.units, state.frames, t, token):
             continue
@@ -267,7 +280,41 @@ def look_ahead(rules: Automaton, state: State, t: int) -> None:
 
 
 @inlined
+def _tree_end(rules: Automaton, rows: np.ndarray, tokens: np.ndarray, start: int, end: int, hole: int) -> int:
+    """Where a hole's tree ends, or -1 if it breaks a rule or goes past `end`. `rows` serve as a stack."""
+    limits, t, top, reached = rules.limits[hole], start, 0, 0
+    rows[_STACK, _CONTEXT], rows[_STACK, _DEPTH] = limits[a.ROOT], 1
+    while top >= 0:
+        context, depth = rows[_STACK + top, _CONTEXT], rows[_STACK + top, _DEPTH]
+        if t == end or t - start == limits[a.MAX_LENGTH] or rules.first[context, tokens[t]] < 0:
+            return -1
+        first = rules.first[context, tokens[t]]
+        rows[_STACK + top, _CONTEXT] = following = rules.following[context, tokens[t]]
+        top += following > 0
+        rows[_STACK + top, _CONTEXT], rows[_STACK + top, _DEPTH] = first, depth + 1
+        t, top, reached = t + 1, top - (first == 0), max(reached, depth)
+    obeys = t - start >= limits[a.MIN_LENGTH] and limits[a.MIN_DEPTH] <= reached <= limits[a.MAX_DEPTH]
+    for c in range(limits[a.COUNTERS]):
+        count = 0
+        for k in range(start, t):
+            count += rules.member[tokens[k], c]
+        rows[_STACK, c] = count
+        obeys &= (rules.counters[hole, c, a.LOW] <= count) & (count <= rules.counters[hole, c, a.HIGH])
+    for pair in range(limits[a.RIVALS]):
+        obeys &= rows[_STACK, rules.rivals[hole, pair, 0]] * rows[_STACK, rules.rivals[hole, pair, 1]] == 0
+    return t if obeys else -1
+
+
+@inlined
 def is_legal(rules: Automaton, state: State, tokens: np.ndarray, length: int) -> bool:
+    """A whole expression needs no looking ahead, so only units and grammars take it a step at a time."""
+    end = 0
+    for hole in range(len(rules.limits)):
+        end = _tree_end(rules, state.rows, tokens, end, length, hole)
+        if end < 0:
+            return False
+    if end < length or not len(state.frames):
+        return end == length
     begin(rules, state)
     return follow(rules, state, tokens, 0, length) and open_slot(state.rows, length) == _EMPTY
 

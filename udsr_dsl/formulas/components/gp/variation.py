@@ -244,3 +244,32 @@ def mutate(rules: Automaton, kit: Kit, population: Population, chance: float, ch
             if length and is_legal(rules, kit.state, child, length):
                 lengths[i], changed[i] = _append(tokens[i], 0, child, 0, length), True
                 break
+
+
+@helper
+def _count(is_counted: np.ndarray, population: Population, i: int) -> int:
+    count = 0
+    for t in range(population.lengths[i]):
+        count += is_counted[population.tokens[i, t]]
+    return count
+
+
+@kernel
+def undo_growth(
+    children: Population,
+    parents: Population,
+    origins: np.ndarray,
+    is_constant: np.ndarray,
+    limits: tuple[int, int],
+    changed: np.ndarray,
+) -> None:
+    """Put back the parent of each child that is past a limit on tokens or CONSTs, and has more of either."""
+    for i, parent in enumerate(origins):
+        length, constants = children.lengths[i], _count(is_constant, children, i)
+        if length <= limits[0] and constants <= limits[1]:
+            continue
+        if length > parents.lengths[parent] or constants > _count(is_constant, parents, parent):
+            children.lengths[i] = _append(
+                children.tokens[i], 0, parents.tokens[parent], 0, parents.lengths[parent]
+            )
+            changed[i] = False
