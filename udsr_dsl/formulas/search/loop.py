@@ -68,6 +68,7 @@ class Search:
             component.load_kernels()
 
     def load_libraries(self) -> None:
+        self.scorer.load_float32()
         for component in self.components:
             component.load_libraries()
 

@@ -39,6 +39,23 @@ def test_children_obey_every_rule(library):
     assert novel > 260
 
 
+@pytest.mark.parametrize("library", [library for library, _ in LIBRARIES.values()])
+def test_crossover_refuses_no_child_that_the_masks_allow(library):
+    """Twins that swap the same subtree give themselves back, which is legal whenever they were drawn."""
+    rng, crossed = random.Random(library), 0
+    for _ in range(8):
+        spec = breeding(library, random_rules(rng, library, 5), 1, 0)
+        try:
+            drawn = udsr_dsl.compile(spec).space().sample(8, seed=0)
+        except udsr_dsl.SpecError:
+            continue
+        drawn = [parent for parent in drawn if len(parent) > 1]
+        _, touched = offspring(spec, [parent for parent in drawn for _ in range(40)], 0)
+        assert touched.reshape(-1, 40).any(axis=1).all()
+        crossed += len(drawn)
+    assert crossed > 15
+
+
 def test_without_crossover_and_mutation_nothing_changes():
     parents = [["+", "x", "sin", "z"], ["sin", "+", "z", "z"]] * 20
     children, touched = offspring(breeding("+ sin", [], 0, 0), parents, 0)

@@ -20,7 +20,8 @@ class Gp(SearchComponent):
         self._evolution = Evolution(context.space, settings, context.score, context.rng)
 
     def load_kernels(self) -> None:
-        self._evolution.vary(Population.empty(0, self.context.space.width))
+        nobody = Population.empty(0, self.context.space.width)
+        self._evolution.undo_growth(nobody, nobody, nobody.lengths, self._evolution.vary(nobody))
 
     def refine(self, pool: Scored) -> Scored:
         return Scored.join(pool, self._evolution.evolve(pool, self._known()))

@@ -94,29 +94,24 @@ class Evolution:
             self._grafter.graft(population, self._settings.groups, changed)
         return changed
 
-    def _tournaments(self, parents: Scored) -> Scored:
-        entrants = self._rng.integers(
-            parents.size, size=(self._settings.population, self._settings.tournament)
-        )
-        winners = parents.costs(self._parsimony)[entrants].argmin(axis=1)
-        return parents.take(entrants[np.arange(len(entrants)), winners])
+    def _tournaments(self, parents: Scored) -> np.ndarray:
+        """The winners' rows. The best rank among the entrants can be drawn outright."""
+        behind = self._rng.random(self._settings.population) ** (1 / self._settings.tournament)
+        ranks = np.minimum((parents.size * (1 - behind)).astype(int), parents.size - 1)
+        return parents.costs(self._parsimony).argsort(kind="stable")[ranks]
 
     def _generate(self) -> list[_Generation]:
-        children = self._tournaments(self._parents)
-        population = children.population
-        limits = len(self._space.holes) * np.array([[self._settings.length], [self._settings.constants]])
-        parents = Population(population.tokens.copy(), population.lengths.copy())
-        changed = self.vary(population)
-        grown = np.flatnonzero((self._bulk(population) > limits).any(axis=0) & changed)
-        undone = grown[(self._bulk(population.take(grown)) > self._bulk(parents.take(grown))).any(axis=0)]
-        (population.tokens[undone], population.lengths[undone]), changed[undone] = parents.take(undone), False
+        children = self._parents.take(winners := self._tournaments(self._parents))
+        changed = self.vary(children.population)
+        self.undo_growth(children.population, self._parents.population, winners, changed)
         return [_Generation(children, changed)]
 
-    def _bulk(self, population: Population) -> np.ndarray:
-        """The number of tokens of each expression, and of CONSTs."""
-        tokens, lengths = population
-        constants = self._is_constant[tokens] & (np.arange(tokens.shape[1]) < lengths[:, None])
-        return np.array([lengths, constants.sum(axis=1)])
+    def undo_growth(
+        self, children: Population, parents: Population, rows: np.ndarray, changed: np.ndarray
+    ) -> None:
+        holes = len(self._space.holes)
+        limits = holes * self._settings.length, holes * self._settings.constants
+        variation.undo_growth(children, parents, rows, self._is_constant, limits, changed)
 
     def _evaluate(self, generation: _Generation) -> tuple[float]:
         members, changed = generation.members, generation.changed.nonzero()[0]
