@@ -17,7 +17,10 @@ A, B, SCATTER = 200.0, 2.5, 6.0
 LAWS = {
     "line": ("a * (x + b) / 10", lambda x: A * (x + B) / 10),
     "saturation": ("a * x / (b + x)", lambda x: A * x / (B + x)),
+    "decay": ("a * exp(-x / b)", lambda x: A * np.exp(-x / B)),
 }
+USUAL = "line", "saturation"
+FLOOR = 1.0  # beside relative noise; it matters only in the tail of the decay
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Case:
     scatter: bool = False
     input_errors: bool = False
     outliers: bool = False
+    floor: bool = False
 
     def spec(self, law):
         sigmas = "; sigma dy" * bool(self.stated) + "; sigma dx of x" * self.input_errors
@@ -43,6 +47,7 @@ class Case:
         dy = rng.uniform(2, 8, rows) if self.stated else np.full(rows, 5.0)
         y = mean + rng.normal(0, 0.08 * mean if self.kind == "relative" else dy)
         y = rng.poisson(mean).astype(float) if self.kind == "poisson" else y
+        y += rng.normal(0, FLOOR, rows) if self.floor else 0
         y += self.scatter * rng.normal(0, SCATTER, rows)
         wrong = rng.choice(rows, round(0.05 * rows) * self.outliers, replace=False)
         y[wrong] *= rng.uniform(2, 10, len(wrong)) ** rng.choice([-1, 1], len(wrong))
@@ -65,6 +70,7 @@ CASES = {
     "auto, on relative noise": Case("auto", "relative"),
     "auto, on outliers": Case("auto", outliers=True),
     "auto, on relative noise and outliers": Case("auto", "relative", outliers=True),
+    "auto, on relative noise with a floor": Case("auto", "relative", floor=True),
     "sigma, with scatter": Case("gaussian with scatter", stated=1, scatter=True),
     "sigma, with scatter, none there": Case("gaussian with scatter", stated=1),
     "sigma of x alone": Case("gaussian", input_errors=True),
@@ -77,8 +83,9 @@ CASES = {
 }
 
 
-def trials(case, tables, seed=0, laws=tuple(LAWS)):
+def trials(case, tables, seed=0, laws=None):
     """For each number, its distance from the truth in errors, table by table; and what became of the rows."""
+    laws = laws or (("decay",) if case.floor else USUAL)
     specs, found = {law: udsr_dsl.compile(case.spec(law)) for law in laws}, defaultdict(list)
     for i in range(tables):
         law, rows = laws[i % len(laws)], ROWS[i // len(laws) % len(ROWS)]
@@ -104,7 +111,7 @@ def main():
     parser.add_argument("--tables", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a pattern that a statement's name must match")
-    parser.add_argument("--laws", nargs="+", choices=LAWS, default=list(LAWS))
+    parser.add_argument("--laws", nargs="+", choices=LAWS)
     options = parser.parse_args()
     print("| Statement | a | b | Scatter | Bias | Wrong rows named | Tables with a good row named |")
     print("|---" * 7 + "|")

@@ -124,3 +124,28 @@ def test_an_input_may_be_exact_on_some_rows_but_its_error_is_never_negative():
     data["dx"][7] = -1
     with pytest.raises(DataError, match='"dx" is negative on'):
         fit(spec, data)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.usefixtures("no_inquiry")
+def test_noise_with_an_even_and_a_relative_part_gets_the_errors_that_its_true_sizes_give(seed):
+    x = np.linspace(0, 12, 400)
+    slopes = np.c_[np.exp(-x / 2.5), 200 * x / 2.5**2 * np.exp(-x / 2.5)]
+    sizes = np.hypot(0.08 * 200 * slopes[:, 0], 3)
+    data = {"x": x, "y": 200 * slopes[:, 0] + np.random.default_rng(seed).normal(0, sizes)}
+    model = "data { target y }; param a = 150, b = 2; model y = a * exp(-x / b)"
+    plain, auto = fit(model, data), fit(f"{model}; noise auto", data)
+    right = np.linalg.norm(np.linalg.pinv(slopes) * sizes, axis=1)
+    assert_allclose(errors(auto.best), right, rtol=0.25)
+    assert errors(plain.best)[0] < 0.65 * right[0]
+    assert any("times too small" in note for note in plain.notes)
+    assert any("errors allow for that" in note for note in auto.notes)
+
+
+@pytest.mark.usefixtures("no_inquiry")
+def test_even_noise_keeps_the_errors_of_least_squares_under_auto():
+    for seed in range(5):
+        data, model = table("2*x + 1", 60, 0.2, seed, x=(0, 9)), f"data {{ target y }}; {LINE}"
+        plain, auto = fit(model, data), fit(f"{model}; noise auto", data)
+        assert_allclose(errors(auto.best), errors(plain.best), rtol=1e-6)
+        assert not any("scatter" in note for note in (*plain.notes, *auto.notes))

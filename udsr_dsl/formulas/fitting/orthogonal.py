@@ -14,7 +14,7 @@ from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 
 _SHAKY = 1e-10  # the least curvature, with each number scaled to 1, that normal equations get right
 _FLAT = 1e-13  # a singular value or an eigenvalue that is only rounding, with each number scaled to 1
-_MOST_CELLS = 1 << 22  # of a Jacobian, whose decomposition would otherwise outlast the search
+MOST_CELLS = 1 << 22  # of a Jacobian, whose decomposition would otherwise outlast the search
 _STEPS, _HALVINGS = 12, 8  # Gauss-Newton starts next to the optimum, so few of either are ever taken
 _GAIN = 1e-9  # of the loss; a step that gains less has only moved the rounding
 _FAR = 3.0  # ranges from 0. From there on a constant term and a slope are hard to tell apart.
@@ -29,12 +29,12 @@ def steadied(fit: Fit, refitter: Refitter, fixed: Collection[str] = ()) -> Fit:
     """The fit as it is, unless it is shaky. Then at its optimum, and with a `root` of its curvature."""
     known = [refitter.unknown(fit.formula, name) for name in fit.names]
     is_plain = refitter.likelihood.compiled() is None and not any(one.pull for one in known)
-    if not (is_plain and 0 < len(known) * refitter.data.rows < _MOST_CELLS and _is_shaky(fit)):
+    if not (is_plain and 0 < len(known) * refitter.data.rows < MOST_CELLS and _is_shaky(fit)):
         return fit
     lower, upper = np.array([(one.lower, one.upper) for one in known]).T
     best, loss = fit, refitter.loss(fit.formula)
     for _ in range(_STEPS):
-        slopes, residuals = _linearised(best, refitter)
+        slopes, residuals = linearised(best, refitter)
         moving = ~np.isin(fit.names, list(fixed)) & (lower < best.numbers) & (best.numbers < upper)
         lengths = np.linalg.norm(slopes, axis=0).clip(1e-300)
         step = np.linalg.lstsq(slopes * moving / lengths, residuals, _FLAT)[0] / lengths
@@ -44,7 +44,7 @@ def steadied(fit: Fit, refitter: Refitter, fixed: Collection[str] = ()) -> Fit:
         if not (formula := next((one for one in trials if refitter.loss(one) < loss * (1 - _GAIN)), None)):
             break
         best, loss = replace(best, formula=formula), refitter.loss(formula)
-    root = np.asarray(np.linalg.qr(_linearised(best, refitter)[0], "r"))
+    root = np.asarray(np.linalg.qr(linearised(best, refitter)[0], "r"))
     return replace(refitter.refit(best.formula, steps=0), root=root)
 
 
@@ -55,7 +55,7 @@ def _is_shaky(fit: Fit) -> bool:
     return bool(np.linalg.eigvalsh(fit.curvature / lengths / lengths[:, None])[0] < _SHAKY)
 
 
-def _linearised(fit: Fit, refitter: Refitter) -> tuple[np.ndarray, np.ndarray]:
+def linearised(fit: Fit, refitter: Refitter) -> tuple[np.ndarray, np.ndarray]:
     """The Jacobian and the residuals, weighted so that the squares of the latter add up to the loss."""
     data, formula, likelihood = refitter.data, fit.formula, refitter.likelihood
     weights = likelihood.weights(data) / likelihood.spread / data.rows**0.5

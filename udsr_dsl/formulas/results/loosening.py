@@ -79,7 +79,7 @@ def with_plain_numbers_free(
     exponents = [[*firm, place] for place in places if place.role == _ROUND_EXPONENT][:_MOST_EXPONENTS]
     for freed in filter(None, (firm, *exponents)):
         free = _freed(loose, formula, freed, refitter)
-        covariance = uncertainty(free, refitter).covariance
+        covariance = uncertainty(free, refitter, problem.spec.equation.chooses_noise).covariance
         for place in freed:
             k = free.names.index(place.name)
             snapped.setdefault(

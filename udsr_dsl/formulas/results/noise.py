@@ -6,10 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from udsr_dsl.family.digits import value_and_error
 from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Gaussian, Relative, is_too_small
 
 _MOST_LISTED = 30  # rows in a sentence
+_WORTH_TELLING = 1.25  # times an error; less is within what the error itself is known to
 _RELATIVE = (
     "Small values of the target are known more closely than large ones, so the fit assumes relative noise, "
     "and R² and the RMSE are weighted by it. `noise gaussian` would weight all rows alike."
@@ -88,3 +91,16 @@ def chi2_notes(noise: Noise, chi2: float, freedom: int, widened: float) -> Itera
         )
     elif is_stated and not (noise.scatter and noise.scatter.value) and is_too_small(chi2, freedom):
         yield f"The rows scatter less than their stated errors, from which the constants' follow: {figures}."
+
+
+def uneven_notes(noise: Noise, assumed: np.ndarray, found: np.ndarray) -> Iterator[str]:
+    """From the variances of the constants under the `assumed` noise, and under the one that was `found`."""
+    factor = float(np.sqrt(found[assumed > 0] / assumed[assumed > 0]).max(initial=1.0))
+    if factor < _WORTH_TELLING:
+        return
+    fact = "has a floor where the target is small" if noise.kind == Relative.name else "grows with the target"
+    if noise.chosen:
+        effect = f"The constants' errors allow for that, and are up to {factor:.2g} times wider for it"
+    else:
+        effect = f"So the constants' errors may be {factor:.2g} times too small, which `noise auto` mends"
+    yield f"The scatter {fact}, which the fit does not assume. {effect}. A `sigma` column would fit better."

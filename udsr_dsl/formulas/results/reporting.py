@@ -23,7 +23,7 @@ from udsr_dsl.formulas.results.evidence import legend_of
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.keeping import spelling_for
 from udsr_dsl.formulas.results.loosening import with_plain_numbers_free
-from udsr_dsl.formulas.results.noise import Noise, Scatter, chi2_notes, noise_notes
+from udsr_dsl.formulas.results.noise import Noise, Scatter, chi2_notes, noise_notes, uneven_notes
 from udsr_dsl.formulas.results.quoting import symbolic
 from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe, Snapped
 from udsr_dsl.formulas.results.threshold_errors import with_thresholds
@@ -102,9 +102,15 @@ def noise_of(member: Member, problem: Problem) -> Noise:
 def notes_on_noise(noise: Noise, member: Member, problem: Problem) -> Iterator[str]:
     target, likelihood = problem.spec.target, problem.likelihood
     yield from noise_notes(noise, target.unit.text * (target.unit.text != "1"))
-    if likelihood.absolute and member.loss > likelihood.floor:
-        found = uncertainty(member.free.measured if member.free else member.fit, problem.final)
-        yield from chi2_notes(noise, member.loss / likelihood.loss_per_chi2, found.freedom, found.widened)
+    fit = member.free.measured if member.free else member.fit
+    if member.loss > likelihood.floor:
+        found = uncertainty(fit, problem.final)
+        if likelihood.absolute:
+            chi2 = member.loss / likelihood.loss_per_chi2
+            yield from chi2_notes(noise, chi2, found.freedom, found.widened)
+        else:
+            uneven = uncertainty(fit, problem.final, may_be_uneven=True)
+            yield from uneven_notes(noise, np.diag(found.covariance), np.diag(uneven.covariance))
 
 
 def params_of(model: Model, spec: BoundSpec) -> dict[str, Any]:
@@ -148,7 +154,11 @@ def _constants(member: Member, problem: Problem) -> Numbers:
     fit, spec = member.fit, problem.spec
     params, units = {param.name: param for param in spec.params}, units_of_numbers(fit.formula, spec)
     names, numbers, final = fit.names, fit.numbers.tolist(), problem.final
-    found = under_requirements(fit, member.free.measured, final) if member.free else uncertainty(fit, final)
+    is_chosen = spec.equation.chooses_noise
+    if member.free:
+        found = under_requirements(fit, member.free.measured, final, is_chosen)
+    else:
+        found = uncertainty(fit, final, is_chosen)
     found, snapped = with_plain_numbers_free(fit, found, problem) if member.tokens else (found, ())
     found = with_thresholds(found, fit, final)
     places = {name: (2 * param.per_group, i) for i, (name, param) in enumerate(params.items())}

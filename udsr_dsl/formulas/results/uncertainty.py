@@ -9,6 +9,7 @@ import numpy as np
 
 from udsr_dsl.formulas.fitting.orthogonal import principal_axes
 from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
+from udsr_dsl.formulas.results.uneven_noise import uneven_covariance
 
 _INVOLVED = 1e-8  # the share of a number's axis that lies in flat directions
 _STEP, _MOST_FEIGNED = 0.05, 0.9  # in an input's errors, to take differences; and a share of the curvature
@@ -31,9 +32,9 @@ class Uncertainty:
     widened: float
 
 
-def under_requirements(kept: Fit, free: Fit, refitter: Refitter) -> Uncertainty:
+def under_requirements(kept: Fit, free: Fit, refitter: Refitter, may_be_uneven: bool) -> Uncertainty:
     """The free fit's errors, since a requirement measures nothing. A number that it moved far has none."""
-    found = uncertainty(free, refitter)
+    found = uncertainty(free, refitter, may_be_uneven)
     near = abs(kept.numbers - free.numbers) <= _MOVED * np.sqrt(np.diag(found.covariance))
     for i, flag in enumerate(uncertainty(kept, refitter).flags):
         if flag or not near[i]:
@@ -42,8 +43,11 @@ def under_requirements(kept: Fit, free: Fit, refitter: Refitter) -> Uncertainty:
     return found
 
 
-def uncertainty(fit: Fit, refitter: Refitter) -> Uncertainty:
-    """Numbers at a bound are held there. Without stated errors, the residuals give the noise."""
+def uncertainty(fit: Fit, refitter: Refitter, may_be_uneven: bool = False) -> Uncertainty:
+    """Numbers at a bound are held there. Without stated errors, the residuals give the noise.
+
+    If it `may_be_uneven`, they also give how it varies with the target.
+    """
     numbers, likelihood = fit.numbers, refitter.likelihood
     known = [refitter.unknown(fit.formula, name) for name in fit.names]
     flags = [
@@ -60,7 +64,8 @@ def uncertainty(fit: Fit, refitter: Refitter) -> Uncertainty:
         shares, turns = np.linalg.eigh(axes.T @ _feigned(fit, refitter)[np.ix_(free, free)] @ axes)
         axes = axes @ turns / (1 - np.clip(shares, 0, _MOST_FEIGNED))
     covariance = np.full((len(numbers),) * 2, np.nan)
-    covariance[np.ix_(free, free)] = noise * axes @ axes.T
+    uneven = uneven_covariance(fit, refitter, free, axes) if may_be_uneven and len(free) else None
+    covariance[np.ix_(free, free)] = noise * axes @ axes.T if uneven is None else uneven
     for i in free[(directions[:, ~firm] ** 2).sum(axis=1) > _INVOLVED]:
         flags[i], covariance[i], covariance[:, i] = UNIDENTIFIABLE, np.nan, np.nan
     return Uncertainty(covariance, flags, freedom, widened)

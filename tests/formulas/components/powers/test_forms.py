@@ -140,3 +140,10 @@ def test_reading_undoes_spelling():
     for form in map(normalised, random_forms(6)):
         again = form_of(Formula(*Speller(SPACE.names, VARIABLES).spell(form)), VARIABLES)
         np.testing.assert_allclose(plain(again), plain(form), 1e-7, 1e-9)
+
+
+def test_the_centre_of_a_square_is_spelled_as_a_number_of_its_own():
+    one, slope = f.term(1.0, (0.0,) * 3), f.term(-np.exp(VARIABLES.centres[0]) / 2.5, (1.0, 0.0, 0.0))
+    form = f.factor(f.SUM, 1.0, f.term(1.0, one.powers, f.factor(f.SUM, 2.0, one, slope)))
+    _, numbers = Speller(SPACE.names, VARIABLES).spell(form)
+    assert sorted(numbers.values()) == pytest.approx([2.5, VARIABLES.scale / 2.5**2])

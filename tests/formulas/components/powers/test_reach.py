@@ -26,3 +26,11 @@ def test_a_target_of_both_signs_over_many_decades_is_found_in_all_of_them():
     a, b = 10 ** rng.uniform(-4, 4, (2, 200)) * rng.choice([-1, 1], (2, 200))
     result = search("", {"a": a, "b": b, "y": 2.7 * a**3 / b}, 8_000)
     np.testing.assert_allclose(result.predict({"a": a, "b": b}), 2.7 * a**3 / b, rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_small_correction_is_summed_to_its_closed_form(seed):
+    law, ranges = "(t - 3.7e-6*u*x)/sqrt(1 - 3.7e-6*u**2)", dict.fromkeys("tux", (1, 9))
+    result = search(POWERS, table(law, 200, seed=seed, **ranges), 30_000, seed)
+    far = table(law, **ranges | {"u": (200, 500)})
+    np.testing.assert_allclose(result.predict(far), far["y"], rtol=1e-4)

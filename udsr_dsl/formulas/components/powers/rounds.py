@@ -122,8 +122,9 @@ class Rounds:
 
     @property
     def drawn_share(self) -> float:
-        """Of a round's work, for whole drawn forms. The first round has none: growth finds most laws."""
-        return tuning.DRAWN_SHARE / self._variables.count**0.5 * (self.count > 1 and self._power == 1)
+        """Of a round's work, for drawn forms. Growth has the first try, since it finds most exact laws."""
+        is_due = (self.count > 1 or self._noisy) and self._power == 1
+        return tuning.DRAWN_SHARE / self._variables.count**0.5 * is_due
 
     def spent(self) -> int:
         return self._reviews[self._noisy].judge.spent()

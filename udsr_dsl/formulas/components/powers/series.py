@@ -8,14 +8,24 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from udsr_dsl.formulas.components.powers import shapes, tuning
-from udsr_dsl.formulas.components.powers.form import SUM, Node, Powers, factor, is_round, outline, term, times
+from udsr_dsl.formulas.components.powers.form import (
+    EXP,
+    SUM,
+    Node,
+    Powers,
+    factor,
+    is_round,
+    outline,
+    term,
+    times,
+)
 
 
 def summed(
     form: Node, kinds: Collection[int], tried: set[object], rng: np.random.Generator
 ) -> Iterator[Node]:
     """The leading terms times each function of a small ratio between terms. It adds to `tried`."""
-    terms = [one for part in form.children for one in _multiplied_out(part)]
+    terms = [one for part in form.children for one in _expanded(part)][: tuning.SERIES_TERMS]
     for law, size in itertools.islice(_small_ratios(terms).items(), tuning.SMALL_RATIOS):
         leading = [one for one in terms if not any(_is_higher(one, other, law) for other in terms)]
         if (key := (law, frozenset(map(outline, leading)))) in tried:
@@ -30,12 +40,24 @@ def summed(
                     yield form._replace(children=(times(times(whole, piece, shift), new),))
 
 
-def _multiplied_out(part: Node) -> list[Node]:
+def _expanded(part: Node) -> list[Node]:
+    """Multiplied out, with each factor that is near 1 to first order, and with exponents rounded."""
     for i, inner in enumerate(part.children):
-        if inner.kind == SUM and inner.number == 1:
+        if terms := _first_order(inner):
             rest = part._replace(children=part.children[:i] + part.children[i + 1 :])
-            return [one for child in inner.children for one in _multiplied_out(times(rest, child))]
-    return [part]
+            return [one for child in terms for one in _expanded(times(rest, child))]
+    return [part._replace(powers=tuple(round(2 * power) / 2 for power in part.powers))]
+
+
+def _first_order(inner: Node) -> list[Node]:
+    """The terms of a factor, or none if it is neither a plain sum nor near 1."""
+    terms, one = list(inner.children), term(1.0, (0.0,) * len(inner.children[0].powers))
+    if inner.kind == SUM and inner.number == 1:
+        return terms
+    small = terms if inner.kind == EXP else terms[1:] if inner.kind == SUM and terms[0] == one else []
+    if not small or any(abs(part.number) >= tuning.SMALL_RATIO for part in small):
+        return []
+    return [one, *(part._replace(number=part.number * inner.number) for part in small)]
 
 
 def _small_ratios(terms: list[Node]) -> dict[Powers, float]:
@@ -45,7 +67,7 @@ def _small_ratios(terms: list[Node]) -> dict[Powers, float]:
         for one, other in itertools.permutations(terms, 2)
         if abs(one.number) < tuning.SMALL_RATIO * abs(other.number) and (law := _ratio(one, other))
     ]
-    return {law: size for size, law in sorted(found, reverse=True) if all(map(is_round, law))}
+    return {law: size for size, law in sorted(found, reverse=True)}
 
 
 def _ratio(one: Node, other: Node) -> Powers | None:

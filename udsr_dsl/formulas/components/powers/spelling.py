@@ -58,6 +58,8 @@ class Speller:
             terms = [self._in_units(inner) for inner in part.children]
             if part.kind == SUM:
                 lead = terms[0].coefficient if part.number % 1 == 0 else abs(terms[0].coefficient)
+                if part.number == 2 and _has_a_centre(terms):
+                    lead = terms[1].coefficient
                 product.coefficient *= lead**part.number
                 for inner in terms:
                     inner.coefficient /= lead
@@ -167,6 +169,15 @@ class Speller:
         if "^" in self._names:
             return call("^", base, self._number(exponent))
         return call("exp", call("*", self._number(exponent), call("log", base)))
+
+
+def _has_a_centre(terms: Sequence[_Product]) -> bool:
+    """Whether it is a multiple of x - c, whose c a reader wants to see with its error."""
+    if len(terms) != 2 or any(part.factors or part.fitted.any() for part in terms):
+        return False
+    level, moving = terms
+    is_linear = not level.powers.any() and abs(moving.powers).sum() == moving.powers.max() == 1
+    return bool(is_linear and level.coefficient * moving.coefficient < 0)
 
 
 def _times(one: Expr, other: Expr) -> Expr:

@@ -91,6 +91,7 @@ SLIGHT_POWER = 0.2  # below which a power law is close to 1 plus a logarithm
 ONE_LAW = 4  # familiar pieces: the law, its square, and their inverses
 SCAN_EVERY, SCANNED_KEPT = 12, 20  # steps, after which the shortest description is looked at; and forms
 SMALL_RATIO, SMALL_RATIOS = 0.02, 3  # below which a term may be a correction to another; and how many to sum
+SERIES_TERMS = 24  # of an expansion that are looked at, since every pair is compared
 
 # Whole forms, drawn at random.
 DRAWN_SHARE = 0.55  # of a round's work, over the root of the number of variables, since more make draws miss
