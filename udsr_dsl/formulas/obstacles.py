@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from udsr_dsl.formulas.search.registry import kinds_in
+from udsr_dsl.formulas.search.registry import kinds_asked_for
 from udsr_dsl.formulas.space.space import Space
 
 
 def turned_off(space: Space, rows: int | None) -> list[tuple[str, str]]:
     """Each part, and why. Without data, `rows` is None."""
-    spec, kinds = space.spec, kinds_in(space.spec.pipeline)
+    spec, kinds = space.spec, kinds_asked_for(space.spec.pipeline)
     if not spec.holes:
         return [("The search", "the model has no holes, and is fitted from many starts")]
     off = {f"`{name}`": why for name, kind in kinds.items() if (why := kind.obstacle(spec, rows))}

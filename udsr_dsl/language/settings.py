@@ -11,6 +11,15 @@ def _setting(default: float, low: float, high: float) -> Any:
     return field(default=default, metadata={"range": (low, high)})
 
 
+def _optional() -> Any:
+    """Whether the component is only a reserve, for which the spec's author has not asked."""
+    return field(default="no", metadata={"choices": ("no", "yes")})
+
+
+def is_optional(settings: object) -> bool:
+    return getattr(settings, "optional", "no") == "yes"
+
+
 @dataclass(frozen=True)
 class DsrSettings:
     batch: int = _setting(500, 2, 100_000)
@@ -21,6 +30,7 @@ class DsrSettings:
     entropy: float = _setting(0.03, 0.0, 100.0)
     entropy_decay: float = _setting(0.7, 0.0, 1.0)
     hidden: int = _setting(32, 1, 1_024)
+    share: float = _setting(0.0, 0.0, 0.99)
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,7 @@ class GpSettings:
 class AifSettings:
     share: float = _setting(0.5, 0.01, 0.99)
     rows: int = _setting(1_000, 50, 3_000)
+    optional: str = _optional()
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,7 @@ class PretrainedSettings:
     """Without a `path`, the weights are those that come with the package."""
 
     path: str = field(default="", metadata={"file": True})
+    optional: str = _optional()
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,22 @@ from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.language.bound import BoundSpec
 
 
-class SearchComponent:
-    """A search goes in turns. A component may claim one; any other is a round that all of them share.
+def odds_of(share: float) -> float:
+    return share / max(1e-9, 1 - share)
 
-    In a round, one batch is sampled and scored, and each component refines it. Every method that has a turn
-    may end the search by raising `Finished`.
+
+class SearchComponent:
+    """A search goes in turns. A component may claim one, and the rest are shared out by `odds` and by merit.
+
+    A turn that no component gets is a round. There one batch is sampled and scored, and each component
+    refines it. Every method that has a turn may end the search by raising `Finished`.
     """
 
     on_every_island: ClassVar[bool] = False  # or else on the first alone. Without any, there is only one.
     epoch_factor: ClassVar[float] = 1  # how much longer an epoch should be, if a new one costs it much
     # It searches derived problems: it counts its own `evaluations`, and goes on when the space is exhausted.
     has_subsearches: ClassVar[bool] = False
+    starts_slowly: ClassVar[bool] = False  # its turns need a library that the opening does without
     evaluations = 0
 
     def __init__(self, context: Context, settings: Any) -> None:
@@ -48,8 +53,13 @@ class SearchComponent:
         """Before the first turn."""
 
     def claims_turn(self, opening: bool) -> bool:
-        """Whether it is owed the next turn. `opening` is true while any component is."""
+        """Whether it must have the next turn, out of line. `opening` is true while any component is."""
         return False
+
+    @property
+    def odds(self) -> float:
+        """Its work beside that of the rounds, while neither achieves more. With 0 it wants no turn now."""
+        return 0.0
 
     def take_turn(self) -> None:
         raise NotImplementedError

@@ -26,7 +26,8 @@ _FIRST_CHUNK, _CHUNK_SECONDS = 64, 0.1  # under a time limit, there are as many 
 _PROMOTION_INTERVALS = (4_000, 25_000)  # evaluations; it grows, because a finalist is soon overtaken
 _PROGRESS = 3.0  # bits by which a description has to shorten to count as progress
 _LOOK_FOR_SIMPLER = 12_000  # evaluations after the last exact fit that was simpler
-# With enough numbers a series can count as exact, but it stays above rounding error. Then the look is longer.
+# With enough numbers a series can count as exact, but it stays above rounding error. Then the look is so many
+# times longer for each further number.
 _SERIES_NUMBERS, _ROUNDING_ERROR, _LONGER_LOOK = 4, 1e-27, 20
 
 Seed = tuple[Expr, Formula]  # a formula to start from, as written and as fitted
@@ -125,9 +126,10 @@ class Context:
         if (exact := self.archive.exact) is not self._exact:
             self._exact, self._exact_at = exact, self.evaluations
             self.solved = exact is not None and not self._may_be_a_series(exact.formula)
-        look = _LOOK_FOR_SIMPLER * (1 if self.solved else _LONGER_LOOK)
-        if exact and self.evaluations - self._exact_at >= look:
-            raise Finished("exact")
+        if exact:
+            doubt = 1 if self.solved else _LONGER_LOOK * (len(exact.formula.values) - _SERIES_NUMBERS)
+            if self.evaluations - self._exact_at >= doubt * _LOOK_FOR_SIMPLER:
+                raise Finished("exact")
         if self.left <= 0:
             raise Finished("evaluations")
         if self.budget.out_of_time:

@@ -19,6 +19,7 @@ from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.search.registry import kinds_in
+from udsr_dsl.formulas.search.scheduling import Schedule
 from udsr_dsl.formulas.space.explain import explain
 from udsr_dsl.formulas.space.space import Space
 
@@ -49,6 +50,7 @@ class Search:
             if not kind.obstacle(context.space.spec, context.problem.data.rows):
                 self.components.append(kind(context, getattr(context.pipeline, name)))
         self.listed: Population | None = None  # the whole space, if it is small
+        self._schedule = Schedule[SearchComponent | None]()  # None stands for the rounds
         self._begun = False
 
     @classmethod
@@ -151,6 +153,13 @@ class Search:
         candidates = (one for one in self.components if one.has_subsearches == has_subsearches)
         return next((one for one in candidates if one.claims_turn(self.opening)), None)
 
+    def _next_in_line(self) -> SearchComponent | None:
+        """The rounds have odds of 1, and those of derived problems are against all the others together."""
+        ready = [one for one in self.components if not (one.starts_slowly and self.opening)]
+        whole = 1 + sum(one.odds for one in ready if not one.has_subsearches)
+        odds = [(one, one.odds * (whole if one.has_subsearches else 1)) for one in ready]
+        return self._schedule.next(dict([(None, 1.0), *odds]))
+
     def _take_turn(self) -> None:
         """Derived problems have the first claim, until there is an exact fit."""
         context = self.context
@@ -171,13 +180,25 @@ class Search:
             self._exhaust(self.listed)
             return
         before = context.evaluations
-        if claimant := self._claimant(has_subsearches=False):
-            claimant.take_turn()
+        if taker := self._claimant(has_subsearches=False):
+            taker.take_turn()
         else:
-            self._round()
+            self._scheduled_turn(taker := self._next_in_line())
         improved = context.note_progress()
         for component in self.components:
-            component.after_turn(component is claimant, context.evaluations - before, improved)
+            component.after_turn(component is taker, context.evaluations - before, improved)
+
+    def _scheduled_turn(self, taker: SearchComponent | None) -> None:
+        """Where others compete for turns, its finds are fitted at once, so that it gets the credit."""
+        work, leader = self.evaluations, self.archive.favourite
+        (taker.take_turn if taker else self._round)()
+        if len(self._schedule.accounts) > 1:
+            self.archive.promote()
+        bits, numbers = 0.0, 0
+        if (best := self.archive.favourite) and best is not leader:
+            bits, numbers = (leader.bits if leader else math.inf) - best.bits, len(best.formula.values)
+            self.context.report()
+        self._schedule.charge(taker, self.evaluations - work, bits, numbers)
 
     def _round(self) -> None:
         """uDSR's loop: sample a batch, and let each component add to it or learn from it."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from udsr_dsl.errors import Span, fault
 from udsr_dsl.language.faults import Faults
-from udsr_dsl.language.settings import COMPONENTS, Pipeline
+from udsr_dsl.language.settings import COMPONENTS, Pipeline, is_optional
 from udsr_dsl.language.syntax.nodes import Block, ComponentLine, Program
 
 
@@ -31,12 +31,15 @@ def merge_pipeline(program: Program, faults: Faults) -> Pipeline:
 def _apply(line: ComponentLine, block: Block, present: dict[str, Any]) -> None:
     name, span = line.name
     if block.change != "-=":
-        present[name] = replace(present.get(name) or COMPONENTS[name](), **dict(line.settings))
+        is_new = name not in present or is_optional(present[name])  # to name a reserve is to ask for it
+        present[name] = replace(COMPONENTS[name]() if is_new else present[name], **dict(line.settings))
     elif line.settings:
         hint = f"write `pipeline -= {{ {name} }}`, or change settings with `+=`"
         raise fault("bad-setting", "`-=` removes a whole component and takes no settings", span, hint)
     else:  # also one that is absent: a spec must outlast changes to the pipeline that it inherits
         present.pop(name, None)
+        if name == "dsr" and is_optional(present.get("pretrained")):  # specs remove `dsr` to spare torch
+            del present["pretrained"]
 
 
 def place_of(program: Program, component: str, setting: str) -> Span:

@@ -13,7 +13,7 @@ RULES = ["length 2..5", "no nested trig", "at least 1 x", "prefer length 4", "pr
 
 
 def scrambled_learner():
-    learner = Learner(spec_text("+ mix sin", RULES), seed=0)
+    learner = Learner(spec_text("+ mix sin", RULES, "pipeline { dsr }"), seed=0)
     learner.scramble()
     return learner
 

@@ -94,7 +94,8 @@ def test_crossover_gives_the_children_of_deap_as_often(pair, monkeypatch):
 
 @pytest.mark.parametrize(("setting", "name", "cap"), [("length", None, 9), ("constants", "CONST", 1)])
 @pytest.mark.usefixtures("no_tidying")
-def test_evolution_grows_nothing_past_its_own_caps(setting, name, cap):
+def test_evolution_grows_nothing_past_its_own_caps(setting, name, cap, monkeypatch):
+    monkeypatch.setattr("udsr_dsl.formulas.components.gp.tuning.LEAN_RUNS", 0)  # a frame comes on top
     columns = table("2.5*a**3 + 1.7*a*b**2 + 0.3*b", a=(1, 3), b=(1, 3))
     spec = "library { + * CONST }; constraints { length 1..25; prefer length 1; prefer CONST by 0.05 }"
 

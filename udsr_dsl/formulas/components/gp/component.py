@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.components.base import SearchComponent
 from udsr_dsl.formulas.components.context import Context
+from udsr_dsl.formulas.components.frames import frames_of, score_shapes
 from udsr_dsl.formulas.components.gp import tuning
 from udsr_dsl.formulas.components.gp.evolution import Evolution
 from udsr_dsl.formulas.components.scored import Scored
@@ -16,7 +19,7 @@ class Gp(SearchComponent):
 
     def __init__(self, context: Context, settings: GpSettings) -> None:
         super().__init__(context, settings)
-        self._memory = settings.memory
+        self._memory, self._parsimony = settings.memory, settings.parsimony
         self._evolution = Evolution(context.space, settings, context.score, context.rng)
 
     def load_kernels(self) -> None:
@@ -24,7 +27,13 @@ class Gp(SearchComponent):
         self._evolution.undo_growth(nobody, nobody, nobody.lengths, self._evolution.vary(nobody))
 
     def refine(self, pool: Scored) -> Scored:
-        return Scored.join(pool, self._evolution.evolve(pool, self._known()))
+        context, rng = self.context, self.context.rng
+        is_lean = not context.solved and rng.random() < tuning.LEAN_RUNS
+        price, as_shapes = tuning.LEAN_PARSIMONY * is_lean, None
+        if is_lean and frames_of(context.space) and rng.random() < tuning.SHAPE_RUNS:
+            price, as_shapes = tuning.SHAPE_PARSIMONY, partial(score_shapes, context)
+        parsimony = max(self._parsimony, price) * rng.random() ** 2
+        return Scored.join(pool, self._evolution.evolve(pool, self._known(), parsimony, as_shapes))
 
     def _known(self) -> Scored | None:
         """What joins the starting population: the exact fit to be simplified, the front, or the guesses."""

@@ -42,18 +42,24 @@ class Evolution:
         score: Callable[[Population], Scored],
         rng: np.random.Generator,
     ) -> None:
-        self._settings, self._score, self._rng = settings, score, rng
+        self._settings, self._as_written, self._rng = settings, score, rng
         self._space, self._kit = space, (kit := variation.new_kit(space, rng))
-        self._parsimony = settings.parsimony
         self._weights, self._odds = kit.weights.copy(), kit.odds.copy()
         self._is_constant = np.array([token.kind is Kind.CONST for token in space.spec.tokens])
         self._grafter = grafter if settings.groups and (grafter := Grafter(space, rng)).active else None
 
-    def evolve(self, batch: Scored, known: Scored | None) -> Scored:
+    def evolve(
+        self,
+        batch: Scored,
+        known: Scored | None,
+        parsimony: float,
+        as_shapes: Callable[[Population], Scored] | None = None,
+    ) -> Scored:
         """Evolve from the batch and any `known` formulas, and return the best distinct ones on the way."""
-        self._parsimony = self._settings.parsimony * self._rng.random() ** 2
-        batch = self._narrowed(batch)
+        self._parsimony, self._score = parsimony, as_shapes or self._as_written
+        batch = self._narrowed(batch, without_linear=bool(as_shapes))
         seeds = batch.take(self._rng.permutation(batch.size)[: self._settings.population])
+        seeds = as_shapes(seeds.population) if as_shapes else seeds
         if self._grafter:
             self._grafter.choose_groups()
             grafted = _Generation(seeds, np.zeros(seeds.size, bool))
@@ -71,12 +77,13 @@ class Evolution:
     def _elite(self) -> Scored:
         return Scored.join(*self._history).best(self._settings.elite, self._parsimony)
 
-    def _narrowed(self, batch: Scored) -> Scored:
+    def _narrowed(self, batch: Scored, without_linear: bool) -> Scored:
         """Leave some functions and fitted leaves out of this run, and keep the seeds without them."""
         optional = [
             token.arity == 1 or token.kind in (Kind.CONST, Kind.LINEAR) for token in self._space.spec.tokens
         ]
         dropped = optional & (self._rng.random(len(optional)) < self._settings.dropout)
+        dropped |= [without_linear and token.kind is Kind.LINEAR for token in self._space.spec.tokens]
         tokens, lengths = batch.population
         usable = ~(dropped[tokens] & (np.arange(tokens.shape[1]) < lengths[:, None])).any(axis=1)
         if usable.sum() < min(tuning.FEWEST_SEEDS, batch.size):
