@@ -27,13 +27,14 @@ class Gp(SearchComponent):
         self._evolution.undo_growth(nobody, nobody, nobody.lengths, self._evolution.vary(nobody))
 
     def refine(self, pool: Scored) -> Scored:
-        context, rng = self.context, self.context.rng
-        is_lean = not context.solved and rng.random() < tuning.LEAN_RUNS
+        context, rng, known = self.context, self.context.rng, self._known()
+        may_bloat = context.space.width > tuning.ROOMY and not context.solved
+        is_lean = may_bloat and rng.random() < tuning.LEAN_RUNS
         price, as_shapes = tuning.LEAN_PARSIMONY * is_lean, None
         if is_lean and frames_of(context.space) and rng.random() < tuning.SHAPE_RUNS:
             price, as_shapes = tuning.SHAPE_PARSIMONY, partial(score_shapes, context)
         parsimony = max(self._parsimony, price) * rng.random() ** 2
-        return Scored.join(pool, self._evolution.evolve(pool, self._known(), parsimony, as_shapes))
+        return Scored.join(pool, self._evolution.evolve(pool, known, parsimony, as_shapes))
 
     def _known(self) -> Scored | None:
         """What joins the starting population: the exact fit to be simplified, the front, or the guesses."""

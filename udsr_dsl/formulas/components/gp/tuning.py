@@ -5,6 +5,7 @@ EXACT_COPIES = 20  # of an exact fit in the first generation, so that many child
 SEEDED_RUNS = 0.5  # the share that starts with the guesses; the rest cannot be misled by them
 # Left to itself, evolution piles up terms that approximate a law and never become it. So some runs are lean:
 LEAN_RUNS, LEAN_PARSIMONY = 0.7, 0.4  # their share, and the most that a node costs in them
+ROOMY = 15  # tokens; a lower limit on length keeps every run lean, and leaves a frame no room
 SHAPE_RUNS = 0.5  # the share of those that evolve shapes, without LINEAR
 SHAPE_PARSIMONY = 0.13  # the most that a node costs there, where no term comes cheaply
 FEWEST_SEEDS = 10  # that dropout must leave of a batch, or the run keeps every token
