@@ -70,8 +70,14 @@ def _combination(text: str, every: Sequence[str], spec: str) -> list[str]:
 
 
 def _without(program: Program, components: Collection[str]) -> Program:
+    """An optional component that goes with one of these is put back."""
+    rest = _amended(program, "-=", components)
+    return _amended(rest, "+=", _components(program).keys() - _components(rest).keys() - {*components})
+
+
+def _amended(program: Program, change: str, components: Collection[str]) -> Program:
     lines = tuple(ComponentLine(Word(name, program.start), ()) for name in components)
-    return replace(program, own=(*program.own, Block("pipeline", "-=", lines, program.start)))
+    return replace(program, own=(*program.own, Block("pipeline", change, lines, program.start)))
 
 
 def _digest(spec: CheckedSpec, stop: Stop, jobs: int) -> str:

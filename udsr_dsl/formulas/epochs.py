@@ -32,7 +32,7 @@ from udsr_dsl.formulas.results.evidence import Step
 from udsr_dsl.formulas.results.summary import r2_text
 from udsr_dsl.formulas.search.crew import Crew
 from udsr_dsl.formulas.search.islands import MOST_ISLANDS, Islands
-from udsr_dsl.formulas.search.registry import kinds_in
+from udsr_dsl.formulas.search.registry import kinds_asked_for
 from udsr_dsl.formulas.search.remote import RemoteIslands
 from udsr_dsl.formulas.weighing import reviewed, settled
 from udsr_dsl.numerics.likelihoods import Relative
@@ -128,7 +128,8 @@ class Epochs:
             return left
         islands = self._remote.recount() if self._remote else min(self._request.jobs, MOST_ISLANDS)
         shortest = SHORTEST_REMOTE_EPOCH if self._remote else SHORTEST_EPOCH
-        factor = max((kind.epoch_factor for kind in kinds_in(self._space.spec.pipeline).values()), default=1)
+        kinds = kinds_asked_for(self._space.spec.pipeline).values()
+        factor = max((kind.epoch_factor for kind in kinds), default=1)
         done = self._checkpoint.state.evaluations
         length = int(min(max(islands * shortest * factor, done), islands * LONGEST_EPOCH))
         return length if left >= _LAST_EPOCH * length else left

@@ -22,6 +22,7 @@ from udsr_dsl.formulas.results.loosening import are_rejected, with_factors_free
 from udsr_dsl.formulas.results.plain_numbers import MadeUpNumbers, worked_out
 from udsr_dsl.formulas.results.plain_params import in_order, params_in, plainer_forms
 from udsr_dsl.formulas.results.tidying import Tidier
+from udsr_dsl.language.bound import UNBOUNDED
 from udsr_dsl.units.dimensions import Equations
 
 _MOST_FINALISTS = 24
@@ -79,7 +80,8 @@ class PlainTidier(Tidier):
         """A search writes plain numbers down untested. The twin has them fitted, and is all that stays if
         the data reject them."""
         has_time = self.rows < FEW_ROWS or self.in_time()
-        loose = with_factors_free(member.fit, self._problem) if has_time else None
+        is_bounded = any(token.range != UNBOUNDED for token in self._space.spec.tokens)  # a freed one is not
+        loose = with_factors_free(member.fit, self._problem) if has_time and not is_bounded else None
         if not loose or not keeps_rules(self._space, member.tokens, loose.formula):
             return [member]
         if are_rejected(member.fit, loose, self._final):

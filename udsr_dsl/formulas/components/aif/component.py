@@ -10,25 +10,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from udsr_dsl.formulas.components.aif import subspec, tuning
-from udsr_dsl.formulas.components.base import SearchComponent
+from udsr_dsl.formulas.components.base import SearchComponent, odds_of
 from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.decomposition import Decomposition
-from udsr_dsl.formulas.components.holes import has_variables, hole_problems
+from udsr_dsl.formulas.components.holes import HoleProblem, Present, has_variables, hole_problems
 from udsr_dsl.formulas.components.state import SearchState
+from udsr_dsl.formulas.fitting.scorer import Candidate
 from udsr_dsl.language.bound import BoundSpec
-from udsr_dsl.language.settings import AifSettings
+from udsr_dsl.language.settings import AifSettings, is_optional
 
 if TYPE_CHECKING:
     from udsr_dsl.formulas.components.aif.backfitting import Backfitting
 
 
 class Aif(SearchComponent):
+    """An optional one starts late, adds no notes, and returns only formulas that keep the rules whole."""
+
     has_subsearches = True
     epoch_factor = tuning.EPOCH_FACTOR
 
     def __init__(self, context: Context, settings: AifSettings) -> None:
         super().__init__(context, settings)
-        self._settings, self._analysed = settings, False
+        self._settings, self._analysed, self._led = settings, False, False
+        self._optional, self._due, self._owed = is_optional(settings), tuning.OPTIONAL_HEAD_START, 0.0
         self._parts: Backfitting | None = None
         self._decomposition: Decomposition | None = None
         self._notes: list[str] = []
@@ -48,15 +52,28 @@ class Aif(SearchComponent):
 
     def claims_turn(self, opening: bool) -> bool:
         """Recombined formulas can be longer than any of the whole space, so the parts outlast a small one."""
-        context = self.context
-        head_start = min(tuning.HEAD_START, tuning.HEAD_START_SHARE * context.budget.evaluations)
-        if not (self._analysed or opening) and (context.exhausted or context.evaluations >= head_start):
+        if not (self._analysed or opening) and self._is_due():
             self._analyse()
-        if not self._parts:
-            return False
-        if context.exhausted:
+            self._owed = 0.0 if self._optional else self.odds * self.context.evaluations  # for the head start
+        if self._parts and self.context.exhausted:
             return self._parts.searches < tuning.LAST_SEARCHES
-        return self.evaluations < self._settings.share * (self.evaluations + context.evaluations)
+        return self.evaluations < self._owed
+
+    def _is_due(self) -> bool:
+        context = self.context
+        if not self._optional:
+            head_start = min(tuning.HEAD_START, tuning.HEAD_START_SHARE * context.budget.evaluations)
+            return context.exhausted or context.evaluations >= head_start
+        if context.evaluations < self._due or not (best := context.archive.favourite):
+            return False
+        self._due *= 2
+        return context.evaluations >= tuning.LONGEST_HEAD_START or context.residuals.seem_structured(
+            best.formula
+        )
+
+    @property
+    def odds(self) -> float:
+        return odds_of(self._settings.share) if self._parts and not self.context.archive.exact else 0.0
 
     def _analyse(self) -> None:
         """Under a time limit, the analysis may take the parts' share of what is left."""
@@ -79,6 +96,8 @@ class Aif(SearchComponent):
         rows = rows.take(rng.permutation(rows.rows))
         planner = Planner(hole.space.spec, rng, now + self._settings.share * (context.budget.deadline - now))
         plan, self._into_form = planner.plan(rows), partial(hole.recombined, present)
+        if self._optional:
+            self._into_form = partial(_written_anew, hole, present)
         if planner.hurried:
             self._notes.append("The time limit cut short the analysis of `aif`.")
         if plan and (parts := Backfitting(plan, rows, hole.space, context.subsearch, rng)).feasible:
@@ -95,10 +114,13 @@ class Aif(SearchComponent):
         found = self._parts.advance(replace(self.context.budget, evaluations=self.context.left))
         for candidate in filter(None, map(self._into_form, found)):
             archive.offer(candidate, candidate.loss)
+            self._led |= bool(archive.favourite and archive.favourite.tokens == candidate.tokens)
         archive.misshapen, self.evaluations = misshapen, self._parts.evaluations
 
     def save(self, state: SearchState) -> SearchState:
         """The analysis of an earlier epoch stands until this one has its own."""
+        if self._optional:
+            return replace(state, decomposition=self._decomposition) if self._led else state
         if self._decomposition or self._notes:
             return replace(state, decomposition=self._decomposition, notes=tuple(self._notes))
         return state
@@ -106,3 +128,9 @@ class Aif(SearchComponent):
     def close(self) -> None:
         if self._parts:
             self._parts.close()
+
+
+def _written_anew(hole: HoleProblem, present: Present, found: Candidate) -> Candidate | None:
+    if hole.space.admits_one(found.tokens):
+        return hole.recombined(present, found)
+    return hole.filled(present, found.formula.expr, found.formula.values)

@@ -8,6 +8,8 @@ import math
 # When it runs
 HEAD_START, HEAD_START_SHARE = 10_000, 0.25  # of the whole, the lesser: an easy problem is never analysed
 FEWEST_ROWS = 50  # for a surrogate that is worth testing
+# An optional one waits for a few seconds' work, and longer while the best formula seems to leave only noise
+OPTIONAL_HEAD_START, LONGEST_HEAD_START = 250_000, 2_000_000
 MOST_INPUTS = 16  # the tests take every pair of inputs, and every small group
 EPOCH_FACTOR = 2.5  # a new epoch analyses the data again
 

@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 
 import numpy as np
 
-from udsr_dsl.formulas.components.base import SearchComponent
+from udsr_dsl.formulas.components.base import SearchComponent, odds_of
 from udsr_dsl.formulas.components.context import Context
 from udsr_dsl.formulas.components.free_problem import FreeProblem
 from udsr_dsl.formulas.components.holes import HoleProblem, has_variables, hole_problems
@@ -32,7 +32,7 @@ class Powers(SearchComponent):
         self._archive, self._cycle = context.archive, _cycle(context)
         self._round: tuple[Rounds, Explorer] | None = None
         self._left, self._owed = 0, 0.0  # the round's work that is left, and that which draws are owed
-        self._share, self._credit, self._leads = settings.share, float(tuning.OPENING), True
+        self._share, self._credit = settings.share, float(tuning.OPENING)
         self._count = context.before.counters.get("powers_rounds", 0)
         self._admitted = bool(context.before.counters.get("powers_admitted"))
 
@@ -69,7 +69,11 @@ class Powers(SearchComponent):
         )
 
     def claims_turn(self, opening: bool) -> bool:
-        return self._credit > 0 and not (self._given_up or self.context.solved)
+        return self._credit > 0 and self.odds > 0
+
+    @property
+    def odds(self) -> float:
+        return 0.0 if self._given_up or self.context.solved else odds_of(self._share)
 
     def take_turn(self) -> None:
         context = self.context
@@ -79,13 +83,6 @@ class Powers(SearchComponent):
         self._credit -= spent * (self._share < 1)
         if self._credit <= 0 and context.evaluations < tuning.OPENING:
             self._end_round()
-
-    def after_turn(self, own: bool, spent: int, improved: bool) -> None:
-        if not own:
-            odds = self._share / max(1e-9, 1 - self._share)
-            self._credit += spent * (odds * tuning.LEADER_ODDS if self._leads else odds / tuning.LEADER_ODDS)
-        if improved:
-            self._leads = own
 
     def finish(self) -> None:
         if not (self._given_up or self.context.solved):

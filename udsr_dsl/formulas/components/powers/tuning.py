@@ -12,7 +12,6 @@ from udsr_dsl.numerics.least_squares import Schedule
 # Its share of the budget, in evaluations
 OPENING = 20_000  # before any other component, or its share of a smaller budget: most laws fall here
 FALLBACK, FALLBACK_SHARE = 200, 5  # samples from the priors, or one in so many, in case no form is admitted
-LEADER_ODDS = 2.0  # whichever last shortened the description, it or the rest, gets so many times its odds
 FIRST_ROUND, ROUND = 8_000, 20_000  # the first is short, because it cannot know yet whether there is noise
 TRIAL_ROUNDS = 3  # after which it gives up, if the rules have kept all of its forms from the front
 
