@@ -42,7 +42,7 @@ def test_sympy_reads_a_slope_and_a_note_counts_outliers_as_the_json_does():
     assert rate.free_symbols == result.equations["x''"].free_symbols
     assert rate.coeff(sympy.Symbol("x'")) == pytest.approx(-0.4, rel=0.05)
     assert found["noise"]["outliers"] == [7]
-    assert any("rows 7, counting from 0" in note for note in result.notes)
+    assert any("7, counting the data rows from 0" in note for note in result.notes)
 
 
 def test_a_fit_within_the_errors_of_another_is_no_rival():

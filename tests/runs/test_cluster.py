@@ -73,7 +73,7 @@ def test_runs_and_benchmarks_complete_and_survive_the_loss_of_a_worker(tmp_path,
 
         pools = [pool for found in client.run(threadpool_info).values() for pool in found]
         assert {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"} == {1}
-        for family, name in (("kernels", "ferry"), ("matrices", "ratings")):
+        for family, name in (("kernels", "ferry"), ("matrices", "ratings"), ("dynamics", "swing")):
             files = [EXAMPLES / family / f"{name}.{ending}" for ending in ("sr", "csv")]
             command, tasks = (
                 ["run", *files, "--seed", 0, "--evaluations", 6, "--jobs", 1, "--json"],

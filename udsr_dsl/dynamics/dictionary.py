@@ -13,7 +13,7 @@ from functools import reduce
 
 import numpy as np
 
-from udsr_dsl.dynamics.terms import CONST
+from udsr_dsl.dynamics.terms import CONST, with_constants
 from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.tree import Expr, Number, Symbol, call, inputs_of
 from udsr_dsl.language.bound import Hole, Kind
@@ -26,6 +26,7 @@ _SCALES = np.array([0.2, 0.5, 1.1, 2.3, 4.5, 9.0])  # of a function's argument
 _HALF_WAVES = np.array([0.4, 0.8, 1.3, 2.0, 2.8, 3.8])  # over a variable's range
 _HALF_WAVES_IN_TIME = np.arange(0.5, 40, 0.5)
 _KNEES = np.geomspace(0.004, 4, 8)  # of a saturation, in typical values
+_SWITCHES = (1 / 30, 1 / 3, 3.0, 30.0)  # K in the logistic curve 1/(exp(c*x) + K)
 _POWERS = np.array([-0.5, 0.3, 0.7, 1.3, 1.65, 2.5])
 _SCALE_FREE = ("sqrt", "cbrt", "log", "log10", "abs", "sign", "step")
 _AT_THRESHOLDS = ("abs", "sign", "step")
@@ -35,7 +36,10 @@ Grid = Callable[[np.ndarray], np.ndarray]  # from a variable's values, to those 
 
 @dataclass(frozen=True)
 class Factor:
-    """`expr` times each of the `multipliers`, or under them, is a term. With a `grid` it holds a CONST."""
+    """`expr` times each of the `multipliers`, or under them, is a term. With a `grid` it holds a CONST.
+
+    Any further ones are screened at the values `held`, and move only in a fit by simulation.
+    """
 
     expr: Expr
     multipliers: Sequence[Expr]
@@ -43,6 +47,12 @@ class Factor:
     divides: bool = False
     variable: Expr = _ONE
     grid: Grid | None = None
+    held: tuple[float, ...] = ()
+
+    @property
+    def screened(self) -> Expr:
+        numbers = iter([CONST, *map(Number, self.held)])
+        return with_constants(self.expr, numbers.__next__)
 
     def shape(self, multiplier: Expr, scale: Expr = _ONE) -> Expr:
         """`scale` is a product of constants that gives the term its unit."""
@@ -87,6 +97,9 @@ def factors_for(hole: Hole, variables: Sequence[Expr], time: Expr | None) -> lis
                 Factor(call("^", variable, CONST), partners, SCALED, False, variable, lambda _: _POWERS)
             )
         factors += _quotients(variable, others) if "/" in known else ()
+        if known >= {"/", "exp"}:
+            below = call("+", call("exp", call("*", CONST, variable)), CONST)
+            factors += [Factor(below, [_ONE], SCALED, True, variable, _both_signs, (x,)) for x in _SWITCHES]
     return factors + list(_of_pairs(hole, variables) if len(variables) <= _FEW_VARIABLES else ())
 
 
@@ -109,13 +122,19 @@ def _functions(hole: Hole, variable: Expr, multipliers: list[Expr], is_time: boo
 
 
 def _quotients(variable: Expr, variables: Sequence[Expr]) -> Iterator[Factor]:
-    partners = [[], *([one] for one in variables if one != variable)]
-    for power in range(1, 6 if len(variables) == 1 else 3):
-        below = monomial([variable] * power, variables)
-        owns = dict.fromkeys((0, 1, power))
+    """Steep saturations and high powers come without a partner."""
+    others = [one for one in variables if one != variable]
+    for power in range(1, 6 if len(variables) == 1 else 5):
+        below, partners = (
+            monomial([variable] * power, variables),
+            [[], *([one] for one in others if power < 3)],
+        )
+        owns = dict.fromkeys((0, 1, power) if power < 3 or not others else (0, power))
         above = [monomial([*[variable] * own, *partner], variables) for own in owns for partner in partners]
         yield Factor(call("+", below, CONST), above, SCALED, True, below, _knees)
-        if power < 3:
+        if power == 1:
+            partners += map(list, itertools.combinations_with_replacement(others, 2))
+        if power < 4:
             yield Factor(below, [monomial(partner, variables) for partner in partners], PLAIN, True)
 
 

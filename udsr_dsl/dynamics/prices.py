@@ -26,7 +26,7 @@ _REPEATED = 0.4  # the share of its further price that the latter pays: what lea
 _HIGH_DEGREE = 1.5  # for each factor of a term beyond the second, since three things seldom meet
 _UNSMOOTH = 5.0  # for a root, a reciprocal or the size of a state, which may well come to 0
 _OVERDRAFT = 5.0  # for a loss that would go on when nothing is left to lose
-_SATURATION = -7.0  # for x/(x + K), which is common
+_SATURATION = -7.0  # for x/(x + K) and the logistic curve, which are common
 _CORRELATION_BITS, _MOST_DRIFT = 1.0, 7.0  # to state a correlation, and the most that it may save
 _PULLED = 6.0  # for a pull, under which the numbers seem to need fewer digits
 TYPICAL_DIGITS = 4.0  # of a number, before it has been fitted
@@ -44,7 +44,8 @@ def term_bits(shape: Expr) -> float:
         elif isinstance(base, Apply) and base.name == "+":
             names = inputs_of(base)
             is_shared = any(powers.get(Symbol(name), 0) > 0 for name in names)
-            bits += _SATURATION * (power < 0 and is_shared and any(map(is_nameless, names)))
+            is_logistic = any(isinstance(x, Apply) and x.name == "exp" for x in base.args)
+            bits += _SATURATION * (power < 0 and (is_shared or is_logistic) and any(map(is_nameless, names)))
         elif isinstance(base, Apply):
             bits += _UNSMOOTH * (base.name == "abs")
     return bits + _HIGH_DEGREE * max(0, degree(shape) - 2)

@@ -227,8 +227,7 @@ class Screen:
     def _term(self, column: int, inner: float | None) -> Term:
         if column < len(self._present):
             return self._present[column]
-        numbers = (1.0, inner or float(self._inner[column])) if self._tiers[column] == SCALED else (1.0,)
-        return Term(self._vocabulary.shapes[self._families[column]], numbers)
+        return self._vocabulary.term(self._families[column], inner or float(self._inner[column]))
 
     def estimate(self) -> np.ndarray:
         """The hole's likely value at each point of its first call, by ridge regression on all columns."""

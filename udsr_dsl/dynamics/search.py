@@ -37,6 +37,8 @@ _TURNS = 3  # one step in so many starts from a short system, since on clean dat
 _PRUNED_REACH = 60.0  # the same, within which the terms that do not pay are looked for
 _THRIFTS = (0.0, 0.5, 1.5)  # a surcharge on each term, in bits for each row
 _VARIED = 5  # terms at most, of a sum whose terms are each dropped and varied
+_ROUNDS = 6  # steps for each hole between calls for help, since a long sum can always gain a little more
+_PATIENCE, _PATIENCE_PER_HOLE = 6, 3  # steps without a gain, once there is nothing left to explain
 _FIRST_HELP = 10_000  # evaluations for each hole, which double from round to round
 _ROWS_PER_NUMBER = 2
 
@@ -76,7 +78,7 @@ class Search:
         self._tried: dict[Hashable, float] = {}  # the bits that were promised for it
         self._expanded: dict[Hashable, dict[str, list[Proposal]]] = {}
         self.first_screens: dict[str, Screen] = {}
-        self._helped, self._steps = 0, 1
+        self._helped, self._steps, self._improved_at = 0, 1, 0
 
     @property
     def ranked(self) -> list[Candidate]:
@@ -142,6 +144,9 @@ class Search:
                 found = judged(mended, is_lawful=True)
         if key not in self.pool or found.rank < self.pool[key].rank:
             self.pool[key] = found
+            self._improved_at = (
+                self._steps if found.is_lawful and found.bits < self._bar - 1 else self._improved_at
+            )
             self.best = found if found.is_lawful and found.bits < self._bar else self.best
         return found
 
@@ -234,10 +239,19 @@ class Search:
                 return parent, name
         return None
 
-    def descend(self, steps: float = math.inf) -> None:
-        """Until the best systems have no better neighbour."""
-        last = self._steps + steps
-        while not self.meter.reason and self._steps < last and (step := self._next()):
+    def descend(self, rounds: int = _ROUNDS) -> None:
+        """Until the best systems have no better neighbour, or for so many steps for each hole.
+
+        Once the best leaves nothing to explain, it goes on as long as that keeps changing.
+        """
+        holes, first = len(self.vocabularies), self._steps
+
+        def is_over() -> bool:
+            if self.verdict():
+                return self._steps >= max(first, self._improved_at) + _PATIENCE + _PATIENCE_PER_HOLE * holes
+            return self._steps >= first + rounds * holes * (1 + self._helped)
+
+        while not (self.meter.reason or is_over()) and (step := self._next()):
             self._share_out(*step)
             self._expand(*step)
             self.report()

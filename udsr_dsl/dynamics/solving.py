@@ -39,7 +39,7 @@ _REWEIGHINGS = 5
 _GUESS_STARTS = 12
 _NEEDED = 30  # simulations that a step of finishing may take although the budget is spent
 _RELEASING = 200  # likewise, to take the best system from pieces or a pull to a free simulation
-_WHOLE_ROUNDS = 2  # steps for each hole, after which a search that still needs a pull goes on in pieces
+_FIRST_ROUNDS = 2  # steps for each hole before a search goes on in pieces, and again before it weighs anew
 _SAME = 0.05  # a difference in deviance
 
 
@@ -178,19 +178,20 @@ def search(whole: Problem, meter: Meter, rng: np.random.Generator, checkpoint: C
     open_search(state, smooth)
     _offer_guesses(state, meter, rng)
     meter.share = _FIRST_SHARE
-    state.descend(_WHOLE_ROUNDS * len(problem.holes))
+    state.descend(_FIRST_ROUNDS)
     meter.share = _SEARCH_SHARE
     if state.best and state.best.trial.pull and not meter.reason and can_be_cut(problem):
         pieces = Pieces(reweighed(problem, state.best.trial, SEARCHING))
         state.restart(pieces.problem, [(one.filling, pieces.cut(one.trial), 0) for one in _leaders(state)])
     meter.share = _FIRST_SHARE
-    state.descend()
+    if pieces or not state.verdict():
+        state.descend(_FIRST_ROUNDS)
     meter.share = _SEARCH_SHARE
     if state.best and not meter.reason:
         new = reweighed(state.problem, state.best.trial, SEARCHING)
         if new is not state.problem:
             state.restart(new, _kept(state))
-    state.descend()
+            state.descend(_FIRST_ROUNDS)
     stopped = _with_help(state, meter)
     report(saves=True)
     meter.share = 1.0

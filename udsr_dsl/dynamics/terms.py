@@ -39,20 +39,20 @@ class Term(NamedTuple):
     def scaled_by(self, param: str) -> Term:
         """In place of its coefficient."""
         symbols = itertools.chain([Symbol(param)], itertools.repeat(CONST))
-        return Term(_with_constants(self.shape, lambda: next(symbols)), self.numbers[1:])
+        return Term(with_constants(self.shape, lambda: next(symbols)), self.numbers[1:])
 
     def filled(self) -> Expr:
         numbers = map(Number, self.numbers)
-        return _with_constants(self.shape, lambda: next(numbers))
+        return with_constants(self.shape, lambda: next(numbers))
 
 
 Terms = tuple[Term, ...]
 Filling = Mapping[str, Terms]  # by the hole's name
 
 
-def _with_constants(shape: Expr, constant: Callable[[], Expr]) -> Expr:
+def with_constants(shape: Expr, constant: Callable[[], Expr]) -> Expr:
     if isinstance(shape, Apply):
-        return call(shape.name, *(_with_constants(arg, constant) for arg in shape.args))
+        return call(shape.name, *(with_constants(arg, constant) for arg in shape.args))
     return constant() if shape == CONST else shape
 
 
@@ -115,7 +115,7 @@ def formula_of(problem: Problem, filling: Filling, around: Formula) -> Formula:
         terms = filling[hole.name]
         own = {next(names): x for term in terms for x in term.numbers}
         symbols = map(Symbol, own)
-        body = total([_with_constants(term.shape, symbols.__next__) for term in terms])
+        body = total([with_constants(term.shape, symbols.__next__) for term in terms])
         bodies[hole.name], values = write_out(body, hole.definitions), values | own
         ranges |= dict.fromkeys(own if (ends := number_range(hole)) != UNBOUNDED else (), ends)
     return problem.completed(Formula(problem.skeleton, values, bodies, around.groups, ranges))

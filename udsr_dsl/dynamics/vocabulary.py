@@ -84,7 +84,7 @@ class Vocabulary:
                 multipliers = [
                     self._written(call("*", *pair) if pair[1] != Number(1) else pair[0]) for pair in pairs
                 ]
-                self._factors.append((factor, self._written(factor.expr), multipliers))
+                self._factors.append((factor, self._written(factor.screened), multipliers))
                 self.shapes += [factor.shape(*pair) for pair in pairs]
         self._members = [(factor, written, one) for factor, written, each in self._factors for one in each]
         self.prices = np.array([term_bits(shape) for shape in self.shapes])
@@ -144,6 +144,10 @@ class Vocabulary:
         factor, written, multiplier = self._members[family]
         own = evaluate(written, {**columns, CONST.name: inner[:, None]})
         return ((_inverse(own) if factor.divides else own) * evaluate(multiplier, columns)).T
+
+    def term(self, family: int, inner: float) -> Term:
+        factor = self._members[family][0]
+        return Term(self.shapes[family], (1.0, inner, *factor.held) if factor.grid else (1.0,))
 
     def atoms(self, calls: Sequence[Mapping[str, np.ndarray]]) -> Atoms:
         ones, first = np.ones((len(next(iter(calls[0].values()))), 1)), 0
