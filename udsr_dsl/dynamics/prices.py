@@ -22,8 +22,8 @@ from udsr_dsl.formulas.fitting.structure import structure_bits, terms_of
 
 BITS_PER_DEVIANCE = 0.5 / math.log(2)
 _LINEAR, _AGAIN = 6.0, 4.0  # for the plainest term, and for one that another rate has: rates are sums
-_REPEATED = 0.4  # the share of its further price that the latter pays: what leaves one state enters another
-_HIGH_DEGREE = 1.5  # for each factor of a term beyond the second, since three things seldom meet
+_REPEATED = 0.15  # the share of its further price that the latter pays: what leaves one state enters another
+_HIGH_DEGREE = 2.5  # for each factor of a term beyond the second, since three things seldom meet
 _UNSMOOTH = 5.0  # for a root, a reciprocal or the size of a state, which may well come to 0
 _OVERDRAFT = 5.0  # for a loss that would go on when nothing is left to lose
 _SATURATION = -7.0  # for x/(x + K) and the logistic curve, which are common
