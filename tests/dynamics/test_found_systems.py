@@ -74,3 +74,15 @@ def test_a_trajectory_that_cannot_tell_two_laws_apart_says_so():
     result = run("data { time t }", {"t": TIMES, "x": x, "y": 2 * x}, 200)
     assert result.near_ties
     assert any("cannot tell" in note for note in result.notes)
+
+
+def test_a_noisy_chaotic_record_gives_its_equations():
+    def rates(_, s):
+        return [s[1] * s[2], s[0] - s[1], 1 - s[0] * s[1]]
+
+    t = np.linspace(0, 60, 180)
+    x, y, z = course(rates, [1, 0.3, 0.2], t, noise=0.04)
+    result = run("data { time t }\nlibrary { + - * CONST }", {"t": t, "x": x, "y": y, "z": z}, 900)
+    assert terms(result, "x'") == pytest.approx({"y*z": 1}, rel=0.05)
+    assert terms(result, "y'") == pytest.approx({"x": 1, "y": -1}, rel=0.05)
+    assert terms(result, "z'") == pytest.approx({"1": 1, "x*y": -1}, rel=0.05)

@@ -170,3 +170,13 @@ def test_the_starts_give_one_result_on_any_number_of_threads():
     spec = udsr_dsl.compile(f"use dynamics\n{DECAY}")
     one, three = (spec.run(data, seed=0, evaluations=20, jobs=jobs) for jobs in (1, 3))
     assert (one.params, one.evaluations) == (three.params, three.evaluations)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_steps_that_can_change_places_are_both_found(seed):
+    spec = """use dynamics; data { time t }; hidden gut; param ka, ke, V; initial gut = 1, x = 0
+        model gut' = -ka * gut; model x' = ka * gut / V - ke * x"""
+    data = {"t": TIMES, "x": np.exp(-0.8 * TIMES) - np.exp(-2 * TIMES) + NOISE / 500}
+    result = udsr_dsl.compile(spec).run(data, seed=seed, evaluations=16, jobs=1)
+    rates = sorted(model.constants[0].value for model in (result.best, *result.near_ties))
+    assert rates == pytest.approx([0.8, 2], rel=0.05)

@@ -51,8 +51,8 @@ class Factor:
 
     @property
     def screened(self) -> Expr:
-        numbers = iter([CONST, *map(Number, self.held)])
-        return with_constants(self.expr, numbers.__next__)
+        numbers: list[Expr] = [CONST, *map(Number, self.held)]
+        return with_constants(self.expr, iter(numbers).__next__)
 
     def shape(self, multiplier: Expr, scale: Expr = _ONE) -> Expr:
         """`scale` is a product of constants that gives the term its unit."""

@@ -68,7 +68,7 @@ def fit(problem: Problem, meter: Meter, rng: np.random.Generator) -> Outcome:
     jobs = min(meter.request.jobs, 1 + len(problem.courses.times) // _ROWS_FOR_A_THREAD)
     with meter.request.workers(warm_up, problem) as workers:
         meter.excuse(meter.seconds - began)
-        trials = optima(problem, formula, rng.spawn(1)[0], meter.spend, most, crew=Crew(meter, jobs, workers))
+        trials = optima(problem, formula, rng, meter.spend, most, crew=Crew(meter, jobs, workers))
     stopped = meter.reason or "fitted"
     fitter = Fitter(problem, natural_sizes(problem, formula))
     if (pulled := fitter.fit(fitter.start, PULLS[0], PATIENT)) and tracks(

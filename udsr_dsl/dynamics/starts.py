@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,8 @@ _PROBED_ROWS = 24
 _SPREADS = (0.5, 1.0, 1.5, 0.5, 1.0, 2.5)  # of random starts about the natural size, in decades
 _FLIPPED = 0.25  # the chance of a negative start, in every other round
 _FEWEST, MOST_STARTS, _REPEATS = 12, 120, 5  # it ends early once the best optimum has been found so often
+_HOPS, _HOP_SPREADS = 16, (0.3, 0.3, 0.3, 0.6)  # starts about the best fit, again whenever one beats it
+_FREELY = 0  # the turn of a start that has neither a pull nor a horizon
 _SAME = 0.05  # a difference in deviance
 _HORIZONS = (0.1, 0.3)  # shares of each trajectory that are fitted first
 _FAR = Care(40, 0.3, PLENTIFUL)
@@ -82,19 +85,33 @@ def optima(
     sized: Collection[str] = (),
     crew: Crew | None = None,
 ) -> list[Trial]:
-    """The distinct fits that were reached, best first. The `sized` numbers already have fair values."""
+    """The distinct fits that were reached, best first. The `sized` numbers already have fair values.
+
+    With a `crew` the fit is the result itself, so it also hops about the best: starts from afar all tend to
+    one of two close optima, such as those in which a quick and a slow step change places.
+    """
     fitter = Fitter(problem, natural_sizes(problem, formula, sized), spend)
     found: list[Trial] = []
-    calls = (
-        (problem, fitter.formula, x, k)
-        for k, x in zip(range(1, most + 1), _starts(fitter, rng), strict=False)
-    )
+    wide, near = rng.spawn(2)
+    starts = itertools.chain([fitter.start] * 2, _starts(fitter, fitter.start, _SPREADS, _FLIPPED, wide))
+    calls = ((problem, fitter.formula, x, k) for k, x in zip(range(1, most + 1), starts, strict=False))
     trials = crew.results(_fitted, calls) if crew else (_fitted(*call, spend) for call in calls)
     for count, trial in enumerate(trials, start=1):
         found = sorted(filter(None, [*found, trial]), key=lambda one: one.deviance)
         repeats = sum(one.deviance < found[0].deviance + _SAME for one in found)
         is_sure = repeats >= _REPEATS or (found and problem.noise.is_exact(found[0].predicted))
         if not fitter.names or (count >= _FEWEST and is_sure) or not spend():
+            break
+    while (
+        crew
+        and found
+        and fitter.names
+        and not (crew.meter.reason or problem.noise.is_exact(found[0].predicted))
+    ):
+        best, hops = found[0], _starts(fitter, found[0].numbers, _HOP_SPREADS, 0, near)
+        calls = ((problem, fitter.formula, x, _FREELY) for x in itertools.islice(hops, min(most, _HOPS)))
+        found = sorted(filter(None, [*found, *crew.results(_fitted, calls)]), key=lambda one: one.deviance)
+        if found[0].deviance > best.deviance - 1:
             break
     if len(problem.courses.labels) > 1 and len(found) > 1:
         found = sorted(
@@ -124,21 +141,22 @@ def _are_alike(one: Trial, other: Trial) -> bool:
     return abs(one.deviance - other.deviance) < _SAME and np.allclose(one.numbers, other.numbers, 0.05, 0)
 
 
-def _starts(fitter: Fitter, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """A per-group number starts alike in all groups. A measured start stays where it was measured."""
-    yield from (fitter.start,) * 2
+def _starts(
+    fitter: Fitter, centre: np.ndarray, spreads: Sequence[float], flipped: float, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """A per-group number moves alike in all groups. A measured start stays where it is."""
     outputs = fitter.problem.system.outputs
     names, slots = np.unique(fitter.names, return_inverse=True)
     moves = ~np.isin(names, [start_name(name + primes) for name in outputs for primes in ("", "'")])
-    is_narrow = fitter.upper - fitter.lower < 1e3 * np.abs(fitter.start)
-    for count in range(MOST_STARTS):
-        factors = 10 ** (_SPREADS[count % len(_SPREADS)] * rng.standard_normal(len(names)))
-        factors *= np.where(rng.random(len(names)) < _FLIPPED * (count // len(_SPREADS) % 2), -1, 1)
-        x = fitter.start * np.where(moves, factors, 1)[slots]
+    is_narrow = fitter.upper - fitter.lower < 1e3 * np.abs(centre)
+    for count, spread in enumerate(itertools.cycle(spreads)):
+        factors = 10 ** (spread * rng.standard_normal(len(names)))
+        factors *= np.where(rng.random(len(names)) < flipped * (count // len(spreads) % 2), -1, 1)
+        x = centre * np.where(moves, factors, 1)[slots]
         with np.errstate(invalid="ignore"):
             anywhere = fitter.lower + (fitter.upper - fitter.lower) * rng.random(len(names))[slots]
         is_out = (x < fitter.lower) | (x > fitter.upper)
-        yield np.where(is_out, np.where(is_narrow, anywhere, fitter.start), x)
+        yield np.where(is_out, np.where(is_narrow, anywhere, centre), x)
 
 
 def _fitted(
