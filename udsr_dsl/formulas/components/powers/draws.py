@@ -1,49 +1,67 @@
-"""Whole forms drawn at random, and first numbers for them that suit the data.
+"""Forms drawn at random, whole or as grafts.
 
 Growth improves the forms that fit best so far, and a law's parts often fit poorly without each other, as one
-decay of two does. Drawn forms owe nothing to the others but their power laws.
+decay of two does. A draw brings several parts at once.
 """
 
 from __future__ import annotations
 
-import math
 import random
 from collections.abc import Collection, Sequence
-from itertools import accumulate
+from itertools import accumulate, product
 
 import numpy as np
 
 from udsr_dsl.formulas.components.powers import tuning
-from udsr_dsl.formulas.components.powers.evaluation import forward
+from udsr_dsl.formulas.components.powers.first_numbers import TO_DRAW
 from udsr_dsl.formulas.components.powers.form import (
-    EXP,
-    KIND,
-    LOG,
-    NUMBER,
-    PARENT,
     SUM,
     TERM,
     Node,
     Powers,
     places,
-    raised,
     replaced,
     term,
     times,
+    variables_of,
 )
+from udsr_dsl.formulas.components.powers.growth import Grower
+from udsr_dsl.formulas.components.powers.reshaping import normalised
 from udsr_dsl.formulas.components.powers.shapes import DRAWN_FACTORS, DRAWN_POWERS
-from udsr_dsl.formulas.fitting.workspace import TILE
-from udsr_dsl.numerics.jit import helper, keep_apart
-from udsr_dsl.numerics.least_squares import Work
-from udsr_dsl.numerics.random import uniform
+from udsr_dsl.formulas.components.powers.variables import Variables
 
-_TO_DRAW = math.nan  # as a coefficient
+
+def drawn_forms(
+    host: Node, grower: Grower, variables: Variables, kinds: Collection[int], rng: np.random.Generator
+) -> list[Node]:
+    """Whole forms in a host's power laws, or grafts onto it, perhaps in place of all its use of an input."""
+    count, used = variables.count, sorted(variables_of(host))
+    laws, lead = grower.laws_and_lead(host)
+    factors = [node for path, node in places(host) if path and node.kind != TERM and count > 1]
+    cores = [term(1.0, (0.0,) * count, node) for node in factors]
+    is_whole = rng.random() < tuning.WHOLE / count**0.5
+    if not is_whole and len(used) > 1 and rng.random() < tuning.ANEW:
+        chosen = set(rng.choice(used, 1 + (rng.random() < tuning.TWO_ANEW), replace=False).tolist())
+        if rest := normalised(_without(host, chosen), variables.are_signed):
+            singles = np.eye(count)[sorted(chosen)]
+            pairs = [singles[0] + sign * other for other in singles[1:] for sign in (1, -1)]
+            host, laws = rest, [tuple(row.tolist()) for row in (*singles, *pairs)]
+            cores = grower.plain_pieces(chosen)
+    drawer = Drawer(laws, cores, variables.signed, kinds, rng)
+    drawn = (drawer.form(lead) if is_whole else drawer.grafted(host) for _ in range(tuning.DRAWN))
+    return list(dict.fromkeys(drawn))
+
+
+def _without(node: Node, chosen: Collection[int]) -> Node:
+    """With some variables held at their usual size."""
+    powers = tuple(0.0 if j in chosen else power for j, power in enumerate(node.powers))
+    return node._replace(powers=powers, children=tuple(_without(child, chosen) for child in node.children))
 
 
 class Drawer:
     """What it draws has a number of parts, each a function, a power of one of the `laws`, or a `core`.
 
-    A core is a factor of an older form, which keeps its numbers.
+    A core is a term that keeps its numbers, such as a factor of an older form.
     """
 
     def __init__(
@@ -59,8 +77,9 @@ class Drawer:
         powers = [(np.multiply(law, power) + 0.0, odds) for law in laws for power, odds in DRAWN_POWERS]
         powers = [(row, odds) for row, odds in powers if not (row[signed] % 1).any()]
         leaves = [(term(1.0, tuple(row.tolist())), float(odds)) for row, odds in powers]
-        each = tuning.CORE_ODDS * sum(odds for _, odds in leaves) / max(1, 2 * len(cores))
-        leaves += [(term(1.0, self._one.powers, raised(core, k)), each) for core in cores for k in (1, -1)]
+        each = tuning.CORE_ODDS * sum(odds for _, odds in leaves) / max(1, len(cores))
+        for core, (power, share) in product(cores, tuning.CORE_POWERS):
+            leaves.append((times(self._one, core, power), each * share))
         self._leaves = [leaf for leaf, _ in leaves]
         self._leaf_odds = list(accumulate(odds for _, odds in leaves))
         self._factors = [one for one in DRAWN_FACTORS if one.kind in kinds]
@@ -99,7 +118,7 @@ class Drawer:
             (leaf,), parts = rng.choices(self._leaves, cum_weights=self._leaf_odds), parts - 1
         first = rng.randrange(2, parts - 1) if parts > 3 and rng.random() < tuning.TWO_FACTORS else parts
         factors = sorted([self._factor(size) for size in (first, parts - first) if size])
-        return term(_TO_DRAW, leaf.powers, *leaf.children, *factors)
+        return term(TO_DRAW, leaf.powers, *leaf.children, *factors)
 
     def _factor(self, parts: int) -> Node:
         (drawn,) = self._random.choices(self._factors, cum_weights=self._factor_odds)
@@ -109,34 +128,3 @@ class Drawer:
 
 def _as_new(drawn: Node) -> Node:
     return term(1.0, drawn.powers, *[one._replace(fresh=True) for one in drawn.children])
-
-
-@helper
-def draw_numbers(work: Work, table: np.ndarray, sample: np.ndarray) -> None:
-    """Each term that lacks its coefficient reaches about ±1 at some row, so that its factor bends there."""
-    keep_apart()
-    width = min(TILE, sample.shape[1])
-    for i in range(len(table) - 1, 1, -1):
-        if not math.isnan(table[i, NUMBER]):
-            continue
-        parent = int(table[i, PARENT])
-        kind, exponent = table[parent, KIND], table[parent, NUMBER]
-        is_shifted = kind == SUM or (kind == LOG and i > parent + 1)
-        is_exponential = i + 1 < len(table) and table[i + 1, PARENT] == i and table[i + 1, KIND] == EXP
-        forward(work, table, sample, 0, width)
-        peak, least = 0.0, math.inf
-        for r in range(width):
-            peak, least = max(peak, abs(work.outer[i, r])), min(least, abs(work.outer[i, r]))
-        value, lot = work.outer[i, int(uniform(work.stream) * width)], uniform(work.stream)
-        size = math.exp(tuning.DRAWN_SPREAD * (2 * uniform(work.stream) - 1)) / abs(value)
-        if kind == EXP:
-            size = -size if lot < tuning.DRAWN_DECAY else min(size, tuning.LARGEST_ARGUMENT / peak)
-        elif is_shifted and kind == SUM and exponent == 2 and lot < tuning.DRAWN_ROOT:
-            size = -1 / value
-        elif is_shifted and is_exponential and lot > 1 - tuning.DRAWN_RISE:
-            size = -1.0
-        elif is_shifted and lot < tuning.DRAWN_MINUS:
-            near = 1 - tuning.NEAR_END * uniform(work.stream)
-            is_below = kind == SUM and exponent % 1 == 0 and lot < tuning.DRAWN_MINUS / 2
-            size = -1 / (near * least) if is_below else -near / peak
-        table[i, NUMBER] = size

@@ -19,12 +19,11 @@ from udsr_dsl.formulas.components.powers.descent import (
     UNROUNDED,
     WAVES,
 )
-from udsr_dsl.formulas.components.powers.draws import Drawer
+from udsr_dsl.formulas.components.powers.draws import drawn_forms
 from udsr_dsl.formulas.components.powers.evaluation import FIRST_LOG
 from udsr_dsl.formulas.components.powers.fitter import DRAW, ROUND, ROUND_BOLDLY, SIZES, Batch, Fitter, Plan
 from udsr_dsl.formulas.components.powers.form import (
     SUM,
-    TERM,
     Node,
     complexity,
     factor,
@@ -35,7 +34,13 @@ from udsr_dsl.formulas.components.powers.form import (
 )
 from udsr_dsl.formulas.components.powers.growth import Grower
 from udsr_dsl.formulas.components.powers.pieces import Pieces
-from udsr_dsl.formulas.components.powers.reshaping import hoisted, normalised, smaller, swapped
+from udsr_dsl.formulas.components.powers.reshaping import (
+    hoisted,
+    normalised,
+    smaller,
+    swapped,
+    without_a_variable,
+)
 from udsr_dsl.formulas.components.powers.series import summed
 from udsr_dsl.formulas.components.powers.variables import Variables
 from udsr_dsl.formulas.fitting import description_length as prices
@@ -168,14 +173,8 @@ class Explorer:
         rng, leaders = self._rng, sorted(self.members, key=self._length)[: tuning.GRAFTED_ON]
         hosts = ([self._accurate], leaders, self.front())[rng.integers(3)]
         best = hosts[rng.integers(len(hosts))].form
-        laws, lead = self._grower.laws_and_lead(best)
-        has_several = self._variables.count > 1
-        cores = [node for path, node in places(best) if path and node.kind != TERM and has_several]
-        drawer = Drawer(laws, cores, self._variables.signed, self._kinds, rng)
-        loose = self._loose(best) & has_several & (rng.random() < tuning.FREE_UNUSED)
-        grafts = rng.random() > tuning.WHOLE / self._variables.count**0.5
-        drawn = (drawer.grafted(best) if grafts else drawer.form(lead) for _ in range(tuning.DRAWN))
-        forms = list(dict.fromkeys(drawn))
+        forms = drawn_forms(best, self._grower, self._variables, self._kinds, rng)
+        loose = self._loose(best) & (self._variables.count > 1 and rng.random() < tuning.FREE_UNUSED)
         plan = (DRAW, 0, 0), *_START, (OLD, *tuning.FIRST_DRAWN)
         batch = self._fitted(forms, loose, plan, tuning.DRAWN_STARTS)
         parsimony = tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows if self._noisy else tuning.LOWEST_PARSIMONY
@@ -281,7 +280,8 @@ class Explorer:
 
     def _cut_back(self, form: Node, loose: np.ndarray) -> Node:
         """Without some part, which may only have stood in for the right one."""
-        batch = self._fitted(self._some(smaller(form), tuning.CUTS_TRIED), loose, _CUT)
+        cuts = self._some(without_a_variable(form), int(self._rng.random() < tuning.KIN_TOO))
+        batch = self._fitted(cuts + self._some(smaller(form), tuning.CUTS_TRIED), loose, _CUT)
         self._admit(batch)
         usable = np.flatnonzero(batch.losses < math.inf).tolist()
         return next(iter(self._some(map(batch.form, usable), 1)), form)

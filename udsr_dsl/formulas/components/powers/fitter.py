@@ -17,7 +17,6 @@ from udsr_dsl.formulas.components.powers.descent import (
     keep_sizes,
     scatter,
 )
-from udsr_dsl.formulas.components.powers.draws import draw_numbers
 from udsr_dsl.formulas.components.powers.evaluation import (
     FIRST_LOG,
     MAX_FITTED,
@@ -26,6 +25,7 @@ from udsr_dsl.formulas.components.powers.evaluation import (
     new_workspace,
 )
 from udsr_dsl.formulas.components.powers.exponents import round_boldly, round_exponents
+from udsr_dsl.formulas.components.powers.first_numbers import draw_numbers
 from udsr_dsl.formulas.components.powers.form import (
     KIND,
     MAX_NODES,

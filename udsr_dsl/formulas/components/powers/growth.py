@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -179,16 +180,24 @@ class Grower:
                 for new in shapes.every_factor(found, self._kinds):
                     yield form._replace(children=(_multiplied(host, new),))
 
-    def _plain_piece(self, part: Node) -> shapes.Proposal | None:
-        """One with its numbers in the data's own units, and no variable that a part lacks."""
+    @cached_property
+    def _plain(self) -> list[tuple[Node, np.ndarray, set[int]]]:
+        """Each with its values and its variables."""
         offers = [pieces for shape, pieces, raised in self.offers if shape.raised and not raised]
-        rng, used = self._rng, variables_of(part)
-        for _ in range(tuning.PLAIN_DRAWS if offers else 0):
-            pieces = offers[rng.integers(len(offers))]
-            i = int(rng.random() * len(pieces.values))
-            if len(pieces.values) and variables_of(piece := pieces.build(i)) <= used:
-                return shapes.Proposal(piece, pieces.values[i], 0.0, False, rng)
-        return None
+        built = [(pieces.build(i), values) for pieces in offers for i, values in enumerate(pieces.values)]
+        return [(piece, values, variables_of(piece)) for piece, values in built]
+
+    def plain_pieces(self, variables: set[int]) -> list[Node]:
+        """The waves and differences of just these variables. Their numbers are in the data's own units."""
+        return [piece for piece, _, used in self._plain if used == variables]
+
+    def _plain_piece(self, part: Node) -> shapes.Proposal | None:
+        """One with no variable that a part lacks."""
+        allowed = variables_of(part)
+        if not (usable := [one for one in self._plain if one[2] <= allowed]):
+            return None
+        piece, values, _ = usable[self._rng.integers(len(usable))]
+        return shapes.Proposal(piece, values, 0.0, False, self._rng)
 
     def _grown(self, node: Node, proposal: shapes.Proposal) -> list[Node]:
         """What takes the place of a node."""

@@ -24,6 +24,7 @@ from udsr_dsl.formulas.components.powers.form import (
     replaced,
     term,
     times,
+    variables_of,
 )
 from udsr_dsl.formulas.components.powers.tuning import SLIGHT_POWER
 
@@ -99,6 +100,14 @@ def smaller(form: Node) -> Iterator[Node]:
         if node.kind != TERM:
             yield from _gathered(form, path, node)
             yield from (replaced(form, path, one) for one in _logistic(node))
+
+
+def without_a_variable(form: Node) -> Iterator[Node]:
+    """Several terms in one variable alone go together, since they may stand for one shape."""
+    for j in sorted(variables_of(form)):
+        rest = tuple(part for part in form.children if variables_of(part) != {j})
+        if 0 < len(rest) < len(form.children) - 1:
+            yield form._replace(children=rest)
 
 
 def _merged_factors(form: Node, path: Path, node: Node) -> Iterator[Node]:
