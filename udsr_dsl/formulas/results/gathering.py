@@ -14,6 +14,7 @@ from udsr_dsl.formulas.results.evidence import Conditions, Evidence, Prior, Rows
 from udsr_dsl.formulas.results.noise import Noise
 from udsr_dsl.formulas.results.result import Model
 from udsr_dsl.formulas.results.summary import METHODS
+from udsr_dsl.formulas.search.registry import kinds_asked_for
 from udsr_dsl.formulas.space.printed import demands_of
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec, Column, Hole, Range
 from udsr_dsl.language.rules.kinds import ENFORCED
@@ -143,7 +144,7 @@ def _of_a_hole(spec: BoundSpec, hole: Hole) -> Iterator[Prior]:
     if hole.grammar:
         yield _prior(f"the grammar{of}", hole.grammar.span, _IN_PRINT)
     in_parts = ", or of each part of one that aif put together" * bool(
-        spec.pipeline.aif and not obstacle(spec)
+        "aif" in kinds_asked_for(spec.pipeline) and not obstacle(spec)
     )
     for rule in () if is_stated else hole.rules:
         if any(demands_of(rule)):
