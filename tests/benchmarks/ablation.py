@@ -224,6 +224,7 @@ def warm_up():
         space, data = prepared(f"{lines}\ndata {{ {table.declared} }}", table.columns)
         search = Search.of(space, data, np.random.default_rng(0))
         search.load_kernels()
+        search.load_libraries()
         search.run(Budget(evaluations=3_000))
         table.is_the_law(search.archive.favourite.formula)
         search.close()
