@@ -18,9 +18,9 @@ EXAMPLES = ROOT / "examples"
 SIMULATED = ["pendulum", "arrhenius", "isotherm", "spectrum", "rotation"]
 
 
-def report_of(name, table=None):
+def report_of(name):
     """The result of an example under its own limit on evaluations."""
-    spec, table = EXAMPLES / f"{name}.sr", EXAMPLES / f"{table or name}.csv"
+    spec, table = EXAMPLES / f"{name}.sr", EXAMPLES / f"{name}.csv"
     limit = re.search(r"stop \{ evaluations (\d+) \}", spec.read_text())
     budget = limit[1] if limit else 5_000
     run = udsr("run", spec, table, "--json", "--seed", 0, "--jobs", 1, "--evaluations", budget)
@@ -44,10 +44,16 @@ def by_size(report):
     return sorted(report["constants"], key=lambda constant: abs(constant["value"]))
 
 
-def test_kepler():
+def test_kepler_is_found_without_a_slow_library():
+    files = [EXAMPLES / "kepler.sr", EXAMPLES / "planets.csv"]
+    command = [sys.executable, "-X", "importtime", "-m", "udsr_dsl", "run", *files, "--seed", "0", "--json"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
     distance = sympy.Symbol("distance", positive=True)
-    found = sympy.sympify(report_of("kepler", "planets")["expression"], {"distance": distance})
+    found = sympy.sympify(json.loads(ended.stdout)["expression"], {"distance": distance})
     assert found == distance ** sympy.Rational(3, 2)
+    loaded = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert "numba" in loaded
+    assert not loaded & {"torch", "pandas", "sklearn", "matplotlib", "pint", "scipy.optimize", "rich"}
 
 
 def test_pendulum():

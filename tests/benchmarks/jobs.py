@@ -42,7 +42,7 @@ def main():
     parser.add_argument("--noise", type=float, default=0)
     parser.add_argument("--spec", default="use standard; pipeline -= { settle }")
     options = parser.parse_args()
-    gc.set_threshold(200_000)  # as in the command
+    gc.set_threshold(500_000)  # as in the command
     columns = table(TARGET, options.rows, options.noise, **dict.fromkeys("abcd", (0.5, 2)))
     spec = udsr_dsl.compile(f"{options.spec}\ndata {{ target y }}")
     limit = {"evaluations": options.evaluations} if options.evaluations else {"time": options.time}

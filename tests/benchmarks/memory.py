@@ -34,7 +34,7 @@ PARTS = 5
 def measure(pipeline, rows, seconds, noise):
     """Evaluations, the peak in MB, the MB after each part of the search, and their slope per minute."""
     time.perf_counter, samples = time.process_time, []
-    gc.set_threshold(200_000)  # as in the command, where a reference cycle is slow to be freed
+    gc.set_threshold(500_000)  # as in the command, where a reference cycle is slow to be freed
 
     def watch():
         while True:

@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from udsr_dsl.errors import DataError, Diagnostic, SpecError, UdsrError, fault
 from udsr_dsl.family.journal import Journal
@@ -113,6 +112,8 @@ def open_folder(path: Path) -> Folder:
 @contextmanager
 def alone_in(path: Path) -> Iterator[None]:
     """The system drops the lock of a process that dies."""
+    from filelock import FileLock, Timeout
+
     lock = FileLock(path / _LOCK, timeout=0)
     with writing(path):
         try:

@@ -22,11 +22,12 @@ from udsr_dsl.formulas.search.assignment import Assignment
 from udsr_dsl.formulas.search.crew import Crew, Task
 from udsr_dsl.formulas.search.loop import Search
 from udsr_dsl.formulas.search.migration import Neighbour, migrate
+from udsr_dsl.formulas.search.registry import kinds_asked_for
 
 MOST_ISLANDS = 8  # each takes a quarter of a gigabyte, and the home island takes in what they all find
 _LEAST_SHARE, _LEAST_SECONDS = 50_000, 1.5  # evaluations and time left that make an island worth starting
 _HEAD_START = 30_000  # evaluations of the home island, while the processes of the others start
-_OPENING = 20_000  # evaluations of a run; an epoch that begins later has all of its islands at once
+_OPENING = 20_000  # evaluations; a run of no more is all opening, and an epoch that begins later has none
 _LONGEST_OPENING = 60_000  # evaluations, after which the other jobs get islands even if it is not over
 _GRACE = 0.25  # seconds for stopped islands to report
 _LOST = "A process of the search ended early or could not start, and the search went on with fewer jobs."
@@ -88,6 +89,9 @@ class Islands:
 
     def open(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason | None:
         """Search for as long as that needs no slow library or process, and say why if that was all."""
+        is_brief = self._before.evaluations + budget.evaluations <= _OPENING
+        if is_brief and self.home.opening and not {"aif", "pretrained"} & {*kinds_asked_for(self._pipeline)}:
+            self.home.keep_opening = True  # loading torch would take longer than all the rest
         is_past = self._before.evaluations >= _OPENING and self._count(budget) > 1
         while not is_past and self.home.opening and self.home.evaluations < _LONGEST_OPENING:
             if reason := self.home.advance(budget, watch):
