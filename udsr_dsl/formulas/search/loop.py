@@ -51,7 +51,7 @@ class Search:
                 self.components.append(kind(context, getattr(context.pipeline, name)))
         self.listed: Population | None = None  # the whole space, if it is small
         self._schedule = Schedule[SearchComponent | None]()  # None stands for the rounds
-        self._begun = False
+        self._begun = self.keep_opening = False
 
     @classmethod
     def of(cls, space: Space, data: Dataset, rng: np.random.Generator, seeds: Iterable[Seed] = ()) -> Search:
@@ -77,7 +77,7 @@ class Search:
     @property
     def opening(self) -> bool:
         """Whether it can go on without `load_libraries`. Many searches end before they have to load torch."""
-        return not self.listed and any(component.opening for component in self.components)
+        return not self.listed and (self.keep_opening or any(one.opening for one in self.components))
 
     @property
     def evaluations(self) -> int:
