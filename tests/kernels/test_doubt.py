@@ -5,6 +5,11 @@ import pytest
 from planted_series import TERMS, is_complete, is_spurious, planted
 
 import udsr_dsl
+from udsr_dsl.kernels.kernel import Kernel, combined
+from udsr_dsl.kernels.likelihood import CompiledLikelihood
+from udsr_dsl.kernels.model import Model
+from udsr_dsl.kernels.sample import Sample
+from udsr_dsl.kernels.wild_rows import trusted
 
 
 def search(columns, text="", evaluations=40, seed=0, **options):
@@ -42,6 +47,22 @@ def test_a_bend_too_slight_to_describe_is_covered_far_ahead_and_after_saving(tmp
         lower, upper = result.interval({"t": t[:60]})
         assert np.mean(upper - lower) == pytest.approx(2 * 1.96 * 0.3, 0.3)
     assert np.mean(shares) > 0.85
+
+
+def test_with_wild_rows_a_likelier_kernel_must_also_predict_better():
+    rng = np.random.default_rng(0)
+    points, noise = rng.normal(size=(2, 80)), rng.normal(0, 0.1, 80)
+    on_first, on_both = (combined("*", [Kernel("SE", i, (0.0, 0.3)) for i in range(n)]) for n in (1, 2))
+
+    def choice(errors, opening, likelier):
+        likelihood = CompiledLikelihood(Sample(points, np.sin(points[0]) + points[1] / 2 + errors))
+        models = [Model(likelier, -4.0, bic=0.0), Model(opening, -4.0, bic=9.0)]
+        return trusted(models, models[1], likelihood)[0].kernel
+
+    wild = noise + 4.0 * (np.arange(80) < 2)
+    assert choice(wild, on_both, on_first) == on_both
+    assert choice(wild, on_first, on_both) == on_both
+    assert choice(noise, on_both, on_first) == on_first
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -44,7 +44,7 @@ _HOPELESS = 4.0  # BIC behind the leader for each place in a stage, after all th
 _STALLED = 2  # rounds without progress, after which kernels that are not stationary are proposed too
 _LATITUDE = 3  # parameters, which may leave the predictions no better
 
-_BIC, _MODELS = attrgetter("bic"), ("best", "beam")
+_BIC, _MODELS = attrgetter("bic"), ("best", "beam", "opening")
 
 
 def likelihood_on(device: str, sample: Sample) -> MarginalLikelihood:
@@ -67,7 +67,8 @@ class BeamState:
 
     `best` holds the best model of each length so far, and the `beam` those of this climb, both by BIC. By a
     kernel's key, `tried` counts its fits and `expanded` its turns as a parent, in this climb.
-    `stationary_error` is the least `Model.error` with which a stationary kernel has led a climb.
+    `stationary_error` is the least `Model.error` with which a stationary kernel has led a climb, and
+    `opening` holds the best model of the first round.
     """
 
     rounds: int = 0
@@ -80,6 +81,7 @@ class BeamState:
     idle_rounds: int = 0
     idle_climbs: int = 0
     stationary_error: float = math.inf
+    opening: Sequence[Model] = ()
 
     @property
     def parent(self) -> Model:
@@ -95,16 +97,17 @@ class BeamState:
         idle_climbs = -1 if _is_progress(best, self.best) else self.idle_climbs
         counts = self.rounds + 1, self.evaluations + evaluations, seconds
         error = min([self.stationary_error, *(one.error for one in beam[:1] if is_stationary(one.kernel))])
+        opening = self.opening if self.best else best[:1]
         if idle_rounds >= _PATIENCE:
-            return BeamState(*counts, best, idle_climbs=idle_climbs + 1, stationary_error=error)
-        return BeamState(*counts, best, beam, tried, expanded, idle_rounds, idle_climbs, error)
+            return BeamState(*counts, best, (), {}, {}, 0, idle_climbs + 1, error, opening)
+        return BeamState(*counts, best, beam, tried, expanded, idle_rounds, idle_climbs, error, opening)
 
     def record(self) -> Record:
         return Record(vars(self) | {name: list(map(plain_model, getattr(self, name))) for name in _MODELS})
 
     @staticmethod
     def restored(record: Record) -> BeamState:
-        models = {name: list(map(read_model, record.fields[name])) for name in _MODELS}
+        models = {name: list(map(read_model, record.fields.get(name, ()))) for name in _MODELS}
         return BeamState(**{**record.fields, **models})
 
 

@@ -14,9 +14,9 @@ from udsr_dsl.kernels.sample import Sample
 _RIVALS = 4  # each costs a posterior
 _TEMPERATURE = 5.0  # divides BIC, which takes one kernel to be true and so is too sure on real data
 _NEGLIGIBLE = 40.0  # of BIC, which leaves a rival 2% of the best one's weight
-# Real series change their ways. One range beyond the rows, the variance of the signal is this many times
-# greater, which gave the best log score on the first 50% and 70% of six classic series.
-_AGEING = 15.0
+# Real series change their ways. From `_FAR` ranges beyond the rows, the variance of the signal is this many
+# times greater. The first gave the best log score on long forecasts of classic series, the second on short.
+_AGEING, _FAR = 15.0, 0.3
 
 
 def rivals_among(models: Sequence[Model], chosen: Model) -> tuple[Model, ...]:
@@ -39,9 +39,9 @@ def doubted_variance(rivals: Sequence[Posterior], sample: Sample, points: np.nda
 
 
 def _beyond(model: Model, sample: Sample, points: np.ndarray) -> np.ndarray:
-    """How far each point lies outside the rows, in ranges, up to one."""
+    """How far each point lies outside the rows, as a share of what is far."""
     distance = np.zeros(points.shape[1])
     for column in model.inputs:
         x, extent = points[column], sample.extents[column]
         distance = np.maximum(distance, np.maximum(extent.low - x, x - extent.high) / extent.span)
-    return np.minimum(distance, 1.0)
+    return np.minimum(distance / _FAR, 1.0)

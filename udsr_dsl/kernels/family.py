@@ -46,6 +46,7 @@ def intervals(result: KernelResult, source: Any, coverage: float, _: Callable[[s
 
 def search(checked: CheckedSpec, source: Any, request: Request) -> KernelResult:
     from udsr_dsl.kernels.beam_search import BeamSearch, BeamState, likelihood_on, warm_up  # loads numba
+    from udsr_dsl.kernels.wild_rows import PASSED_OVER, trusted
 
     spec, table = bound_to(checked, source)
     assert table is not None
@@ -67,19 +68,23 @@ def search(checked: CheckedSpec, source: Any, request: Request) -> KernelResult:
         stopped = search.run(request.jobs if request.device == "cpu" else 1, reserve)
         if not search.state.best:
             raise unfactorisable()
-        front = _front([_tidied(model, catalogue.space) for model in search.state.best], data)
+        best, notes = search.state.best, data.notes
+        if len(data.inputs) > 1 and search.state.opening:
+            best = trusted(best, search.state.opening[0], likelihood)
+            notes += (PASSED_OVER,) * (best[0] is not search.state.best[0])
+        front = _front([_tidied(model, catalogue.space) for model in best], data)
         model = front[-1].model
         components = _components(model, data)
-    data = replace(data, notes=(*data.notes, *doubtful_periods(model.kernel, data)))
+    data = replace(data, notes=(*notes, *doubtful_periods(model.kernel, data)))
     evaluations = search.state.evaluations
-    rivals = rivals_among([*search.state.best, *search.state.beam], model)
+    rivals = rivals_among([one for one in (*best, *search.state.beam) if one.bic >= model.bic], model)
     return KernelResult(components, evaluations, search.seconds, request.seed, stopped, front, data, rivals)
 
 
 def _finishing_seconds(data: Observations) -> float:
     rows = data.sample.rows
     basis = rows if rows <= EXACT_ROWS else data.searched
-    entries = data.searched**2 + basis * rows
+    entries = data.searched**2 * (3 if len(data.inputs) > 1 else 1) + basis * rows
     if data.held:
         entries += basis * (rows + len(data.held.y)) * (5 if rows == data.searched else 1)
     return 0.05 + _SECONDS_PER_ENTRY * entries
