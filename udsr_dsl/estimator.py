@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,8 @@ class UDSRRegressor(RegressorMixin, BaseEstimator):
     After `fit`, `result_` holds the whole result and `expression_` the chosen formula in SymPy, or a list of
     them for several targets.
     """
+
+    _targets: Sequence[str] = ("y",)  # a model that the first release pickled has none
 
     def __init__(
         self,

@@ -9,6 +9,8 @@ from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+_OF_KERNELS = "result", "kernel", "model", "observations", "posterior", "sample"
+_OF_MATRICES = "result", "levels", "cells", "scaling", "model"
 # Programs import results from these, and a fitted estimator that joblib has stored names them.
 _MOVED = {
     f"udsr_dsl.{old}": f"udsr_dsl.{new}"
@@ -18,8 +20,8 @@ _MOVED = {
         "results.legend": "formulas.results.evidence",
         "decomposition.tree": "formulas.components.decomposition",
         "expression.dimensions": "units.dimensions",
-        "gaussian_process.result": "kernels.result",
-        "matrix.result": "matrices.result",
+        **{f"gaussian_process.{name}": f"kernels.{name}" for name in _OF_KERNELS},
+        **{f"matrix.{name}": f"matrices.{name}" for name in _OF_MATRICES},
     }.items()
 }
 _PACKAGES = {old.rpartition(".")[0] for old in _MOVED}

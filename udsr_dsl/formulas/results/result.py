@@ -208,7 +208,7 @@ class Result:
     stopped: str
     decomposition: Decomposition | None = None
     unused_params: Sequence[str] = ()
-    noise: Noise = field(default_factory=Noise)
+    noise: Noise = field(default=Noise())  # on the class, for results that were pickled without one
     _evidence: Evidence | None = field(default=None, repr=False, compare=False)
 
     @property
