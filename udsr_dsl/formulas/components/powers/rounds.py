@@ -65,7 +65,10 @@ class Rounds:
             return None
         if self._power != 1 and not self._sign:
             return None
-        fitter = self._fitter(rows, self._relative_weights(noise), self._power)
+        if self._noisy and noise < tuning.POOR and self.count % 2:
+            fitter = self._fitter(rows, self._variables.weights, self._power, self._telling_first(noise))
+        else:
+            fitter = self._fitter(rows, self._relative_weights(noise), self._power)
         seeds = self._next_seeds(rows)
         self.count += 1
         return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy, self._scanned)
@@ -109,7 +112,11 @@ class Rounds:
             self._older = [_moved(seed, self._variables, variables) for seed in self._older if alike]
         self._present, self._variables = present, variables
         sizes = tuning.REVIEW_ROWS, tuning.NOISY_REVIEW_ROWS
-        self._reviews = [Review(self._fitter(rows, variables.weights), variables) for rows in sizes]
+        orders = None, self._telling_first(tuning.POOR)
+        judges = (
+            self._fitter(rows, variables.weights, 1, order) for rows, order in zip(sizes, orders, strict=True)
+        )
+        self._reviews = [Review(judge, variables) for judge in judges]
         return True
 
     def _group(self) -> int | None:
@@ -135,8 +142,22 @@ class Rounds:
         mean = float(np.mean(np.sign(self._variables.target)))
         return math.copysign(1, mean) * (abs(mean) > tuning.ONE_SIGN)
 
-    def _fitter(self, rows: int, weights: np.ndarray, power: int = 1) -> Fitter:
-        target, drawn = self._variables.target, self._rng.permutation(len(weights))
+    def _telling_first(self, noise: float) -> np.ndarray:
+        """The rows in an order that favours the large ones, where a slight correction stands above the noise.
+
+        Those near the noise have equal chances, or the ones that it has raised would be chosen.
+        """
+        sizes = np.abs(self._variables.target * self._variables.weights)
+        odds = np.maximum(sizes, tuning.ABOVE_NOISE * math.sqrt(noise)) ** 2
+        return np.argsort(self._rng.exponential(size=len(sizes)) / odds)
+
+    def _fitter(
+        self, rows: int, weights: np.ndarray, power: int = 1, order: np.ndarray | None = None
+    ) -> Fitter:
+        target, drawn = (
+            self._variables.target,
+            self._rng.permutation(len(weights)) if order is None else order,
+        )
         if power != 1:
             drawn, sizes = drawn[target[drawn] * self._sign > 0], np.abs(target)
             target, weights = sizes**power, weights * sizes ** (1 - power) / abs(power)
@@ -153,7 +174,7 @@ class Rounds:
         target, weights = self._variables.target, self._variables.weights
         sizes = np.abs(target * weights)
         usual = float(np.quantile(sizes, self._rng.uniform(0.1, 0.9)))
-        level = max(usual, 10 * math.sqrt(noise), tuning.FAINTEST)
+        level = max(usual, tuning.ABOVE_NOISE * math.sqrt(noise), tuning.FAINTEST)
         weights = weights / np.hypot(sizes, level)
         return weights / (np.std(target * weights) + 0.1)
 

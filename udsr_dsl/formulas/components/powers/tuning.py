@@ -28,6 +28,7 @@ DOUBT, STRICT_EVERY = 2.0, 4  # standard errors of that agreement, which all but
 POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
 BORROWED = 6  # finalists of other components that seed a round; each costs it a fit and a visit
 SIMPLIFYING_VISITS = 2  # to an exact form's neighbours, before the round ends early
+ABOVE_NOISE = 10  # times the noise, from which on a row shows a correction of a few percent
 FAINTEST = 1e-6  # of the target's spread; smaller rows are weighted as if they had this size
 FLOOR = 1e-22  # the loss of an exact fit
 
