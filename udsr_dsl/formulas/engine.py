@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -143,8 +144,10 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
     data, held, is_held = rows_of(space.spec, whole, request.seed)
     outcome, choice = explore(space, data, whole, request, program)
     problem, spec, held = outcome.problem, outcome.problem.spec, weighted_like(outcome.problem, held)
-    front = tuple(model_of(member, problem, space.names, held) for member in choice.front)
-    best = next(model for model, member in zip(front, choice.front, strict=True) if member is choice.best)
+    is_exact = choice.best.loss <= problem.likelihood.floor
+    model = partial(model_of, problem=problem, names=space.names, held=held, noiseless=is_exact)
+    front = tuple(map(model, choice.front))
+    best = next(one for one, member in zip(front, choice.front, strict=True) if member is choice.best)
     params, noise = params_of(best, spec), noise_of(choice.best, problem)
     unused = tuple(param.name for param in spec.params if param.name not in params)
     skipped = [f"{what} was skipped: {why}." for what, why in turned_off(space, data.rows)]
@@ -152,8 +155,8 @@ def run(space: Space, whole: Dataset, request: Request, program: Program) -> Res
     return Result(
         best=best,
         front=front,
-        near_ties=tuple(model_of(member, problem, space.names, held) for member in choice.near_ties),
-        guesses=tuple(model_of(member, problem, space.names, held) for _, member in outcome.guesses),
+        near_ties=tuple(map(model, choice.near_ties)),
+        guesses=tuple(model(member) for _, member in outcome.guesses),
         params=params,
         unused_params=unused,
         notes=(
