@@ -52,10 +52,14 @@ def model_of(
     names: Sequence[str],
     held: Dataset | None,
     numbers: Numbers | None = None,
+    noiseless: bool = False,
 ) -> Model:
-    """`names` are those of the space's tokens, and `held` the rows held out. A joint fit gives `numbers`."""
+    """`names` are those of the space's tokens, and `held` the rows held out. A joint fit gives `numbers`.
+
+    The data are `noiseless` if some formula fits exactly. What the others leave is then no noise.
+    """
     spec, likelihood, formula = problem.spec, problem.likelihood, member.fit.formula
-    constants, covariance, freedom, snapped = numbers or _constants(member, problem)
+    constants, covariance, freedom, snapped = numbers or _constants(member, problem, noiseless)
     groups = {
         param.symbol: {c.group or "": c.value for c in constants if c.name == param.name}
         for param in spec.params
@@ -149,17 +153,18 @@ def unit_notes(model: Model, spec: BoundSpec) -> Iterator[str]:
             yield f"The start and range of {param.name} are read in its inferred unit, {units[param.name]}."
 
 
-def _constants(member: Member, problem: Problem) -> Numbers:
+def _constants(member: Member, problem: Problem, noiseless: bool) -> Numbers:
     """The shared params as they were declared, then the nameless numbers, then each per-group param."""
     fit, spec = member.fit, problem.spec
     params, units = {param.name: param for param in spec.params}, units_of_numbers(fit.formula, spec)
     names, numbers, final = fit.names, fit.numbers.tolist(), problem.final
-    is_chosen = spec.equation.chooses_noise
+    is_chosen = spec.equation.chooses_noise and not noiseless
     if member.free:
         found = under_requirements(fit, member.free.measured, final, is_chosen)
     else:
         found = uncertainty(fit, final, is_chosen)
-    found, snapped = with_plain_numbers_free(fit, found, problem) if member.tokens else (found, ())
+    loosens = member.tokens and not noiseless
+    found, snapped = with_plain_numbers_free(fit, found, problem) if loosens else (found, ())
     found = with_thresholds(found, fit, final)
     places = {name: (2 * param.per_group, i) for i, (name, param) in enumerate(params.items())}
     order = sorted(range(len(names)), key=lambda k: places.get(names[k], (1, k)))
