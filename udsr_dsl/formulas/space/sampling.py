@@ -18,6 +18,7 @@ from udsr_dsl.formulas.space.stepper import (
     follow,
     look_ahead,
     new_state,
+    new_states,
     open_slot,
     whereabouts,
 )
@@ -128,18 +129,15 @@ def _draw_step(
 
 
 def draw(
-    rules: Automaton, priors: Priors, states: State, count: int, stream: np.ndarray, policy: Policy | None
+    rules: Automaton, priors: Priors, count: int, stream: np.ndarray, policy: Policy | None
 ) -> Population:
     """Try `count` expressions, and return those that met no dead end."""
-    tokens = len(rules.arity)
+    tokens, states = len(rules.arity), new_states(rules, count)
     drawn = Population.empty(count, width_of(rules))
     live = np.stack([np.arange(count)] * 2 + [np.full(count, tokens)] * 2)
     logits, t = np.zeros((count + 1, tokens)), 0  # the extra row is scratch
     while count:
-        if policy:
-            logits[:count] = policy(t, live[2:, :count], live[1, :count])
-        else:
-            logits[:count] = 0.0
+        logits[:count] = policy(t, live[2:, :count], live[1, :count]) if policy else 0.0
         count = _draw_step(rules, priors, states, drawn, t, live, logits[: count + 1], stream)
         t += 1
     return drawn.take(drawn.lengths > 0)

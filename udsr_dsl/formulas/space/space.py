@@ -143,12 +143,9 @@ class Space:
     ) -> Population:
         """Draw `count` legal expressions, redrawing dead ends. Fewer only if nearly every draw is one."""
         parts, missing, empty, stream = [Population.empty(0, self.width)], count, 0, new_stream(rng)
-        states = stepper.new_states(self.rules, _BATCH)
         while missing and empty < _EMPTY_BATCHES:
             tries = min(_BATCH, missing if len(parts) == 1 else 2 * missing + 8) if not empty else _BATCH
-            parts.append(
-                sampling.draw(self.rules, self.priors, states, tries, stream, policy).take(slice(missing))
-            )
+            parts.append(sampling.draw(self.rules, self.priors, tries, stream, policy).take(slice(missing)))
             missing -= parts[-1].size
             empty = 0 if parts[-1].size else empty + 1
         return Population.join(*parts)

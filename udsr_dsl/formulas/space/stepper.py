@@ -19,6 +19,7 @@ from udsr_dsl.formulas.space.automaton import FAR, Automaton
 from udsr_dsl.formulas.space.unit_equations import new_equations
 from udsr_dsl.formulas.space.unit_tables import ALIKE
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart, kernel
+from udsr_dsl.numerics.lanes import row_of
 
 # A row for a run of open sibling slots. The last three columns are sums over the stack from there down.
 _CONTEXT, _DEPTH, PARENT, SIBLING, _BELOW, _SLOTS, _SHORTEST, _LONGEST = range(8)
@@ -284,24 +285,27 @@ def _tree_end(rules: Automaton, rows: np.ndarray, tokens: np.ndarray, start: int
     """Where a hole's tree ends, or -1 if it breaks a rule or goes past `end`. `rows` serve as a stack."""
     limits, t, top, reached = rules.limits[hole], start, 0, 0
     rows[_STACK, _CONTEXT], rows[_STACK, _DEPTH] = limits[a.ROOT], 1
+    counters, counts = limits[a.COUNTERS], row_of(rows, len(rows) - 1, 0)
+    for c in range(counters):
+        counts[c] = 0
     while top >= 0:
         context, depth = rows[_STACK + top, _CONTEXT], rows[_STACK + top, _DEPTH]
         if t == end or t - start == limits[a.MAX_LENGTH] or rules.first[context, tokens[t]] < 0:
             return -1
-        first = rules.first[context, tokens[t]]
+        first, member = rules.first[context, tokens[t]], row_of(rules.member, tokens[t], 0)
+        for c in range(counters):
+            counts[c] += member[c]
         rows[_STACK + top, _CONTEXT] = following = rules.following[context, tokens[t]]
         top += following > 0
         rows[_STACK + top, _CONTEXT], rows[_STACK + top, _DEPTH] = first, depth + 1
         t, top, reached = t + 1, top - (first == 0), max(reached, depth)
     obeys = t - start >= limits[a.MIN_LENGTH] and limits[a.MIN_DEPTH] <= reached <= limits[a.MAX_DEPTH]
-    for c in range(limits[a.COUNTERS]):
-        count = 0
-        for k in range(start, t):
-            count += rules.member[tokens[k], c]
-        rows[_STACK, c] = count
-        obeys &= (rules.counters[hole, c, a.LOW] <= count) & (count <= rules.counters[hole, c, a.HIGH])
+    for c in range(counters):
+        obeys &= (rules.counters[hole, c, a.LOW] <= counts[c]) & (
+            counts[c] <= rules.counters[hole, c, a.HIGH]
+        )
     for pair in range(limits[a.RIVALS]):
-        obeys &= rows[_STACK, rules.rivals[hole, pair, 0]] * rows[_STACK, rules.rivals[hole, pair, 1]] == 0
+        obeys &= counts[rules.rivals[hole, pair, 0]] * counts[rules.rivals[hole, pair, 1]] == 0
     return t if obeys else -1
 
 

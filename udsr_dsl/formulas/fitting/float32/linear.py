@@ -30,7 +30,7 @@ from udsr_dsl.numerics import lanes as v
 from udsr_dsl.numerics.arithmetic import add_multiple, dot
 from udsr_dsl.numerics.float32 import CAN_UNDO, chain, undo
 from udsr_dsl.numerics.jit import helper, inlined, keep_apart
-from udsr_dsl.numerics.lanes import LANES, LANES_32, load, row_of, store
+from udsr_dsl.numerics.lanes import LANES, LANES_32, Row, load, row_of, store
 from udsr_dsl.numerics.memory import aligned_zeros
 
 # Rows of `Products.sums`: for each term its product with the residuals, its square, what the chosen terms
@@ -83,26 +83,33 @@ def _invert(work: Work, tiles: np.ndarray, tile: int) -> float:
 
 
 @inlined
-def _fill_products(tiles: np.ndarray, terms: np.ndarray, j: int, known: np.ndarray, out: np.ndarray) -> None:
-    """The weighted products of term j with every term. `known` has no rows if the weights are not plain."""
-    width = tiles.shape[2]
+def _fill_products(
+    tiles: np.ndarray, terms: np.ndarray, j: int, known: np.ndarray, plain: bool, out: Row
+) -> None:
+    """The weighted products of term j with every term. Unless the weights are `plain`, none is kept."""
+    width, last, own = tiles.shape[2], len(terms) - 1, terms[j] if plain else TARGET  # that is never a term
     for tile in range(len(tiles)):
         weights, term = row(tiles, tile, SLOPE), row(tiles, tile, SAMPLE + terms[j])
         for r in range(0, width, LANES_32):
             store(row(tiles, tile, SPARE), r, load(term, r) * load(weights, r) * load(weights, r))
-    for k in range(len(terms)):
-        product = known[terms[j], terms[k]] if len(known) else 0.0
-        if product == 0.0:
+    for k in range(0, len(terms), 3):  # three share each load of the weighted term
+        second, third = min(k + 1, last), min(k + 2, last)
+        a, b, c = terms[k], terms[second], terms[third]
+        if known[own, a] * known[own, b] * known[own, c] == 0.0 or not plain:
+            one = two = three = v.spread_like(row(tiles, 0, SPARE), 0.0)
             for tile in range(len(tiles)):
-                product += dot(row(tiles, tile, SAMPLE + terms[k]), row(tiles, tile, SPARE), width)
-            if len(known):
-                known[terms[j], terms[k]] = product = np.float32(product)
-        out[k] = product
+                for r in range(0, width, LANES_32):
+                    weighted = load(row(tiles, tile, SPARE), r)
+                    one = v.fma(load(row(tiles, tile, SAMPLE + a), r), weighted, one)
+                    two = v.fma(load(row(tiles, tile, SAMPLE + b), r), weighted, two)
+                    three = v.fma(load(row(tiles, tile, SAMPLE + c), r), weighted, three)
+            known[own, a], known[own, b], known[own, c] = v.total(one), v.total(two), v.total(three)
+        out[k], out[second], out[third] = known[own, a], known[own, b], known[own, c]
 
 
 @inlined
 def _add_term(work: Work, state: Any, m: int, _fresh: bool, squares: float, _limits: Selection) -> float:
-    tiles, terms, sums, known, fewest_squares = state
+    tiles, terms, sums, known, plain, fewest_squares = state
     j, most = -1, -1.0
     for k in range(len(terms)):
         left = max(sums[_LEFT, k], tuning.RIDGE * sums[_WHOLE, k])
@@ -112,8 +119,8 @@ def _add_term(work: Work, state: Any, m: int, _fresh: bool, squares: float, _lim
         return EXHAUSTED
     if sums[_LEFT, j] < tuning.LEAST_REMAINDER * sums[_WHOLE, j]:
         return GIVEN_UP
-    _fill_products(tiles, terms, j, known, sums[_SHARES + m])
     new, along, lefts = row_of(sums, _SHARES + m, 0), row_of(sums, _ALONG, 0), row_of(sums, _LEFT, 0)
+    _fill_products(tiles, terms, j, known, plain, new)
     for i in range(m):
         work.overlap[i] = sums[_SHARES + i, j]
         add_multiple(new, -work.overlap[i], row_of(sums, _SHARES + i, 0), len(terms))
@@ -169,13 +176,7 @@ def fit_linear(
     plain = dropped == 0
     for i in range(work.size):
         plain &= not work.varies[i] or work.code[i] < 0 or work.code[i] == op.ADD or work.code[i] == op.SUB
-    state = (
-        tiles,
-        terms,
-        products.sums,
-        products.plain[: len(products.plain) * plain],
-        tuning.LEAST_REMAINDER * squares,
-    )
+    state = tiles, terms, products.sums, products.plain, plain, tuning.LEAST_REMAINDER * squares
     picked = _select(work, state, len(terms), squares, limits)
     if not picked:
         return UNSURE
