@@ -26,7 +26,7 @@ from udsr_dsl.formulas.fitting.weighting import Weighting
 from udsr_dsl.numerics.likelihoods import Gaussian, Relative
 
 # Bits by which relative noise must lead. Early on the misfit is not yet all noise, and a mistake costs more.
-_EARLY_LEAD, _FINAL_LEAD = 6.0, 2.0
+_EARLY_LEAD, _FINAL_LEAD, _GREAT_LEAD = 6.0, 2.0, 25.0
 _MANY_ROWS, _CLOSE, _FEW_NUMBERS = 1_000, 1e-5, 3  # rows, a loss, and fitted numbers
 _HIDDEN = 1e-15  # a loss under even weights, below which the small rows of an exact table go unseen
 # A search starts afresh for rows that hold so much of its misfit, for so large a share of the outliers that
@@ -61,9 +61,11 @@ def reviewed(problem: Problem, formulas: Sequence[Formula]) -> Problem:
     if not _is_worth_it(problem, new, formulas[0]):
         new = old
     other = problem if new is old else weighted(problem, kind, new)
-    if kind == Gaussian.name and _lead_of_relative(other, formulas) > _EARLY_LEAD:
+    may_return = kind == Relative.name and _may_be_relative(other) and not spans_decades(problem.whole.target)
+    lead = _lead_of_relative(other, formulas, wary=True) if kind == Gaussian.name or may_return else 0.0
+    if kind == Gaussian.name and lead > _EARLY_LEAD:
         return weighted(problem, Relative.name, new)
-    return other
+    return weighted(problem, Gaussian.name, new) if may_return and -math.inf < lead < -_EARLY_LEAD else other
 
 
 def settled(problem: Problem, formulas: Sequence[Formula]) -> Problem:
@@ -180,9 +182,10 @@ def first_kind(problem: Problem) -> str:
     return Relative.name if is_wide else problem.spec.equation.noise
 
 
-def _lead_of_relative(problem: Problem, formulas: Sequence[Formula]) -> float:
+def _lead_of_relative(problem: Problem, formulas: Sequence[Formula], wary: bool = False) -> float:
     """Residuals that are plainly no noise say nothing of the noise, and leave it as it is.
 
+    If `wary`, so do those that may be none, unless the lead is great.
     An exact fit keeps relative weights only if even ones would let a lesser formula pass for exact.
     """
     if not _may_be_relative(problem):
@@ -194,7 +197,10 @@ def _lead_of_relative(problem: Problem, formulas: Sequence[Formula]) -> float:
         inexact = (one for one in lesser if problem.trial.loss(one) > problem.likelihood.floor)
         return math.inf if any(even.refit(one, _STEPS).loss < _HIDDEN for one in inexact) else -math.inf
     lead, formula = lead_of_relative(problem, formulas)
-    return as_it_is if not formula or Residuals(problem).are_structured(formula) else lead
+    residuals = Residuals(problem)
+    if not formula or residuals.are_structured(formula):
+        return as_it_is
+    return as_it_is if wary and 0 < lead < _GREAT_LEAD and not residuals.seem_noise(formula) else lead
 
 
 def _consistent(problem: Problem, formula: Formula) -> tuple[Problem, float]:

@@ -42,9 +42,7 @@ _SAME, _BETTER = 1e-6, 1e-4  # relative differences of careful and of screened l
 _CONTENDERS = 6  # as many as are tidied first
 _WITHIN_REACH = 12.0  # bits behind the favourite, if its numbers were free, which snapping might make up
 _GRACE = 0.2  # seconds past a time limit, in which the usual queue is worked off
-_WORTH_MENDING = (
-    8.0  # bits behind the favourite; a formula further back could be neither the choice nor a tie
-)
+_WORTH_MENDING = 8.0  # bits behind the favourite; one further back could be neither the choice nor a tie
 _MENDED_AT_ONCE = 3  # of the expressions that screening saw break a property
 _MOST_DOUBLINGS = 40  # of its error, however many bits a formula has to spare
 _LONGER = 1.3  # times the size of an exact favourite, beyond which no formula tidies to a shorter one

@@ -45,8 +45,11 @@ class Residuals:
         return float(np.mean(one * other)) / scale, float(np.std(one * other)) / scale / math.sqrt(len(one))
 
     def are_noise(self, formula: Formula) -> bool:
+        return self._data.rows >= _FEWEST_ROWS and self.seem_noise(formula)
+
+    def seem_noise(self, formula: Formula) -> bool:
         agreement, error = self.agreement(formula)
-        return self._data.rows >= _FEWEST_ROWS and agreement < _NOISE_BELOW * error
+        return agreement < _NOISE_BELOW * error
 
     def are_structured(self, formula: Formula) -> bool:
         agreement, error = self.agreement(formula)

@@ -33,7 +33,8 @@ NODE_BITS = 2.5  # about what a node adds, for stages that know only a size
 LENIENT_SHARE = 0.4  # of the price of its structure, where no formula is the law and only prediction matters
 MANY_NUMBERS = 200  # from which on their overlaps would take long to work out, and are left out
 REAL_BITS = 3.0  # for the sign and magnitude of a fitted number, before its digits
-FEW_ROWS, _NOISY = 50, 1e-12
+FEW_ROWS = 50  # below which a search among thousands of formulas finds plain numbers that fit by luck
+_NOISY = 1e-12  # a loss; luck gives no closer fit
 _UNREPEATED_BITS = 6.0  # for a wave that stays within one period on the data, where any bend would do as well
 
 # A form of `powers`, in about half the nodes that it prints as. Its search draws the rate against log loss.

@@ -18,7 +18,7 @@ _DOUBLING_BESIDE_PI, _TURN_CREDIT = 0.5, 2.0  # 2π and 4π are commoner than π
 _COMMON_BITS, _RARE_RATE = 5.5, 2.5
 _ODD_BITS = 24.0  # for a literal outside the families, such as log(1 + 1): a fitted number is cheaper
 _SIZES = 1e-4, 1e5  # outside these, a number is no simple fraction
-_LARGEST_DENOMINATOR = 32
+_LARGEST_DENOMINATOR = 32  # beyond it a fraction costs more than a fitted number does
 _MOST = 3  # of the candidates for one number
 
 

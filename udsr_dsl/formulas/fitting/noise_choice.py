@@ -20,8 +20,8 @@ from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Gaussian, Relative
 _STEPS = 20  # to refit a formula under other weights
 _EXACT = 1e-9  # a smaller loss tells of the fit's tolerances, and not of noise
 _LARGEST_SHARE = 0.3  # of the target. A larger misfit is no measurement error, and 1/y a wild weight.
-_TINY = 1e-15
-_MOST_ROWS = 1_000
+_TINY = 1e-15  # keeps the logarithm of an exact misfit finite
+_MOST_ROWS = 1_000  # enough to tell the kinds apart by hundreds of bits
 # Ratios of the target's large values to its small ones. Even noise near 0 has both signs.
 _SPAN, _VAST, _SPAN_QUANTILES = 300.0, 1e6, (0.2, 0.5, 0.9, 1.0)
 _SIZES = 1e-100, 1e100  # of the target, within which the squares of its reciprocals stay in range

@@ -30,7 +30,7 @@ from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
 from udsr_dsl.formulas.fitting.structure import as_power, power_bits, terms_of
 
 _REFIT_STEPS, _CHECKING_STEPS = 25, 4  # the other numbers start near their optimum
-_DECIMAL_DIGITS = 8
+_DECIMAL_DIGITS = 8  # an exact fit pins about eleven, so three zeros after these are no luck
 # Errors by which a snap may move a number at most, whatever it saves. Few laws have an exponent near 3/2.
 _MOST_ERRORS, _MOST_EXPONENT_ERRORS = 3.0, 5.0
 _LOOKED_AT = 12.0  # errors; on a few rows the likelihood falls off far more slowly than a Gaussian

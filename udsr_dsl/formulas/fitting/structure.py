@@ -24,13 +24,14 @@ _ANY_LAW = 5.0  # for depending on anything. Without it, one table of pure noise
 _SPELLING = 0.1  # a node, so that the tidiest of equal forms is the shortest
 _NEW_LEAF, _LEAF_AGAIN, _PART_AGAIN = 2.5, 5.0, 5.0  # a part is a bracket, a function or a group of inputs
 _TERM, _BRACKET = 3.0, 1.0  # each term after a sum's first
-_POWERS = {1: 0.0, 2: 1.5, 0.5: 2.5, 3: 4.0, 4: 5.0, 1.5: 5.5}
+_POWERS = {1: 0.0, 2: 1.5, 0.5: 2.5, 3: 4.0, 4: 5.0, 1.5: 5.5}  # the rarer in laws, the dearer
 _OTHER_POWER, _POWER_AGAIN = 3.0, 1.0  # the first comes on top of its number's price
 _FITTED_POWER, _FITTED_POWER_AGAIN = 2.0, -2.0  # where one exponent was measured, the next is likely to be
-_DIVISOR, _FUNCTION_AS_DIVISOR = 0.5, 3.0
+_DIVISOR, _FUNCTION_AS_DIVISOR = 0.5, 3.0  # laws seldom divide by a logarithm or a sine
+# Likewise by rarity. Tidying brings in `abs`, as the root of a square.
 _FUNCTIONS, _OTHER_FUNCTION = {"exp": 3.5, "log": 5.0, "sin": 4.5, "cos": 4.5, "abs": 1.0}, 6.0
 _NESTED = 5.0  # for a function inside another
-_ODD_POWER_IN_ANGLE, _LITERAL_PHASE = 3.0, 4.0
+_ODD_POWER_IN_ANGLE, _LITERAL_PHASE = 3.0, 4.0  # a search uses sin(x²) and sin(x + 1) as mere bends
 _FITTED, _FITTED_SCALE = 0.5, -1.5  # a number, and the overall factor, which nearly every law has
 _MEASURED = 4.0  # once, for any fitted number but that factor and an offset
 _LITERAL_AMONG_MEASURED = 6.0  # a law with measured numbers seldom has a 6 or a 1/4 too

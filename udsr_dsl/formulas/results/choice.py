@@ -11,13 +11,13 @@ from udsr_dsl.formulas.fitting.description_length import is_coincidence
 from udsr_dsl.formulas.results.finishing import Member
 from udsr_dsl.formulas.results.plain_params import SAME_LOSS, awkwardness, params_in
 
-NEAR_TIE_BITS = 6.0
-_SAME_BITS, _ROUNDING = 1e-3, 1e-9
+NEAR_TIE_BITS = 6.0  # odds of 64 to 1, which the prices themselves may be off by
+_SAME_BITS, _ROUNDING = 1e-3, 1e-9  # differences of length and of loss that two fits of one formula show
 _LAW_SHARE = 0.8  # of its price, which a formula has to earn to rule out a constant
 _IDLE = 0.02  # in chi-square
 PLAUSIBLE = 15.0  # bits behind; a closer fit from further back must earn half of what it adds to stay listed
 _NODES_PER_NUMBER = 3  # that give a search as much freedom as a fitted number does
-_MOST_TIES = 5
+_MOST_TIES = 5  # a reader weighs no more
 _PLAINER_NODES = 2  # that a plainer form may add
 
 

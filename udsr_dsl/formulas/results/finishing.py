@@ -26,7 +26,7 @@ from udsr_dsl.formulas.results.plain_phases import in_phase
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.language.properties import Within
 
-_ROUNDING_ROWS = 256
+_ROUNDING_ROWS = 256  # a formula that cancels badly does so on most rows
 _POLISHING_WORK = 300_000  # rows times steps, for the last fit of each formula that was searched for
 _BINDS = "`{}` binds: the best free fit breaks it, and this is the best fit that keeps it."
 

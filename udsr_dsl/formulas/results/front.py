@@ -25,9 +25,9 @@ from udsr_dsl.formulas.results.tidying import Tidier
 from udsr_dsl.language.bound import UNBOUNDED
 from udsr_dsl.units.dimensions import Equations
 
-_MOST_FINALISTS = 24
+_MOST_FINALISTS = 24  # a longer front would not fit a screen
 _FEW_PROPERTIES, _PROVING_GRACE = 4, 0.3  # with more, the front ends so many seconds after the deadline
-_FIRST_FINALISTS, _RUNNERS_TRIED = 6, 6
+_FIRST_FINALISTS, _RUNNERS_TRIED = 6, 6  # each takes tens of milliseconds, and a later one seldom wins
 _HOPELESS = 60.0  # bits behind, from which on a finalist is only listed, and gets less tidying
 _TIDYING_SAVES = 25.0  # bits; a runner-up that is further behind than this is not finished
 _SHORT, _QUICK_ROWS = 14, 1_000  # nodes and rows, up to which the least tidying takes milliseconds

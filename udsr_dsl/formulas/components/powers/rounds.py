@@ -49,6 +49,7 @@ class Rounds:
         self._seeds: list[Node] = []
         self._scanned: set[object] = set()
         self._older: list[Node] = []
+        self._favourite: Formula | None = None  # as the last round began
         self._stage, self._power = 0, power
         self._seen: set[tuple[int, ...]] = set()
         self._noisy, self._shifted, self.count = False, shifted, 0
@@ -89,8 +90,15 @@ class Rounds:
         return []
 
     def _is_mostly_noise(self, formula: Formula) -> bool:
-        """On few rows the test is rough, so most rounds give noise the benefit of the doubt."""
+        """On few rows the test is rough, so most rounds give noise the benefit of the doubt.
+
+        So do half of those that follow no progress. Where noise is a good part of the misfit, no form can
+        gain enough to pay the price of a search without it.
+        """
         agreement, error = self._context.residuals.agreement(formula)
+        is_stuck, self._favourite = formula is self._favourite, formula
+        if is_stuck and self.count % 2 and agreement < tuning.PARTLY_NOISE:
+            return True
         is_strict = (self.count + 1) % tuning.STRICT_EVERY == 0
         return agreement < tuning.MOSTLY_NOISE + (0 if is_strict else tuning.DOUBT * error)
 

@@ -24,6 +24,7 @@ SMALL_TABLE, LINE = 512, 3  # rows, up to which noisy rounds come in lines of so
 TARGET_POWERS = 2, -1, -2  # that get rounds of their own, each after one on the target itself
 ONE_SIGN = 0.9  # the mean sign of the target, above which it has such powers
 MOSTLY_NOISE = 0.15  # the agreement of neighbouring residuals, below which a round takes many rows
+PARTLY_NOISE = 0.7  # the same, after a round without progress
 DOUBT, STRICT_EVERY = 2.0, 4  # standard errors of that agreement, which all but one round in so many allow
 POOR = 0.03  # a loss at which a few rows would mostly be overfitted, noise or not
 BORROWED = 6  # finalists of other components that seed a round; each costs it a fit and a visit
