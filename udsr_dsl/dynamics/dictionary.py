@@ -15,7 +15,7 @@ import numpy as np
 
 from udsr_dsl.dynamics.terms import CONST, with_constants
 from udsr_dsl.expression.operators import FUNCTIONS
-from udsr_dsl.expression.tree import Expr, Number, Symbol, call, inputs_of
+from udsr_dsl.expression.tree import Expr, Number, Symbol, call, inputs_of, is_call
 from udsr_dsl.language.bound import Hole, Kind
 
 POLYNOMIAL, PLAIN, SCALED = range(3)  # each tier is also searched without those after it
@@ -67,9 +67,9 @@ class Factor:
 
 
 def _factors(expr: Expr) -> list[Expr]:
-    if expr == _ONE or getattr(expr, "name", "") != "*":
-        return [] if expr == _ONE else [expr]
-    return [factor for arg in getattr(expr, "args", ()) for factor in _factors(arg)]
+    if is_call(expr, "*"):
+        return [factor for arg in expr.args for factor in _factors(arg)]
+    return [] if expr == _ONE else [expr]
 
 
 def monomial(variables: Sequence[Expr], order: Sequence[Expr]) -> Expr:

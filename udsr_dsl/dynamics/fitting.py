@@ -17,7 +17,7 @@ import numpy as np
 from udsr_dsl.dynamics.courses import Courses
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.dynamics.simulation import ACCURATE, BRISK, PLENTIFUL, ROUGH, THOROUGH, Effort, Simulator
-from udsr_dsl.expression.tree import Apply, walk
+from udsr_dsl.expression.tree import calls_in
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.unknowns import in_order
 from udsr_dsl.numerics.least_squares import UNDAMPED, Limits, Schedule, levenberg_marquardt
@@ -63,6 +63,10 @@ class Trial:
     tolerance: float
 
 
+def deviance_of(trial: Trial) -> float:
+    return trial.deviance
+
+
 def with_numbers(formula: Formula, numbers: np.ndarray) -> Formula:
     x, grouped = numbers.tolist(), len(numbers) - len(formula.values)
     groups = {name: tuple(x[i : grouped : len(formula.groups)]) for i, name in enumerate(formula.groups)}
@@ -101,7 +105,7 @@ class Fitter:
         self._centres, hints, self.lower, self.upper, self._pulls = known.T
         self.start = np.clip(in_order(formula.groups, formula.values), self.lower, self.upper)
         self._hints = np.where(hints > 0, hints, np.where(self.start == 0, 1, np.abs(self.start)))
-        self._jumps = any(isinstance(node, Apply) and node.name in _JUMPS for node in walk(formula.expr))
+        self._jumps = any(calls_in(formula.expr, *_JUMPS))
 
     def simulated(self, x: np.ndarray, nudges: np.ndarray, pull: float, care: Care) -> Trial | None:
         rows, columns = self.problem.courses.cells

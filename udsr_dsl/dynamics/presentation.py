@@ -2,32 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from udsr_dsl.dynamics.exports.typeset import typeset
 from udsr_dsl.dynamics.result import GIVEN, SHOWN_DIGITS, DynamicsResult, SystemModel
-from udsr_dsl.family.digits import value_and_error
 from udsr_dsl.family.document import Block, Listing, Paragraph, Section, Typeset
-from udsr_dsl.formulas.results.result import Constant
-from udsr_dsl.formulas.results.summary import METHODS, r2_text
+from udsr_dsl.formulas.results.summary import METHODS, REASONS, chi2_text, fit_cells, fit_headings, numbers
 
-_REASONS = {
+_REASONS = REASONS | {
     "fitted": "the best of many starts",
-    "exact": "an exact fit",
     "noise": "a system that leaves only noise",
     "exhausted": "a system that no neighbour improves",
-    "time": "the time limit",
-    "evaluations": "the limit on evaluations",
-    "interrupted": "an interruption",
 }
 
 
 def _systems(result: DynamicsResult) -> Listing:
     """`#` is the position in the front, which `udsr export --pick` takes."""
-    best, stated, held = result.best, result.best.chi2 is not None, result.best.held_out is not None
-    ties = {id(one): one for one in result.near_ties}
+    best, ties = result.best, {id(one): one for one in result.near_ties}
     marked = [(">" if one is best else "tie" * bool(ties.pop(id(one), None)), one) for one in result.front]
     marked += [
         *(("tie", one) for one in ties.values()),
@@ -36,36 +29,20 @@ def _systems(result: DynamicsResult) -> Listing:
     rows, strong = list[list[str]](), list[int]()
     for i, (mark, model) in enumerate(marked):
         cells = [mark, str(i) if i < len(result.front) else "", str(model.complexity)]
-        cells += [r2_text(model.r2), f"{model.rmse:.3g}"]
-        if model.held_out:
-            cells.append("undefined" if model.held_out.rmse is None else f"{model.held_out.rmse:.3g}")
-        cells += [*([f"{model.chi2:.4g}"] if stated else []), f"{model.bits - best.bits:+.4g}"]
+        cells += [*fit_cells(model), f"{model.bits - best.bits:+.4g}"]
         lines = [f"{left} = {right}" for left, right in model.texts(SHOWN_DIGITS).items()]
         for line in (*lines, *(f"(fails {check.property})" for check in model.checks if not check.holds)):
             strong += [len(rows)] * (model is best)
             rows.append([*cells, line])
             cells = [""] * len(cells)
-    headings = ["", "#", "size", "R²", "RMSE", *["held out"] * held, *["χ²"] * stated, "bits"]
-    return Listing([*headings, "equations (numbers rounded)"], rows, strong)
-
-
-def _numbers(heading: str, constants: Sequence[Constant]) -> list[Listing]:
-    rows = [
-        [
-            one.name if one.group is None else f"{one.name}[{one.group}]",
-            *value_and_error(one.value, one.error),
-            "; ".join(filter(None, (one.unit if one.unit != "1" else None, one.flag))),
-        ]
-        for one in constants
-    ]
-    return [Listing([heading, "value", "error", ""], rows)] * bool(rows)
+    return Listing(
+        ["", "#", "size", *fit_headings(best), "bits", "equations (numbers rounded)"], rows, strong
+    )
 
 
 def _tables(model: SystemModel) -> list[Listing]:
-    return [
-        *_numbers("constant", model.constants),
-        *_numbers("start", [x for x in model.initial if x.flag != GIVEN]),
-    ]
+    listed = {"constant": model.constants, "start": [one for one in model.initial if one.flag != GIVEN]}
+    return [numbers(heading, each) for heading, each in listed.items() if each]
 
 
 def _remarks(result: DynamicsResult) -> Iterator[str]:
@@ -79,7 +56,7 @@ def _remarks(result: DynamicsResult) -> Iterator[str]:
     if best.held_out:
         yield f"`held out` is the RMSE on {best.held_out.rows:,} rows that the fit never saw."
     if best.chi2 is not None:
-        yield f"χ² is {best.chi2:.5g} for {best.dof:,} degrees of freedom."
+        yield chi2_text(best)
     yield from (f"{check.property}: {METHODS[check.method]}." for check in best.checks)
     yield from (f"?{name} = {text}" for name, text in best.holes.items())
 

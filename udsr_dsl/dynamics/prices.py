@@ -15,7 +15,7 @@ from udsr_dsl.dynamics.fitting import Fitter, Trial
 from udsr_dsl.dynamics.noise import correlation
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.dynamics.terms import CONST, Filling
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, inputs_of
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, inputs_of, is_call
 from udsr_dsl.formulas.fitting.description_length import REAL_BITS, digit_bits
 from udsr_dsl.formulas.fitting.formula import is_nameless, number_constants
 from udsr_dsl.formulas.fitting.structure import structure_bits, terms_of
@@ -41,13 +41,13 @@ def term_bits(shape: Expr) -> float:
     for base, power in powers.items():
         if isinstance(base, Symbol):
             bits += _UNSMOOTH * (power < 0 or power % 1 != 0)
-        elif isinstance(base, Apply) and base.name == "+":
+        elif is_call(base, "+"):
             names = inputs_of(base)
             is_shared = any(powers.get(Symbol(name), 0) > 0 for name in names)
-            is_logistic = any(isinstance(x, Apply) and x.name == "exp" for x in base.args)
+            is_logistic = any(is_call(x, "exp") for x in base.args)
             bits += _SATURATION * (power < 0 and (is_shared or is_logistic) and any(map(is_nameless, names)))
-        elif isinstance(base, Apply):
-            bits += _UNSMOOTH * (base.name == "abs")
+        elif is_call(base, "abs"):
+            bits += _UNSMOOTH
     return bits + _HIGH_DEGREE * max(0, degree(shape) - 2)
 
 

@@ -129,7 +129,8 @@ class DynamicsResult:
     @property
     def params(self) -> dict[str, Any]:
         """Each param's value and error, or a map from a group's label to those."""
-        return _by_name([one for one in self.best.constants if one.name in self.param_names])
+        symbols = self.best._setting.symbols
+        return _by_name([one for one in self.best.constants if one.name in symbols], symbols)
 
     @property
     def initial(self) -> dict[str, Any]:
@@ -184,14 +185,16 @@ class DynamicsResult:
         return "; ".join(f"{left} = {right}" for left, right in self.best.texts().items())
 
 
-def _by_name(constants: Sequence[Constant]) -> dict[str, Any]:
+def _by_name(constants: Sequence[Constant], symbols: Mapping[str, str] | None = None) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for one in constants:
         entry = {key: getattr(one, key) for key in ("value", "error", "unit", "flag")}
         if one.group is None:
             found[one.name] = entry
         else:
-            found.setdefault(one.name, {})[one.group] = entry
+            found.setdefault(one.name, {})[one.group] = entry | (
+                {"symbol": symbols[one.name]} if symbols else {}
+            )
     return found
 
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from udsr_dsl.dynamics.components import found_by_components
-from udsr_dsl.dynamics.fitting import BRIEF, PULLS, Fitter, Trial
+from udsr_dsl.dynamics.fitting import BRIEF, PULLS, Fitter, Trial, deviance_of
 from udsr_dsl.dynamics.laws import Laws
 from udsr_dsl.dynamics.meter import Meter
 from udsr_dsl.dynamics.noise import correlation
@@ -112,7 +112,7 @@ class Search:
         trial = fitter.fit(fitter.start, pull, BRIEF, room / BITS_PER_DEVIANCE)
         is_lost = not trial or (promised < self._bar and BITS_PER_DEVIANCE * trial.deviance > room)
         if is_lost and pull < PULLS[1] and (steadier := fitter.fit(fitter.start, PULLS[1], BRIEF)):
-            trial = min(filter(None, (trial, steadier, fitter.released(steadier, BRIEF))), key=_deviance)
+            trial = min(filter(None, (trial, steadier, fitter.released(steadier, BRIEF))), key=deviance_of)
         if not trial:
             return
         if self.is_free and (bare := without_traces(filling, fitter, trial)):
@@ -301,10 +301,6 @@ class Search:
         self.laws = Laws(problem)
         for filling, around, pull in kept:
             self.offer(filling, around, pull)
-
-
-def _deviance(trial: Trial) -> float:
-    return trial.deviance
 
 
 def _neighbours(terms: Terms) -> Iterator[Terms]:

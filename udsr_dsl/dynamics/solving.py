@@ -11,7 +11,7 @@ import numpy as np
 from udsr_dsl.dynamics.checkpoint import Checkpoint, Kept
 from udsr_dsl.dynamics.crew import Crew
 from udsr_dsl.dynamics.finishing import Member, measured, polished, tracks
-from udsr_dsl.dynamics.fitting import FINAL, PATIENT, PULLS, Fitter, Trial
+from udsr_dsl.dynamics.fitting import FINAL, PATIENT, PULLS, Fitter, Trial, deviance_of
 from udsr_dsl.dynamics.laws import Laws
 from udsr_dsl.dynamics.meter import Meter
 from udsr_dsl.dynamics.opening import open_search
@@ -71,12 +71,10 @@ def fit(problem: Problem, meter: Meter, rng: np.random.Generator) -> Outcome:
         trials = optima(problem, formula, rng, meter.spend, most, crew=Crew(meter, jobs, workers))
     stopped = meter.reason or "fitted"
     fitter = Fitter(problem, natural_sizes(problem, formula))
-    if (pulled := fitter.fit(fitter.start, PULLS[0], PATIENT)) and tracks(
-        problem, pulled, next(iter(trials), None)
-    ):
-        trials = sorted(filter(None, (fitter.fit(pulled, pull, PATIENT) for pull in PULLS)), key=_deviance)[
-            :1
-        ]
+    pulled = fitter.fit(fitter.start, PULLS[0], PATIENT)
+    if pulled and tracks(problem, pulled, next(iter(trials), None)):
+        tries = filter(None, (fitter.fit(pulled, pull, PATIENT) for pull in PULLS))
+        trials = sorted(tries, key=deviance_of)[:1]
     if not trials and (slow := fitter.fit(fitter.start, 0, FINAL._replace(steps=PATIENT.steps))):
         trials = [slow]  # it takes more steps than a start is allowed
     if not trials:
@@ -88,10 +86,6 @@ def fit(problem: Problem, meter: Meter, rng: np.random.Generator) -> Outcome:
     least = min((one.trial.deviance for one in lawful), default=0)
     best = min((one for one in lawful if one.trial.deviance < least + _SAME), key=_strangeness, default=None)
     return _finished(best, members, laws, meter, rng, stopped)
-
-
-def _deviance(trial: Trial) -> float:
-    return trial.deviance
 
 
 def _strangeness(member: Member) -> tuple[int, float]:
@@ -177,16 +171,11 @@ def search(whole: Problem, meter: Meter, rng: np.random.Generator, checkpoint: C
     state.restart(problem, checkpoint.kept)
     open_search(state, smooth)
     _offer_guesses(state, meter, rng)
-    meter.share = _FIRST_SHARE
-    state.descend(_FIRST_ROUNDS)
-    meter.share = _SEARCH_SHARE
+    _descend_briefly(state)
     if state.best and state.best.trial.pull and not meter.reason and can_be_cut(problem):
-        pieces = Pieces(reweighed(problem, state.best.trial, SEARCHING))
-        state.restart(pieces.problem, [(one.filling, pieces.cut(one.trial), 0) for one in _leaders(state)])
-    meter.share = _FIRST_SHARE
+        pieces = _in_pieces(state, state.best.trial)
     if pieces or not state.verdict():
-        state.descend(_FIRST_ROUNDS)
-    meter.share = _SEARCH_SHARE
+        _descend_briefly(state)
     if state.best and not meter.reason:
         new = reweighed(state.problem, state.best.trial, SEARCHING)
         if new is not state.problem:
@@ -205,6 +194,23 @@ def search(whole: Problem, meter: Meter, rng: np.random.Generator, checkpoint: C
     members = members if new is members[0].problem else _refitted(members, new, meter) or members
     best = members[0] if members[0].holds else None
     return _finished(best, members, Laws(members[0].problem), meter, rng, stopped)
+
+
+def _descend_briefly(state: Search) -> None:
+    state.meter.share = _FIRST_SHARE
+    state.descend(_FIRST_ROUNDS)
+    state.meter.share = _SEARCH_SHARE
+
+
+def _in_pieces(state: Search, best: Trial) -> Pieces | None:
+    """None if no system is lawful there, so that the search goes on with whole trajectories."""
+    whole, kept = state.problem, _kept(state)
+    pieces = Pieces(reweighed(whole, best, SEARCHING))
+    state.restart(pieces.problem, [(one.filling, pieces.cut(one.trial), 0) for one in _leaders(state)])
+    if state.best:
+        return pieces
+    state.restart(whole, kept)
+    return None
 
 
 def _line(state: Search) -> str:
@@ -280,7 +286,7 @@ def _released(
         pulled = fitter.fit(fitter.start, PULLS[1], PATIENT) if pieces else one.trial
         free = fitter.released(pulled, PATIENT) if pulled and pulled.pull and not is_pulled else pulled
         if pieces and pulled and not is_pulled and not (free and free.deviance < pulled.deviance):
-            free = min(filter(None, (free, pieces.grown(fitter))), key=_deviance, default=None)
+            free = min(filter(None, (free, pieces.grown(fitter))), key=deviance_of, default=None)
         is_pulled |= bool(one is state.best and pulled and tracks(problem, pulled, free))
         pairs += [(one.filling, trial)] if (trial := pulled if is_pulled else free) else []
     return pairs

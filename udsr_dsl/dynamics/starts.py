@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from udsr_dsl.dynamics.crew import Crew
-from udsr_dsl.dynamics.fitting import BRIEF, PATIENT, PULLS, Care, Fitter, Trial, slots_of
+from udsr_dsl.dynamics.fitting import BRIEF, PATIENT, PULLS, Care, Fitter, Trial, deviance_of, slots_of
 from udsr_dsl.dynamics.problem import Problem
 from udsr_dsl.dynamics.simulation import PLENTIFUL
 from udsr_dsl.expression.tree import evaluate, inputs_of
@@ -97,7 +97,7 @@ def optima(
     calls = ((problem, fitter.formula, x, k) for k, x in zip(range(1, most + 1), starts, strict=False))
     trials = crew.results(_fitted, calls) if crew else (_fitted(*call, spend) for call in calls)
     for count, trial in enumerate(trials, start=1):
-        found = sorted(filter(None, [*found, trial]), key=lambda one: one.deviance)
+        found = sorted(filter(None, [*found, trial]), key=deviance_of)
         repeats = sum(one.deviance < found[0].deviance + _SAME for one in found)
         is_sure = repeats >= _REPEATS or (found and problem.noise.is_exact(found[0].predicted))
         if not fitter.names or (count >= _FEWEST and is_sure) or not spend():
@@ -110,13 +110,11 @@ def optima(
     ):
         best, hops = found[0], _starts(fitter, found[0].numbers, _HOP_SPREADS, 0, near)
         calls = ((problem, fitter.formula, x, _FREELY) for x in itertools.islice(hops, min(most, _HOPS)))
-        found = sorted(filter(None, [*found, *crew.results(_fitted, calls)]), key=lambda one: one.deviance)
+        found = sorted(filter(None, [*found, *crew.results(_fitted, calls)]), key=deviance_of)
         if found[0].deviance > best.deviance - 1:
             break
     if len(problem.courses.labels) > 1 and len(found) > 1:
-        found = sorted(
-            filter(None, [*found, _best_of_each_group(fitter, found)]), key=lambda one: one.deviance
-        )
+        found = sorted(filter(None, [*found, _best_of_each_group(fitter, found)]), key=deviance_of)
     distinct: list[Trial] = []
     for trial in found:
         if not any(_are_alike(trial, other) for other in distinct):

@@ -9,7 +9,18 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from udsr_dsl.dynamics.problem import Problem
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, walk, write_out
+from udsr_dsl.expression.tree import (
+    Apply,
+    Expr,
+    Number,
+    Symbol,
+    call,
+    exchanged,
+    is_call,
+    size,
+    walk,
+    write_out,
+)
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
 from udsr_dsl.language.bound import UNBOUNDED, Hole, Kind, Range
 
@@ -25,12 +36,12 @@ class Term(NamedTuple):
     @property
     def has_coefficient(self) -> bool:
         node = self.shape
-        while isinstance(node, Apply) and node.name in ("*", "/", "neg"):
+        while is_call(node, "*", "/", "neg"):
             node = node.args[0]
         return node == CONST
 
     def times(self, factor: float) -> Term:
-        if isinstance(self.shape, Apply) and self.shape.name == "neg":
+        if is_call(self.shape, "neg"):
             return Term(self.shape.args[0], self.numbers).times(-factor)
         if self.has_coefficient:
             return Term(self.shape, (self.numbers[0] * factor, *self.numbers[1:]))
@@ -51,19 +62,12 @@ Filling = Mapping[str, Terms]  # by the hole's name
 
 
 def with_constants(shape: Expr, constant: Callable[[], Expr]) -> Expr:
-    if isinstance(shape, Apply):
-        return call(shape.name, *(with_constants(arg, constant) for arg in shape.args))
-    return constant() if shape == CONST else shape
+    return exchanged(shape, lambda node: constant() if node == CONST else None)
 
 
 def total(parts: Sequence[Expr]) -> Expr:
     def add(left: Expr, right: Expr) -> Expr:
-        is_negated = isinstance(right, Apply) and right.name == "neg"
-        return (
-            call("-", left, *right.args)
-            if isinstance(right, Apply) and is_negated
-            else call("+", left, right)
-        )
+        return call("-", left, *right.args) if is_call(right, "neg") else call("+", left, right)
 
     return reduce(add, parts) if parts else Number(0)
 
@@ -72,7 +76,7 @@ def split(expr: Expr, is_fitted: Callable[[Number, bool], bool]) -> Terms:
     """A formula with numbers. `is_fitted` is asked about each, and is told whether it is an exponent."""
 
     def summands(node: Expr) -> list[Expr]:
-        if not (isinstance(node, Apply) and node.name in ("+", "-")):
+        if not is_call(node, "+", "-"):
             return [node]
         return [*summands(node.args[0]), node.args[1] if node.name == "+" else call("neg", node.args[1])]
 
@@ -159,7 +163,7 @@ def variations(term: Term) -> Iterator[Term]:
         if node.name == "^" and isinstance(node.args[1], Number):
             options.append((call("^", first, CONST), before + within, node.args[1].value))
         elif len(node.args) == 1 and node.name not in ("neg", "exp"):
-            if not (isinstance(first, Apply) and first.name in ("+", "-") and CONST in first.args):
+            if not (is_call(first, "+", "-") and CONST in first.args):
                 options.append((call(node.name, call("+", first, CONST)), before + within, 0.0))
             if not within and node.name not in ("sqrt", "abs", "log"):
                 options.append((call(node.name, call("*", CONST, first)), before, 1.0))
@@ -175,5 +179,5 @@ def _swapped(shape: Expr, position: int, new: Expr) -> Expr:
     args, position = [], position - 1
     for arg in shape.args:
         args.append(_swapped(arg, position, new) if position >= 0 else arg)
-        position -= sum(1 for _ in walk(arg))
+        position -= size(arg)
     return call(shape.name, *args)

@@ -23,6 +23,7 @@ from udsr_dsl.expression.tree import (
     call,
     evaluate,
     inputs_of,
+    is_call,
     substitute,
     write_out,
 )
@@ -255,6 +256,5 @@ def _inverse(values: np.ndarray) -> np.ndarray:
 def _negated(term: Term) -> Term:
     if not term.has_coefficient:
         return term
-    is_negated = isinstance(term.shape, Apply) and term.shape.name == "neg"
-    shape = term.shape.args[0] if isinstance(term.shape, Apply) and is_negated else call("neg", term.shape)
+    shape = term.shape.args[0] if is_call(term.shape, "neg") else call("neg", term.shape)
     return Term(shape, (-term.numbers[0], *term.numbers[1:]))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 from udsr_dsl.family.digits import value_and_error
 from udsr_dsl.family.document import Block, Listing, Paragraph
-from udsr_dsl.formulas.results.result import Model, Result
+from udsr_dsl.formulas.results.result import Constant, HeldOut, Model, Result
 from udsr_dsl.numerics.likelihoods import is_too_large
 
-_REASONS = {
+REASONS = {
     "exact": "an exact fit",
     "noise": "a formula that leaves only noise",
     "exhausted": "the last formula that the spec allows",
@@ -20,6 +21,19 @@ _REASONS = {
 METHODS = {"proved": "proved over the whole range", "sampled": "holds on a dense sample of the range"}
 
 
+class Scores(Protocol):
+    @property
+    def r2(self) -> float: ...
+    @property
+    def rmse(self) -> float: ...
+    @property
+    def chi2(self) -> float | None: ...
+    @property
+    def dof(self) -> int | None: ...
+    @property
+    def held_out(self) -> HeldOut | None: ...
+
+
 def r2_text(value: float) -> str:
     """Close to 1, the distance from it says more than the nines do."""
     if 0 < 1 - value < 1e-4:
@@ -27,11 +41,11 @@ def r2_text(value: float) -> str:
     return f"{value:.4f}" if value > -10 else f"{value:.2g}"
 
 
-def fit_headings(model: Model) -> list[str]:
+def fit_headings(model: Scores) -> list[str]:
     return ["R²", "RMSE", *["held out"] * bool(model.held_out), *["χ²"] * (model.chi2 is not None)]
 
 
-def fit_cells(model: Model) -> list[str]:
+def fit_cells(model: Scores) -> list[str]:
     cells = [r2_text(model.r2), f"{model.rmse:.3g}"]
     if model.held_out:
         cells.append("undefined" if model.held_out.rmse is None else f"{model.held_out.rmse:.3g}")
@@ -58,14 +72,18 @@ def failures(model: Model) -> str:
 
 
 def constants(model: Model, unused: Sequence[str] = ()) -> Listing:
+    return numbers("constant", model.constants, unused)
+
+
+def numbers(heading: str, listed: Sequence[Constant], unused: Sequence[str] = ()) -> Listing:
     rows = []
-    for constant in model.constants:
+    for constant in listed:
         name = constant.name if constant.group is None else f"{constant.name}[{constant.group}]"
         value, error = value_and_error(constant.value, constant.error)
         unit = constant.unit if constant.unit != "1" else None
         rows.append([name, value, error, "; ".join(filter(None, (unit, constant.flag)))])
     rows += [[name, "-", "-", "unused"] for name in unused]
-    return Listing(["constant", "value", "error", ""], rows)
+    return Listing([heading, "value", "error", ""], rows)
 
 
 def effort(result: Result) -> str:
@@ -73,7 +91,7 @@ def effort(result: Result) -> str:
     if result.stopped == "fitted":
         return f"Fitted from {result.evaluations:,} starts {spent}."
     count = f"{result.evaluations:,} evaluation" + "s" * (result.evaluations != 1)
-    best, reason = result.best, _REASONS[result.stopped]
+    best, reason = result.best, REASONS[result.stopped]
     if result.stopped == "noise" and is_too_large(best.chi2 or 0.0, best.dof or 0):
         reason = "a formula whose residuals show no pattern"
     return f"{count} {spent}; stopped at {reason}."
@@ -84,7 +102,7 @@ def notes(result: Result) -> list[str]:
     return [*result.notes, *structure]
 
 
-def chi2_text(model: Model) -> str:
+def chi2_text(model: Scores) -> str:
     return f"χ² is {model.chi2:.5g} for {model.dof:,} degrees of freedom."
 
 
