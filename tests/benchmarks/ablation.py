@@ -41,8 +41,7 @@ from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.tree import evaluate
 from udsr_dsl.formulas.components.budget import Budget
 from udsr_dsl.formulas.components.powers import shapes
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
-from udsr_dsl.formulas.fitting.refitter import Refitter
+from udsr_dsl.formulas.fitting.refitter import Refitter, integer_exponents
 from udsr_dsl.formulas.search.loop import Search
 from udsr_dsl.numerics.likelihoods import Gaussian
 

@@ -24,8 +24,8 @@ from udsr_dsl.formulas.components.budget import Budget, Reason
 from udsr_dsl.formulas.components.context import Seed
 from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.refitter import integer_exponents
 from udsr_dsl.formulas.fitting.scorer import Candidate, Scorer
 from udsr_dsl.formulas.results.conversion import as_declared
 from udsr_dsl.formulas.results.evidence import Step

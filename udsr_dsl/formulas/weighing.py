@@ -16,11 +16,10 @@ from udsr_dsl.expression.tree import Number
 from udsr_dsl.formulas.components.residuals import Residuals
 from udsr_dsl.formulas.fitting.description_length import description_length, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.noise_choice import lead_of_relative, rows_under, spans_decades
 from udsr_dsl.formulas.fitting.outliers import find_outliers
 from udsr_dsl.formulas.fitting.problem import TRIAL_ROWS, Problem
-from udsr_dsl.formulas.fitting.refitter import Refitter
+from udsr_dsl.formulas.fitting.refitter import Refitter, integer_exponents
 from udsr_dsl.formulas.fitting.row_errors import follow_the_law, row_errors
 from udsr_dsl.formulas.fitting.weighting import Weighting
 from udsr_dsl.numerics.likelihoods import Gaussian, Relative

@@ -22,8 +22,7 @@ from udsr_dsl.formulas.fitting.description_length import (
 )
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless, new_number
 from udsr_dsl.formulas.fitting.mending import BRIEF, mended
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
-from udsr_dsl.formulas.fitting.refitter import Fit
+from udsr_dsl.formulas.fitting.refitter import Fit, integer_exponents
 from udsr_dsl.formulas.fitting.scorer import Candidate, Misshapen, Scorer
 from udsr_dsl.formulas.fitting.snapping import snapped_length
 from udsr_dsl.formulas.fitting.spikes import has_spike

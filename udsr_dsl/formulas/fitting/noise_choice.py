@@ -12,9 +12,8 @@ import numpy as np
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.formulas.fitting.description_length import description_length, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
-from udsr_dsl.formulas.fitting.refitter import Refitter
+from udsr_dsl.formulas.fitting.refitter import Refitter, integer_exponents
 from udsr_dsl.numerics.likelihoods import LIKELIHOODS, Gaussian, Relative
 
 _STEPS = 20  # to refit a formula under other weights

@@ -22,8 +22,8 @@ from udsr_dsl.formulas.fitting.float32.screening import screen
 from udsr_dsl.formulas.fitting.float32.tiles import MOST_COLUMNS, is_moderate, tiled
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
 from udsr_dsl.formulas.fitting.linear_terms import new_buffers
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
+from udsr_dsl.formulas.fitting.refitter import integer_exponents
 from udsr_dsl.formulas.fitting.token_tables import IS_LINEAR, SIZE, Translation, written_token
 from udsr_dsl.formulas.fitting.tuning import CAREFUL, QUICK, Effort
 from udsr_dsl.formulas.fitting.unknowns import Unknown, in_order, install, named_values

@@ -12,10 +12,9 @@ from udsr_dsl.expression.tree import Apply, Expr, Number, size
 from udsr_dsl.formulas.fitting.description_length import LENIENT_SHARE, description_length
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.mending import FULL, mended
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.orthogonal import steadied
 from udsr_dsl.formulas.fitting.problem import Problem
-from udsr_dsl.formulas.fitting.refitter import Fit
+from udsr_dsl.formulas.fitting.refitter import Fit, integer_exponents
 from udsr_dsl.formulas.fitting.snapping import shorten
 from udsr_dsl.formulas.fitting.spikes import has_spike
 from udsr_dsl.formulas.fitting.thresholds import placed

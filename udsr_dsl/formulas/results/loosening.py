@@ -29,10 +29,9 @@ from udsr_dsl.expression.tree import (
     walk,
 )
 from udsr_dsl.formulas.fitting.formula import Formula, new_number
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.orthogonal import unit_scaled
 from udsr_dsl.formulas.fitting.problem import TRIAL_ROWS, Problem
-from udsr_dsl.formulas.fitting.refitter import Fit, Refitter
+from udsr_dsl.formulas.fitting.refitter import Fit, Refitter, integer_exponents
 from udsr_dsl.formulas.fitting.structure import terms_of
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
 from udsr_dsl.formulas.results.conversion import Quantity

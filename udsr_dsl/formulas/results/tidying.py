@@ -16,9 +16,8 @@ from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, size, substitu
 from udsr_dsl.formulas.fitting.admission import apart, broken_lines, keeps_rules
 from udsr_dsl.formulas.fitting.description_length import fractions
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
 from udsr_dsl.formulas.fitting.problem import Problem
-from udsr_dsl.formulas.fitting.refitter import Fit
+from udsr_dsl.formulas.fitting.refitter import Fit, integer_exponents
 from udsr_dsl.formulas.fitting.snapping import snap
 from udsr_dsl.formulas.fitting.thresholds import measured_places
 from udsr_dsl.formulas.results.finishing import Finisher, Member

@@ -17,8 +17,7 @@ from udsr_dsl.formulas.components.aif.subproblem import SubProblem
 from udsr_dsl.formulas.components.aif.subspec import part_spec, symbols
 from udsr_dsl.formulas.components.budget import Budget
 from udsr_dsl.formulas.components.context import StartSearch
-from udsr_dsl.formulas.fitting.multistart import integer_exponents
-from udsr_dsl.formulas.fitting.refitter import Refitter
+from udsr_dsl.formulas.fitting.refitter import Refitter, integer_exponents
 from udsr_dsl.formulas.fitting.scorer import Candidate
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.numerics.likelihoods import Gaussian
