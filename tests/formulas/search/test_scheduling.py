@@ -10,7 +10,7 @@ from searches import table
 
 from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.budget import Budget
-from udsr_dsl.formulas.components.frames import score_shapes
+from udsr_dsl.formulas.components.frames import frames_of, score_shapes
 from udsr_dsl.formulas.obstacles import turned_off
 from udsr_dsl.formulas.search.loop import Search
 from udsr_dsl.formulas.search.scheduling import Schedule
@@ -92,5 +92,5 @@ def test_a_shape_gets_the_scale_and_offset_that_the_rules_allow(rule, fits):
     for offset, fit in zip((0, 7), fits, strict=True):
         with started(f"constraints {{ {rule} }}", table(f"{offset} - 3*sin(x)", x=(0, 3))) as search:
             shapes = packed(search.scorer.space, [["sin", "x"]])
-            scored = score_shapes(search.context, shapes)
+            scored = score_shapes(search.context, frames_of(search.scorer.space), shapes)
             assert scored.population is shapes and (scored.losses[0] < 1e-9) == fit

@@ -10,7 +10,7 @@ import numpy as np
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.components.base import SearchComponent, odds_of
 from udsr_dsl.formulas.components.dsr import tuning
-from udsr_dsl.formulas.components.frames import score_shapes
+from udsr_dsl.formulas.components.frames import frames_of, score_shapes
 from udsr_dsl.formulas.components.scored import Scored
 from udsr_dsl.formulas.components.state import SearchState
 from udsr_dsl.language.settings import DsrSettings
@@ -56,7 +56,7 @@ class Dsr(SearchComponent):
         )
         drawn = self.controller.sample(context.pipeline.batch)
         if (batch := Population.join(drawn, example.take(context.space.admits(example)))).size:
-            self.refine(score_shapes(context, batch))
+            self.refine(score_shapes(context, frames_of(context.space), batch))
 
     def sample(self, count: int) -> Population | None:
         return self.controller.sample(count) if self.controller else None

@@ -8,6 +8,8 @@ LEAN_RUNS, LEAN_PARSIMONY = 0.7, 0.4  # their share, and the most that a node co
 ROOMY = 15  # tokens; a lower limit on length keeps every run lean, and leaves a frame no room
 SHAPE_RUNS = 0.5  # the share of those that evolve shapes, without LINEAR
 SHAPE_PARSIMONY = 0.13  # the most that a node costs there, where no term comes cheaply
+COMPLETING_RUNS = 0.5  # the share of those whose shapes are a further term or factor of a finalist
+COMPLETED_LENGTHS = 4, 14  # the range of its most tokens; a longer one mostly approximates what it lacks
 FEWEST_SEEDS = 10  # that dropout must leave of a batch, or the run keeps every token
 REMEMBERED = 32  # generations that are kept whole; one large sort costs less than many small ones
 
