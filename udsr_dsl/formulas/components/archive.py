@@ -31,6 +31,7 @@ from udsr_dsl.language.bound import UNBOUNDED
 from udsr_dsl.language.properties import Within
 
 _LARGEST = 400  # all larger sizes share the last bar
+_SPRAWLING = 45  # nodes; larger ones are mostly series, and only the most promising is worth a careful fit
 _FEWER_TERMS = (1, 2, 3, 5)  # a LINEAR is also fitted with these many, for the small end of the front
 _NEARLY_EXACT = 1e-12  # a screened loss that a careful fit may well make exact
 _AS_SCREENED = 2.0  # within this factor, a careful fit has found the optimum that screening did
@@ -169,7 +170,7 @@ class Archive:
         waiting, self._waiting = self._waiting, {}
         best = min(waiting, key=lambda size: self._least_bits(waiting[size][0], size), default=None)
         for size, (screened, tokens) in sorted(waiting.items()):
-            if screened < self._bars[size] and (size == best or not self._is_overdue):
+            if screened < self._bars[size] and (size == best or not (size > _SPRAWLING or self._is_overdue)):
                 self.consider(tokens, screened, enough=_AS_SCREENED * screened)
         waiting, self._to_mend = self._to_mend, {}
         least_bits = {size: self._least_bits(screened, size) for size, (screened, _) in waiting.items()}
