@@ -17,7 +17,7 @@ from udsr_dsl.formulas.space.automaton import Automaton
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.formulas.space.stepper import State, begin, follow, is_legal, look_ahead, new_state, whereabouts
 from udsr_dsl.formulas.space.unit_tables import WILD
-from udsr_dsl.numerics.jit import helper, keep_apart, kernel
+from udsr_dsl.numerics.jit import helper, inlined, keep_apart, kernel
 from udsr_dsl.numerics.random import below, new_stream, uniform
 
 _REGROW, _REPLACE, _INSERT, _SHRINK = range(4)
@@ -87,8 +87,8 @@ def _matching_cut(kit: Kit, token: int, dimension: int, tokens: np.ndarray, firs
     return cut
 
 
-@kernel
-def cross(rules: Automaton, kit: Kit, population: Population, chance: float, changed: np.ndarray) -> None:
+@inlined
+def _cross(rules: Automaton, kit: Kit, population: Population, chance: float, changed: np.ndarray) -> None:
     """In place: neighbouring pairs swap one subtree each, as deap's `cxOnePoint` does."""
     tokens, lengths = population
     first = 1 if len(rules.limits) == 1 else 0  # swapping the only tree would change nothing
@@ -229,8 +229,8 @@ def _mutant(rules: Automaton, kit: Kit, parent: np.ndarray, child: np.ndarray) -
     return _append(child, at, parent, end, len(parent)) if at >= 0 else 0
 
 
-@kernel
-def mutate(rules: Automaton, kit: Kit, population: Population, chance: float, changed: np.ndarray) -> None:
+@inlined
+def _mutate(rules: Automaton, kit: Kit, population: Population, chance: float, changed: np.ndarray) -> None:
     """In place: regrow a subtree, replace a token, insert an operator, or cut one out."""
     tokens, lengths = population
     child = kit.children[0]
@@ -244,6 +244,16 @@ def mutate(rules: Automaton, kit: Kit, population: Population, chance: float, ch
             if length and is_legal(rules, kit.state, child, length):
                 lengths[i], changed[i] = _append(tokens[i], 0, child, 0, length), True
                 break
+
+
+@kernel
+def vary(
+    rules: Automaton, kit: Kit, population: Population, crossover: float, mutation: float, changed: np.ndarray
+) -> None:
+    """One kernel for both, since taking the rules from Python is much of what it costs to compile."""
+    keep_apart()
+    _cross(rules, kit, population, crossover, changed)
+    _mutate(rules, kit, population, mutation, changed)
 
 
 @helper
