@@ -62,8 +62,7 @@ def compile_searching(space: Space) -> None:
     space.mask(space.sample(1, rng))
     if pipeline.gp:
         kit, nobody = variation.new_kit(space, rng), Population.empty(0, space.width)
-        for vary in (variation.cross, variation.mutate):
-            vary(space.rules, kit, nobody, 0.0, np.zeros(0, bool))
+        variation.vary(space.rules, kit, nobody, 0.0, 0.0, np.zeros(0, bool))
     if pipeline.powers:
         fitter.load_kernels()
 

@@ -39,6 +39,9 @@ _RUNNERS_UP = 4  # of each size, which are fitted only if ties are looked for th
 _RUNNER_PARSIMONY = 0.1  # of log loss for a node, in ranking them
 _NEAR = 2  # times a finalist's loss: the worst that more rows or fewer digits may still turn into a rival
 _SAME, _BETTER = 1e-6, 1e-4  # relative differences of careful and of screened losses that do not count
+# What each further node must save, beyond the size of the favourite. Smaller gains are countless, each cost a
+# careful fit, and could never be chosen.
+_LEAST_NODE_BITS = 0.5
 _CONTENDERS = 6  # as many as are tidied first
 _WITHIN_REACH = 12.0  # bits behind the favourite, if its numbers were free, which snapping might make up
 _GRACE = 0.2  # seconds past a time limit, in which the usual queue is worked off
@@ -305,6 +308,10 @@ class Archive:
         survivors = [f for f in self.front if f.size < newcomer.size or f.loss < newcomer.loss]
         self.front = sorted([*survivors, newcomer], key=lambda f: f.size)
         self._bars[:] = math.inf
+        steps = 4 ** (-_LEAST_NODE_BITS * np.arange(_LARGEST + 1) / self._problem.trial.data.rows)
         for finalist in self.front:
-            self._bars[min(finalist.size, _LARGEST) :] = finalist.screened * (1 - _BETTER)
+            bars = self._bars[min(finalist.size, _LARGEST) :]
+            is_long = self.favourite and finalist.size >= self.favourite.size
+            shares = steps[: len(bars)] if is_long else 1
+            np.minimum(bars, finalist.screened * (1 - _BETTER) * shares, out=bars)
         self._scorer.start_from(self.front[-1].formula)

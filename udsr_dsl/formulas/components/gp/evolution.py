@@ -95,8 +95,8 @@ class Evolution:
     def vary(self, population: Population) -> np.ndarray:
         """Cross and mutate in place, and flag the expressions that were touched."""
         changed = np.zeros(population.size, bool)
-        variation.cross(self._space.rules, self._kit, population, float(self._settings.crossover), changed)
-        variation.mutate(self._space.rules, self._kit, population, float(self._settings.mutation), changed)
+        chances = float(self._settings.crossover), float(self._settings.mutation)
+        variation.vary(self._space.rules, self._kit, population, *chances, changed)
         if self._grafter:
             self._grafter.graft(population, self._settings.groups, changed)
         return changed
