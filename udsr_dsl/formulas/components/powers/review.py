@@ -21,13 +21,15 @@ class Review:
     def __init__(self, judge: Fitter, variables: Variables) -> None:
         self.judge, self._variables = judge, variables
         self._seen: dict[object, float] = {}  # each outline's loss, as a share of a constant's
-        self._judged: list[tuple[float, float]] = []  # complexities and losses
+        self._judged: list[tuple[float, float]] = []  # complexities and losses that no other beats in both
 
     def new(self, members: Iterable[Member], explorer: Explorer) -> Iterator[Member]:
         for member in members:
             key, share = outline(member.form), member.loss / explorer.fitter.spread
             if share < 0.5 * self._seen.get(key, math.inf):
                 self._seen[key] = share
+                if len(self._seen) > tuning.REMEMBERED:
+                    del self._seen[next(iter(self._seen))]
                 yield member
 
     def refitted(self, members: Iterable[Member], whole: Callable[[Node], Node]) -> list[Judged]:
@@ -45,7 +47,10 @@ class Review:
         """
         if self.judge.rows > tuning.MANY_MORE * rows:
             fitted = [*fitted, *self._rounded_again(fitted, deadline)]
-        self._judged += [(complexity, float(batch.losses[0])) for complexity, batch in fitted]
+        before, self._judged = self._judged, []
+        for one in sorted(before + [(complexity, float(batch.losses[0])) for complexity, batch in fitted]):
+            if not self._judged or one[1] < self._judged[-1][1]:
+                self._judged.append(one)
         return [one for one in fitted if self._has_a_chance(one[0], one[1].losses[0])]
 
     def _length(self, complexity: float, loss: float) -> float:

@@ -72,6 +72,8 @@ class Rounds:
             fitter = self._fitter(rows, self._relative_weights(noise), self._power)
         seeds = self._next_seeds(rows)
         self.count += 1
+        if len(self._scanned) > tuning.REMEMBERED:
+            self._scanned.clear()
         return Explorer(self._variables, fitter, self._kinds, self._rng, seeds, self._noisy, self._scanned)
 
     def _next_seeds(self, rows: int) -> list[Node]:

@@ -40,6 +40,7 @@ IDLE_ROUND = 1_000  # evaluations, for a round in which the form cannot be inver
 MATCHED, MATCH_PARSIMONY = 2, 0.15  # forms of a free round that holes are taken from, and how they are ranked
 
 # Its review
+REMEMBERED = 1_000  # forms that are not reviewed or scanned again; each takes a few kilobytes
 RIVALS, RIVALS_LOOKED_AT = 12, 40  # new forms off the round's front, which noise leaves in the running
 IN_THE_RUNNING = 7.0  # complexity behind the shortest description, which snapping may make up
 FAR_BEHIND = 3.0  # times the favourite's loss, from which on a root or a fraction adds nothing to the front
