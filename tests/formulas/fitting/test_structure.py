@@ -34,6 +34,7 @@ def test_spelling_hardly_matters(one, other):
         ("exp(x/z)*sin(w)", "exp(x/z*sin(w))"),
         ("w*(1 + x/z)", "w*(1 + x)/z"),
         ("a*x**b", "x**b"),
+        ("a*x + b*exp(c*z)", "x + b*exp(c*z)"),
         ("a*log(x) + b", "a*(log(x) + 1)"),
         ("a*x/(b + x)", "a*x/(log(3) + x)"),
         ("(1 + x/z)*exp(x/z)", "(1 + x/z)*exp(x*z)"),

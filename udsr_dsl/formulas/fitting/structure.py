@@ -32,10 +32,11 @@ _DIVISOR, _FUNCTION_AS_DIVISOR = 0.5, 3.0  # laws seldom divide by a logarithm o
 _FUNCTIONS, _OTHER_FUNCTION = {"exp": 3.5, "log": 5.0, "sin": 4.5, "cos": 4.5, "abs": 1.0}, 6.0
 _NESTED = 5.0  # for a function inside another
 _ODD_POWER_IN_ANGLE, _LITERAL_PHASE = 3.0, 4.0  # a search uses sin(x²) and sin(x + 1) as mere bends
-_FITTED, _FITTED_SCALE = 0.5, -1.5  # a number, and the overall factor, which nearly every law has
+_FITTED_SCALE = -1.0  # for an overall factor, which nearly every law has
 _MEASURED = 4.0  # once, for any fitted number but that factor and an offset
 _LITERAL_AMONG_MEASURED = 6.0  # a law with measured numbers seldom has a 6 or a 1/4 too
-_ANOTHER_LITERAL = 2.0  # and a theory seldom has several, or one beside a column without a unit
+_BARE_TERM = 3.0  # nor a term of the outermost sum without one, which needs the target's unit to be just so
+_ANOTHER_LITERAL = 2.0  # a theory seldom has several, or one beside a column without a unit
 _PURE_INPUT, _ANGLE = 4.0, 1.0  # for a column that the formula takes to have no unit, or to be an angle
 _PURE_TARGET = 1.5  # and more if the formula has measured numbers
 _PI_BESIDE_PURE = 5.0  # x + 4π is a measurement that happens to be near 12.6
@@ -156,10 +157,12 @@ class _Reading:
         is_pure = self._sum(terms, 0) == {}
         has_scale = any(term.fitted for term in terms)
         has_offset = len({term.varies for term in terms if term.fitted}) == 2
-        self.bits += _FITTED * self._fitted + _FITTED_SCALE * has_scale + _ANY_LAW * bool(self._seen)
+        self.bits += _FITTED_SCALE * has_scale + _ANY_LAW * bool(self._seen)
         self.bits += _MEASURED * (self._fitted > has_scale + has_offset)
         if measured := self._fitted > (has_scale and len(terms) == 1) or self._has_odd_power:
             self.bits += _LITERAL_AMONG_MEASURED * self._literals
+            named = {*map(Symbol, params)}
+            self.bits += _BARE_TERM * sum(not (term.fitted or named & {*term.powers}) for term in terms)
         else:
             self.bits += _ANOTHER_LITERAL * max(0, self._literals - 1)
         pure = len(set(self._pure_inputs()) - (self._angles - self._outside)) + (is_pure and measured)

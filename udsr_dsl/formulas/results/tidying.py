@@ -23,6 +23,7 @@ from udsr_dsl.formulas.fitting.thresholds import measured_places
 from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.keeping import kept_numbers, kept_term_notes, within_rules
 from udsr_dsl.formulas.results.plain_phases import in_phase
+from udsr_dsl.formulas.results.plain_signs import upright
 from udsr_dsl.formulas.results.rewriting import rewrites
 from udsr_dsl.formulas.space.signatures import carries_units
 from udsr_dsl.formulas.space.space import Space
@@ -139,6 +140,11 @@ class Tidier(Finisher):
             forms.sort(key=lambda form: (_bulk(form.expr), len(form.values)))
             if hole in self._space.printed:
                 forms += [_with_body(formula, hole, one.of(formula.bodies[hole])) for one in _PLAINER]
+            if (
+                not formula.ranges
+                and (turned := upright(forms[0], hole, self._trial.data.inputs)) != forms[0]
+            ):
+                forms.insert(0, turned)
             for form in forms:
                 if len(form.values) <= len(formula.values) and keeps_rules(self._space, (), form):
                     trial = self._trial.refit(form, steps=0)
