@@ -1,7 +1,7 @@
 """Memory over a long search by each component, on a law that it will not find, and on large tables.
 
 Each search has a new process, and its limit counts CPU time, so that a busy machine does the same work.
-The slope is that of the resident memory over the second half of the search.
+The slope is that of the peak so far, over the second half of the search.
 For Linux and macOS, with a warm cache. Run: python tests/benchmarks/memory.py [PIPELINE...]
 """
 
@@ -17,7 +17,6 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import numpy as np
-import psutil
 from searches import table
 
 import udsr_dsl
@@ -31,14 +30,18 @@ LONG_ROWS, LARGE_ROWS, LARGE_SECONDS = 200, (10_000, 100_000), 10
 PARTS = 5
 
 
+def peak_so_far():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_BYTES / 1e6
+
+
 def measure(pipeline, rows, seconds, noise):
-    """Evaluations, the peak in MB, the MB after each part of the search, and their slope per minute."""
+    """Evaluations, the peak in MB, the same after each part of the search, and its slope per minute."""
     time.perf_counter, samples = time.process_time, []
     gc.set_threshold(500_000)  # as in the command, where a reference cycle is slow to be freed
 
     def watch():
         while True:
-            samples.append((time.process_time(), psutil.Process().memory_info().rss / 1e6))
+            samples.append((time.process_time(), peak_so_far()))
             time.sleep(0.2)
 
     lines = "pipeline -= { settle }" if pipeline == DEFAULT else f"pipeline {{ {pipeline} }}"
@@ -47,11 +50,10 @@ def measure(pipeline, rows, seconds, noise):
     result = spec.run(columns, time=seconds, seed=0, jobs=1)
     clock, sizes = np.array(samples[:]).T
     clock -= clock[-1] - result.seconds  # start-up comes before 0
-    searching = result.seconds - 1  # the last second is for tidying
+    searching = result.seconds - 1.5  # the end is kept for tidying
     late = (searching / 2 < clock) & (clock < searching)
     parts = np.interp(searching * np.arange(1, PARTS + 1) / PARTS, clock, sizes)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_BYTES / 1e6
-    return result.evaluations, peak, parts, 60 * np.polyfit(clock[late], sizes[late], 1)[0]
+    return result.evaluations, peak_so_far(), parts, 60 * np.polyfit(clock[late], sizes[late], 1)[0]
 
 
 def main():
@@ -63,9 +65,7 @@ def main():
     options = parser.parse_args()
     runs = [(pipeline, LONG_ROWS, options.time) for pipeline in options.pipelines]
     runs += [(DEFAULT, rows, LARGE_SECONDS) for rows in LARGE_ROWS if DEFAULT in options.pipelines]
-    print(
-        f"{'pipeline':20}{'rows':>8}{'s':>5}{'evaluations':>13}{'peak MB':>9}{'MB/min':>8}  MB at each fifth"
-    )
+    print(f"{'pipeline':20}{'rows':>8}{'s':>5}{'evaluations':>13}{'peak MB':>9}{'MB/min':>8}  peak by fifths")
     with ProcessPoolExecutor(options.processes, max_tasks_per_child=1) as pool:
         futures = [pool.submit(measure, *run, options.noise) for run in runs]
         for (pipeline, rows, seconds), future in zip(runs, futures, strict=True):

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+import torch
 from harness import prepared
 from searches import search, table
 
@@ -57,3 +58,11 @@ def test_no_epoch_and_no_finished_run_keeps_its_buffers(monkeypatch, no_inquiry,
         gc.enable()
     assert kept < largest / 10
     assert largest < peak < 4 * largest
+
+
+def test_the_controller_learns_without_onednn_which_caches_every_shape(monkeypatch, no_inquiry, no_tidying):
+    seen, lstm = set(), torch.lstm
+    monkeypatch.setattr(torch, "lstm", lambda *given: seen.add(torch.backends.mkldnn.enabled) or lstm(*given))
+    search("library { + * sin }; pipeline { dsr(batch = 50) }", COLUMNS, 200)
+    assert seen == {False}
+    assert torch.backends.mkldnn.enabled

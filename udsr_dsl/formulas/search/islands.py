@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -111,12 +112,12 @@ class Islands:
         return max(1, int(min(self._jobs, most, (budget.evaluations - self.evaluations) / _LEAST_SHARE)))
 
     def load_libraries(self) -> None:
-        with self._one_torch_thread():
+        with self._plain_torch():
             self.home.load_libraries()
 
     def run(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
         """Search until there is a reason to stop. `watch` is called on this thread only."""
-        with self._one_torch_thread():
+        with self._plain_torch():
             count = min(self._count(budget), self._crew.size + 1 if self._crew else 1)
             return self._run_together(count, budget, watch) if count > 1 else self.home.run(budget, watch)
 
@@ -156,18 +157,23 @@ class Islands:
             neighbour.hear(self.home.archive)
 
     @contextmanager
-    def _one_torch_thread(self) -> Iterator[None]:
-        """The network is too small to gain from threads, and their number would change its sums."""
+    def _plain_torch(self) -> Iterator[None]:
+        """The network is too small to gain from threads, and their number would change its sums.
+
+        oneDNN would keep code and buffers for each shape of batch that it meets, a megabyte a second.
+        """
         if not self._pipeline.needs_torch:
             yield
             return
         import torch
 
-        threads = torch.get_num_threads()
+        backend: Any = torch.backends.mkldnn
+        threads, enabled, backend.enabled = torch.get_num_threads(), backend.enabled, False
         torch.set_num_threads(1)
         try:
             yield
         finally:
+            backend.enabled = enabled
             torch.set_num_threads(threads)
 
     def close(self) -> None:
