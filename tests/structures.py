@@ -1,5 +1,7 @@
 """Random formulas that are built to have one structure, and what the tests for structure find in a table."""
 
+import re
+
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
@@ -25,6 +27,18 @@ _OUTER = [
     "({} + 1)**2",
 ]
 _OPERANDS = ["{}", "{}**2", "sqrt({})", "exp({})", "log({})", "sin({})", "cos({})"]
+
+_INNER = ["_", "_", "_ / _", "_ - _", "_ * _ / 2", "_ + log(_)", "_ * exp(-_)", "_ * _ / _"]
+_NESTINGS = [
+    "exp(cos({}))",
+    "sin(exp(-{}))",
+    "log(2 + sin({}))",
+    "sqrt(1 + exp({}))",
+    "cos({})",
+    "1/(2 + cos({}))",
+    "sin(sqrt(2 + {}))",
+    "log(1 + {}**2)",
+]
 
 
 def value(formula, columns):
@@ -92,8 +106,8 @@ def dataset(formula, names, rng, rows=1_000, noise=0.0):
 
 
 @np.errstate(all="ignore")
-def findings(data, surrogate=None):
-    """The kinds of structure that the tests find. Idle inputs are dropped first, as they are in a run."""
+def findings(data, surrogate=None, kinds=KINDS):
+    """Which of these kinds the tests find. Idle inputs are dropped first, as they are in a run."""
     rng = np.random.default_rng(0)
     structure = Structure(data, surrogate or Surrogate(data, rng), OPERATORS)
     if not structure.testable:
@@ -103,9 +117,9 @@ def findings(data, surrogate=None):
     found = {
         "sum": structure.separable(product=False),
         "product": structure.separable(product=True),
-        "composition": len(structure.merges(functions=True)) == 1,
-        "symmetry": Nested.find(structure, additive=False),
-        "additivity": Nested.find(structure, additive=True),
+        "composition": "composition" in kinds and len(structure.merges(functions=True)) == 1,
+        "symmetry": "symmetry" in kinds and Nested.find(structure, additive=False),
+        "additivity": "additivity" in kinds and Nested.find(structure, additive=True),
     }
     used = {name for variable in structure.merges(functions=False) for name in _innermost(variable.expr)}
     return {kind for kind in found if found[kind]} | {kind for kind in MERGES if MERGES[kind] in used}
@@ -115,6 +129,23 @@ def _innermost(expr):
     if isinstance(expr, Apply):
         inner = [name for arg in expr.args for name in _innermost(arg)]
         yield from inner or [expr.name]
+
+
+def split_law(rng):
+    """Two to four nested parts of separate inputs, added or multiplied, and the names of the inputs."""
+    names, parts = [], []
+
+    def fresh():
+        names.append("abcdefghi"[len(names)])
+        return names[-1]
+
+    while len(names) < 4:
+        inner = re.sub("_", lambda _: fresh(), rng.choice(_INNER))
+        parts.append(str(rng.choice(_NESTINGS)).replace("{}", f"({inner})"))
+    joined = parts[0]
+    for part in parts[1:]:
+        joined = f"({joined}) {rng.choice(list('+*'))} ({part})"
+    return joined, "".join(names)
 
 
 class Oracle:

@@ -1,4 +1,4 @@
-"""How well `aif` finds structure, how long its analysis takes, and whether it recovers a five-input formula.
+"""How well `aif` finds structure, how long its analysis takes, and what it adds on laws that split.
 
 Each test runs on random formulas that are built to have its structure. Every other formula counts towards its
 false alarms, unless the test also passes on that formula's exact values and slopes. Times are CPU seconds.
@@ -10,21 +10,23 @@ import math
 import statistics
 import sys
 import time
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from structures import KINDS, NAMES, Formulas, dataset, findings, structures_of, value
+from structures import KINDS, NAMES, Formulas, dataset, findings, split_law, structures_of, value
 
 import udsr_dsl
 from udsr_dsl.formulas.components.aif.plan import Planner
 from udsr_dsl.language.spec import bind, read_spec
 
-TARGET = "(a*sin(b) + log(a))*exp(c - d)/(1 + e**2)"
 SPEC = "use udsr; data { target y }"
 NOISES = (0.0, 0.01)
+VARIANTS = {"with": "", "without": "pipeline -= { aif }"}
 
 
 def lacks(kind, truth, names):
@@ -33,23 +35,23 @@ def lacks(kind, truth, names):
 
 
 def detection(options):
-    rng = np.random.default_rng(options.seed)
-    formulas, trials = Formulas(rng), []
-    for kind in [*KINDS, None]:
-        for _ in range(options.count or 50):
-            formula, names = formulas.draw(kind)
-            found = [findings(dataset(formula, names, rng, noise=noise)) for noise in NOISES]
-            trials.append((kind, structures_of(formula, names), names, found))
-    print(
-        f"{'':12}{'detected':>18}{'false alarms':>18}\n{'noise':12}" + f"{'0':>9}{'1%':>9}" * 2 + f"{'of':>6}"
-    )
-    for kind in KINDS:
-        own = [found for built, _, _, found in trials if built == kind]
-        others = [
-            found for built, truth, names, found in trials if built != kind and lacks(kind, truth, names)
-        ]
-        rates = (np.mean([kind in found[k] for found in group]) for group in (own, others) for k in (0, 1))
-        print(f"{kind:12}" + "".join(f"{rate:9.1%}" for rate in rates) + f"{len(others):6}")
+    """Nearly every other kind has a symmetry, so twice as many formulas of none are added for that test."""
+    rng, count = np.random.default_rng(options.seed), options.count or 50
+    formulas, outcomes = Formulas(rng), defaultdict(list)
+    draws = [(kind, options.kinds) for kind in [*KINDS, None]] + [(None, {"symmetry"} & {*options.kinds})] * 2
+    for built, kinds in draws:
+        for _ in range(count):
+            formula, names = formulas.draw(built)
+            truth = structures_of(formula, names)
+            tested = [kind for kind in kinds if kind == built or lacks(kind, truth, names)]
+            for noise in options.noise if tested else ():
+                found = findings(dataset(formula, names, rng, noise=noise), kinds=tested)
+                for kind in tested:
+                    outcomes[kind, noise, kind == built].append(kind in found)
+    print(f"{'':12}{'noise':>6}{'detected':>12}{'false alarms':>14}")
+    for kind, noise in product(options.kinds, options.noise):
+        own, others = (f"{sum(x)} of {len(x)}" for x in (outcomes[kind, noise, has] for has in (True, False)))
+        print(f"{kind:12}{noise:6}{own:>12}{others:>14}")
 
 
 def analysis(options):
@@ -67,25 +69,37 @@ def analysis(options):
 
 
 def recovery(options):
-    spec = udsr_dsl.compile(SPEC + "; pipeline -= { aif }" * options.without)
-    spec.run({"a": [1.0, 2.0, 3.0], "y": [1.0, 4.0, 9.0]}, evaluations=2_000, jobs=1)  # loads the kernels
+    """Each law is searched with `aif` and without, on one table and with one seed."""
+    time.perf_counter = time.process_time
+    specs = [udsr_dsl.compile(f"{options.spec}; data {{ target y }}; {line}") for line in VARIANTS.values()]
+    x = np.linspace(1, 2, 60)
+    specs[0].run({"x": x, "y": np.sin(x) ** x}, evaluations=25_000, jobs=1)  # loads the kernels
+    totals = dict.fromkeys(VARIANTS, 0)
     for seed in range(options.seed, options.seed + (options.count or 10)):
-        data, start = dataset(TARGET, NAMES, np.random.default_rng(seed)), time.process_time()
-        result = spec.run({**data.inputs, "y": data.target}, time=45, seed=seed, jobs=1)
-        seconds = time.process_time() - start
-        beyond = dict(zip(NAMES, np.random.default_rng(0).uniform(0.1, 5, (5, 200)), strict=True))
-        same = np.allclose(result.predict(beyond), value(TARGET, beyond), rtol=1e-8, atol=0)
-        verdict = "recovered" if same else "missed"
-        print(f"{verdict:10}{seconds:5.1f} s {result.evaluations:9,} evaluations  {result.best}", flush=True)
+        formula, names = split_law(rng := np.random.default_rng(seed))
+        data = dataset(formula, names, rng)
+        beyond = dict(zip(names, rng.uniform(0.8, 2.7, (len(names), 200)), strict=True))
+        print(formula)
+        for variant, spec in zip(VARIANTS, specs, strict=True):
+            start = time.process_time()
+            result = spec.run({**data.inputs, "y": data.target}, time=options.time, seed=seed, jobs=1)
+            same = np.allclose(result.predict(beyond), value(formula, beyond), rtol=1e-8, atol=1e-10)
+            totals[variant] += same
+            verdict = "recovered" if same else "missed"
+            print(f"  {variant:8}{verdict:10}{time.process_time() - start:5.1f} s  {result.best}", flush=True)
+    print(totals)
 
 
 def main():
     parts = {part.__name__: part for part in (detection, analysis, recovery)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--count", type=int, help="formulas of each structure, tables, or seeds")
+    parser.add_argument("--count", type=int, help="formulas of each structure, tables, or laws")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--without", action="store_true", help="recovery without `aif`")
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS, help="for detection")
+    parser.add_argument("--noise", nargs="+", type=float, default=NOISES, help="for detection")
+    parser.add_argument("--spec", default="use standard", help="for recovery")
+    parser.add_argument("--time", type=float, default=10, help="for recovery")
     options = parser.parse_args()
     with np.errstate(all="ignore"):
         parts[options.part](options)

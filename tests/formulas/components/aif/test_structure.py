@@ -109,6 +109,11 @@ def test_the_analysis_recurses(scale):
     assert outline(tree) == ("irrelevant", ("merge", ("product", ("sum", "a", "b"), "c - d")))
 
 
+def test_a_term_splits_into_factors_whatever_its_offset():
+    tree = plan(rows("sin(2*a) * (1 + log(b)) + cos(3*c) + 5", "abc"))[0].tree
+    assert outline(tree) == ("sum", ("product", "a", "b"), "c")
+
+
 def test_a_constant_column_is_irrelevant():
     data = rows("sin(a)", "a")
     tree = plan(Dataset({**data.inputs, "b": np.ones(data.rows)}, data.target))[0].tree

@@ -32,7 +32,9 @@ class Aif(SearchComponent):
     def __init__(self, context: Context, settings: AifSettings) -> None:
         super().__init__(context, settings)
         self._settings, self._analysed, self._led = settings, False, False
-        self._optional, self._due, self._owed = is_optional(settings), tuning.OPTIONAL_HEAD_START, 0.0
+        self._optional, self._owed = is_optional(settings), 0.0
+        self._is_wide = len(context.space.spec.inputs) >= tuning.MANY_INPUTS
+        self._due = tuning.WIDE_HEAD_START if self._is_wide else tuning.OPTIONAL_HEAD_START
         self._parts: Backfitting | None = None
         self._decomposition: Decomposition | None = None
         self._notes: list[str] = []
@@ -54,7 +56,10 @@ class Aif(SearchComponent):
         """Recombined formulas can be longer than any of the whole space, so the parts outlast a small one."""
         if not (self._analysed or opening) and self._is_due():
             self._analyse()
-            self._owed = 0.0 if self._optional else self.odds * self.context.evaluations  # for the head start
+            if not self._optional:
+                self._owed = self.odds * self.context.evaluations  # for the head start
+            elif self._parts and self._is_wide:
+                self._owed = tuning.FIRST_GRANT
         if self._parts and self.context.exhausted:
             return self._parts.searches < tuning.LAST_SEARCHES
         return self.evaluations < self._owed
@@ -76,7 +81,7 @@ class Aif(SearchComponent):
         return odds_of(self._settings.share) if self._parts and not self.context.archive.exact else 0.0
 
     def _analyse(self) -> None:
-        """Under a time limit, the analysis may take the parts' share of what is left."""
+        """Under a time limit, the analysis may take a share of what is left."""
         from udsr_dsl.formulas.components.aif.backfitting import Backfitting  # these import SciPy
         from udsr_dsl.formulas.components.aif.plan import Planner
 
@@ -94,7 +99,7 @@ class Aif(SearchComponent):
             return
         rows = rows.subset(self._settings.rows, rng)
         rows = rows.take(rng.permutation(rows.rows))
-        planner = Planner(hole.space.spec, rng, now + self._settings.share * (context.budget.deadline - now))
+        planner = Planner(hole.space.spec, rng, now + tuning.ANALYSIS_SHARE * (context.budget.deadline - now))
         plan, self._into_form = planner.plan(rows), partial(hole.recombined, present)
         if self._optional:
             self._into_form = partial(_written_anew, hole, present)

@@ -205,6 +205,9 @@ class Planner:
         ]
         if splits:
             return lambda: self._split(task, structure, *min(splits)[1:])
+        if task.role == "term" and "*" in self._tokens and (offset := structure.offset()):
+            data = replace(task.data, target=task.data.target - offset)  # which is left to the other terms
+            return lambda: self._solve(_Task(data, task.columns, task.values - offset))
         if step := self._merge(task, structure.merges(functions=True)):
             return step
         # Two inputs are seldom easier as three parts, and only the whole is also searched as it stands.
@@ -251,7 +254,8 @@ class Planner:
             values[k] = solved[-1].values
         expr = reduce(lambda a, b: call("*" if product else "+", a, b), [part.expr for part in solved])
         tree = self._node("product" if product else "sum", task, *(part.tree for part in solved))
-        return _Solved(expr, tree, np.prod(values, axis=0) if product else np.sum(values, axis=0))
+        whole = np.prod(values, axis=0) if product else np.sum(values, axis=0)
+        return _Solved(expr, tree, whole if product else whole + np.median(task.values - whole))
 
     def _nest(self, kind: str, task: _Task, inner: Mapping[Inputs, np.ndarray]) -> _Solved:
         """The sum of the inner parts takes the place of their inputs."""

@@ -73,33 +73,52 @@ class Structure:
         bar = max(tuning.IDLE * self._error, tuning.IDLE_FLOOR * self._spread)
         return tuple(i for i in self._inputs if self._size(self._at()[0] - self._at([i])[0]) < bar)
 
-    def _interaction(self, one: Inputs, other: Inputs, product: bool) -> Significance:
+    def _corners(self, one: Inputs, other: Inputs) -> np.ndarray:
+        """The surrogate with neither group moved, with each, and with both."""
+        return np.array([self._at(moved) for moved in ((), one, other, one + other)])
+
+    def _interaction(
+        self, one: Inputs, other: Inputs, product: bool, offset: np.ndarray | float = 0.0
+    ) -> Significance:
         # An input with few levels often stays where it was, and such a point tests nothing.
         changed = self.x[: self._points] != np.roll(self.x[: self._points], 1, axis=0)
         points = changed[:, one].any(axis=1) & changed[:, other].any(axis=1)
         if points.sum() < tuning.FEWEST_POINTS:
             return Significance(0.0, math.inf)
-        base, first, second, both = (self._at(moved)[:, points] for moved in ((), one, other, one + other))
+        base, first, second, both = self._corners(one, other)[..., points] - offset
         effects = min(np.median(np.abs(moved[0] - base[0])) for moved in (first, second))
         if not product:
             return weigh(base + both - first - second, effects)
         level = np.sqrt(base[0] ** 2 + first[0] ** 2 + second[0] ** 2 + both[0] ** 2) / 2
         return weigh((base * both - first * second) / level, effects)
 
-    def separable(self, product: bool) -> tuple[float, list[Inputs]] | None:
+    def separable(self, product: bool, offset: np.ndarray | float = 0.0) -> tuple[float, list[Inputs]] | None:
         """The misfit, and the finest groups of inputs whose functions add up, or multiply, to the target."""
         linked = np.zeros((len(self._inputs),) * 2, bool)
         for i, j in itertools.combinations(self._inputs, 2):
-            linked[i, j] = self._interaction((i,), (j,), product).refutes
+            linked[i, j] = self._interaction((i,), (j,), product, offset).refutes
         count, labels = connected_components(linked, directed=False)
         groups = [tuple(np.flatnonzero(labels == label).tolist()) for label in range(count)]
         found = {
             group: evidence.misfit
             for group in groups
-            if count > 1 and (evidence := self._interaction(group, self.others(group), product)).supports()
+            if count > 1
+            and (evidence := self._interaction(group, self.others(group), product, offset)).supports()
         }
         rest = self.others(sum(found, ()))
         return (max(found.values()), sorted([*found, *[rest] * bool(rest)])) if found else None
+
+    def offset(self) -> float | None:
+        """A number that leaves a product if it is taken from the target. Each draw has its own."""
+        for i, j in itertools.combinations(self._inputs, 2):
+            if self._interaction((i,), (j,), product=False).refutes:
+                base, first, second, both = self._corners((i,), (j,))
+                mixed = (base + both - first - second) / self._spread
+                crossed = (base * both - first * second) / self._spread
+                offsets = (crossed * mixed).sum(axis=1) / (mixed * mixed).sum(axis=1)
+                if self.separable(product=True, offset=offsets[:, None]):
+                    return float(offsets[0])
+        return None
 
     def others(self, group: Inputs) -> Inputs:
         return tuple(i for i in self._inputs if i not in group)

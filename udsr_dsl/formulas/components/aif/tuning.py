@@ -10,6 +10,9 @@ HEAD_START, HEAD_START_SHARE = 10_000, 0.25  # of the whole, the lesser: an easy
 FEWEST_ROWS = 50  # for a surrogate that is worth testing
 # An optional one waits for a few seconds' work, and longer while the best formula seems to leave only noise
 OPTIONAL_HEAD_START, LONGEST_HEAD_START = 250_000, 2_000_000
+# With many inputs the parts are far easier than the whole, so it waits less, and they get evaluations at once
+MANY_INPUTS, WIDE_HEAD_START, FIRST_GRANT = 4, 100_000, 80_000
+ANALYSIS_SHARE = 0.5  # of the time that is left; an analysis that is cut short is of little use
 MOST_INPUTS = 16  # the tests take every pair of inputs, and every small group
 EPOCH_FACTOR = 2.5  # a new epoch analyses the data again
 
