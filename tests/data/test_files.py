@@ -394,7 +394,7 @@ def test_encodings_and_compression(tmp_path, name, encoding, pack):
     assert "unknown encoding" in faults(read_table, EncodedPath(source, "klingon"))[0].message
 
 
-@pytest.mark.parametrize("content", [b"x,y\n1,2\n", gzip.compress(b"x,y\n1,2\n")[:-9]])
+@pytest.mark.parametrize("content", [b"x,y\n1,2\n", gzip.compress(b"x,y\n1,2\n", mtime=0)[:-9]])
 def test_a_damaged_archive_is_refused(tmp_path, content):
     (tmp_path / "a.csv.gz").write_bytes(content)
     assert faults(read_table, tmp_path / "a.csv.gz")[0].code == "unreadable"
