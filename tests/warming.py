@@ -26,7 +26,7 @@ def sampling():
 
     space = udsr_dsl.compile("data { target y; input x }").space()._space
     compile_searching(space)
-    Learner("use standard; data { target y; input x }", 0).probabilities([["x"]])
+    Learner("use standard; data { target y }", 0, {"x": X, "y": X**2}).probabilities([["x"]])
 
 
 if __name__ == "__main__":
