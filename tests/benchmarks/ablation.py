@@ -10,8 +10,9 @@ A run is the search alone, in a forked warm process on one core, and the limits 
 the formula with the shortest description is the law: fitted to clean rows, it agrees with it there and on a
 wider range. So this measures finding, and not tidying or the final choice.
 
-All variants search one table before the next is drawn, and the tables are in an order in which any beginning
-is a fair sample. Runs are appended to the file, and those that it has are not repeated.
+The variants search one table before the next is drawn, and any beginning of the order is a fair sample. A
+variant that leaves out what the whole never came to takes over the whole's run. Runs are appended to the
+file, and those that it has are not repeated.
 """
 
 import argparse
@@ -191,7 +192,9 @@ def attempt(table, spec, variant, seconds, seed):
     except Found:
         found = True
     spent = {"seconds": round(time.perf_counter() - start, 3), "evaluations": search.evaluations}
-    return {"found": found, "opening": opening, "limit": seconds, **spent}
+    had_parts = search.evaluations > search.context.evaluations
+    repeated_by = AFTER_THE_OPENING if opening else () if had_parts else ("-aif",)
+    return {"found": found, "repeated_by": repeated_by, "limit": seconds, **spent}
 
 
 def forked(*arguments):
@@ -201,7 +204,7 @@ def forked(*arguments):
         try:
             outcome = attempt(*arguments)
         except Exception as error:
-            outcome = {"found": False, "opening": False, "error": repr(error)}
+            outcome = {"found": False, "limit": arguments[3], "error": repr(error)}
         sender.send(outcome | {"cpu": round(time.process_time(), 3)})
 
     receiver, sender = multiprocessing.Pipe(False)
@@ -230,12 +233,18 @@ def warm_up():
     gc.freeze()
 
 
-def tables(problems, seeds, noises):
-    """In the first half of them each problem has every seed, and is exact and noisy in turn."""
+def agenda(problems, seeds, noises):
+    """Each table, and whether it is wanted for the variants that are alone.
+
+    A first pass gives each problem every seed, exact and noisy in turn, and has those variants on one of its
+    tables. The later passes complete the grid.
+    """
     rng = np.random.default_rng(0)
-    for half, (k, seed) in product(range(len(noises)), enumerate(seeds)):
-        for i in rng.permutation(len(problems)):
-            yield problems[i], noises[(i + k + half) % len(noises)] == "noisy", seed
+    orders = [rng.permutation(len(problems)) for _ in seeds]
+    for number, k in product(range(1 + len(noises)), range(len(seeds))):
+        for i in orders[k]:
+            noisy = noises[(i + k + max(0, number - 1)) % len(noises)] == "noisy"
+            yield i, noisy, seeds[k], number > 0 or (i + k) % len(seeds) == 0
 
 
 def read(path):
@@ -252,13 +261,16 @@ def measure(options):
     part, parts = map(int, options.part.split("/"))
     done, left = read(options.file), 60 * options.minutes
     warm_up()
-    for problem, noisy, seed in [*tables(problems, options.seeds, options.noise)][part - 1 :: parts]:
-        if left <= 0:
-            return
+    for i, noisy, seed, with_alone in agenda(problems, options.seeds, options.noise):
+        if left <= 0 or i % parts != part - 1:
+            continue
+        problem = problems[i]
         table, runs = Table(problem, noisy, seed), done[problem["name"], noisy, seed]
         labels = {"problem": problem["name"], "kind": problem["kind"], "noisy": noisy, "seed": seed}
-        for variant in (variant for variant in options.variants if variant not in runs):
-            if variant in AFTER_THE_OPENING and WHOLE in runs and runs[WHOLE]["opening"]:
+        for variant in options.variants:
+            if variant in runs or (variant in ALONE and not with_alone):
+                continue
+            if variant in runs.get(WHOLE, {}).get("repeated_by", ()):
                 outcome = runs[WHOLE] | {"cpu": 0}
             else:
                 seconds = options.alone if variant in ALONE else options.time
@@ -283,7 +295,7 @@ def paired(tables, variant, base):
     won, lost = (sum(pair[i]["found"] > pair[1 - i]["found"] for pair in pairs) for i in (0, 1))
     by_problem = defaultdict(list)
     for pair in pairs:
-        limit = min(run.get("limit", math.inf) for run in pair)
+        limit = min(run["limit"] for run in pair)
         one, other = (max(run["seconds"], 0.01) if run["found"] else 2 * limit for run in pair)
         by_problem[pair[0]["problem"]].append(math.log(one / other))
     means = [np.mean(logs) for logs in by_problem.values()]
@@ -326,12 +338,14 @@ def main():
         default=[*LEFT_OUT, *ALONE],
         help="names, or lines to add to the spec, between `|`",
     )
-    parser.add_argument("--time", type=float, default=3, help="seconds for the whole, and with one left out")
-    parser.add_argument("--alone", type=float, default=0.6, help="seconds for one alone")
+    parser.add_argument(
+        "--time", type=float, default=2.5, help="seconds for the whole, and with one left out"
+    )
+    parser.add_argument("--alone", type=float, default=1.2, help="seconds for one alone")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--noise", nargs="+", choices=["exact", "noisy"], default=["exact", "noisy"])
     parser.add_argument("--minutes", type=float, default=45, help="of CPU; 0 only prints the table")
-    parser.add_argument("--part", default="1/1", help="2/3 takes the second of every three tables")
+    parser.add_argument("--part", default="1/1", help="2/3: the second of every three problems")
     options = parser.parse_args()
     if options.minutes:
         measure(options)
