@@ -56,7 +56,7 @@ WHOLE, NOTHING, NO_LINEAR = "all", "none", "library -= { LINEAR }"
 
 def only(*kept):
     """The pre-trained policy is named again, since `standard` drops it with `dsr`."""
-    others = ", ".join(name for name in TURN_TAKERS if name not in kept)
+    others = "; ".join(name for name in TURN_TAKERS if name not in kept)
     return f"pipeline -= {{ {others} }}" + "; pipeline += { pretrained }" * ("pretrained" in kept)
 
 
