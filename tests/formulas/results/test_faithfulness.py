@@ -20,7 +20,8 @@ def test_four_rows_on_a_line_give_a_good_fit(sigma):
 
 def test_a_fitted_exponent_is_not_tidied_into_a_forbidden_root():
     spec = "data { target y }; library { + * sqrt ^ CONST }; constraints { no nested sqrt; length 1..7 }"
-    best = run(f"{spec}; pipeline -= {{ powers }}", 20_000, x=X, y=np.sqrt(X + np.sqrt(X))).best
+    spec += "; pipeline { gp(memory = 0.5, generations = 5) }"
+    best = run(spec, 20_000, x=X, y=np.sqrt(X + np.sqrt(X))).best
     assert best.r2 > 1 - 1e-12
     assert not best.text.startswith("sqrt(")
     assert "1/2" not in best.text
