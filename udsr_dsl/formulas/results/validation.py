@@ -9,12 +9,19 @@ import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.formulas.fitting.formula import Formula
+from udsr_dsl.formulas.fitting.noise_choice import rows_under
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.refitter import Refitter
 from udsr_dsl.formulas.results.result import HeldOut
 from udsr_dsl.language.bound import BoundSpec
 
 _STEPS = 300  # the params of a new group start from those of the others, which may be far off
+
+
+def quoted_rows(problem: Problem) -> Dataset:
+    """Those of R² and RMSE. With weights that come from a fit, nobody could work these out from the table."""
+    weighting = problem.equation.weighting
+    return rows_under(problem.spec.equation.noise, weighting.kept) if weighting.witness else problem.data
 
 
 def rmse_of(formula: Formula, rows: Dataset, spec: BoundSpec) -> float:
