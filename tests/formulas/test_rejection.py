@@ -127,7 +127,8 @@ def test_true_priors_are_not_blamed_whatever_the_noise(kind):
     ],
 )
 def test_a_search_that_was_too_short_is_helped_and_blames_nothing(spec):
-    result = run(spec, table("2.5*z*exp(-0.7*x)/x", **TWO), 20)
+    """Over a narrower range of x, one step can find a series so close that no rival is sought."""
+    result = run(spec, table("2.5*z*exp(-0.7*x)/x", seed=SEED, x=(0.2, 12), z=(1, 3)), 20)
     assert not rejections(result) and result.evaluations == 20
     assert_formula(result.best.text, "2.5*z*exp(-0.7*x)/x", **TWO)
 

@@ -26,7 +26,7 @@ from udsr_dsl.formulas.results.conversion import printed
 from udsr_dsl.formulas.results.finishing import Finisher, Member
 from udsr_dsl.formulas.results.front import PlainTidier
 from udsr_dsl.formulas.results.tidying import Tidier
-from udsr_dsl.formulas.results.validation import rmse_of
+from udsr_dsl.formulas.results.validation import quoted_rows, rmse_of
 from udsr_dsl.formulas.rivals import best_of, derived, free_search, in_the_model, with_free_tokens
 from udsr_dsl.formulas.space.space import Space
 from udsr_dsl.formulas.statements import Statement, Statements
@@ -101,7 +101,7 @@ class Inquiry:
 
     def notes(self, best: Member) -> Iterator[str]:
         """`best` is the final choice."""
-        rows = self._problem.data
+        rows = quoted_rows(self._problem)
         for statements, rival, values in self._blamed:
             listed = " and ".join(
                 f"{one.text} ({Path(one.span.file).name}:{one.span.line})" for one in statements
