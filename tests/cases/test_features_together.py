@@ -77,10 +77,10 @@ def test_two_guesses_of_one_name_are_refused_without_data():
 
 
 def test_targets_that_are_searched_together_are_held_to_the_limits():
-    bounds = "\n".join(f"a > -{i}" for i in range(1, 40))
+    bounds = "\n".join(f"a > -{i}" for i in range(1, 100))
     spec = f"data {{ target a, b; input x }}\nmodel a = ?f(x)\nmodel b = 1 - ?f(x)\nrequire {{\n{bounds}\n}}"
     x = np.arange(10.0)
-    with pytest.raises(SpecError, match="39 required properties"):
+    with pytest.raises(SpecError, match="99 lines of `require`"):
         udsr_dsl.compile(spec).run({"x": x, "a": x, "b": 1 - x}, time=1)
 
 

@@ -95,7 +95,8 @@ def chi2_notes(noise: Noise, chi2: float, freedom: int, widened: float) -> Itera
 
 def uneven_notes(noise: Noise, assumed: np.ndarray, found: np.ndarray) -> Iterator[str]:
     """From the variances of the constants under the `assumed` noise, and under the one that was `found`."""
-    factor = float(np.sqrt(found[assumed > 0] / assumed[assumed > 0]).max(initial=1.0))
+    known = (assumed > 0) & np.isfinite(assumed) & np.isfinite(found)
+    factor = float(np.sqrt(found[known] / assumed[known]).max(initial=1.0))
     if factor < _WORTH_TELLING:
         return
     fact = "has a floor where the target is small" if noise.kind == Relative.name else "grows with the target"

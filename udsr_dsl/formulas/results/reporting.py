@@ -14,7 +14,6 @@ from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Number, calls_in, substitute
 from udsr_dsl.family.digits import value_and_error
 from udsr_dsl.formulas.fitting.formula import Formula, is_nameless
-from udsr_dsl.formulas.fitting.noise_choice import rows_under
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.row_errors import row_errors
 from udsr_dsl.formulas.fitting.token_tables import arguments_of
@@ -28,7 +27,7 @@ from udsr_dsl.formulas.results.quoting import symbolic
 from udsr_dsl.formulas.results.result import Check, Constant, Model, Recipe, Snapped
 from udsr_dsl.formulas.results.threshold_errors import with_thresholds
 from udsr_dsl.formulas.results.uncertainty import AT_LOWER, AT_UPPER, uncertainty, under_requirements
-from udsr_dsl.formulas.results.validation import held_out_error, rmse_of
+from udsr_dsl.formulas.results.validation import held_out_error, quoted_rows, rmse_of
 from udsr_dsl.language.bound import UNBOUNDED, BoundSpec
 from udsr_dsl.numerics.likelihoods import Relative
 from udsr_dsl.units.system import Conversion
@@ -67,10 +66,8 @@ def model_of(
     }
     headers = {column.symbol: column.header for column in spec.inputs}
     recipe = Recipe(member.expr, headers, member.digits, spec.group.header if spec.group else None, groups)
-    # Weights that come from a fit would keep others from working out these two figures from the table.
-    weighting = problem.equation.weighting
-    rows = rows_under(spec.equation.noise, weighting.kept) if weighting.witness else problem.data
-    loss = type(likelihood)(rows).loss(rows, formula.predict(rows)) if weighting.witness else member.loss
+    rows = quoted_rows(problem)
+    loss = member.loss if rows is problem.data else type(likelihood)(rows).loss(rows, formula.predict(rows))
     return Model(
         text=to_text(member.expr),
         tokens=tuple(names[token] for token in member.tokens),

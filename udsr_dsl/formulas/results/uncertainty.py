@@ -43,6 +43,7 @@ def under_requirements(kept: Fit, free: Fit, refitter: Refitter, may_be_uneven: 
     return found
 
 
+@np.errstate(over="ignore")  # a number that the data leave wide open may have no finite variance
 def uncertainty(fit: Fit, refitter: Refitter, may_be_uneven: bool = False) -> Uncertainty:
     """Numbers at a bound are held there. Without stated errors, the residuals give the noise.
 

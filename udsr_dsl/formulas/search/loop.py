@@ -16,6 +16,7 @@ from udsr_dsl.formulas.components.budget import Budget, Finished, Reason
 from udsr_dsl.formulas.components.context import Context, Seed
 from udsr_dsl.formulas.components.splits.component import Splits
 from udsr_dsl.formulas.components.state import SearchState
+from udsr_dsl.formulas.fitting.formula import is_nameless
 from udsr_dsl.formulas.fitting.problem import Problem
 from udsr_dsl.formulas.fitting.scorer import Scorer
 from udsr_dsl.formulas.search.registry import kinds_in
@@ -126,7 +127,9 @@ class Search:
             self.scorer.start_from(fitted)
             self.archive.consider(tokens, math.inf)
             numbers = [step.numbers for step in verdict.reading if space.names[step.token] == "CONST"]
-            if candidate := self.scorer.fit_from(tokens, [x[0] if x else 1.0 for x in numbers], fitted):
+            found = (value for name, value in fitted.values.items() if is_nameless(name))  # for each CONST
+            starts = [stated[0] if stated else next(found, 1.0) for stated in numbers]
+            if candidate := self.scorer.fit_from(tokens, starts, fitted):
                 self.archive.offer(candidate, candidate.loss)
 
     def run(self, budget: Budget, watch: Callable[[], None] | None = None) -> Reason:
