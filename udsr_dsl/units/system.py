@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -77,6 +77,9 @@ class Generators:
         return None if form.unknowns else dict(sorted((int(name[1:-1]), power) for name, power in form.items))
 
 
+_generators = lru_cache(maxsize=64)(Generators)  # a spec is checked several times, and most have no units
+
+
 def _as_unknowns(dimension: Dimension) -> Dimension:
     return Dimension.of({f"of {name}": power for name, power in dimension.items})
 
@@ -90,7 +93,7 @@ class System:
     def __init__(self, wished: Sequence[Unit] = ()) -> None:
         self._wished = [_absolute(unit) for unit in wished]
         self._offered = [*self._wished, *SI_BASE.values()]
-        self._generators = Generators(unit.dimension for unit in self._offered)
+        self._generators = _generators(tuple(unit.dimension for unit in self._offered))
 
     def _log_size(self, dimension: Dimension) -> Fraction:
         powers = self._generators.powers(dimension)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -90,6 +91,7 @@ def _row(form: Dimension, variables: Sequence[str]) -> list[int]:
     return [code_of(form), *(residue(form.exponent(name)) for name in variables)]
 
 
+@lru_cache(maxsize=1_024)  # most tokens of most spaces have one of a few signatures
 def _slots(signature: Signature, widest: int) -> list[list[int]]:
     """Each operand in terms of those before it, once the `?` params have absorbed what they can."""
     operands = [operand(i) for i in range(widest)]

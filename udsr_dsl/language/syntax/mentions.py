@@ -108,6 +108,15 @@ def _nonterminals(program: Program) -> set[str]:
 
 
 def _descendants(node: object) -> Iterator[object]:
-    yield from walk(node) if isinstance(node, Expr) else [node]
-    for part in node.values() if isinstance(node, Mapping) else node if isinstance(node, tuple) else ():
-        yield from _descendants(part)
+    """In no order."""
+    pending = [node]
+    for one in pending:
+        if isinstance(one, Word):
+            yield one
+        elif isinstance(one, tuple):
+            yield one
+            pending += one
+        elif isinstance(one, Expr):
+            yield from walk(one)
+        elif isinstance(one, Mapping):
+            pending += one.values()
