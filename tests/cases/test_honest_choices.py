@@ -59,12 +59,13 @@ def test_a_snapped_number_has_its_free_value_and_shrinks_no_other_error(tmp_path
     assert udsr_dsl.load_result(tmp_path / "run").to_dict()["snapped"] == result.to_dict()["snapped"]
 
 
-def test_the_rates_of_two_decays_have_the_errors_of_the_free_fit():
+@pytest.mark.parametrize("seed", range(2))
+def test_the_rates_of_two_decays_have_the_errors_of_the_free_fit(seed):
     t = np.linspace(0, 20, 100)
     y = (5 * np.exp(-1.3 * t) + 2 * np.exp(-0.17 * t)) * (1 + np.random.default_rng(0).normal(0, 0.02, 100))
     form = "CONST*exp(CONST*t) + CONST*exp(CONST*t)"
     free = search(f"noise relative; model y = {form}", {"t": t, "y": y}, 60).best
-    found = search(f"noise relative; guess y = {form}", {"t": t, "y": y}, 500).best
+    found = search(f"noise relative; guess y = {form}", {"t": t, "y": y}, 50, seed).best
 
     def slow(model):
         return min(model.constants, key=lambda constant: abs(abs(constant.value) - 0.17))
