@@ -33,6 +33,7 @@ NODE_BITS = 2.5  # about what a node adds, for stages that know only a size
 LENIENT_SHARE = 0.4  # of the price of its structure, where no formula is the law and only prediction matters
 MANY_NUMBERS = 200  # from which on their overlaps would take long to work out, and are left out
 REAL_BITS = 3.0  # for the sign and magnitude of a fitted number, before its digits
+_WILD, _WILD_BITS = 1e150, 20.0  # the curvature of such a number underflows, so its digits would be free
 FEW_ROWS = 50  # below which a search among thousands of formulas finds plain numbers that fit by luck
 _NOISY = 1e-12  # a loss; luck gives no closer fit
 _UNREPEATED_BITS = 6.0  # for a wave that stays within one period on the data, where any bend would do as well
@@ -85,7 +86,8 @@ def number_bits(fit: Fit, refitter: Refitter) -> float:
             sizes[k] = min(sizes[k], np.ptp(column) + abs(sizes[k] - abs(column[0])))
     with np.errstate(all="ignore"):
         relative = fit.curvature * np.outer(sizes, sizes) * sharpness(fit, refitter)
-    return REAL_BITS * len(sizes) + digit_bits(relative)
+    wild = np.count_nonzero((sizes > _WILD) | ((sizes > 0) & (sizes < 1 / _WILD)))
+    return REAL_BITS * len(sizes) + digit_bits(relative) + _WILD_BITS * int(wild)
 
 
 def digit_bits(relative: np.ndarray) -> float:

@@ -193,6 +193,8 @@ def _gathered(expr: Any) -> Any:
         logs = [factor for factor in sp.Mul.make_args(args[0]) if factor.func is sp.log]
         if len(logs) == 1:
             return logs[0].args[0] ** (args[0] / logs[0])
+    if expr.is_Pow and args[0].is_Pow and args[0].exp.is_Float and args[0].exp % 1:  # so its base is positive
+        return args[0].base ** (args[0].exp * args[1])
     return expr.func(*args)
 
 
