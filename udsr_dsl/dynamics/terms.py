@@ -45,7 +45,7 @@ class Term(NamedTuple):
             return Term(self.shape.args[0], self.numbers).times(-factor)
         if self.has_coefficient:
             return Term(self.shape, (self.numbers[0] * factor, *self.numbers[1:]))
-        return Term(call("*", CONST, self.shape), (factor, *self.numbers))
+        return Term(_led(self.shape), (factor, *self.numbers))
 
     def scaled_by(self, param: str) -> Term:
         """In place of its coefficient."""
@@ -59,6 +59,13 @@ class Term(NamedTuple):
 
 Terms = tuple[Term, ...]
 Filling = Mapping[str, Terms]  # by the hole's name
+
+
+def _led(shape: Expr) -> Expr:
+    """With a coefficient as its first factor, which is how the dictionary spells a term."""
+    if is_call(shape, "*", "/"):
+        return call(shape.name, _led(shape.args[0]), *shape.args[1:])
+    return CONST if shape == Number(1) else call("*", CONST, shape)
 
 
 def with_constants(shape: Expr, constant: Callable[[], Expr]) -> Expr:
