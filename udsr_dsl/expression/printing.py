@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from udsr_dsl.expression.operators import FUNCTIONS
 from udsr_dsl.expression.records import spelled
-from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, number_name, parsed
+from udsr_dsl.expression.tree import Apply, Expr, Number, Symbol, call, parsed
 
 _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(5)
 _INFIX = {"+": (" + ", _SUM), "-": (" - ", _SUM), "*": ("*", _PRODUCT), "/": ("/", _PRODUCT)}
@@ -24,8 +24,17 @@ def spelled_out(expr: Expr) -> Expr:
 
 def to_text(expr: Expr, digits: int | Callable[[float], str] | None = None) -> str:
     """Numbers are printed in full, unless `digits` limits their significant digits or writes them."""
-    number = f"{{:.{digits}g}}".format if isinstance(digits, int) else digits or number_name
+    number = f"{{:.{digits}g}}".format if isinstance(digits, int) else digits or _in_full
     return _text(spelled_out(expr), number)[0]
+
+
+def is_an_integer(value: float) -> bool:
+    """A float above a trillion has so few places that a measured one is often whole by chance."""
+    return float(value).is_integer() and abs(value) < 1e12
+
+
+def _in_full(value: float) -> str:
+    return str(int(value)) if is_an_integer(value) else repr(float(value))
 
 
 def _text(expr: Expr, number: Callable[[float], str]) -> tuple[str, int]:

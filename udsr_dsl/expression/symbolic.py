@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 
 from udsr_dsl.expression.operators import CHOICES, FUNCTIONS, JUMPS
-from udsr_dsl.expression.printing import spelled_out
+from udsr_dsl.expression.printing import is_an_integer, spelled_out
 from udsr_dsl.expression.records import ARITHMETIC, OPERANDS
 from udsr_dsl.expression.spellings import as_operator
 from udsr_dsl.expression.tree import PI, Apply, Expr, Number, Symbol, call, fold, parsed
@@ -22,8 +22,7 @@ class NotAFormula(Exception):
 def plain_leaf(leaf: Number | Symbol) -> Any:
     if isinstance(leaf, Symbol):
         return sp.Symbol(leaf.name)
-    whole = float(leaf.value).is_integer() and abs(leaf.value) < 1e15
-    return sp.Integer(int(leaf.value)) if whole else sp.Float(leaf.value, 17)
+    return sp.Integer(int(leaf.value)) if is_an_integer(leaf.value) else sp.Float(leaf.value, 17)
 
 
 def _applied(name: str, args: Sequence[Any], intact: bool) -> Any:
