@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-import udsr_dsl
+from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.components.holes import spelled
 from udsr_dsl.formulas.components.powers import form as f, reshaping, shapes
@@ -15,7 +15,8 @@ from udsr_dsl.formulas.components.powers.reading import form_of
 from udsr_dsl.formulas.components.powers.spelling import Speller
 from udsr_dsl.formulas.components.powers.variables import Variables
 from udsr_dsl.formulas.fitting.formula import Formula
-from udsr_dsl.formulas.preparation import prepare
+from udsr_dsl.formulas.space.space import Space
+from udsr_dsl.language.spec import bind, read_spec
 
 ROWS = 150  # more than one tile, and not a whole number of vectors
 FUNCTIONS = {f.SUM: np.positive, f.EXP: np.exp, f.LOG: np.log, f.SIN: np.sin, f.COS: np.cos, f.TANH: np.tanh}
@@ -23,14 +24,15 @@ LOOSE = np.array([True, True, False])
 
 
 def setting(library="+ - * / square sqrt exp log sin cos tanh 1 CONST"):
+    """Without `prepare`, whose kernel every test process would compile while it collects this file."""
     rng = np.random.default_rng(0)
     columns = {
         "a": rng.uniform(1, 3, ROWS),
         "b": rng.uniform(1e-9, 4e-9, ROWS),
         "s": rng.uniform(-20, 20, ROWS),
     }
-    spec = udsr_dsl.compile(f"library {{ {library} }}; constraints {{ length 1..200 }}; data {{ target y }}")
-    space, data = prepare(spec._checked, columns | {"y": rng.normal(5e3, 1e3, ROWS)})
+    text = f"library {{ {library} }}; constraints {{ length 1..200 }}; data {{ target y; input a, b, s }}"
+    space, data = Space(bind(read_spec(text), None)), Dataset(columns, rng.normal(5e3, 1e3, ROWS))
     return space, data, Variables(space, data, np.ones(ROWS))
 
 
