@@ -101,8 +101,10 @@ class Powers(SearchComponent):
                 return tuning.IDLE_ROUND
             self._round = rounds, explorer
         rounds, explorer = self._round
-        draws = self._owed > 0 and not explorer.exact
-        explorer.draw() if draws else explorer.step()
+        if draws := self._owed > 0 and not explorer.exact:
+            explorer.draw()
+        else:
+            explorer.step()
         self._left -= (spent := explorer.fitter.spent())
         self._owed += spent * (rounds.drawn_share - draws)
         if self._left <= 0 or ((exact := explorer.exact) and exact.visits >= tuning.SIMPLIFYING_VISITS):

@@ -104,6 +104,9 @@ class Explorer:
         self._rng, self._noisy, self._scanned, self._steps = rng, noisy, scanned, 0
         self._grower = Grower(fitter, Pieces(variables, fitter.sample, kinds, rng), kinds, rng)
         self._centres = tuple(variables.centres.tolist())
+        self._least_parsimony = (
+            tuning.NOISY_PARSIMONY_ROWS / fitter.rows if noisy else tuning.LOWEST_PARSIMONY
+        )
         self._plain_within = prices.NOISY_PLAIN_WITHIN if noisy else prices.PLAIN_WITHIN
         self._signed = np.flatnonzero(variables.signed).tolist()
         self._pool: dict[object, Member] = {}
@@ -177,10 +180,9 @@ class Explorer:
         loose = self._loose(best) & (self._variables.count > 1 and rng.random() < tuning.FREE_UNUSED)
         plan = (DRAW, 0, 0), *_START, (OLD, *tuning.FIRST_DRAWN)
         batch = self._fitted(forms, loose, plan, tuning.DRAWN_STARTS)
-        parsimony = tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows if self._noisy else tuning.LOWEST_PARSIMONY
-        batch.keep_best(tuning.DRAWN_KEPT, parsimony, self.fitter.floor)
+        batch.keep_best(tuning.DRAWN_KEPT, self._least_parsimony, self.fitter.floor)
         self.fitter.fit(batch, loose, ((OLD, *tuning.SECOND_DRAWN),))
-        batch.keep_best(tuning.DRAWN_FINISHED, parsimony, self.fitter.floor)
+        batch.keep_best(tuning.DRAWN_FINISHED, self._least_parsimony, self.fitter.floor)
         self._finish(batch, loose, OLD)
 
     def _scan(self) -> None:
@@ -208,8 +210,7 @@ class Explorer:
         near = chain(smaller(form), swapped(form, self._kinds), hoisted(form)) if fresh else ()
         others = list(self._grower.instead(form, tuning.EXCHANGES))
         if others and not fresh and self._rng.random() < tuning.FREE_SIDEWAYS:
-            parsimony = tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows
-            self._fit_and_select(others, loose, parsimony, tuning.FINISHED_SIDEWAYS)
+            self._fit_and_select(others, loose, self._least_parsimony, tuning.FINISHED_SIDEWAYS)
             return
         # With their exponents held, since a slight curvature cannot pin them down.
         batch = self._fitted([*self._some(near, tuning.NEIGHBOURS), *others], loose, _HELD)
@@ -221,8 +222,7 @@ class Explorer:
         gained = math.log(self.fitter.spread / min(member.loss for member in self.members))
         rate = gained / (tuning.NOISY_GAIN_UNITS if self._noisy else tuning.GAIN_UNITS)
         highest = min(tuning.PARSIMONY_LIMITS[1], max(tuning.PARSIMONY_LIMITS[0], rate))
-        lowest = tuning.NOISY_PARSIMONY_ROWS / self.fitter.rows if self._noisy else tuning.LOWEST_PARSIMONY
-        lowest = min(highest, lowest)
+        lowest = min(highest, self._least_parsimony)
         parsimony = lowest * (highest / lowest) ** self._rng.random()
 
         def cost(member: Member) -> float:

@@ -121,12 +121,11 @@ class Rounds:
             self._seeds = [_moved(seed, self._variables, variables) for seed in self._seeds if alike]
             self._older = [_moved(seed, self._variables, variables) for seed in self._older if alike]
         self._present, self._variables = present, variables
-        sizes = tuning.REVIEW_ROWS, tuning.NOISY_REVIEW_ROWS
-        orders = None, self._telling_first(tuning.POOR)
-        judges = (
-            self._fitter(rows, variables.weights, 1, order) for rows, order in zip(sizes, orders, strict=True)
-        )
-        self._reviews = [Review(judge, variables) for judge in judges]
+        telling = self._telling_first(tuning.POOR)
+        self._reviews = [
+            Review(self._fitter(tuning.REVIEW_ROWS, variables.weights), variables),
+            Review(self._fitter(tuning.NOISY_REVIEW_ROWS, variables.weights, order=telling), variables),
+        ]
         return True
 
     def _group(self) -> int | None:
@@ -164,10 +163,8 @@ class Rounds:
     def _fitter(
         self, rows: int, weights: np.ndarray, power: int = 1, order: np.ndarray | None = None
     ) -> Fitter:
-        target, drawn = (
-            self._variables.target,
-            self._rng.permutation(len(weights)) if order is None else order,
-        )
+        target = self._variables.target
+        drawn = self._rng.permutation(len(weights)) if order is None else order
         if power != 1:
             drawn, sizes = drawn[target[drawn] * self._sign > 0], np.abs(target)
             target, weights = sizes**power, weights * sizes ** (1 - power) / abs(power)
