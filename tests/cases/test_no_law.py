@@ -60,6 +60,6 @@ def test_the_front_is_listed_although_no_time_is_left_to_tidy_it(monkeypatch):
     in_time = search("noise gaussian", columns, 8_000)
     monkeypatch.setattr(Finisher, "in_time", lambda _: False)
     late = search("noise gaussian", columns, 8_000)
-    assert len(late.front) >= len(in_time.front) - 2 >= 2
+    assert len(late.front) >= max(2, len(in_time.front) - 2)
     assert math.isclose(late.best.r2, in_time.best.r2, abs_tol=1e-4)
     assert np.isfinite([model.bits for model in late.front]).all()

@@ -96,7 +96,7 @@ def _step(node: Apply, args: list[tuple[Any, Any]]) -> tuple[Any, Any]:
             inherited = FUNCTIONS[name].apply(u + e) - FUNCTIONS[name].apply(u - e)
         case _:
             inherited = _inherited(FUNCTIONS[node.name], u, e)
-    return y, inherited + (ROUNDING * abs(y) + TINY)
+    return y, inherited + (ROUNDING * (abs(y) + inherited) + TINY)  # the bound is rounded too
 
 
 def _inherited(record: Function, u: Any, e: Any) -> Any:
