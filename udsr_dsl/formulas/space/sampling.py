@@ -15,10 +15,12 @@ from udsr_dsl.formulas.space.stepper import (
     SIBLING,
     State,
     begin,
+    branch,
     follow,
     look_ahead,
     new_state,
     new_states,
+    one_state,
     open_slot,
     whereabouts,
 )
@@ -26,7 +28,7 @@ from udsr_dsl.language.bound import Hole
 from udsr_dsl.language.rules.primitives import Aim, Bias
 from udsr_dsl.language.rules.rule_set import RuleSet
 from udsr_dsl.numerics.jit import helper, kernel
-from udsr_dsl.numerics.random import uniform
+from udsr_dsl.numerics.random import new_stream, uniform
 
 _LENGTH_VARIANCE = 5.0  # of the Gaussian about a preferred length, in tokens squared
 _PAST_THE_AIM = (
@@ -34,7 +36,7 @@ _PAST_THE_AIM = (
 )
 _PAST_THE_END = 3.0  # logits, for looking like overrunning the limit
 
-# Given the step, each live row's parent and sibling, and where those rows stood in the step before: logits.
+# Given the step, each live prefix's parent and sibling, and where it stood in the step before: logits.
 Policy = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -81,66 +83,86 @@ def _fill_priors(rules: Automaton, priors: Priors, state: State, t: int, out: np
         out[token] = logit if length else -math.inf
 
 
+@helper
+def _tally(odds: np.ndarray, logits: np.ndarray, draws: int, stream: np.ndarray, out: np.ndarray) -> None:
+    """How often each token comes up in so many draws: never, at a dead end. `odds` come as the priors."""
+    highest, total = -math.inf, 0.0
+    for token in range(len(odds)):
+        odds[token] += logits[token]
+        highest, out[token] = max(highest, odds[token]), 0
+    for token in range(len(odds)):
+        total += math.exp(odds[token] - highest) if odds[token] > -math.inf else 0.0
+        odds[token] = total
+    for _ in range(draws if total else 0):
+        point, token = uniform(stream) * total, 0
+        for k in range(len(odds) - 1):
+            token += odds[k] <= point
+        out[token] += 1
+
+
 @kernel
 def _draw_step(
     rules: Automaton,
     priors: Priors,
     states: State,
     drawn: Population,
+    copies: np.ndarray,
     t: int,
+    used: int,
     live: np.ndarray,
     logits: np.ndarray,
     stream: np.ndarray,
-) -> int:
-    """Draw token t of every live row, and return how many stay live.
+) -> tuple[int, int]:
+    """Draw token t after every live prefix. Returns how many are then live, and how many rows are in use.
 
-    The rows of `live` are: the expression, its place in the step before, its parent, and its sibling.
-    An expression that meets a dead end keeps length 0.
+    Draws that agree so far share a row, which counts their `copies`, and so its masks and logits are worked
+    out once. One that meets a dead end keeps length 0. `live` has a half for even steps and one for odd, with
+    these rows: the prefix's row, its place in the step before, its parent, and its sibling.
     """
     remaining, odds = 0, logits[-1]
+    now, then = live[t % 2], live[1 - t % 2]
     for k in range(len(logits) - 1):
-        i = live[0, k]
-        state = State(states.rows[i], states.frames[i], states.equations, states.outlook)
+        first = now[0, k]
         if t == 0:
-            begin(rules, state)
-        _fill_priors(rules, priors, state, t, odds)
-        highest, total = -math.inf, 0.0
+            begin(rules, one_state(states, first))
+        _fill_priors(rules, priors, one_state(states, first), t, odds)
+        _tally(odds, logits[k], copies[first], stream, states.outlook)
+        is_taken = False
         for token in range(len(odds)):
-            odds[token] += logits[k, token]
-            highest = max(highest, odds[token])
-        if highest == -math.inf:
-            continue
-        for token in range(len(odds)):
-            total += math.exp(odds[token] - highest) if odds[token] > -math.inf else 0.0
-            odds[token] = total
-        point, token = uniform(stream) * total, 0
-        while odds[token] <= point:
-            token += 1
-        drawn.tokens[i, t] = token
-        follow(rules, state, drawn.tokens[i], t, t + 1)
-        slot = open_slot(state.rows, t + 1)
-        if slot:
-            live[0, remaining], live[1, remaining] = i, k
-            live[2, remaining], live[3, remaining] = state.rows[slot, PARENT], state.rows[slot, SIBLING]
-            remaining += 1
-        else:
-            drawn.lengths[i] = t + 1
-    return remaining
+            if not states.outlook[token]:
+                continue
+            i = used if is_taken else first
+            if is_taken:
+                branch(states, drawn, first, i, t)
+                used += 1
+            is_taken, rows = True, states.rows[i]
+            drawn.tokens[i, t], copies[i] = token, states.outlook[token]
+            follow(rules, one_state(states, i), drawn.tokens[i], t, t + 1)
+            slot = open_slot(rows, t + 1)
+            if slot:
+                then[0, remaining], then[1, remaining] = i, k
+                then[2, remaining], then[3, remaining] = rows[slot, PARENT], rows[slot, SIBLING]
+                remaining += 1
+            else:
+                drawn.lengths[i] = t + 1
+    return remaining, used
 
 
 def draw(
-    rules: Automaton, priors: Priors, count: int, stream: np.ndarray, policy: Policy | None
+    rules: Automaton, priors: Priors, count: int, rng: np.random.Generator, policy: Policy | None
 ) -> Population:
-    """Try `count` expressions, and return those that met no dead end."""
-    tokens, states = len(rules.arity), new_states(rules, count)
-    drawn = Population.empty(count, width_of(rules))
-    live = np.stack([np.arange(count)] * 2 + [np.full(count, tokens)] * 2)
-    logits, t = np.zeros((count + 1, tokens)), 0  # the extra row is scratch
-    while count:
-        logits[:count] = policy(t, live[2:, :count], live[1, :count]) if policy else 0.0
-        count = _draw_step(rules, priors, states, drawn, t, live, logits[: count + 1], stream)
+    """Try `count` expressions, and return those that met no dead end, in random order."""
+    tokens, states, stream = len(rules.arity), new_states(rules, count), new_stream(rng)
+    drawn, copies = Population.empty(count, width_of(rules)), np.full(count, count)
+    live, logits = np.zeros((2, 4, count), np.int64), np.zeros((count + 1, tokens))  # one row is scratch
+    live[0, 2:], t, alive, used = tokens, 0, 1, 1
+    while alive:
+        logits[:alive] = policy(t, live[t % 2, 2:, :alive], live[t % 2, 1, :alive]) if policy else 0.0
+        alive, used = _draw_step(
+            rules, priors, states, drawn, copies, t, used, live, logits[: alive + 1], stream
+        )
         t += 1
-    return drawn.take(drawn.lengths > 0)
+    return drawn.take(rng.permutation(np.arange(count).repeat(copies * (drawn.lengths > 0))))
 
 
 @kernel

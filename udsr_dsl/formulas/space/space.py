@@ -24,7 +24,6 @@ from udsr_dsl.language.rules.kinds import ENFORCED
 from udsr_dsl.language.rules.primitives import DEFAULT_LENGTH, MAX_LENGTH
 from udsr_dsl.language.rules.rule_set import RuleSet
 from udsr_dsl.language.rules.trees import Tree, as_printed
-from udsr_dsl.numerics.random import new_stream
 
 _BATCH = 1_000  # expressions drawn in step, which trades memory against calls of the policy
 _EMPTY_BATCHES = 20  # this many batches of dead ends, and the rules count as impossible
@@ -142,10 +141,10 @@ class Space:
         self, count: int, rng: np.random.Generator, policy: sampling.Policy | None = None
     ) -> Population:
         """Draw `count` legal expressions, redrawing dead ends. Fewer only if nearly every draw is one."""
-        parts, missing, empty, stream = [Population.empty(0, self.width)], count, 0, new_stream(rng)
+        parts, missing, empty = [Population.empty(0, self.width)], count, 0
         while missing and empty < _EMPTY_BATCHES:
             tries = min(_BATCH, missing if len(parts) == 1 else 2 * missing + 8) if not empty else _BATCH
-            parts.append(sampling.draw(self.rules, self.priors, tries, stream, policy).take(slice(missing)))
+            parts.append(sampling.draw(self.rules, self.priors, tries, rng, policy).take(slice(missing)))
             missing -= parts[-1].size
             empty = 0 if parts[-1].size else empty + 1
         return Population.join(*parts)

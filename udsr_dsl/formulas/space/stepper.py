@@ -40,8 +40,10 @@ class State(NamedTuple):
 
 
 def new_states(rules: Automaton, count: int) -> State:
+    """The first is ready to `begin`, and the others have to `branch` off."""
     width = a.width_of(rules)
-    rows = np.zeros((count, 3 * (width + 1), max(8, _COUNTS + rules.member.shape[1])), np.int32)
+    rows = np.empty((count, 3 * (width + 1), max(8, _COUNTS + rules.member.shape[1])), np.int32)
+    rows[0] = 0
     framed = rules.frames.has_units or rules.frames.has_grammar
     slots = np.zeros((count, width + 2 if framed else 0, frames.COLUMNS), np.int64)
     equations = new_equations(rules.frames.units, width if framed else 0)
@@ -56,6 +58,26 @@ def new_state(rules: Automaton) -> State:
 @helper
 def _position(t: int) -> int:
     return 3 * t + 2
+
+
+@inlined
+def one_state(states: State, i: int) -> State:
+    return State(states.rows[i], states.frames[i], states.equations, states.outlook)
+
+
+@inlined
+def _copy(table: np.ndarray, source: int, target: int, count: int) -> None:
+    for k in range(count):
+        row_of(table, target, 0)[k] = row_of(table, source, 0)[k]
+
+
+@inlined
+def branch(states: State, drawn: Population, source: int, target: int, t: int) -> None:
+    """Give one expression of a batch the first t tokens of another, and the state after them."""
+    (_, height, width), (_, slots, columns) = states.rows.shape, states.frames.shape
+    _copy(states.rows, source * height, target * height, (_position(t) + 1) * width)
+    _copy(states.frames, source * slots, target * slots, min(slots, t + 2) * columns)
+    _copy(drawn.tokens, source, target, t)
 
 
 @helper

@@ -6,6 +6,7 @@ time, which costs more than fitting it, so the toolbox holds operators on a whol
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -66,7 +67,7 @@ class Evolution:
             self._grafter.graft(seeds.population, 1.0, grafted.changed)
             self._evaluate(grafted)
         self._parents = Scored.join(seeds, known) if known else seeds
-        self._history = [self._parents]
+        self._history, self._bar = [self._parents], math.inf
         steps = base.Toolbox()  # not kept, since it refers back to this object
         steps.register("generate", self._generate)
         steps.register("evaluate", self._evaluate)
@@ -105,7 +106,7 @@ class Evolution:
         """The winners' rows. The best rank among the entrants can be drawn outright."""
         behind = self._rng.random(self._settings.population) ** (1 / self._settings.tournament)
         ranks = np.minimum((parents.size * (1 - behind)).astype(int), parents.size - 1)
-        return parents.costs(self._parsimony).argsort(kind="stable")[ranks]
+        return parents.costs(self._parsimony).argsort()[ranks]
 
     def _generate(self) -> list[_Generation]:
         children = self._parents.take(winners := self._tournaments(self._parents))
@@ -130,6 +131,8 @@ class Evolution:
 
     def _update(self, generations: list[_Generation]) -> None:
         self._parents = generations[0].members
-        self._history.append(self._parents)
-        if len(self._history) > tuning.REMEMBERED:
-            self._history = [self._elite()]
+        self._history.append(self._parents.take(self._parents.costs(self._parsimony) <= self._bar))
+        if sum(part.size for part in self._history) > tuning.REMEMBERED + self._settings.elite:
+            self._history = [elite := self._elite()]
+            if elite.size == self._settings.elite:
+                self._bar = elite.costs(self._parsimony).max(initial=-math.inf)

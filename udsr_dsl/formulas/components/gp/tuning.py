@@ -11,7 +11,7 @@ SHAPE_PARSIMONY = 0.13  # the most that a node costs there, where no term comes 
 COMPLETING_RUNS = 0.5  # the share of those whose shapes are a further term or factor of a finalist
 COMPLETED_LENGTHS = 4, 14  # the range of its most tokens; a longer one mostly approximates what it lacks
 FEWEST_SEEDS = 10  # that dropout must leave of a batch, or the run keeps every token
-REMEMBERED = 32  # generations that are kept whole; one large sort costs less than many small ones
+REMEMBERED = 1_000  # rivals of the elite that are sorted at once, which costs less than many small sorts
 
 # Variation. More tries waste fewer parents, and take longer where the rules are tight.
 ATTEMPTS = 4  # at a legal child, before the parent is left as it was

@@ -34,8 +34,8 @@ from udsr_dsl.numerics.lanes import LANES, LANES_32, Row, load, row_of, store
 from udsr_dsl.numerics.memory import aligned_zeros
 
 # Rows of `Products.sums`: for each term its product with the residuals, its square, what the chosen terms
-# leave of that, and its share in each of their orthonormal directions.
-_ALONG, _WHOLE, _LEFT, _SHARES = range(4)
+# leave of that, what it would gain, and its share in each of their orthonormal directions.
+_ALONG, _WHOLE, _LEFT, _GAINS, _SHARES = range(5)
 _SMALLEST_SQUARE = 1e-30  # a smaller sum may have lost rows to underflow
 
 
@@ -108,13 +108,25 @@ def _fill_products(
 
 
 @inlined
+def _best_term(sums: np.ndarray, terms: int) -> int:
+    """The one that removes most of the residuals, and of equals the earlier. -1 if none is left."""
+    gains, most = row_of(sums, _GAINS, 0), -1.0
+    for k in range(0, terms, LANES):
+        along, left = load(row_of(sums, _ALONG, 0), k), load(row_of(sums, _LEFT, 0), k)
+        least = load(row_of(sums, _WHOLE, 0), k) * tuning.RIDGE
+        store(gains, k, v.where(least > 0.0, along * along / v.where(left > least, left, least), -1.0))
+    for k in range(terms):
+        most = max(most, gains[k])
+    for k in range(terms if most >= 0 else 0):
+        if gains[k] * (1 + tuning.RIDGE) >= most:
+            return k
+    return -1
+
+
+@inlined
 def _add_term(work: Work, state: Any, m: int, _fresh: bool, squares: float, _limits: Selection) -> float:
     tiles, terms, sums, known, plain, fewest_squares = state
-    j, most = -1, -1.0
-    for k in range(len(terms)):
-        left = max(sums[_LEFT, k], tuning.RIDGE * sums[_WHOLE, k])
-        if left > 0.0 and sums[_ALONG, k] ** 2 > most * left:
-            j, most = k, sums[_ALONG, k] ** 2 / left * (1 + tuning.RIDGE)  # of equals, the earlier
+    j = _best_term(sums, len(terms))
     if j < 0:
         return EXHAUSTED
     if sums[_LEFT, j] < tuning.LEAST_REMAINDER * sums[_WHOLE, j]:
