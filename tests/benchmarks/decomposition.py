@@ -10,7 +10,7 @@ import math
 import statistics
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import product
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from udsr_dsl.language.spec import bind, read_spec
 
 SPEC = "use udsr; data { target y }"
 NOISES = (0.0, 0.01)
+INNER = {"symmetry", "additivity"}  # a run tries these last
 VARIANTS = {"with": "", "without": "pipeline -= { aif }"}
 
 
@@ -34,9 +35,19 @@ def lacks(kind, truth, names):
     return kind not in truth and "irrelevant" not in truth and (kind != "symmetry" or len(names) > 2)
 
 
+def planned(data):
+    """The kinds of step in a run's plan, which takes the first test that passes and analyses the rest."""
+    spec = bind(read_spec(SPEC), dict.fromkeys([*data.inputs, "y"], True))
+    plan = Planner(spec, np.random.default_rng(0), math.inf).plan(data)
+    nodes = [plan.tree] if plan else []
+    for node in nodes:
+        nodes += node.parts
+    return {node.kind for node in nodes}
+
+
 def detection(options):
     """Nearly every other kind has a symmetry, so twice as many formulas of none are added for that test."""
-    rng, count = np.random.default_rng(options.seed), options.count or 50
+    rng, count, in_plans = np.random.default_rng(options.seed), options.count or 50, Counter()
     formulas, outcomes = Formulas(rng), defaultdict(list)
     draws = [(kind, options.kinds) for kind in [*KINDS, None]] + [(None, {"symmetry"} & {*options.kinds})] * 2
     for built, kinds in draws:
@@ -45,13 +56,15 @@ def detection(options):
             truth = structures_of(formula, names)
             tested = [kind for kind in kinds if kind == built or lacks(kind, truth, names)]
             for noise in options.noise if tested else ():
-                found = findings(dataset(formula, names, rng, noise=noise), kinds=tested)
+                found = findings(data := dataset(formula, names, rng, noise=noise), kinds=tested)
                 for kind in tested:
                     outcomes[kind, noise, kind == built].append(kind in found)
-    print(f"{'':12}{'noise':>6}{'detected':>12}{'false alarms':>14}")
+                if doubted := INNER.intersection(tested) - {built}:
+                    in_plans.update((kind, noise) for kind in doubted & planned(data))
+    print(f"{'':12}{'noise':>6}{'detected':>12}{'false alarms':>14}{'in a plan':>11}")
     for kind, noise in product(options.kinds, options.noise):
         own, others = (f"{sum(x)} of {len(x)}" for x in (outcomes[kind, noise, has] for has in (True, False)))
-        print(f"{kind:12}{noise:6}{own:>12}{others:>14}")
+        print(f"{kind:12}{noise:6}{own:>12}{others:>14}{in_plans[kind, noise] if kind in INNER else '':>11}")
 
 
 def analysis(options):
