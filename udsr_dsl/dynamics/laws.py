@@ -68,7 +68,7 @@ class Laws:
                 Formula(equations[name_of(one)], formula.values), self._problem.bound.view(one)
             )
         ]
-        return Equations(zeros).consistent and keeps_rules(self.space, (), formula)
+        return Equations(zeros).consistent and keeps_rules(self.space, formula)
 
     def verdicts(self, trial: Trial, prove: bool = True) -> list[Verdict]:
         """Without `prove`, only those that fail."""

@@ -166,7 +166,7 @@ class Archive:
         for _, tokens in sorted(near):
             candidate = self._scorer.fit(tokens, enough=_AS_SCREENED * chosen.screened)
             finalist = candidate and self._finalist(candidate, candidate.loss)
-            if finalist and keeps_rules(self._scorer.space, tokens, finalist.formula):
+            if finalist and keeps_rules(self._scorer.space, finalist.formula):
                 yield finalist
 
     def promote(self) -> None:
@@ -242,7 +242,7 @@ class Archive:
         contends = all(newcomer.bits < f.bits for f in twins or self.contenders[_CONTENDERS - 1 :])
         if not (leads or contends) or has_spike(newcomer.formula, self._problem.trial):
             return
-        if not keeps_rules(self._scorer.space, newcomer.tokens, newcomer.formula):
+        if not keeps_rules(self._scorer.space, newcomer.formula):
             return
         if not self._problem.shape.holds(newcomer.formula):
             self._turn_away(newcomer)

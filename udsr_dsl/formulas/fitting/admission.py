@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from udsr_dsl.errors import Span
@@ -17,8 +17,8 @@ _LAST_DIGITS = 2.0**-50  # a relative change that no fit can tell, and that a fu
 _TRACE = 1e-100  # in place of a fitted number that is exactly 0
 
 
-def keeps_rules(space: Space, tokens: Sequence[int], formula: Formula) -> bool:
-    """Only the holes of the formula are read: the masks have judged its `tokens`."""
+def keeps_rules(space: Space, formula: Formula) -> bool:
+    """Only the printed holes are read: the masks have judged the tokens."""
     return not space.printed or any(
         next(spellings_of(space, one), None) is not None for one in (formula, apart(formula))
     )

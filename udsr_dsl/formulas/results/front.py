@@ -42,15 +42,15 @@ class PlainTidier(Tidier):
         return MadeUpNumbers(self._space.spec)
 
     def finish(self, tokens: tuple[int, ...], formula: Formula, thorough: bool) -> Member | None:
-        member = super().finish(tokens, self._unmade(tokens, formula, roots=True), thorough)
-        if member and (fitted := self._unmade(tokens, member.fit.formula)) is not member.fit.formula:
+        member = super().finish(tokens, self._unmade(formula, roots=True), thorough)
+        if member and (fitted := self._unmade(member.fit.formula)) is not member.fit.formula:
             member = self.measure(tokens, fitted) or member  # snapping made one, and would again
         if not member or not (names := params_in(member.fit.formula)):
             return member
         for name in names:
             member = self._with_plainer(member, name, thorough) or member
         ordered = in_order(member.fit.formula)
-        if ordered.bodies != member.fit.formula.bodies and keeps_rules(self._space, tokens, ordered):
+        if ordered.bodies != member.fit.formula.bodies and keeps_rules(self._space, ordered):
             member = self.measure(tokens, ordered) or member
         values = [value for name, value in member.fit.formula.values.items() if name in names]
         # A rule may ask to see the param or the function.
@@ -82,7 +82,7 @@ class PlainTidier(Tidier):
         has_time = self.rows < FEW_ROWS or self.in_time()
         is_bounded = any(token.range != UNBOUNDED for token in self._space.spec.tokens)  # a freed one is not
         loose = with_factors_free(member.fit, self._problem) if has_time and not is_bounded else None
-        if not loose or not keeps_rules(self._space, member.tokens, loose.formula):
+        if not loose or not keeps_rules(self._space, loose.formula):
             return [member]
         if are_rejected(member.fit, loose, self._final):
             again = self.finish(member.tokens, loose.formula, True)
@@ -96,9 +96,9 @@ class PlainTidier(Tidier):
         """Only an exact fit shows that such a number, which no CONST could replace, is the law's own."""
         return member.loss > self._floor and self._made_up.spoil(member.fit.formula)
 
-    def _unmade(self, tokens: tuple[int, ...], formula: Formula, roots: bool = False) -> Formula:
+    def _unmade(self, formula: Formula, roots: bool = False) -> Formula:
         fitted = self._made_up.fitted(formula, roots)
-        return fitted if fitted is not formula and keeps_rules(self._space, tokens, fitted) else formula
+        return fitted if fitted is not formula and keeps_rules(self._space, fitted) else formula
 
     def _with_plainer(self, member: Member, name: str, thorough: bool) -> Member | None:
         old, spec, tokens = member.fit.formula, self._space.spec, member.tokens
@@ -113,7 +113,7 @@ class PlainTidier(Tidier):
                 and len(formula.values) <= len(old.values)
                 and new.has_shape >= member.has_shape
                 and Equations(unit_equations(formula, spec)).consistent
-                and keeps_rules(self._space, tokens, formula)
+                and keeps_rules(self._space, formula)
             ):
                 return new
         return None

@@ -117,7 +117,7 @@ def kept_numbers(space: Space, formula: Formula, *refitters: Refitter) -> dict[s
     kept = {}
     for name in filter(is_nameless, formula.values if space.printed else ()):
         without = formula.with_number_fixed(name, Number(1 if Symbol(name) in bases else 0))
-        if all(is_idle(without, refitter) for refitter in refitters) and not keeps_rules(space, (), without):
+        if all(is_idle(without, refitter) for refitter in refitters) and not keeps_rules(space, without):
             kept[name] = broken_lines(space, without)
     return kept
 

@@ -29,7 +29,7 @@ def constant_member(space: Space, problem: Problem, finisher: Finisher) -> Membe
             values: dict[str, float] = {}
             level = new_number(values, float(np.mean(problem.data.target)) or 1.0)
             formula = Formula(spec.equation.model, values, {spec.holes[0].name: level})
-            if keeps_rules(space, (), formula) and Equations(unit_equations(formula, spec)).consistent:
+            if keeps_rules(space, formula) and Equations(unit_equations(formula, spec)).consistent:
                 member = finisher.measure((position,), formula)
                 return member if member and member.has_shape else None
     return None

@@ -90,7 +90,7 @@ class Tidier(Finisher):
         )
 
         def acceptable(formula: Formula) -> bool:
-            is_legal = kept <= formula.values.keys() and keeps_rules(self._space, (), formula)
+            is_legal = kept <= formula.values.keys() and keeps_rules(self._space, formula)
             return is_legal and self._problem.shape.holds(formula)
 
         def in_time() -> bool:
@@ -146,7 +146,7 @@ class Tidier(Finisher):
             ):
                 forms.insert(0, turned)
             for form in forms:
-                if len(form.values) <= len(formula.values) and keeps_rules(self._space, (), form):
+                if len(form.values) <= len(formula.values) and keeps_rules(self._space, form):
                     trial = self._trial.refit(form, steps=0)
                     if trial.loss <= allowed and self._breaches(form) <= excused:
                         best = trial
