@@ -1,6 +1,7 @@
 """Workbooks and Parquet files."""
 
 from datetime import date, datetime
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -55,6 +56,20 @@ def test_a_header_may_be_merged_over_the_row_of_units(book):
     table = read_table(book("A1:A2", data=[["t", "T"], [None, "K"], [1, 300], [2, 310]]))
     assert np.array_equal(table.select(["t", "T"]), [[1, 2], [300, 310]])
     assert table.units == {"t": "", "T": "K"}
+
+
+def test_an_open_document_sheet(tmp_path):
+    def cell(x):
+        kind = "string" if isinstance(x, str) else "float"
+        name = "string-value" if isinstance(x, str) else "value"
+        return f'<table:table-cell office:value-type="{kind}" office:{name}="{x}"/>'
+
+    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in ROWS)
+    with ZipFile(tmp_path / "book.ODS", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="data">{rows}</table:table>')
+    assert np.array_equal(read_table(tmp_path / "book.ODS").select(["x", "y"]), [[1, 3], [2, 4]])
 
 
 def test_the_sheet_is_the_one_with_data_or_the_one_named(book):

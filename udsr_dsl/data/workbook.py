@@ -63,7 +63,8 @@ def _choose(book: CalamineWorkbook, path: str, wanted: str | None) -> CalamineSh
         message = f"{path} has no sheet {'of cells' if wanted is None else repr(wanted)}"
         raise DataError(Diagnostic("no-sheet", message, hint=f"the sheets are: {listing(map(repr, names))}"))
     visible = [sheet.name for sheet in about if sheet.visible == SheetVisibleEnum.Visible]
-    sheets = list(map(book.get_sheet_by_name, [wanted] if wanted is not None else visible or names))
+    read = partial(book.get_sheet_by_name, load_merged_cells=_shows_merges(path))
+    sheets = list(map(read, [wanted] if wanted is not None else visible or names))
     for sheet in sheets:
         check_size(f"{path}#{sheet.name}", sheet.height, sheet.width)
     filled = [sheet for sheet in sheets if len(sheets) > 1 and _has_data(sheet, path)]
@@ -72,6 +73,11 @@ def _choose(book: CalamineWorkbook, path: str, wanted: str | None) -> CalamineSh
         hint = f'name one, as in "{path}#{filled[0].name}"'
         raise DataError(Diagnostic("several-sheets", message, hint=hint))
     return (filled or sheets)[0]
+
+
+def _shows_merges(path: str) -> bool:
+    """calamine reads the merged cells of every format but one."""
+    return not path.lower().endswith(".ods")
 
 
 def _has_data(sheet: CalamineSheet, path: str) -> bool:
@@ -83,7 +89,7 @@ def _records(sheet: CalamineSheet, path: str, hidden: Mapping[int, Mapping[int, 
     """Each row as a CSV file would hold it. A cell that is merged down several rows stands in each."""
     top, left = sheet.start or (0, 0)
     merged: dict[int, list[tuple[int, int]]] = {}
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, _) in sheet.merged_cell_ranges if _shows_merges(path) else ():
         merged.setdefault(first, []).append((column - left, last))
     held: dict[int, tuple[int, str]] = {}  # by column: the last row of a merged cell, and its text
     # The rows start at the top of the sheet, but the cells at the first column in use.

@@ -151,9 +151,9 @@ class Planner:
         options: list[tuple[int, float, int, Reduction, np.ndarray]] = []
         for one in (one for one in found if one.groups and (not one.scale or "*" in self._tokens)):
             scale = evaluate(write_out(one.scale or Number(1), definitions), task.data.inputs)
-            spread = np.nanstd(np.log(np.abs(np.where(task.values == 0, np.nan, task.values) / scale)))
-            if np.isfinite(scale).all():
-                options.append((one.length, spread, len(options), one, scale * np.ones(task.data.rows)))
+            logs = np.log(np.abs(task.values / scale))
+            if np.isfinite(scale).all() and len(logs := logs[np.isfinite(logs)]):
+                options.append((one.length, logs.std(), len(options), one, scale * np.ones(task.data.rows)))
         if not options:
             return None
         *_, best, scale = min(options)
