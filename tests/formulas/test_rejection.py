@@ -1,6 +1,7 @@
 """A prior that the data reject is named, and still kept. A true one is left in peace."""
 
 import re
+import time
 
 import numpy as np
 import pytest
@@ -142,6 +143,22 @@ def test_a_fit_that_missed_its_optimum_is_helped_and_blames_nothing():
 def test_no_rival_is_sought_without_a_prior_or_a_misfit(spec, noise, monkeypatch):
     monkeypatch.setattr(Inquiry, "_rival", None)
     run(spec, table("3*exp(-x)", 60, noise, SEED, **ONE), 20)
+
+
+@pytest.mark.parametrize("step", ["_loosened", "_refitted"])
+def test_an_inquiry_that_runs_out_of_time_blames_nothing(step, monkeypatch):
+    spec, law, inputs, *_ = WRONG["a property"]
+    data, clock, slow = table(law, 40, 0.02, SEED, **inputs), [0.0], getattr(Inquiry, step)
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    assert rejections(run(spec, data, time=10))
+
+    def overrun(*arguments, **more):
+        found, clock[0] = slow(*arguments, **more), clock[0] + 20
+        return found
+
+    monkeypatch.setattr(Inquiry, step, overrun)
+    assert not rejections(run(spec, data, time=10))
+    assert clock[0] == 20  # no such step came after the one that overran
 
 
 def test_the_verdict_repeats_and_is_saved(tmp_path):

@@ -11,6 +11,7 @@ from statistics import NormalDist
 import numpy as np
 
 from udsr_dsl.data.dataset import Dataset
+from udsr_dsl.formulas.components.budget import check_clock
 from udsr_dsl.formulas.components.residuals import Residuals
 from udsr_dsl.formulas.fitting.description_length import description_length, residual_bits
 from udsr_dsl.formulas.fitting.formula import Formula
@@ -90,11 +91,12 @@ class Attempt:
         allowed = likelihood.loss_per_chi2 * likelihood.rows * (1 + _EXCESS * math.sqrt(2 / rows))
         return self.leaves_noise and not (likelihood.absolute and self.loss > max(_EXACT, allowed))
 
-    def beats(self, other: Attempt, freed: int | None = None) -> bool:
+    def beats(self, other: Attempt, freed: int | None = None, deadline: float = math.inf) -> bool:
         """Whether it fits decisively better, also under the noise that suits each of the two best.
 
         Either it is the other with so many numbers `freed`, or it was searched for and pays for its size.
         The rows on which it gains most do not count the second time, since it may have bent to an outlier.
+        Past the `deadline` it raises `OutOfTime`, since a hurried refit would tip the balance.
         """
         gain, rows = other.misfit - self.misfit, self.problem.trial.data.rows
         needed = _SEARCHED_BITS if freed is None else LIFTED_BITS + _BITS_PER_NUMBER * max(0, freed - 1)
@@ -107,12 +109,12 @@ class Attempt:
         counted[np.argsort(gains)[-(1 + rows // _ROWS_PER_OUTLIER) :]] = False
         size = np.abs(np.broadcast_to(self.formula.predict(self.problem.trial.data), rows))
         size = np.hypot(size / _usual(size), _LEAST_SIZE)
-        theirs = min(other._robust_bits(size**power, counted) for power in _NOISE_POWERS)
+        theirs = min(other._robust_bits(size**power, counted, deadline) for power in _NOISE_POWERS)
         # With few rows to a number, the residuals understate the noise. Half the price is for luck.
-        margins = (theirs - self._robust_bits(size**power, counted) for power in _NOISE_POWERS)
+        margins = (theirs - self._robust_bits(size**power, counted, deadline) for power in _NOISE_POWERS)
         return any(margin * (1 - self.formula.count / rows) > needed + extra / 2 for margin in margins)
 
-    def _robust_bits(self, noise: np.ndarray, counted: np.ndarray) -> float:
+    def _robust_bits(self, noise: np.ndarray, counted: np.ndarray, deadline: float) -> float:
         """The misfit after a refit under Student's t, with a width in proportion to `noise`."""
         problem, formula, data = self.problem, self.formula, self.problem.trial.data
         stated = 1.0 if data.weights is None else data.weights
@@ -141,8 +143,9 @@ class Attempt:
             bits, shares = judged(formula)
         if bits < least and not problem.shape.holds(formula):
             weighted = Problem(problem.spec, rows, np.random.default_rng(0), problem.whole, likelihood)
-            kept = Finisher(self.space, weighted, math.inf).measure((), self.formula)
+            kept = Finisher(self.space, weighted, deadline).measure((), self.formula)
             bits = judged(kept.fit.formula)[0] if kept and kept.has_shape else least
+        check_clock(deadline)
         return min(least, bits)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from udsr_dsl.expression.printing import to_text
 from udsr_dsl.expression.tree import Expr, Symbol, evaluate, exchanged
 from udsr_dsl.family.request import Request
 from udsr_dsl.formulas.comparison import LIFTED_BITS, Attempt
-from udsr_dsl.formulas.components.budget import Budget
+from udsr_dsl.formulas.components.budget import Budget, OutOfTime, check_clock
 from udsr_dsl.formulas.fitting.formula import Formula
 from udsr_dsl.formulas.fitting.multistart import STARTS, fit_from_many_starts
 from udsr_dsl.formulas.fitting.problem import Problem
@@ -36,6 +37,7 @@ from udsr_dsl.language.rules.primitives import MAX_LENGTH
 _EVALUATIONS = 16_000  # of the free search: the opening of `powers`, and part of a round that knows the noise
 _SEARCHING = 0.5  # of the time that there is; the rest is for finding the statement
 _STARTING = 0.2  # likewise, for other starts of a model whose bounds are lifted
+_GRACE = 0.4  # seconds past the deadline, in which a suspicion is still followed up
 _STREAM = 3  # keeps these random numbers apart from the others of the same seed
 _DIGITS = 4  # of the numbers in a note, which only has to show where the fit would go
 
@@ -72,19 +74,21 @@ class Inquiry:
 
     def examine(self, best: Member, turned_away: Formula | None) -> None:
         """`turned_away` is the search's best formula that broke a required property."""
-        if not self._in_time():
-            return
+        with suppress(OutOfTime):
+            check_clock(self._deadline)
+            self._examine(best, turned_away)
+
+    def _examine(self, best: Member, turned_away: Formula | None) -> None:
         ours = base = Attempt(best.fit.formula, self._space, self._problem)
         is_fine, starts = ours.is_fine, [ours.formula, *filter(None, [turned_away])]
         loose = [one for formula in starts if (one := self._loosened(formula, thorough=not is_fine))]
         if lifted := min(loose, key=lambda one: one.misfit + one.price, default=None):
             is_own = lifted is loose[0] and len(loose) == len(starts)
-            base = lifted if lifted.beats(ours, lifted.formula.count if is_own else None) else ours
+            base = lifted if self._beats(lifted, ours, lifted.formula.count if is_own else None) else ours
         if not (is_fine if base is ours else base.is_fine) and self._statements.on_form:
             rival = self._rival()
-            if not self._in_time():
-                return
-            if rival and rival.beats(base):
+            check_clock(self._deadline)
+            if rival and self._beats(rival, base):
                 if not (inside := self._within(rival, base)):
                     return
                 base = inside
@@ -114,6 +118,9 @@ class Inquiry:
                 f"{self._spec.target.symbol} = {to_text(expr, _DIGITS)}{values}, with an RMSE of "
                 f"{theirs:.3g} against {ours:.3g}. The chosen formula and its errors still assume {it}."
             )
+
+    def _beats(self, one: Attempt, other: Attempt, freed: int | None = None) -> bool:
+        return one.beats(other, freed, self._deadline + _GRACE)
 
     def _attempt(self, formula: Formula, spec: BoundSpec) -> Attempt:
         if spec is self._spec:
@@ -174,6 +181,7 @@ class Inquiry:
         return spec, replace(formula, values=values, groups=groups, ranges=ranges)
 
     def _refitted(self, lifts: Collection[Lift], formula: Formula) -> Attempt | None:
+        check_clock(self._deadline + _GRACE)
         spec, formula = self._without(lifts, formula)
         start = self._attempt(formula, spec)
         member = Finisher(start.space, start.problem, self._deadline).measure((), formula)
@@ -210,7 +218,7 @@ class Inquiry:
                     needed = fewer
             groups = [(needed, suffices(needed) or loose)]
         for some, one in groups:
-            if one.beats(ours, len(some)):
+            if self._beats(one, ours, len(some)):
                 statements = list({lift.statement.text: lift.statement for lift in some}.values())
                 self._blamed.append((statements, one, self._values(some, one.formula)))
 
@@ -227,16 +235,14 @@ class Inquiry:
                 said.append(f"{lift.const} is {formula.values[lift.const] / stated:.4g} times as large")
         return f", where {' and '.join(said)}" * bool(said)
 
-    def _in_time(self) -> bool:
-        return time.perf_counter() < self._deadline
-
     def _after(self, share: float) -> float:
         now = time.perf_counter()
         return now + share * (self._deadline - now)
 
     def _rival(self) -> Attempt | None:
-        if not (self._in_time() and self._spec.inputs):
+        if not self._spec.inputs:
             return None
+        check_clock(self._deadline)
         before = time.perf_counter()
         search = free_search(self._problem, self._rng)
         try:
@@ -262,12 +268,14 @@ class Inquiry:
         ):
             formula = member.fit.formula
         inside = replace(inside, formula=formula)
-        if (model := self._statements.model) and (inside.misfit > base.misfit - 1 or rival.beats(inside)):
+        if (model := self._statements.model) and (
+            inside.misfit > base.misfit - 1 or self._beats(rival, inside)
+        ):
             self._blamed.append(([model], rival, ""))
             return None
         strict = self._without([], formula)[1]
         if blamed := self._statements.against(strict, self._problem):
-            if inside.leaves_noise and inside.beats(base):
+            if inside.leaves_noise and self._beats(inside, base):
                 self._blamed += [(some, inside, "") for some in blamed]
             return None
         self._offer(strict)

@@ -19,6 +19,15 @@ class Finished(Exception):
         self.reason = reason
 
 
+class OutOfTime(Exception):
+    """Gives up work that is of no use unfinished."""
+
+
+def check_clock(deadline: float) -> None:
+    if time.perf_counter() >= deadline:
+        raise OutOfTime
+
+
 @dataclass(frozen=True)
 class Budget:
     """`ends` is on the clock of `time.perf_counter`. Time is also up once any of `interrupts` is set."""

@@ -20,7 +20,8 @@ from udsr_dsl.formulas.components.aif.merging import Variable
 from udsr_dsl.formulas.components.aif.nested import Nested
 from udsr_dsl.formulas.components.aif.scaling import apparent_dimensions
 from udsr_dsl.formulas.components.aif.structure import Inputs, Structure
-from udsr_dsl.formulas.components.aif.surrogate import OutOfTime, Surrogate, keeps_sign
+from udsr_dsl.formulas.components.aif.surrogate import Surrogate, keeps_sign
+from udsr_dsl.formulas.components.budget import OutOfTime
 from udsr_dsl.formulas.components.decomposition import Decomposition
 from udsr_dsl.formulas.space.signatures import named_dimensions, signatures
 from udsr_dsl.language.bound import BoundSpec, Kind

@@ -15,7 +15,8 @@ from udsr_dsl.expression.tree import Symbol
 from udsr_dsl.formulas.components.aif import tuning
 from udsr_dsl.formulas.components.aif.merging import Variable, merged
 from udsr_dsl.formulas.components.aif.significance import Significance, compare, has_trend, weigh
-from udsr_dsl.formulas.components.aif.surrogate import Surrogate, check_clock
+from udsr_dsl.formulas.components.aif.surrogate import Surrogate
+from udsr_dsl.formulas.components.budget import check_clock
 
 Inputs = tuple[int, ...]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,15 +11,7 @@ from scipy.optimize import minimize
 
 from udsr_dsl.data.dataset import Dataset
 from udsr_dsl.formulas.components.aif import tuning
-
-
-class OutOfTime(Exception):
-    """The deadline passed during the analysis."""
-
-
-def check_clock(deadline: float) -> None:
-    if time.perf_counter() >= deadline:
-        raise OutOfTime
+from udsr_dsl.formulas.components.budget import check_clock
 
 
 def keeps_sign(values: np.ndarray) -> bool:
