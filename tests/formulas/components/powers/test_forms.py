@@ -8,10 +8,12 @@ from udsr_dsl.expression.population import Population
 from udsr_dsl.formulas.components.holes import spelled
 from udsr_dsl.formulas.components.powers import form as f, reshaping, shapes
 from udsr_dsl.formulas.components.powers.descent import EVERYTHING, UNROUNDED
+from udsr_dsl.formulas.components.powers.draws import drawn_forms
 from udsr_dsl.formulas.components.powers.fitter import Batch, Fitter
 from udsr_dsl.formulas.components.powers.growth import Grower
 from udsr_dsl.formulas.components.powers.pieces import Pieces
 from udsr_dsl.formulas.components.powers.reading import form_of
+from udsr_dsl.formulas.components.powers.series import summed
 from udsr_dsl.formulas.components.powers.spelling import Speller
 from udsr_dsl.formulas.components.powers.variables import Variables
 from udsr_dsl.formulas.fitting.formula import Formula
@@ -149,3 +151,35 @@ def test_the_centre_of_a_square_is_spelled_as_a_number_of_its_own():
     form = f.factor(f.SUM, 1.0, f.term(1.0, one.powers, f.factor(f.SUM, 2.0, one, slope)))
     _, numbers = Speller(SPACE.names, VARIABLES).spell(form)
     assert sorted(numbers.values()) == pytest.approx([2.5, VARIABLES.scale / 2.5**2])
+
+
+def with_wild_numbers(node, rng):
+    """A fit that runs off along a valley ends with such."""
+    number = node.number
+    if node.kind == f.TERM and rng.random() < 0.4:
+        number = float(rng.choice([-1, 1]) * 10.0 ** rng.choice([-320, -200, -30, 5, 30, 200, 308]))
+    powers = tuple(x / 100 if x % 0.5 else x for x in node.powers)
+    children = tuple(with_wild_numbers(child, rng) for child in node.children)
+    return node._replace(number=number, powers=powers, children=children)
+
+
+def test_no_number_is_so_wild_that_a_step_fails():
+    rng, fitter, kinds = np.random.default_rng(0), fitter_for(VARIABLES.target), set(FUNCTIONS)
+    grower = Grower(fitter, Pieces(VARIABLES, fitter.sample, kinds, rng), kinds, rng)
+    forms, kept = [with_wild_numbers(form, rng) for form in random_forms(5, 60)], 0
+    with np.errstate(all="ignore"):
+        for form in filter(None, map(normalised, forms)):
+            steps = [
+                *reshaping.smaller(form),
+                *reshaping.swapped(form, kinds),
+                *reshaping.hoisted(form),
+                *summed(form, kinds, set(), rng),
+                *grower.larger(form, [form], LOOSE, 6, 2.0),
+                *grower.instead(form, 6),
+                *grower.scanned(form, set()),
+            ]
+            drawn_forms(form, grower, VARIABLES, kinds, rng)
+            for one in filter(None, map(normalised, steps)):
+                assert all(np.isfinite(node.number) for _, node in f.places(one))
+                kept += np.isfinite(f.complexity(one, tuple(VARIABLES.centres), 0.1))
+    assert kept > 10 * len(forms)

@@ -49,11 +49,19 @@ def factor(kind: int, exponent: float, *terms: Node) -> Node:
     return Node(kind, exponent, (), terms)
 
 
+def power_of(base: float, exponent: float) -> float:
+    """Not a number where `**` would raise, as it does for those that a fit has driven far out."""
+    try:
+        return math.pow(base, exponent)
+    except (OverflowError, ValueError):
+        return math.nan
+
+
 def times(one: Node, other: Node, exponent: float = 1.0) -> Node:
     """A term times a power of another, which must be whole unless the coefficient is positive."""
     powers = tuple([a + exponent * b for a, b in zip(one.powers, other.powers, strict=True)])
     factors = tuple([raised(part, exponent) for part in other.children])
-    return Node(TERM, one.number * other.number**exponent, powers, one.children + factors)
+    return Node(TERM, one.number * power_of(other.number, exponent), powers, one.children + factors)
 
 
 def raised(part: Node, exponent: float) -> Node:

@@ -20,6 +20,7 @@ from udsr_dsl.formulas.components.powers.form import (
     factor,
     outline,
     places,
+    power_of,
     raised,
     replaced,
     term,
@@ -37,7 +38,11 @@ def normalised(form: Node, signed: Sequence[bool]) -> Node | None:
         terms = _plain_terms(form, signed)
     except (ArithmeticError, ValueError):
         return None
-    return form._replace(children=terms) if terms else None
+    return form._replace(children=terms) if terms and all(map(_is_finite, terms)) else None
+
+
+def _is_finite(node: Node) -> bool:
+    return math.isfinite(node.number) and all(map(_is_finite, node.children))
 
 
 def _plain_terms(node: Node, signed: Sequence[bool]) -> tuple[Node, ...]:
@@ -216,7 +221,7 @@ def _logarithm(node: Node) -> Iterator[Node]:
     slight = max(map(abs, last.powers))
     if len(node.children) > 1 and not last.children and 0 < slight < SLIGHT_POWER and last.number < 0:
         powers = tuple(round(2 * power / slight) / 2 for power in last.powers)
-        yield factor(LOG, node.number, term((-last.number) ** min(1 / slight, 100), powers))
+        yield factor(LOG, node.number, term(power_of(-last.number, min(1 / slight, 100)), powers))
 
 
 def _shifted(node: Node) -> Iterator[Node]:
