@@ -114,7 +114,7 @@ def test_counts_groups_and_held_out_rows():
 
 def test_a_run_that_set_rows_aside_resumes_exactly(tmp_path, monkeypatch):
     spec, save = udsr_dsl.compile(f"data {{ target y }}; {ALONE}"), Folder.save
-    unbroken = spec.run(raised(), evaluations=10_000, seed=0, jobs=1)
+    unbroken = spec.run(raised(), evaluations=15_000, seed=0, jobs=1)
 
     def dying(folder, checkpoint):
         save(folder, checkpoint)
@@ -123,6 +123,6 @@ def test_a_run_that_set_rows_aside_resumes_exactly(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patched, pytest.raises(MemoryError):
         patched.setattr(Folder, "save", dying)
-        spec.run(raised(), evaluations=10_000, seed=0, jobs=1, out=tmp_path / "run")
+        spec.run(raised(), evaluations=15_000, seed=0, jobs=1, out=tmp_path / "run")
     resumed = udsr("resume", tmp_path / "run", "--json", "--data", write_csv(tmp_path / "data.csv", raised()))
     assert outcome(json.loads(resumed.stdout)) == outcome(json.loads(json.dumps(unbroken.to_dict())))

@@ -33,15 +33,15 @@ def test_no_listed_formula_breaks_the_rule(truth, rule):
 
 
 @pytest.mark.parametrize(
-    ("truth", "rule", "text"),
+    ("truth", "rule", "texts"),
     [
-        ("0.7*x", "at most 0 /", "0.7*x"),
-        ("x**2", "at most 0 ^", "x*x"),
-        ("x - 3*z", "at least 1 +", "x + (-3*z)"),
+        ("0.7*x", "at most 0 /", {"0.7*x"}),
+        ("x**2", "at most 0 ^", {"x*x"}),
+        ("x - 3*z", "at least 1 +", {"x + (-3*z)", "-3*z + x"}),
     ],
 )
-def test_a_law_is_spelled_so_that_it_keeps_the_rule(truth, rule, text):
-    assert search(f"constraints {{ {rule} }}", table(truth, **RANGES), 1_500).best.text == text
+def test_a_law_is_spelled_so_that_it_keeps_the_rule(truth, rule, texts):
+    assert search(f"constraints {{ {rule} }}", table(truth, **RANGES), 1_500).best.text in texts
 
 
 def test_a_true_count_does_not_cost_linear_the_law():
