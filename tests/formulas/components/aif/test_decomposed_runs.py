@@ -138,7 +138,7 @@ def test_recombined_formulas_keep_their_units(truth):
         data {{ target y : m^2*s; input a : m; input b : m; input c : s }}
         library {{ + * / sin CONST }}; {PIPELINE}; constraints {{ length 1..6 }}"""
     columns = table(truth, **ABC)
-    result = udsr_dsl.compile(spec).run(columns, evaluations=12_000, seed=0, jobs=1)
+    result = udsr_dsl.compile(spec).run(columns, evaluations=40_000, seed=0, jobs=1)
     assert result.decomposition.kind == "dimensionless"
     assert_formula(result.best.text, truth, **ABC)
     in_other_units = {"a": 3 * columns["a"], "b": 3 * columns["b"], "c": 5 * columns["c"]}
